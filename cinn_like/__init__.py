@@ -1,0 +1,24 @@
+"""Build ops into a graph, run it through XLA, and check the result against NumPy.
+
+The public interface is `__all__` here and in `cinn_like.testing`. Every other module is internal.
+"""
+
+from cinn_like.checking import Result, Verdict, check, evaluate, run
+from cinn_like.ir import Error, FusionClass, Node, Program, Variable
+from cinn_like.ops import NetBuilder
+from cinn_like.xla import BackendError
+
+__all__ = [
+    "BackendError",
+    "Error",
+    "FusionClass",
+    "NetBuilder",
+    "Node",
+    "Program",
+    "Result",
+    "Variable",
+    "Verdict",
+    "check",
+    "evaluate",
+    "run",
+]

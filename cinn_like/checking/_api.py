@@ -1,0 +1,70 @@
+"""The three things that a user does with a program."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from cinn_like.checking._feeds import checked_feeds, generate_feeds
+from cinn_like.checking._judge import DEFAULT_TIMEOUT, judge
+from cinn_like.checking._verdict import Result
+from cinn_like.ir import Array, Program, did_you_mean, require
+from cinn_like.ops import verify
+from cinn_like.reference import expect
+from cinn_like.xla import EXECUTE, Backend, Job, worker_for
+
+
+def evaluate(program: Program, feeds: Mapping[str, Any] | None = None) -> list[Array]:
+    """The program's outputs, from NumPy."""
+    verify(program)
+    return [np.array(output.value) for output in expect(program, checked_feeds(program, feeds or {}))]
+
+
+def run(
+    program: Program,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    backend: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    constants: Collection[str] = (),
+) -> list[Array]:
+    """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
+    verify(program)
+    job = _job(program, feeds or {}, constants)
+    outputs = worker_for(Backend(backend)).call(EXECUTE, job, timeout=_checked_timeout(timeout))
+    return [np.array(output) for output in outputs]
+
+
+def check(
+    program: Program,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    backend: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    constants: Collection[str] = (),
+) -> Result:
+    """Whether `jax.jit` agrees with NumPy. A fault of the backend is a verdict, never an exception.
+
+    Args:
+        feeds: An array for each input, by name. If left out, seeded data is generated.
+        backend: A JAX platform. By default CUDA if it is there, and otherwise the CPU.
+        timeout: Seconds that the backend has to compile and run the program.
+        constants: Names of inputs to bake into the program, where XLA rewrites them differently.
+    """
+    verify(program)
+    if feeds is None:
+        feeds = generate_feeds(program, np.random.default_rng(0))
+    return judge(_job(program, feeds, constants), worker_for(Backend(backend)), _checked_timeout(timeout))
+
+
+def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str]) -> Job:
+    require(not isinstance(constants, str), "constants must be a list of input names, not one string")
+    inputs = [variable.name for variable in program.inputs]
+    for name in constants:
+        require(name in inputs, f"constants: the program has no input {name!r}{did_you_mean(str(name), inputs)}")
+    return Job(program, checked_feeds(program, feeds), frozenset(constants))
+
+
+def _checked_timeout(timeout: float) -> float:
+    require(timeout > 0, f"timeout must be a positive number of seconds, not {timeout}")
+    return timeout

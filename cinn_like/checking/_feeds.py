@@ -1,0 +1,36 @@
+"""The data that a program is fed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import Array, Error, Program, did_you_mean, require, variables_of
+from cinn_like.ops import OPS, Domain, ordinary
+
+
+def checked_feeds(program: Program, feeds: Mapping[str, Any]) -> dict[str, Array]:
+    """The feeds that the program uses, as arrays. Nothing is converted: a dtype is part of what is tested."""
+    require(isinstance(feeds, Mapping), f"feeds must map input names to arrays, not be a {type(feeds).__name__}")
+    declared = {variable.name: variable for variable in program.inputs}
+    arrays = {name: np.asarray(feed) for name, feed in feeds.items()}
+    for name, array in arrays.items():
+        if (variable := declared.get(name)) is None:
+            raise Error(f"unknown feed {name!r}: the program has no such input{did_you_mean(str(name), declared)}")
+        if array.dtype != variable.dtype:
+            raise Error(f"feed {name!r} has dtype {array.dtype}, but the input is {variable.dtype}")
+        if array.shape != variable.shape:
+            raise Error(f"feed {name!r} has shape {list(array.shape)}, but the input has {list(variable.shape)}")
+    for variable in program.used_inputs:
+        require(variable.name in arrays, f"missing feed {variable.name!r} for the input {variable}")
+    return {variable.name: arrays[variable.name] for variable in program.used_inputs}
+
+
+def generate_feeds(program: Program, rng: np.random.Generator) -> dict[str, Array]:
+    """Random data, each input's from the domain of the first op that has one for it."""
+    domains: dict[str, Domain] = {}
+    for node in program.nodes:
+        for operand, domain in OPS[node.op].domains_of(node).items():
+            for variable in variables_of(node.operands[operand]):
+                domains.setdefault(variable.name, domain)
+    return {x.name: domains.get(x.name, ordinary)(rng, x.type) for x in program.used_inputs}

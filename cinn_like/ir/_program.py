@@ -1,0 +1,45 @@
+"""A whole program."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cinn_like.ir import _json
+from cinn_like.ir._graph import Node, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """An immutable graph, its nodes in the order they run. `NetBuilder.build` makes one."""
+
+    name: str
+    inputs: tuple[Variable, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Variable, ...]
+
+    @property
+    def used_inputs(self) -> tuple[Variable, ...]:
+        used = {variable for node in self.nodes for variable in node.inputs}.union(self.outputs)
+        return tuple(variable for variable in self.inputs if variable in used)
+
+    def to_json(self) -> str:
+        """Strict, versioned JSON from which `from_json` gives an equal program."""
+        return _json.encode(self.name, self.inputs, self.nodes, self.outputs)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Program":
+        return cls(*_json.decode(text))
+
+    # By way of JSON, so that a NaN attribute equals itself.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(self.to_json())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program.from_json, (self.to_json(),)
+
+    def __str__(self) -> str:
+        returned = ", ".join(f"%{variable.name}" for variable in self.outputs)
+        lines = [f"program {self.name}({', '.join(map(str, self.inputs))})", *map(str, self.nodes)]
+        return "\n  ".join([*lines, f"return {returned}"])

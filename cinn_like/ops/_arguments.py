@@ -1,0 +1,122 @@
+"""Checks the arguments of a builder method against its annotations, and freezes them."""
+
+import numbers
+import types
+import typing
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from cinn_like.ir import DTypeLike, Error, Variable, as_dtype
+
+
+class _Mismatch(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What an annotation admits."""
+
+    description: str
+    convert: Callable[[Any], Any]
+    is_operand: bool = False
+    #: Every legal value of a flag or an enum.
+    choices: tuple[Any, ...] = ()
+
+    def checked(self, name: str, value: Any) -> Any:
+        try:
+            return self.convert(value)
+        except _Mismatch:
+            raise Error(f"{name} must be {self.description}, not {value!r:.80}") from None
+
+
+def kind_of(annotation: Any) -> Kind:
+    origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return typing.cast(Kind, members[1])
+    if origin is Literal:
+        return _enum(members)
+    if origin is Sequence:
+        return _list_of(kind_of(members[0]))
+    if annotation in _PLAIN:
+        return _PLAIN[annotation]
+    if origin in (types.UnionType, typing.Union):
+        if set(members) > (dtype_members := set(typing.get_args(DTypeLike))):
+            return _either([*(kind_of(m) for m in members if m not in dtype_members), _PLAIN[DTypeLike]])
+        return _either([kind_of(member) for member in members])
+    raise TypeError(f"an op cannot have a parameter of type {annotation}")
+
+
+def _expect(condition: bool) -> None:
+    if not condition:
+        raise _Mismatch
+
+
+def _instance_of(expected: type) -> Callable[[Any], Any]:
+    def convert(value: Any) -> Any:
+        _expect(isinstance(value, expected))
+        return value
+
+    return convert
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _flag(value: Any) -> bool:
+    _expect(isinstance(_plain(value), int) and value in (0, 1))
+    return bool(value)
+
+
+def _integer(value: Any) -> int:
+    _expect(isinstance(value, numbers.Integral) and not isinstance(value, bool))
+    return int(value)
+
+
+def _number(value: Any) -> Any:
+    """Integers stay integers: a float cannot hold every int64."""
+    _expect(isinstance(_plain(value), int | float))
+    return _plain(value)
+
+
+def _enum(members: tuple[Any, ...]) -> Kind:
+    def convert(value: Any) -> Any:
+        _expect(isinstance(_plain(value), str | int | float | None) and value in members)
+        return members[members.index(value)]
+
+    return Kind(f"one of {', '.join(map(repr, members))}", convert, choices=members)
+
+
+def _list_of(item: Kind) -> Kind:
+    def convert(value: Any) -> tuple[Any, ...]:
+        _expect(isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0))
+        return tuple(map(item.convert, value))
+
+    return Kind(f"a list, each entry {item.description}", convert, item.is_operand)
+
+
+def _either(kinds: list[Kind]) -> Kind:
+    def convert(value: Any) -> Any:
+        for kind in kinds:
+            try:
+                return kind.convert(value)
+            except _Mismatch:
+                continue
+        raise _Mismatch
+
+    return Kind(" or ".join(kind.description for kind in kinds), convert, any(k.is_operand for k in kinds))
+
+
+_PLAIN: dict[Any, Kind] = {
+    Variable: Kind("a variable", _instance_of(Variable), is_operand=True),
+    bool: Kind("True or False", _flag, choices=(False, True)),
+    int: Kind("an integer", _integer),
+    float: Kind("a number", _number),
+    str: Kind("a string", _instance_of(str)),
+    types.NoneType: Kind("None", _instance_of(types.NoneType)),
+    DTypeLike: Kind("a dtype", as_dtype),
+}

@@ -1,0 +1,125 @@
+"""What an op is: a signature, a type rule, dtypes, a fusion class, and how to draw a call of it."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cinn_like.ir import (
+    DType,
+    DTypes,
+    Error,
+    FusionClass,
+    Node,
+    TensorType,
+    did_you_mean,
+    dtype_names,
+    format_value,
+    require,
+    variables_of,
+)
+from cinn_like.ops._arguments import Kind, kind_of
+from cinn_like.ops._dice import Dice
+from cinn_like.ops._domains import Domain
+
+Arguments = dict[str, Any]
+Domains = Mapping[str, Domain]
+
+OPS: dict[str, "Op"] = {}
+ALIASES = {"elementwise_add": "add", "elementwise_mul": "multiply"}
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    #: The builder method as written: it returns the types of the results, or raises `Error`.
+    rule: Callable[..., TensorType | list[TensorType]]
+    fusion_class: FusionClass | Callable[[Arguments], FusionClass]
+    #: What the operands may be, all of them alike; for an op without such operands, what the result may be.
+    dtypes: DTypes
+    #: Arguments of a call, with types for operands. Flags and enums that it omits are drawn for it.
+    draw: Callable[[Dice], Arguments]
+    #: Operands that have dtypes of their own, such as indices.
+    own_dtypes: Mapping[str, DTypes] = field(default_factory=dict)
+    #: Data that is legal and telling, for the operands where `ordinary` is not.
+    domains: Domains | Callable[[Node], Domains] = field(default_factory=dict)
+    #: Other keywords for a parameter.
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.rule.__name__
+
+    @property
+    def family(self) -> str:
+        return self.rule.__module__.rpartition(".")[2]
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        """The rule's signature without `self`."""
+        whole = inspect.signature(self.rule)
+        return whole.replace(parameters=list(whole.parameters.values())[1:])
+
+    @functools.cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: kind_of(parameter.annotation) for name, parameter in self.signature.parameters.items()}
+
+    @functools.cached_property
+    def data_operands(self) -> list[str]:
+        """The operands that `dtypes` is about."""
+        return [name for name, kind in self.kinds.items() if kind.is_operand and name not in self.own_dtypes]
+
+    def dtype_of(self, node: Node) -> DType:
+        """Which of `dtypes` a node uses."""
+        data = variables_of(node.operands[self.data_operands[0]]) if self.data_operands else node.outputs
+        return data[0].dtype
+
+    def class_of(self, arguments: Arguments) -> FusionClass:
+        return self.fusion_class(arguments) if callable(self.fusion_class) else self.fusion_class
+
+    def domains_of(self, node: Node) -> Domains:
+        return self.domains(node) if callable(self.domains) else self.domains
+
+    def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+        """Every argument by name, checked against its annotation, with defaults filled in."""
+        keywords = {self.synonyms.get(name, name): value for name, value in kwargs.items()}
+        try:
+            require(len(keywords) == len(kwargs), "an argument is given under two names")
+            bound = self.signature.bind(*args, **keywords)
+            bound.apply_defaults()
+            return {name: self.kinds[name].checked(name, value) for name, value in bound.arguments.items()}
+        except (TypeError, Error) as cause:
+            raise Error(f"{self.name}: {cause}") from None
+
+    def infer(self, arguments: Arguments) -> TensorType | list[TensorType]:
+        """The types of the results."""
+        try:
+            self._check_operand_dtypes(arguments)
+            results = self.rule(None, **arguments)
+            if isinstance(results, TensorType) and not self.data_operands:
+                _require_dtype("the result", results.dtype, self.dtypes)
+        except Error as broken:
+            call = ", ".join(f"{name}={format_value(value):.200}" for name, value in arguments.items())
+            raise Error(f"{self.name}({call}): {broken}") from None
+        return results
+
+    def _check_operand_dtypes(self, arguments: Arguments) -> None:
+        data = [(name, x.dtype) for name in self.data_operands for x in variables_of(arguments[name])]
+        for name, dtype in data:
+            _require_dtype(name, dtype, self.dtypes)
+            if dtype != data[0][1]:
+                raise Error(f"{name} is {dtype} but {data[0][0]} is {data[0][1]}; they must share one dtype")
+        for name, allowed in self.own_dtypes.items():
+            for variable in variables_of(arguments[name]):
+                _require_dtype(name, variable.dtype, allowed)
+
+
+def _require_dtype(name: str, dtype: DType, allowed: DTypes) -> None:
+    if dtype not in allowed:
+        raise Error(f"{name} is {dtype}, but its dtype must be one of {dtype_names(allowed)}")
+
+
+def find_op(name: str) -> Op:
+    if (op := OPS.get(ALIASES.get(name, name))) is None:
+        raise Error(f"there is no op {name!r}{did_you_mean(name, OPS)}")
+    return op

@@ -1,0 +1,5 @@
+from cinn_like.ops._builder import Builder
+
+
+class BroadcastOps(Builder):
+    pass

@@ -1,0 +1,65 @@
+"""Ops that change the dtype."""
+
+from cinn_like.ir import (
+    ALL,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    DTypeLike,
+    FusionClass,
+    Node,
+    TensorType,
+    Variable,
+    as_dtype,
+    require,
+)
+from cinn_like.ops._builder import Builder, op
+from cinn_like.ops._definition import Arguments, Domains
+from cinn_like.ops._dice import Dice
+from cinn_like.ops._domains import between, with_ties
+
+
+def _castable(node: Node) -> Domains:
+    target = node.outputs[0].dtype
+    if node.inputs[0].dtype in FLOATS and target in INTEGERS:
+        return {"x": between(-0.9 if target.kind == "u" else -127, 127)}
+    return {"x": with_ties} if target.kind == "b" else {}
+
+
+def _draw_bitcast(d: Dice) -> Arguments:
+    x = d.tensor()
+    fitting = [
+        t for t in NUMBERS if t.itemsize <= x.dtype.itemsize or (t.itemsize // x.dtype.itemsize,) == x.shape[-1:]
+    ]
+    return dict(x=x, dtype=d.choice(fitting))
+
+
+class CastOps(Builder):
+    @op(
+        FusionClass.ElementWise,
+        dtypes=ALL,
+        draw=lambda d: dict(x=d.tensor(), dtype=d.choice(ALL)),
+        domains=_castable,
+    )
+    def cast(self, x: Variable, dtype: DTypeLike) -> TensorType:
+        """x as `dtype`.
+
+        Float to integer truncates, and is unspecified for NaN or out of range. Integer to integer wraps.
+        To bool is x != 0. To float rounds to nearest even, a 16-bit float possibly by way of float32.
+        """
+        return TensorType(as_dtype(dtype), x.shape)
+
+    @op(FusionClass.Injective, dtypes=NUMBERS, draw=_draw_bitcast)
+    def bitcast_convert(self, x: Variable, dtype: DTypeLike) -> TensorType:
+        """The bytes of x, little-endian, read as `dtype`.
+
+        A dtype r times narrower adds a last axis of size r; one r times wider takes such an axis away.
+        """
+        target = as_dtype(dtype)
+        require(target in NUMBERS, "dtype must not be bool")
+        if target.itemsize < x.dtype.itemsize:
+            return TensorType(target, (*x.shape, x.dtype.itemsize // target.itemsize))
+        if (ratio := target.itemsize // x.dtype.itemsize) == 1:
+            return TensorType(target, x.shape)
+        require(x.shape[-1:] == (ratio,), f"the last axis of x must have size {ratio} to make one {target}")
+        return TensorType(target, x.shape[:-1])

@@ -1,0 +1,164 @@
+"""Ops that combine the elements along some axes.
+
+For `reduce_*`, an empty `axis` means every axis, and `keepdim` leaves the reduced axes at size 1.
+The keywords `dim` and `keep_dim` mean the same as those two.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from cinn_like.ir import (
+    ALL,
+    BOOL,
+    FLOATS,
+    INT64,
+    NUMBERS,
+    Array,
+    DType,
+    DTypes,
+    FusionClass,
+    Node,
+    TensorType,
+    Variable,
+    require,
+)
+from cinn_like.ops._axes import checked_axes, checked_axis
+from cinn_like.ops._builder import Builder, RuleToMethod, op
+from cinn_like.ops._definition import Arguments
+from cinn_like.ops._dice import Dice
+from cinn_like.ops._domains import Domain, ordinary, signs, terms, with_zeros
+from cinn_like.ops.binary import broadcast_type, draw_pair
+
+
+def reduced_axes(axis: Sequence[int], rank: int) -> tuple[int, ...]:
+    return checked_axes(axis, rank) or tuple(range(rank))
+
+
+def _reduced(x: Variable, axis: Sequence[int], keepdim: bool, dtype: DType) -> TensorType:
+    axes = reduced_axes(axis, x.rank)
+    shape = (1 if a in axes else size for a, size in enumerate(x.shape) if keepdim or a not in axes)
+    return TensorType(dtype, tuple(shape))
+
+
+def _extreme(x: Variable, axis: Sequence[int], keepdim: bool, dtype: DType) -> TensorType:
+    require(all(x.shape[a] for a in reduced_axes(axis, x.rank)), "cannot reduce an axis of size 0")
+    return _reduced(x, axis, keepdim, dtype)
+
+
+def _draw_axes(d: Dice) -> Arguments:
+    x = d.tensor()
+    return dict(x=x, axis=d.axes(x.rank))
+
+
+def _draw_axis(d: Dice) -> Arguments:
+    x = d.tensor(min_rank=1)
+    return dict(x=x, axis=d.axis(x.rank))
+
+
+def _draw_softmax(d: Dice) -> Arguments:
+    x = d.tensor(min_rank=1)
+    return dict(x=x, axes=d.axes(x.rank, at_least=1))
+
+
+def _draw_add_grad(d: Dice) -> Arguments:
+    pair = draw_pair(d)
+    return dict(pair, dout=d.shaped(broadcast_type(**pair).shape))
+
+
+def _reduction(dtypes: DTypes, domain: Callable[[int], Domain]) -> RuleToMethod:
+    """`domain` is given the number of elements that make one result."""
+
+    def domains(node: Node) -> dict[str, Domain]:
+        shape = node.inputs[0].shape
+        count = math.prod(shape[a] for a in reduced_axes(node.attrs["axis"], len(shape)))
+        return {"x": domain(max(count, 1))}
+
+    synonyms = {"dim": "axis", "keep_dim": "keepdim"}
+    return op(FusionClass.Reduction, dtypes=dtypes, draw=_draw_axes, domains=domains, synonyms=synonyms)
+
+
+def _factors(count: int) -> Domain:
+    """Their product neither overflows nor, for integers, wraps to 0."""
+
+    def draw(rng: np.random.Generator, x: TensorType) -> Array:
+        if x.dtype not in FLOATS:
+            return np.asarray(ordinary(rng, x) | (rng.random(x.shape) * count > 1))
+        exponents = rng.uniform(-1, 1, x.shape) * min(1, 30 / count)
+        return np.asarray(signs(rng, x) * np.exp2(exponents)).astype(x.dtype)
+
+    return draw
+
+
+def _even_odds(count: int) -> float:
+    """How likely each of `count` events must be for none to happen half the time."""
+    return float(1 - 0.5 ** (1 / count))
+
+
+class ReduceOps(Builder):
+    @_reduction(ALL, lambda _: terms)
+    def reduce_sum(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+        """Sum along `axis`; 0 over nothing. Integers keep their dtype and wrap, and bool counts into int64."""
+        return _reduced(x, axis, keepdim, INT64 if x.dtype == BOOL else x.dtype)
+
+    @_reduction(NUMBERS, _factors)
+    def reduce_prod(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+        """Product along `axis`; 1 over nothing."""
+        return _reduced(x, axis, keepdim, x.dtype)
+
+    @_reduction(NUMBERS, lambda _: ordinary)
+    def reduce_max(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+        """Largest value along `axis`, which must not be of size 0. NaN wins."""
+        return _extreme(x, axis, keepdim, x.dtype)
+
+    @_reduction(NUMBERS, lambda _: ordinary)
+    def reduce_min(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+        """Smallest value along `axis`, which must not be of size 0. NaN wins."""
+        return _extreme(x, axis, keepdim, x.dtype)
+
+    @_reduction(ALL, lambda count: with_zeros(_even_odds(count)))
+    def reduce_all(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+        """Whether every element along `axis` is non-zero; True over nothing."""
+        return _reduced(x, axis, keepdim, BOOL)
+
+    @_reduction(ALL, lambda count: with_zeros(1 - _even_odds(count)))
+    def reduce_any(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+        """Whether some element along `axis` is non-zero; False over nothing."""
+        return _reduced(x, axis, keepdim, BOOL)
+
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis)
+    def argmax(self, x: Variable, axis: int, keep_dim: bool = False) -> TensorType:
+        """Position, as int64, of the first largest value along `axis`. The first NaN wins."""
+        return _extreme(x, [axis], keep_dim, INT64)
+
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis)
+    def argmin(self, x: Variable, axis: int, keep_dim: bool = False) -> TensorType:
+        """Position, as int64, of the first smallest value along `axis`. The first NaN wins."""
+        return _extreme(x, [axis], keep_dim, INT64)
+
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_softmax)
+    def softmax(
+        self,
+        x: Variable,
+        axes: Sequence[int] = (-1,),
+        mode: Literal["fast", "accurate"] = "fast",
+        data_format: Literal["AnyLayout", "NCHW", "NHWC"] = "AnyLayout",
+    ) -> TensorType:
+        """exp(x - max) over its sum, taken jointly over `axes`. `mode` and `data_format` have no effect."""
+        require(checked_axes(axes, x.rank, "axes"), "axes must not be empty")
+        return x.type
+
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_axis)
+    def norm(self, x: Variable, axis: int = -1, epsilon: float = 1e-10) -> TensorType:
+        """L2 normalisation: x / sqrt(sum of x * x along `axis` + epsilon)."""
+        checked_axis(axis, x.rank)
+        return x.type
+
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_add_grad, domains={"dout": terms})
+    def elementwise_add_grad(self, dout: Variable, x: Variable, y: Variable, axis: int = -1) -> list[TensorType]:
+        """[dx, dy] of `add(x, y, axis)`: `dout` summed over the axes along which each was stretched."""
+        added = broadcast_type(x, y, axis)
+        require(dout.shape == added.shape, f"dout must have the shape of x + y, {list(added.shape)}")
+        return [x.type, y.type]

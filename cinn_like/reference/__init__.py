@@ -1,0 +1,13 @@
+"""What each op means, in NumPy, and how far a backend may stray from it. Never imports jax."""
+
+import importlib
+
+from cinn_like.ops import FAMILIES
+from cinn_like.reference._bounded import Bounded
+from cinn_like.reference._floats import ulp
+from cinn_like.reference._interpreter import expect, meaning
+
+for _family in FAMILIES:
+    importlib.import_module(f"{__name__}.{_family}")
+
+__all__ = ["Bounded", "expect", "meaning", "ulp"]

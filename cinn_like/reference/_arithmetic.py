@@ -1,0 +1,123 @@
+"""Basic arithmetic on ranges, from which composite ops are put together.
+
+A compiler may regroup a chain of these operations. `chained=False` says that there is no chain to regroup.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import BOOL, FLOAT32, FLOAT64, FLOATS, HALVES, Array, DType, accumulator, finfo
+from cinn_like.reference._bounded import Bounded, exact, rounded
+from cinn_like.reference._budgets import budget
+from cinn_like.reference._floats import greater, lesser, round_to, wide_dtype
+from cinn_like.reference._pointwise import pointwise
+
+
+def number(value: float, dtype: DType) -> Bounded:
+    """A Python number as a scalar of a float dtype."""
+    with np.errstate(over="ignore"):
+        return exact(round_to(np.asarray(value, np.longdouble), dtype))
+
+
+def add(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
+    return _additive(np.add, x, y, chained)
+
+
+def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
+    return _additive(np.subtract, x, y, chained)
+
+
+def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
+    if not (chained and x.is_float):
+        return basic(np.multiply, x, y)
+    return _with_reach(basic(np.multiply, x, y, ulps=2), _reach(x), _reach(y))
+
+
+def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
+    """Of floats. The budget leaves room for multiplying by a reciprocal."""
+    quotient = basic(np.divide, x, y, ulps=2 + chained)
+    return _with_reach(quotient, _reach(x), _reach(y)[::-1]) if chained else quotient
+
+
+def exp(x: Bounded, chained: bool = True) -> Bounded:
+    # exp(a) * exp(b) may become exp(a + b), whose argument is rounded.
+    slack = _eps(x) * np.nan_to_num(abs(x.wide) * np.exp(x.high)) if chained else None
+    return pointwise(np.exp, x, ulps=budget("exp", x.dtype), slack=slack)
+
+
+def sqrt(x: Bounded, ulps: float = 2) -> Bounded:
+    return basic(np.sqrt, x, ulps=ulps, signed_zero=True)
+
+
+def basic(function: Callable[..., Any], *operands: Bounded, **latitude: Any) -> Bounded:
+    """One of the operations that IEEE 754 defines exactly."""
+    result = pointwise(function, *operands, **latitude)
+    if result.dtype != FLOAT64:
+        return result
+    # Longdouble is too narrow to round a second time without harm, and NumPy's own float64 is right.
+    value = function(*(x.value for x in operands))
+    low, high = (
+        np.where(value < result.low, value, result.low),
+        np.where(value > result.high, value, result.high),
+    )
+    return dataclasses.replace(result, value=value, low=low, high=high)
+
+
+def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: bool) -> Bounded:
+    if not (chained and x.is_float):
+        return basic(function, x, y)
+    size = abs(x.wide) + abs(y.wide)
+    could_overflow = np.isfinite(size) & (size > float(finfo(x.dtype).max) / 2)
+    return basic(function, x, y, slack=_eps(x) * size).leaving_out(could_overflow)
+
+
+def _eps(x: Bounded) -> float:
+    return float(finfo(x.dtype).eps)
+
+
+def _reach(x: Bounded) -> tuple[Array, Array]:
+    if x.reach is not None:
+        return x.reach
+    orders = np.nan_to_num(np.log2(abs(x.value.astype(np.float64))), posinf=0, neginf=0)
+    return np.maximum(orders, 0), np.maximum(-orders, 0)
+
+
+def _with_reach(product: Bounded, x: tuple[Array, ...], y: tuple[Array, ...]) -> Bounded:
+    """Leaves out the elements where some other grouping of the factors would overflow or underflow."""
+    up, down = x[0] + y[0], x[1] + y[1]
+    at_risk = np.maximum(up, down) > -finfo(product.dtype).minexp
+    return dataclasses.replace(product, reach=(up, down)).leaving_out(at_risk)
+
+
+def convert(x: Bounded, dtype: DType) -> Bounded:
+    """What `cast` means."""
+    if dtype == x.dtype:
+        return x
+    if dtype == BOOL:
+        can_be_false, can_be_true = (x.low <= 0) & (x.high >= 0), (x.low != 0) | (x.high != 0)
+        return Bounded(x.wide != 0, ~can_be_false, can_be_true, x.left_out)
+    if dtype in FLOATS:
+        return _to_float(x, dtype)
+    if not x.is_float:
+        return pointwise(lambda a: a.astype(dtype), x, dtype=dtype)
+    limits = np.iinfo(dtype)
+    fits = (np.trunc(x.low) >= float(limits.min)) & (np.trunc(x.high) < float(limits.max + 1))
+    value, low, high = (np.where(fits, a, 0).astype(dtype) for a in (x.wide, x.low, x.high))
+    return Bounded(value, low, low if x.is_exact else high, x.left_out | ~fits)
+
+
+def _to_float(x: Bounded, dtype: DType) -> Bounded:
+    wide = np.result_type(wide_dtype(dtype), np.longdouble if x.dtype.itemsize == 8 else np.float64)
+    value = x.wide.astype(wide)
+    low, high = (value, value) if x.is_exact else (x.low.astype(wide), x.high.astype(wide))
+    if dtype in HALVES and x.dtype.itemsize >= 4:
+        low, high = lesser(low, low.astype(FLOAT32)), greater(high, high.astype(FLOAT32))
+    return rounded(dtype, value, low, high, x.left_out).with_zeros_of(low, high)
+
+
+def widened(x: Bounded) -> Bounded:
+    """x in the dtype in which composite ops work: float32 for a 16-bit float."""
+    return dataclasses.replace(x, value=x.value.astype(accumulator(x.dtype)))

@@ -1,0 +1,167 @@
+"""A tensor as the reference knows it: a value, and the range in which a right backend's answer lies."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import FLOAT16, FLOATS, Array, DType, Shape, finfo
+from cinn_like.reference._floats import round_to, ulp, wide_dtype
+
+#: The budget, in ULP, of an operation that must be correctly rounded.
+CORRECT = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    #: What `evaluate` returns, in the tensor's own dtype.
+    value: Array
+    #: The ends of the range, in the wide dtype, and NaN where the value is.
+    #: A zero whose sign is free runs from -0 to +0. The two are one array when nothing is in doubt.
+    low: Array
+    high: Array
+    #: Elements on which no demand can be made. The other fields mean nothing there.
+    left_out: Array
+    #: For a product: the binary orders of magnitude that its factors above 1, and below 1, add up to.
+    reach: tuple[Array, Array] | None = None
+    #: For a result that no range can judge: says what is wrong with the backend's whole array, if anything.
+    own_test: Callable[[Array], str | None] | None = None
+
+    def __post_init__(self) -> None:
+        # NumPy returns scalars where rank-0 arrays go in.
+        low = np.asarray(self.low)
+        object.__setattr__(self, "high", low if self.high is self.low else np.asarray(self.high))
+        object.__setattr__(self, "low", low)
+        object.__setattr__(self, "value", np.asarray(self.value))
+        object.__setattr__(self, "left_out", np.broadcast_to(self.left_out, self.value.shape))
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape
+
+    @property
+    def rank(self) -> int:
+        return self.value.ndim
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in FLOATS
+
+    @property
+    def is_exact(self) -> bool:
+        return self.low is self.high
+
+    @functools.cached_property
+    def wide(self) -> Array:
+        return self.low if self.is_exact else self.value.astype(self.low.dtype)
+
+    @property
+    def in_doubt(self) -> Array:
+        """Elements that have more than one right value, the sign of a zero aside."""
+        return np.asarray(self.left_out | (self.low < self.high))
+
+    @functools.cached_property
+    def unusable(self) -> Array:
+        """Elements that spoil what is computed from them: those left out, and those that overflowed."""
+        if self.is_exact or not self.is_float:
+            return self.left_out
+        return np.asarray(self.left_out | ((self.low < self.high) & (np.isinf(self.low) | np.isinf(self.high))))
+
+    @functools.cached_property
+    def radius(self) -> Array:
+        """How far a float can be from its value; 0 where it is not finite or is unusable."""
+        distance = np.maximum(self.high - self.wide, self.wide - self.low)
+        return np.where(np.isfinite(distance) & ~self.unusable, distance, 0)
+
+    def leaving_out(self, mask: Any) -> "Bounded":
+        return dataclasses.replace(self, left_out=self.left_out | mask)
+
+    def with_free_zero_sign(self) -> "Bounded":
+        if not self.is_float or (self.low.all() and self.high.all()):
+            return self
+        low, high = np.where(self.low == 0, -0.0, self.low), np.where(self.high == 0, 0.0, self.high)
+        return dataclasses.replace(self, low=low, high=high)
+
+    def with_zeros_of(self, low: Array, high: Array, where: Any = True) -> "Bounded":
+        """Demands zero, and its sign, wherever the range from `low` to `high` holds nothing else."""
+        if not (zero := (low == 0) & (high == 0) & where).any():
+            return self
+        low, high = (np.where(zero, new, old).astype(old.dtype) for new, old in [(low, self.low), (high, self.high)])
+        return dataclasses.replace(self, low=low, high=high)
+
+
+def exact(value: Any, left_out: Any = False) -> Bounded:
+    """A tensor with one right value, except that a subnormal may be flushed to zero."""
+    value = np.asarray(value)
+    wide = value.astype(wide_dtype(value.dtype), copy=False)
+    return Bounded(value, *_flushable(wide, wide, value.dtype), left_out)
+
+
+def rounded(
+    dtype: DType,
+    value: Array,
+    low: Array,
+    high: Array,
+    left_out: Any = False,
+    ulps: float = CORRECT,
+    slack: Any = None,
+) -> Bounded:
+    """A float result whose true value lies from wide `low` to `high`, computed to within `ulps` plus `slack`.
+
+    The range holds the result both rounded and unrounded, since a backend may keep excess precision.
+    """
+    nominal = round_to(value, dtype)
+    is_point = low is value and high is value and ulps == CORRECT and slack is None
+    if ulps > CORRECT:
+        near_zero = 0 if dtype == FLOAT16 else 2 * float(finfo(dtype).tiny)
+        steps = (ulp(low, dtype),) * 2 if low is high else (ulp(low, dtype), ulp(high, dtype))
+        below, above = ((ulps - CORRECT) * step + near_zero for step in steps)
+        low, high = low - below, high + above
+    if slack is not None:
+        slack = np.where(np.isfinite(value), slack, 0)
+        left_out = left_out | ~np.isfinite(slack)
+        low, high = low - slack, high + slack
+    ends = (nominal, nominal) if is_point else (round_to(low, dtype), round_to(high, dtype))
+    low = np.minimum(low, ends[0].astype(low.dtype)).astype(wide_dtype(dtype), copy=False)
+    high = np.maximum(high, ends[1].astype(high.dtype)).astype(wide_dtype(dtype), copy=False)
+    anything = (low == -np.inf) & (high == np.inf)
+    return Bounded(nominal, *_flushable(low, high, dtype), left_out | anything).with_free_zero_sign()
+
+
+def _flushable(low: Array, high: Array, dtype: DType) -> tuple[Array, Array]:
+    """The range stretched to zero where it reaches the subnormals. Those of float16 must be kept."""
+    if dtype not in FLOATS or dtype == FLOAT16:
+        return low, high
+    tiny = float(finfo(dtype).tiny)
+    above, below = (low > 0) & (low < tiny), (high < 0) & (high > -tiny)
+    if not (above.any() or below.any()):
+        return low, high
+    return np.where(above, -0.0, low), np.where(below, 0.0, high)
+
+
+def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
+    """The result of an op that only moves or picks elements. `move` takes one array an operand, of any dtype."""
+    low = move(*(x.low for x in operands))
+    high = low if all(x.is_exact for x in operands) else move(*(x.high for x in operands))
+    return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)))
+
+
+def reshaped(x: Bounded, shape: Shape) -> Bounded:
+    return x if x.shape == shape else moved(lambda a: a.reshape(shape), x)
+
+
+def ordered(pick: Callable[[Array], Any], x: Bounded, spoiled: Any) -> Bounded:
+    """The result of an op that picks by size, and never falls when an element of x rises: a maximum, a sort.
+
+    `spoiled` marks the results that an element left out of x has a say in.
+    """
+    value = np.asarray(pick(x.wide))
+    low, high = (value, value) if x.is_exact else (pick(x.low), pick(x.high))
+    return Bounded(value.astype(x.dtype), low, high, spoiled).with_free_zero_sign()

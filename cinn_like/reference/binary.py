@@ -1,0 +1,143 @@
+"""Ops of two operands that broadcast."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import BOOL, Array, accumulator, finfo
+from cinn_like.ops import aligned_shapes
+from cinn_like.reference import _arithmetic as arithmetic
+from cinn_like.reference._bounded import Bounded, reshaped
+from cinn_like.reference._budgets import budget
+from cinn_like.reference._floats import greater, lesser
+from cinn_like.reference._interpreter import link_of_chains, meaning
+from cinn_like.reference._pointwise import pointwise
+
+_Binary = Callable[[Bounded, Bounded], Bounded]
+
+
+def _aligned(x: Bounded, y: Bounded, axis: int) -> tuple[Bounded, Bounded]:
+    x_shape, y_shape = aligned_shapes(x.shape, y.shape, axis)
+    return reshaped(x, x_shape), reshaped(y, y_shape)
+
+
+def _binary(*ops: str) -> Callable[[_Binary], None]:
+    def register(function: _Binary) -> None:
+        meaning(*ops)(lambda x, y, axis: function(*_aligned(x, y, axis)))
+
+    return register
+
+
+def _link(op: str, function: Callable[[Bounded, Bounded, bool], Bounded]) -> None:
+    meaning(op)(lambda x, y, axis, chained: function(*_aligned(x, y, axis), chained))
+    link_of_chains(op)
+
+
+def _integer_division(function: Callable[[Array, Array], Any], x: Bounded, y: Bounded) -> Bounded:
+    unspecified = (y.low <= 0) & (y.high >= 0)
+    if x.dtype.kind == "i":
+        unspecified = unspecified | ((x.low == np.iinfo(x.dtype).min) & (y.low <= -1) & (y.high >= -1))
+    return pointwise(function, x, y).leaving_out(unspecified)
+
+
+def _divide(x: Bounded, y: Bounded, chained: bool) -> Bounded:
+    if x.is_float:
+        return arithmetic.divide(x, y, chained)
+    return _integer_division(lambda a, b: (a - np.fmod(a, b)) // b, x, y)
+
+
+_link("add", arithmetic.add)
+_link("subtract", arithmetic.subtract)
+_link("multiply", arithmetic.multiply)
+_link("divide", _divide)
+
+
+def _hangs_on_a_subnormal(x: Bounded, y: Bounded) -> Any:
+    """Flushing what is left over from the division moves the quotient by a whole step."""
+    rest = abs(np.fmod(x.wide, y.wide))
+    return (rest > 0) & (rest < float(finfo(accumulator(x.dtype)).tiny))
+
+
+@_binary("floor_divide")
+def _floor_divide(x: Bounded, y: Bounded) -> Bounded:
+    if not x.is_float:
+        return _integer_division(np.floor_divide, x, y)
+    # The quotient is rounded twice before it is made whole. Far enough out, that skips whole numbers.
+    error = 4 * float(finfo(accumulator(x.dtype)).eps) * abs(x.wide / y.wide)
+    slack = np.where(error < 0.5, 0, error + 1)
+    return pointwise(np.floor_divide, x, y, slack=slack).leaving_out(_hangs_on_a_subnormal(x, y))
+
+
+@_binary("mod", "remainder")
+def _mod(x: Bounded, y: Bounded) -> Bounded:
+    if not x.is_float:
+        return _integer_division(np.mod, x, y)
+    slack = None
+    if not (x.is_exact and y.is_exact):
+        # Across a step of the quotient, the result is near 0 on one side and near y on the other.
+        first, *others = (np.floor_divide(a, b) for a in (x.low, x.high) for b in (y.low, y.high))
+        steps = functools.reduce(np.logical_or, [(q < first) | (q > first) for q in others])
+        slack = np.where(steps, abs(y.wide) + y.radius, 0)
+    return arithmetic.basic(np.mod, x, y, slack=slack).leaving_out(_hangs_on_a_subnormal(x, y))
+
+
+_binary("max")(functools.partial(pointwise, greater, signed_zero=True))
+_binary("min")(functools.partial(pointwise, lesser, signed_zero=True))
+
+
+def _integer_power(base: Array, exponent: Array) -> Any:
+    wrapped = np.power(base.astype(np.uint64), exponent.astype(np.uint64)).astype(base.dtype)
+    return np.where((exponent < 0) & (abs(base) != 1), 0, wrapped)
+
+
+@_binary("pow")
+def _pow(x: Bounded, y: Bounded) -> Bounded:
+    if not x.is_float:
+        return pointwise(_integer_power, x, y)
+    # A negative base has a power only at whole exponents.
+    erratic = (x.low < 0) & (y.low < y.high) & (np.floor(y.high) >= y.low)
+    return pointwise(np.power, x, y, ulps=budget("pow", x.dtype)).leaving_out(erratic)
+
+
+@_binary("atan2")
+def _atan2(x: Bounded, y: Bounded) -> Bounded:
+    return pointwise(np.arctan2, x, y, ulps=budget("atan2", x.dtype))
+
+
+def _equal(x: Bounded, y: Bounded) -> Bounded:
+    must, can = (x.low == y.high) & (x.high == y.low), (x.low <= y.high) & (y.low <= x.high)
+    return Bounded(x.wide == y.wide, must, can, x.unusable | y.unusable)
+
+
+_binary("equal")(_equal)
+_binary("not_equal")(lambda x, y: pointwise(np.logical_not, _equal(x, y)))
+
+for _name, _function in {
+    "greater_than": np.greater,
+    "greater_equal": np.greater_equal,
+    "less_than": np.less,
+    "less_equal": np.less_equal,
+    "logical_and": np.logical_and,
+    "logical_or": np.logical_or,
+    "logical_xor": np.logical_xor,
+}.items():
+    _binary(_name)(functools.partial(pointwise, _function, dtype=BOOL))
+
+
+def _logical_right_shift(x: Array, count: Array) -> Any:
+    unsigned = f"uint{8 * x.itemsize}"
+    return np.right_shift(x.astype(unsigned), count.astype(unsigned)).astype(x.dtype)
+
+
+# NumPy too shifts everything out for a count that is negative or too large.
+for _name, _bitwise in {
+    "bitwise_and": np.bitwise_and,
+    "bitwise_or": np.bitwise_or,
+    "bitwise_xor": np.bitwise_xor,
+    "left_shift": np.left_shift,
+    "right_shift": np.right_shift,
+    "logical_right_shift": _logical_right_shift,
+}.items():
+    _binary(_name)(functools.partial(pointwise, _bitwise))

@@ -1,0 +1,114 @@
+"""Ops that combine the elements along some axes."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import BOOL, INT64, Array, accumulator, finfo
+from cinn_like.ops import aligned_shapes, checked_axes
+from cinn_like.ops.reduce import reduced_axes
+from cinn_like.reference import _arithmetic as arithmetic
+from cinn_like.reference._bounded import Bounded, exact, ordered, reshaped, rounded
+from cinn_like.reference._interpreter import link_of_chains, meaning
+from cinn_like.reference._sums import total
+
+link_of_chains("reduce_prod")
+
+
+@meaning("reduce_sum")
+def _reduce_sum(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
+    axes = reduced_axes(axis, x.rank)
+    if x.dtype != BOOL:
+        return total(x, axes, keepdim)
+    return _ordered(np.sum, arithmetic.convert(x, INT64), axes, keepdim)
+
+
+@meaning("reduce_prod")
+def _reduce_prod(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
+    along: dict[str, Any] = dict(axis=reduced_axes(axis, x.rank), keepdims=keepdim)
+    value = np.asarray(x.wide.prod(dtype=x.wide.dtype, **along))
+    if not x.is_float:
+        return exact(value, x.in_doubt.any(**along))
+    info, size = finfo(accumulator(x.dtype)), abs(x.wide)
+    orders = np.nan_to_num(np.log2(size), posinf=0, neginf=0)
+    reach = np.maximum(np.maximum(orders, 0).sum(**along), np.maximum(-orders, 0).sum(**along))
+    may_vanish = (x.low <= 0) & (x.high >= 0) & (x.low < x.high)
+    left_out = x.unusable.any(**along) | (reach > -info.minexp) | (may_vanish.any(**along) & ~np.isfinite(value))
+
+    count = math.prod(x.shape[a] for a in along["axis"])
+    largest = (size + x.radius).prod(**along)
+    # Factors next to 1 round the same way time after time, so the errors cannot be trusted to cancel.
+    slack = abs(largest - abs(value)) + count * float(info.eps) / 2 * largest
+    return rounded(x.dtype, value, value, value, left_out, slack=slack)
+
+
+def _ordered(pick: Callable[..., Any], x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
+    along: dict[str, Any] = dict(axis=reduced_axes(axis, x.rank), keepdims=keepdim)
+    return ordered(functools.partial(pick, **along), x, x.left_out.any(**along))
+
+
+def _logical(pick: Callable[..., Any], x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
+    return _ordered(pick, arithmetic.convert(x, BOOL), axis, keepdim)
+
+
+meaning("reduce_max")(functools.partial(_ordered, np.max))
+meaning("reduce_min")(functools.partial(_ordered, np.min))
+meaning("reduce_all")(functools.partial(_logical, np.all))
+meaning("reduce_any")(functools.partial(_logical, np.any))
+
+
+def _first_largest(value: Array, low: Array, high: Array, x: Bounded, axis: int, keep_dim: bool) -> Bounded:
+    """The winner lies between the first and the last element that can beat all before it and match the rest."""
+    position = np.argmax(value, axis, keepdims=keep_dim)
+    left_out = x.left_out.any(axis, keepdims=keep_dim)
+    if x.is_exact:
+        return exact(position, left_out)
+    low, high = np.moveaxis(low, axis, -1), np.moveaxis(high, axis, -1)
+    can_win = high >= low.max(-1, keepdims=True)
+    can_win[..., 1:] &= high[..., 1:] > np.maximum.accumulate(low, -1)[..., :-1]
+    first, last = can_win.argmax(-1), can_win.shape[-1] - 1 - can_win[..., ::-1].argmax(-1)
+    nan_wins = np.isnan(value).any(axis, keepdims=keep_dim)
+    first, last = (np.where(nan_wins, position, np.reshape(end, position.shape)) for end in (first, last))
+    return Bounded(position, first, last, left_out)
+
+
+@meaning("argmax")
+def _argmax(x: Bounded, axis: int, keep_dim: bool) -> Bounded:
+    return _first_largest(x.wide, x.low, x.high, x, axis, keep_dim)
+
+
+@meaning("argmin")
+def _argmin(x: Bounded, axis: int, keep_dim: bool) -> Bounded:
+    mirror = np.negative if x.is_float else np.invert
+    return _first_largest(mirror(x.wide), mirror(x.high), mirror(x.low), x, axis, keep_dim)
+
+
+@meaning("softmax")
+def _softmax(x: Bounded, axes: Sequence[int], **_: str) -> Bounded:
+    if x.value.size == 0:
+        return x
+    wide = arithmetic.widened(x)
+    shifted = arithmetic.subtract(wide, _ordered(np.max, wide, axes, keepdim=True), chained=False)
+    powers = arithmetic.exp(shifted)
+    shares = arithmetic.divide(powers, total(powers, checked_axes(axes, x.rank), keepdims=True), chained=False)
+    return arithmetic.convert(shares, x.dtype)
+
+
+@meaning("norm")
+def _norm(x: Bounded, axis: int, epsilon: float) -> Bounded:
+    wide = arithmetic.widened(x)
+    squares = total(arithmetic.multiply(wide, wide, chained=False), (axis,), keepdims=True)
+    # The root and the quotient may become one product with an approximated rsqrt.
+    length = arithmetic.sqrt(arithmetic.add(squares, arithmetic.number(epsilon, wide.dtype)), ulps=4)
+    return arithmetic.convert(arithmetic.divide(wide, length, chained=False), x.dtype)
+
+
+@meaning("elementwise_add_grad")
+def _elementwise_add_grad(dout: Bounded, x: Bounded, y: Bounded, axis: int) -> list[Bounded]:
+    return [
+        reshaped(total(dout, tuple(a for a, size in enumerate(aligned) if size == 1)), operand.shape)
+        for operand, aligned in zip((x, y), aligned_shapes(x.shape, y.shape, axis), strict=True)
+    ]

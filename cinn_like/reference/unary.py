@@ -1,0 +1,162 @@
+"""Ops of one operand and no attribute."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import BOOL, FLOAT16, FLOAT32, Array, finfo
+from cinn_like.reference import _arithmetic as arithmetic
+from cinn_like.reference._bounded import CORRECT, Bounded
+from cinn_like.reference._budgets import budget
+from cinn_like.reference._floats import ulp
+from cinn_like.reference._interpreter import link_of_chains, meaning
+from cinn_like.reference._pointwise import pointwise
+
+
+def _erf(x: Array) -> Array:
+    return np.vectorize(math.erf, otypes=[x.dtype])(x.astype(np.float64))  # type: ignore[no-any-return]
+
+
+def _approximated(name: str, function: Callable[[Array], Any], x: Bounded, slack: Any = None) -> Bounded:
+    return pointwise(function, x, ulps=budget(name, x.dtype), slack=slack, signed_zero=True)
+
+
+for _name, _function in {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "cbrt": np.cbrt,
+    "erf": _erf,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "tanh": np.tanh,
+    "asinh": np.arcsinh,
+    "acosh": np.arccosh,
+    "atanh": np.arctanh,
+}.items():
+    meaning(_name)(functools.partial(_approximated, _name, _function))
+
+meaning("exp")(arithmetic.exp)
+link_of_chains("exp", "sqrt", "reciprocal")
+
+
+def _root_or_quotient_budget(platform: str, chained: bool) -> float:
+    """A CPU has correctly rounded instructions. Elsewhere they are approximations."""
+    return CORRECT if platform == "cpu" and not chained else 2
+
+
+@meaning("sqrt")
+def _sqrt(x: Bounded, platform: str, chained: bool) -> Bounded:
+    return arithmetic.sqrt(x, _root_or_quotient_budget(platform, chained))
+
+
+@meaning("reciprocal")
+def _reciprocal(x: Bounded, platform: str, chained: bool) -> Bounded:
+    return arithmetic.basic(np.reciprocal, x, ulps=_root_or_quotient_budget(platform, chained), signed_zero=True)
+
+
+def _wave(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
+    """A range can hold a crest, which rises above its ends by at most half the radius squared."""
+    return _approximated(name, function, x, slack=None if x.is_exact else np.minimum(x.radius**2 / 2, 2))
+
+
+meaning("sin")(functools.partial(_wave, "sin", np.sin))
+meaning("cos")(functools.partial(_wave, "cos", np.cos))
+
+
+@meaning("tan")
+def _tan(x: Bounded) -> Bounded:
+    holds_pole = False if x.is_exact else (x.high - x.low > 3) | (np.tan(x.low) > np.tan(x.high))
+    return _approximated("tan", np.tan, x).leaving_out(holds_pole)
+
+
+def _hyperbolic(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
+    """In float32, exp(x - log 2) is a usual formula, and the rounding of its argument grows with x."""
+    growth = np.clip(abs(x.wide) / 88 * 24, 0, 24) if x.dtype == FLOAT32 else 0
+    return _approximated(name, function, x, slack=growth * ulp(np.cosh(x.wide), x.dtype) * (abs(x.wide) > 1))
+
+
+meaning("sinh")(functools.partial(_hyperbolic, "sinh", np.sinh))
+meaning("cosh")(functools.partial(_hyperbolic, "cosh", np.cosh))
+
+
+@meaning("sigmoid")
+def _sigmoid(x: Bounded) -> Bounded:
+    def sigmoid(a: Array) -> Any:
+        return 1 / (1 + np.exp(-a))
+
+    # Where exp(-x) overflows float16 the result is subnormal, and 0 is allowed.
+    slack = np.where(x.low < -11.08, sigmoid(x.wide), 0) if x.dtype == FLOAT16 else None
+    return _approximated("sigmoid", sigmoid, x, slack)
+
+
+@meaning("gelu")
+def _gelu(x: Bounded) -> Bounded:
+    def gelu(a: Array) -> Any:
+        return a / 2 * (1 + _erf(a / np.sqrt(a.dtype.type(2))))
+
+    # 1 + erf cancels for negative x, so the error follows x and not the result.
+    slack = 4 * float(finfo(x.dtype).eps) * abs(x.wide)
+    return pointwise(gelu, x, ulps=1, slack=slack, turns=[-0.7517915246935645])
+
+
+@meaning("relu")
+def _relu(x: Bounded) -> Bounded:
+    return pointwise(lambda a: np.maximum(a, 0), x)
+
+
+def _exactly(function: Callable[[Array], Any], x: Bounded) -> Bounded:
+    return pointwise(function, x, signed_zero=True)
+
+
+def _to_whole(function: Callable[[Array], Any], x: Bounded) -> Bounded:
+    return _exactly(function, x) if x.is_float else x
+
+
+for _name, _function in {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint}.items():
+    meaning(_name)(functools.partial(_to_whole, _function))
+
+for _name, _function in {
+    "abs": np.abs,
+    "negative": np.negative,
+    "sign": lambda x: np.where(x == 0, x, np.sign(x)),
+    "bitwise_not": np.invert,
+    "popc": lambda x: np.bitwise_count(_bits(x)).astype(x.dtype),
+}.items():
+    meaning(_name)(functools.partial(_exactly, _function))
+
+
+def _bits(x: Array) -> Array:
+    return x.astype(f"uint{8 * x.itemsize}")
+
+
+@meaning("clz")
+def _clz(x: Bounded) -> Bounded:
+    def clz(a: Array) -> Any:
+        powers = np.left_shift(1, np.arange(8 * a.itemsize, dtype=np.uint64), dtype=np.uint64)
+        return np.asarray(len(powers) - np.searchsorted(powers, _bits(a), side="right")).astype(a.dtype)
+
+    return pointwise(clz, x)
+
+
+@meaning("identity")
+def _identity(x: Bounded) -> Bounded:
+    return x
+
+
+def _classified(function: Callable[[Array], Any], x: Bounded) -> Bounded:
+    return pointwise(function, x, dtype=BOOL)
+
+
+for _name, _function in {
+    "is_nan": np.isnan,
+    "is_inf": np.isinf,
+    "is_finite": np.isfinite,
+    "logical_not": np.logical_not,
+}.items():
+    meaning(_name)(functools.partial(_classified, _function))

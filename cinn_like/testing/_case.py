@@ -1,0 +1,86 @@
+"""One case: how it is named, and the program and data that it stands for."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cinn_like.checking import generate_feeds
+from cinn_like.ir import DType, Program
+from cinn_like.ops import OPS, NetBuilder
+from cinn_like.testing._names import label
+from cinn_like.testing._operands import Input
+from cinn_like.xla import Job
+
+#: Called with the test, the builder, the op's method and the case's parameters. Returns the outputs.
+Body = Callable[..., Any]
+
+
+def is_operand(value: object) -> bool:
+    return isinstance(value, Input) or (isinstance(value, tuple | list) and any(map(is_operand, value)))
+
+
+def case_name(op: str, tag: str, parameters: Mapping[str, Any]) -> str:
+    """The op, then its operands, then its attributes, each in the order of the op's signature."""
+    kinds = OPS[op].kinds
+    ordered = [name for name in kinds if name in parameters] + sorted(parameters.keys() - kinds.keys())
+    operands = [name for name in ordered if is_operand(parameters[name])]
+    parts = [_operand_label(parameters[name]) for name in operands]
+    parts += [f"{name}_{label(parameters[name])}" for name in ordered if name not in operands]
+    return "__".join([f"test_{op}", *([tag] if tag else []), *parts])
+
+
+def _operand_label(operand: Any) -> str:
+    return str(operand) if isinstance(operand, Input) else "_and_".join(map(str, operand))
+
+
+@dataclass(frozen=True, repr=False)
+class Case:
+    group: str
+    name: str
+    op: str
+    dtype: DType
+    parameters: Mapping[str, Any]
+    body: Body | None
+    grad: bool = False
+    #: For a case that the builder must refuse: words that its message must hold.
+    broken_rule: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.group}.{self.name}"
+
+    def __repr__(self) -> str:
+        return self.op
+
+    def inputs(self) -> Iterator[tuple[str, Input]]:
+        for name, value in self.parameters.items():
+            if isinstance(value, Input):
+                yield name, value
+            elif is_operand(value):
+                yield from ((f"{name}{position}", x) for position, x in enumerate(value))
+
+    def program(self, test: object = None) -> Program:
+        builder = NetBuilder(self.name)
+        variables = {name: builder.create_input(x.dtype, x.shape, name) for name, x in self.inputs()}
+        arguments = dict(self.parameters)
+        for name, value in self.parameters.items():
+            if isinstance(value, Input):
+                arguments[name] = variables[name]
+            elif is_operand(value):
+                arguments[name] = [variables[f"{name}{position}"] for position in range(len(value))]
+        method = getattr(builder, self.op)
+        results = self.body(test, builder, method, **arguments) if self.body else method(**arguments)
+        return builder.build(*results) if isinstance(results, list | tuple) else builder.build(results)
+
+    def job(self, seed: int, test: object = None) -> Job:
+        """The program with its data, which depends on the case's name and on `seed` alone."""
+        program = self.program(test)
+        rng = np.random.default_rng(int.from_bytes(hashlib.sha256(f"{seed} {self.id}".encode()).digest()))
+        feeds = generate_feeds(program, rng)
+        for name, x in self.inputs():
+            if x.data is not None and name in feeds:
+                feeds[name] = np.asarray(x.data.make(rng, feeds[name]))
+        return Job(program, feeds, frozenset(name for name, x in self.inputs() if x.is_constant))

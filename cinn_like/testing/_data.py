@@ -1,0 +1,183 @@
+"""Named data that a grid can put in place of an operand's usual random data."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import BOOL, FLOATS, Array, DType, TensorType, finfo
+from cinn_like.ops import Domain, between, ordinary, with_ties
+from cinn_like.testing._names import label
+
+Generator = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Data:
+    #: The data's part of a case's name.
+    name: str
+    #: Takes the data that the op's domain would have given, and returns an array of its dtype and shape.
+    make: Callable[[Generator, Array], Array] = field(compare=False)
+
+
+def drawn(name: str, domain: Domain) -> Data:
+    return Data(name, lambda rng, usual: domain(rng, TensorType(usual.dtype, usual.shape)))
+
+
+def uniform(low: float, high: float) -> Data:
+    return drawn(f"from_{label(low)}_to_{label(high)}", between(low, high))
+
+
+TIES = drawn("ties", with_ties)
+
+
+def _as_array(values: Any, dtype: DType) -> Array:
+    """Integers wrap, so that one list serves every dtype."""
+    if dtype in FLOATS or dtype == BOOL:
+        with np.errstate(over="ignore"):
+            return np.array(values, np.float64).astype(dtype)
+    return np.array([int(value) % 2**64 for value in values], np.uint64).astype(dtype)
+
+
+def _extreme(name: str, dtype: DType) -> float:
+    if dtype == BOOL:
+        return name == "largest"
+    if dtype in FLOATS:
+        return float(getattr(finfo(dtype), {"largest": "max", "lowest": "min", "smallest": "tiny"}[name]))
+    return {"largest": np.iinfo(dtype).max, "lowest": np.iinfo(dtype).min, "smallest": 1}[name]
+
+
+def _resolved(values: tuple[float | str, ...], dtype: DType) -> Array:
+    return _as_array([_extreme(value, dtype) if isinstance(value, str) else value for value in values], dtype)
+
+
+def repeating(*values: float | str) -> Data:
+    """The values, over and over. A value may be "largest", "lowest" or "smallest" (the least positive normal)."""
+    name = ("all_" if len(values) == 1 else "of_") + "_".join(map(label, values))
+    return Data(name, lambda _, usual: np.resize(_resolved(values, usual.dtype), usual.shape))
+
+
+def planted(value: float | str, place: str) -> Data:
+    """The usual data, with one element replaced: the "first", the "last" or one "inside"."""
+
+    def make(_: Generator, usual: Array) -> Array:
+        data = usual.copy()
+        index = {"first": 0, "inside": data.size * 5 // 8, "last": -1}[place]
+        data.flat[index] = _resolved((value,), usual.dtype)[0]
+        return data
+
+    return Data(f"{label(value)}_{place}", make)
+
+
+def everywhere(value: float | str) -> list[Data]:
+    """`planted` in each place."""
+    return [planted(value, place) for place in ("first", "inside", "last")]
+
+
+_SPECIAL_COUNT = 32
+
+
+@functools.cache
+def special_values(dtype: DType) -> Array:
+    if dtype not in FLOATS:
+        bits = 8 * dtype.itemsize
+        top, half = 2 ** (bits - 1), 2 ** (bits // 2)
+        small = [0, 1, -1, 2, -2, 3, -3, 7, -7, 10, bits - 1, bits, bits + 1, 64, 65, 100]
+        edges = [top, top + 1, top - 1, top - 2, top // 2, half, half - 1, -half]
+        past_narrower_types = [255, 256, 2**24 + 1, 2**31, 2**32, 2**32 + 1, 2**53 + 1, -(2**40) - 3]
+        return _as_array(small + edges + past_narrower_types, dtype)
+    info = finfo(dtype)
+    eps, whole = float(info.eps), 2.0**info.nmant
+    both_signs = [0.0, 1, np.inf, float(info.max), float(info.tiny), 0.5, 1.5, 2.5, 2, 3, 100]
+    next_to_steps = [1 + eps, 1 - eps / 2, 0.5 - eps / 4, whole - 0.5, whole + 1, -whole - 1]
+    others = [np.nan, float(info.smallest_subnormal), 2 * float(info.max) ** 0.5, 0.1]
+    return _as_array([sign * v for v in both_signs for sign in (1, -1)] + next_to_steps + others, dtype)
+
+
+#: The 32 special values of the dtype, over and over.
+SPECIALS = Data("specials", lambda _, usual: np.resize(special_values(usual.dtype), usual.shape))
+
+#: Each special value 32 times. Beside `SPECIALS`, 1024 elements hold every pair.
+CROSS_SPECIALS = Data(
+    "cross_specials",
+    lambda _, usual: np.resize(special_values(usual.dtype).repeat(_SPECIAL_COUNT), usual.shape),
+)
+
+
+def sprinkled(share: float) -> Data:
+    """The usual data, with special values in that share of the elements."""
+
+    def make(rng: Generator, usual: Array) -> Array:
+        specials = special_values(usual.dtype)[rng.integers(_SPECIAL_COUNT, size=usual.shape)]
+        return np.where(rng.random(usual.shape) < share, specials, usual)
+
+    return Data(f"specials_{round(100 * share)}_percent", make)
+
+
+def _hard_floats(rng: Generator, dtype: DType, count: int) -> Array:
+    """Every exponent in turn, and densely the places where implementations change formula or give out."""
+    info, n = finfo(dtype), count // 12 + 1
+    nudge = 1 + rng.uniform(-1, 1, n) * np.exp2(-rng.uniform(1, info.nmant, n))
+    edges = [np.log(float(info.max)), np.log(float(info.max)) + np.log(2), np.log(float(info.tiny))]
+    magnitudes = [
+        np.ldexp(rng.uniform(1, 2, 3 * n), np.resize(np.arange(info.minexp, info.maxexp), 3 * n)),
+        np.exp2(rng.uniform(-14, 14, 2 * n)),
+        rng.uniform(0, 1, 2 * n),
+        rng.uniform(1, 12, n),
+        rng.uniform(0, edges[1], n),
+        rng.choice([1, 1, *edges], n) * nudge,
+        rng.integers(1, 64, n) * (np.pi / 2) * nudge,
+        np.floor(np.exp2(rng.uniform(0, info.nmant + 2, n))) / 2,
+    ]
+    chosen = rng.permutation(np.concatenate(magnitudes))[:count]
+    return _as_array(chosen * rng.choice([-1, 1], count), dtype)
+
+
+def _scattered(rng: Generator, usual: Array) -> Array:
+    if usual.dtype in FLOATS:
+        data = _hard_floats(rng, usual.dtype, usual.size)
+    else:
+        data = ordinary(rng, TensorType(usual.dtype, (usual.size,)))
+    # A kernel treats its first and last elements apart from the rest.
+    ends = min(_SPECIAL_COUNT, usual.size // 2)
+    data[:ends] = rng.permutation(special_values(usual.dtype))[:ends]
+    data[data.size - ends :] = rng.permutation(special_values(usual.dtype))[:ends]
+    return data.reshape(usual.shape)
+
+
+def _sweep(rng: Generator, usual: Array) -> Array:
+    if usual.dtype == BOOL or usual.itemsize > 2:
+        return _scattered(rng, usual)
+    patterns = np.arange(256**usual.itemsize).astype(f"uint{8 * usual.itemsize}")
+    return np.resize(patterns.view(usual.dtype), usual.shape)
+
+
+def _cross_sweep(rng: Generator, usual: Array) -> Array:
+    if usual.dtype == BOOL or usual.itemsize > 1:
+        return _scattered(rng, usual)
+    return np.resize(np.arange(256, dtype=np.uint8).view(usual.dtype).repeat(256), usual.shape)
+
+
+#: Numbers of every magnitude, with the special values at both ends.
+SCATTERED = Data("scattered", _scattered)
+
+#: Every bit pattern of an 8-bit or 16-bit dtype, given 65536 elements; `SCATTERED` for wider ones.
+SWEEP = Data("sweep", _sweep)
+
+#: Beside `SWEEP`, every pair of 8-bit integers; `SCATTERED` for wider dtypes.
+CROSS_SWEEP = Data("cross_sweep", _cross_sweep)
+
+
+def cancelling(axis: int = -1) -> Data:
+    """Whole numbers, none 0, whose sum along `axis` is small and not 0: every order of adding them is exact."""
+
+    def make(rng: Generator, usual: Array) -> Array:
+        *rows, length = np.moveaxis(usual, axis, -1).shape
+        pairs = rng.integers(1, 3, (*rows, max(0, length - 15) // 2))
+        rest = rng.integers(1, 8, (*rows, length - 2 * pairs.shape[-1]))
+        terms = rng.permuted(np.concatenate([pairs, -pairs, rest], -1), axis=-1)
+        return np.moveaxis(terms, -1, axis).astype(usual.dtype, order="C")
+
+    return Data("cancelling" if axis == -1 else f"cancelling_{label(axis)}", make)

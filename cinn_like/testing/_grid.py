@@ -1,0 +1,123 @@
+"""Grids: the short way to write many cases."""
+
+import dataclasses
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cinn_like.ir import ALL, FLOAT32, INT32, DType, DTypeLike, DTypes, as_dtype
+from cinn_like.ops import Op, find_op
+from cinn_like.testing._case import Body, Case, case_name, is_operand
+from cinn_like.testing._operands import DTYPE, Input
+
+Row = dict[str, Any]
+DTypeChoice = Sequence[DTypeLike] | Callable[[Op], DTypes] | None
+
+
+class one_of(list[Any]):
+    """Alternatives of which `--full` takes all, and the default run one, varying with the op and the rest."""
+
+
+def declared(among: Sequence[DTypeLike] = ALL) -> Callable[[Op], DTypes]:
+    """For `dtypes=`: those of `among` that each op declares."""
+    return lambda op: tuple(dtype for dtype in map(as_dtype, among) if dtype in op.dtypes)
+
+
+def undeclared(op: Op) -> DTypes:
+    """For `dtypes=`: those that each op does not declare."""
+    return tuple(dtype for dtype in ALL if dtype not in op.dtypes)
+
+
+@dataclass(frozen=True)
+class Grid:
+    ops: Sequence[str]
+    dtypes: DTypeChoice
+    axes: Sequence[list[Row]]
+    full_only: bool = False
+    grad: bool = False
+    broken_rule: str | None = None
+    body: Body | None = None
+    #: Grids stacked on the same body.
+    others: tuple["Grid", ...] = ()
+
+    def __call__(self, below: "Body | Grid") -> "Grid":
+        """As a decorator: build each case's program with this method, and not by one call of the op."""
+        if isinstance(below, Grid):
+            return dataclasses.replace(self, body=below.body, others=(below,))
+        return dataclasses.replace(self, body=below)
+
+    def expand(self, group: str, full: bool) -> Iterator[Case]:
+        tag = self.body.__name__.removeprefix("test").strip("_") if self.body else ""
+        for op in map(find_op, self.ops if full or not self.full_only else ()):
+            for dtype in self._dtypes_for(op, full):
+                for row in self._rows(f"{op.name} {dtype}", full):
+                    parameters = {name: _with_dtype(value, dtype) for name, value in row.items()}
+                    name, used = case_name(op.name, tag, parameters), _dtype_used(op, parameters, dtype)
+                    yield Case(group, name, op.name, used, parameters, self.body, self.grad, self.broken_rule)
+        for other in self.others:
+            yield from other.expand(group, full)
+
+    def _dtypes_for(self, op: Op, full: bool) -> Iterable[DType]:
+        if callable(self.dtypes):
+            return self.dtypes(op)
+        if self.dtypes is not None:
+            return map(as_dtype, self.dtypes)
+        if full and self.broken_rule is None:
+            return op.dtypes
+        return [next(dtype for dtype in (FLOAT32, INT32, *op.dtypes) if dtype in op.dtypes)]
+
+    def _rows(self, salt: str, full: bool) -> Iterator[Row]:
+        sampled = [] if full else [axis for axis in self.axes if isinstance(axis, one_of)]
+        crossed = [axis for axis in self.axes if full or not isinstance(axis, one_of)]
+        for position, parts in enumerate(itertools.product(*crossed)):
+            picks = [axis[zlib.crc32(f"{salt} {position} {i}".encode()) % len(axis)] for i, axis in enumerate(sampled)]
+            yield {name: value for part in (*parts, *picks) for name, value in part.items()}
+
+
+def _with_dtype(value: Any, dtype: DType) -> Any:
+    if isinstance(value, Input):
+        return value if value.dtype is not None else Input(dtype, value.shape, value.data, value.is_constant)
+    if is_operand(value):
+        return [_with_dtype(x, dtype) for x in value]
+    return dtype if value is DTYPE else value
+
+
+def _dtype_used(op: Op, parameters: Row, dtype: DType) -> DType:
+    """An operand may have a dtype of its own, and not the grid's."""
+    operand = parameters.get(op.data_operands[0]) if op.data_operands else None
+    first = operand[0] if isinstance(operand, list) and operand else operand
+    return first.dtype if isinstance(first, Input) and first.dtype is not None else dtype
+
+
+def cases(
+    *rows: list[Row],
+    ops: str | Sequence[str],
+    dtypes: DTypeChoice = None,
+    full_only: bool = False,
+    grad: bool = False,
+    **parameters: Any,
+) -> Grid:
+    """A case for each op, each dtype, and each combination of the rest.
+
+    Args:
+        rows: Each is a list of dicts, for parameters that vary together.
+        ops: Names of ops.
+        dtypes: What `tensor(...)` and `DTYPE` stand for. By default float32, or int32 for an op without it,
+            and under `--full` every dtype of the op.
+        full_only: Leave the grid out of the default run.
+        grad: Check the gradient of each float input too.
+        parameters: The op's arguments. A list holds alternatives, so a list-valued argument goes in a list
+            or is written as a tuple.
+    """
+    axes = list(rows)
+    for name, value in parameters.items():
+        alternatives = value if isinstance(value, list) else [value]
+        axes.append(type(alternatives)({name: alternative} for alternative in alternatives))
+    return Grid(ops.split() if isinstance(ops, str) else ops, dtypes, axes, full_only, grad)
+
+
+def refusals(rule: str, *rows: list[Row], **grid: Any) -> Grid:
+    """Like `cases`, for calls that the builder must refuse with a message that holds the words `rule`."""
+    return dataclasses.replace(cases(*rows, **grid), broken_rule=rule)

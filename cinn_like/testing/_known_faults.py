@@ -1,0 +1,103 @@
+"""The file that lists what a backend really gets wrong. docs/formats.md describes it."""
+
+import dataclasses
+import importlib.resources
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+
+from cinn_like.checking import Result, Verdict
+from cinn_like.ir import Error, did_you_mean, require
+from cinn_like.testing._patterns import compile_pattern
+from cinn_like.xla import Environment
+
+VERSION = 1
+
+_FAILURES = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
+_REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
+_OPTIONAL = ("message", "reproducer")
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    cases: Sequence[re.Pattern[str]]
+    backend: str
+    jaxlib: SpecifierSet
+    verdict: Verdict
+    reason: str
+    #: Words that the failure's message must hold.
+    message: str = ""
+    #: Plain JAX code that fails where the fault is present.
+    reproducer: str = ""
+
+    def is_in(self, environment: Environment) -> bool:
+        version = environment.versions["jaxlib"]
+        return self.backend == environment.backend and self.jaxlib.contains(version, prereleases=True)
+
+    def lists(self, case_id: str) -> bool:
+        return any(pattern.match(case_id) for pattern in self.cases)
+
+
+def reconcile(result: Result, faults: Sequence[Fault]) -> Result:
+    """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind."""
+    if not faults:
+        return result
+    for fault in faults:
+        if result.verdict == fault.verdict and fault.message in result.message:
+            message = f"{fault.name}: {fault.reason}\n{result.message}"
+            return dataclasses.replace(result, verdict=Verdict.KNOWN, message=message)
+    listed = f"listed as the known fault {faults[0].name!r}"
+    if result.ok:
+        return dataclasses.replace(result, verdict=Verdict.FIXED, message=f"{listed}, but it passed: narrow that entry")
+    return dataclasses.replace(result, message=f"{result.message}\n{listed}, which fails in another way")
+
+
+def load_faults(path: str | None = None) -> list[Fault]:
+    """The entries of that file, or of the suite's own."""
+    file = importlib.resources.files("op_tests") / "known_faults.toml" if path is None else Path(path)
+    try:
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        _require_known_keys(document, ("version", "fault"))
+        require("version" in document, f"the line `version = {VERSION}` is missing")
+        version = document["version"]
+        require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")
+        entries = document.get("fault", [])
+        require(isinstance(entries, list), "each entry must begin with [[fault]]")
+        return [_fault(number, entry) for number, entry in enumerate(entries, 1)]
+    except (OSError, ValueError) as cause:
+        raise Error(f"cannot read the known faults in {file}: {cause}") from None
+
+
+def _fault(number: int, entry: Any) -> Fault:
+    require(isinstance(entry, dict), f"entry {number} must begin with [[fault]]")
+    try:
+        _require_known_keys(entry, _REQUIRED + _OPTIONAL)
+        for key in _REQUIRED:
+            require(entry.get(key), f"`{key}` is missing or empty")
+        for key, value in entry.items():
+            require(key == "cases" or isinstance(value, str), f"`{key}` must be a string")
+        cases = entry["cases"]
+        require(
+            isinstance(cases, list) and all(isinstance(c, str) for c in cases),
+            "`cases` must be a list of strings",
+        )
+        require(entry["verdict"] in _FAILURES, f"`verdict` must be one of {', '.join(_FAILURES)}")
+        parsed = dict(
+            cases=[compile_pattern(item.strip()) for item in cases],
+            jaxlib=SpecifierSet(entry["jaxlib"]),
+            verdict=Verdict(entry["verdict"]),
+        )
+        return Fault(**entry | parsed)
+    except ValueError as cause:
+        raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
+
+
+def _require_known_keys(table: dict[str, Any], known: Sequence[str]) -> None:
+    for key in table:
+        require(key in known, f"unknown key `{key}`{did_you_mean(key, known)}")

@@ -1,0 +1,82 @@
+"""The base of every group of cases."""
+
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any, ClassVar
+
+from absl.testing import parameterized
+
+from cinn_like.report import Record
+from cinn_like.testing._case import Case
+from cinn_like.testing._grid import Grid
+from cinn_like.testing._session import Session
+
+__unittest = True  # keeps this module's frames out of a failure's traceback
+
+
+class OpTest(parameterized.TestCase):
+    """A group of cases. Each grid in the class body becomes one named test for each of its cases."""
+
+    _grids: ClassVar[list[Grid]] = []
+    _default_cases: ClassVar[list[Case]] = []
+    _exposed: ClassVar[set[str]] = set()
+
+    #: What became of the case, once it has run, and the text of its failure.
+    _record: Record | None = None
+    _failure: str | None = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        grids = {name: value for name, value in vars(cls).items() if isinstance(value, Grid)}
+        for name in grids:
+            delattr(cls, name)
+        cls._grids, cls._exposed = list(grids.values()), set()
+        cls._default_cases = _expanded(cls, full=False)
+        expose(cls, cls._default_cases)
+
+    def _run(self, case: Case) -> None:
+        self._record, self._failure = Session.current().run(case, self)
+        if self._failure is not None:
+            self.fail(self._failure)
+
+
+def _expanded(group: type[OpTest], full: bool) -> list[Case]:
+    found: dict[str, Case] = {}
+    for grid in group._grids:
+        for case in grid.expand(group.__name__, full):
+            if (twin := found.setdefault(case.name, case)) is not case and not _is_same_call(case, twin):
+                raise ValueError(f"two different cases are named {case.id}")
+    return list(found.values())
+
+
+def _is_same_call(a: Case, b: Case) -> bool:
+    return (a.body, a.broken_rule, a.parameters.keys()) == (b.body, b.broken_rule, b.parameters.keys())
+
+
+def cases_of(group: type[OpTest], full: bool = False) -> list[Case]:
+    return _expanded(group, full) if full else group._default_cases
+
+
+def expose(group: type[OpTest], cases: Iterable[Case]) -> None:
+    """Make these cases, and no others, the tests of `group`."""
+    wanted = {case.name: case for case in cases}
+    for name in group._exposed - wanted.keys():
+        delattr(group, name)
+    if new := [(name.removeprefix("test"), case) for name, case in wanted.items() if name not in group._exposed]:
+        # absl makes its methods as a class is created, which is before the flags are known.
+        class Source(parameterized.TestCase):
+            @parameterized.named_parameters(new)
+            def test(self: Any, case: Case) -> None:
+                self._run(case)
+
+        for suffix, _ in new:
+            setattr(group, f"test{suffix}", getattr(Source, f"test{suffix}"))
+    group._exposed = set(wanted)
+
+
+def groups_in(module: ModuleType) -> list[type[OpTest]]:
+    return [value for value in vars(module).values() if is_group(value)]
+
+
+def is_group(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, OpTest) and bool(value._grids)

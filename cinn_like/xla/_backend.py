@@ -1,0 +1,51 @@
+"""What the parent and the worker tell each other."""
+
+import atexit
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cinn_like.ir import Array, Program
+from cinn_like.xla._worker import Worker
+
+#: The function that runs a `Job` in the worker and returns its outputs.
+EXECUTE = "cinn_like.xla._device:execute"
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Which backend to run on, and how."""
+
+    #: A JAX platform. None means CUDA if it is there, and otherwise the CPU.
+    name: str | None = None
+    #: A folder for JAX's persistent compilation cache.
+    cache: str | None = None
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a worker found when it opened its backend."""
+
+    backend: str
+    device: str
+    #: Of jax, jaxlib and any plugin.
+    versions: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.backend}, jaxlib {self.versions['jaxlib']}"
+
+
+@dataclass(frozen=True)
+class Job:
+    program: Program
+    feeds: Mapping[str, Array]
+    #: The inputs to bake into the program. The others are its parameters.
+    constants: frozenset[str] = frozenset()
+
+
+@functools.cache
+def worker_for(backend: Backend) -> Worker:
+    """This process's one worker for `backend`. `ready()` gives its `Environment`."""
+    worker = Worker("cinn_like.xla._device:open_backend", backend)
+    atexit.register(worker.stop)
+    return worker

@@ -1,0 +1,40 @@
+"""The worker process: answers calls until its parent goes away."""
+
+import os
+import pkgutil
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+from cinn_like.ir import Error
+from cinn_like.xla._worker import BackendError
+
+
+def _exit_with_parent() -> None:
+    """The parent holds the other end of stdin, so this returns however it dies, even if XLA hangs here."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def _answer(function: str, arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
+    try:
+        return pkgutil.resolve_name(function)(*arguments), None
+    except (BackendError, Error) as error:
+        return None, error
+    except Exception as error:
+        # As text, since unpickling one of jax's exceptions would import jax in the parent.
+        return None, BackendError(f"{type(error).__name__}: {error}")
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    connection: Connection[Any, Any] = Connection(int(sys.argv[1]))
+    while True:
+        connection.send(_answer(*connection.recv()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The suite: one module of grids for each family of ops."""

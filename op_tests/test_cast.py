@@ -1,0 +1,86 @@
+"""Ops that change the dtype."""
+
+from cinn_like.testing import (
+    ALL,
+    FLOATS,
+    INTEGERS,
+    LONG,
+    NUMBERS,
+    PLAIN,
+    RANK_8,
+    SHAPES,
+    SPECIALS,
+    SWEEP,
+    OpTest,
+    cases,
+    f32,
+    main,
+    one_of,
+    refusals,
+    tensor,
+    undeclared,
+    uniform,
+)
+
+WIDTHS = {size: [dtype for dtype in NUMBERS if dtype.itemsize == size] for size in (1, 2, 4, 8)}
+
+
+class TestCastShape(OpTest):
+    cast = cases(ops="cast", x=SHAPES, dtype="float16")
+    bitcast = cases(ops="bitcast_convert", dtypes=["float32", "int64"], x=SHAPES, dtype="int32")
+    widening = cases(
+        ops="bitcast_convert",
+        dtypes=["uint8"],
+        x=[tensor(4), tensor(0, 4), tensor(1025, 3, 4)],
+        dtype="int32",
+    )
+
+
+class TestCastDtype(OpTest):
+    cast = cases(ops="cast", dtypes=ALL, x=PLAIN, dtype=list(ALL))
+    bitcast = cases(ops="bitcast_convert", dtypes=NUMBERS, x=PLAIN, dtype="int8")
+
+
+class TestCastAttr(OpTest):
+    bitcast = cases(
+        [
+            dict(
+                x=tensor(67, *[width // source.itemsize] * (width > source.itemsize), dtype=source),
+                dtype=target,
+            )
+            for source in (WIDTHS[1][1], WIDTHS[2][1], WIDTHS[4][0], WIDTHS[8][1])
+            for width, targets in WIDTHS.items()
+            for target in targets
+        ],
+        ops="bitcast_convert",
+    )
+    special_operands = cases(ops="cast", x=tensor(32).of(SPECIALS), dtype=["bool", "bfloat16", "float64"])
+
+
+class TestCastValues(OpTest):
+    sweep = cases(ops="cast", dtypes=NUMBERS, x=LONG.of(SWEEP), dtype=[*FLOATS, "bool", "int32", "int64"])
+    narrow_sweep = cases(
+        ops="cast", dtypes=["float16", "bfloat16", "int8", "uint8"], x=LONG.of(SWEEP), dtype=list(INTEGERS)
+    )
+    wrapping = cases(ops="cast", dtypes=INTEGERS, x=tensor(1025).of(SWEEP), dtype=one_of(INTEGERS))
+    whole_range = cases(
+        [
+            dict(x=tensor(4099).of(uniform(0, 2.0 ** (8 * dtype.itemsize - (dtype.kind == "i")))), dtype=dtype)
+            for dtype in INTEGERS
+        ],
+        ops="cast",
+        dtypes=["float32", "float64"],
+    )
+    rank_8 = cases(ops=["cast", "bitcast_convert"], x=RANK_8, dtype="int8")
+    bitcast = cases(ops="bitcast_convert", dtypes=NUMBERS, x=LONG.of(SWEEP), dtype="uint8")
+
+
+class TestCastInvalid(OpTest):
+    no_dtype = refusals("is no dtype", ops=["cast", "bitcast_convert"], x=tensor(3), dtype=["complex64", "float"])
+    from_bool = refusals("dtype must be one of", ops="bitcast_convert", dtypes=undeclared, x=tensor(3), dtype="int8")
+    to_bool = refusals("must not be bool", ops="bitcast_convert", x=tensor(3), dtype="bool")
+    widening = refusals("last axis", ops="bitcast_convert", x=[f32(), f32(2, 3)], dtype="float64")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,185 @@
+"""Ops that combine the elements along some axes."""
+
+from math import inf, nan
+
+from cinn_like.testing import (
+    ALL,
+    BROADCASTS,
+    EMPTY,
+    FLOATS,
+    LONG_LENGTHS,
+    NUMBERS,
+    PLAIN,
+    RANK_8,
+    SHAPES,
+    SHORT_LENGTHS,
+    SPECIALS,
+    TIES,
+    OpTest,
+    alike,
+    cancelling,
+    cases,
+    declared,
+    everywhere,
+    f16,
+    f32,
+    i32,
+    main,
+    one_of,
+    planted,
+    refusals,
+    repeating,
+    sprinkled,
+    tensor,
+    undeclared,
+    uniform,
+)
+
+WITH_IDENTITY = ["reduce_sum", "reduce_prod", "reduce_all", "reduce_any"]
+EXTREMES = ["reduce_max", "reduce_min"]
+REDUCTIONS = [*WITH_IDENTITY, *EXTREMES]
+ARITHMETIC = ["reduce_sum", "reduce_prod", *EXTREMES]
+POSITIONS = ["argmax", "argmin"]
+NORMALISERS = ["softmax", "norm"]
+
+FILLED = [x for x in SHAPES if x not in EMPTY]
+WITH_AXES = [x for x in SHAPES if x.rank]
+LONG_AXES = [(tensor(512, 256), 0), (tensor(128, 64, 32), 1), (tensor(2049, 3), 0), (tensor(3, 2049), -1)]
+EMPTY_ELSEWHERE = [(x, (x.shape.index(0) + 1) % 3) for x in EMPTY]
+
+
+def among(lengths, *data):
+    return one_of(tensor(length).of(d) for length in lengths for d in data)
+
+
+class TestReduceShape(OpTest):
+    every_axis = cases(ops=REDUCTIONS, x=FILLED)
+    over_nothing = cases([dict(x=x, axis=[x.shape.index(0)]) for x in EMPTY], ops=WITH_IDENTITY)
+    one_axis = cases([dict(x=x, axis=[a]) for x, a in LONG_AXES + EMPTY_ELSEWHERE], ops=REDUCTIONS)
+    some_axes = cases(ops=REDUCTIONS, x=tensor(16, 8, 4, 2, 1), axis=[[0, 1], [1, 3], [-1], [4, 0, 2]])
+    last_position = cases(ops=POSITIONS, x=[x for x in FILLED if x.rank], axis=-1)
+    other_positions = cases([dict(x=x, axis=a) for x, a in LONG_AXES + EMPTY_ELSEWHERE], ops=POSITIONS)
+    normalised_rows = cases(ops=NORMALISERS, x=WITH_AXES)
+    softmax_axes = cases([dict(x=x, axes=[a]) for x, a in LONG_AXES], ops="softmax")
+    norm_axis = cases([dict(x=x, axis=a) for x, a in LONG_AXES], ops="norm")
+    unstretched = cases(alike("dout x y", SHAPES), ops="elementwise_add_grad")
+
+    @cases(
+        ops=ARITHMETIC,
+        x=[tensor(4, 5, 6), tensor(32, 32, 32)],
+        axis=[[], [1]],
+        dtype=["float16", "float64"],
+        dtypes=["float32", "int8"],
+    )
+    @cases(ops=ARITHMETIC, x=f16(16, 8, 4, 2), axis=[[0, 1], [-1]], dtype="float32")
+    @cases(ops=["reduce_sum", *EXTREMES], x=f32(64, 33), axis=[[0], [1]], dtype="int32")
+    def test_then_cast(self, b, op, x, axis, dtype):
+        return b.cast(op(x, axis), dtype)
+
+
+class TestReduceBroadcast(OpTest):
+    @cases(BROADCASTS, ops="elementwise_add_grad")
+    @cases(
+        [dict(x=tensor(1025, 64), y=tensor(64)), dict(x=tensor(64, 1), y=tensor(64, 1025))],
+        ops="elementwise_add_grad",
+    )
+    @cases(
+        [dict(x=tensor(4, 4, 4), y=tensor(4)), dict(x=tensor(4, 1), y=tensor(4, 4, 4))],
+        ops="elementwise_add_grad",
+        axis=[0, 1],
+    )
+    def test(self, b, op, x, y, **attrs):
+        added = b.add(x, y, **attrs)
+        return op(b.create_input(added.dtype, added.shape, "dout"), x, y, **attrs)
+
+
+class TestReduceDtype(OpTest):
+    anything = cases(ops=["reduce_sum", "reduce_all", "reduce_any"], dtypes=ALL, x=tensor(33, 67), axis=(1,))
+    numbers = cases(ops=["reduce_prod", *EXTREMES], dtypes=NUMBERS, x=tensor(33, 67), axis=(1,))
+    positions = cases(ops=POSITIONS, dtypes=NUMBERS, x=tensor(33, 67), axis=1)
+    floats = cases(ops=NORMALISERS, dtypes=FLOATS, x=PLAIN)
+    add_grad = cases(ops="elementwise_add_grad", dtypes=NUMBERS, dout=PLAIN, x=tensor(5, 1), y=tensor(67))
+
+
+class TestReduceAttr(OpTest):
+    axes = cases(ops=REDUCTIONS, x=tensor(4, 5, 6), axis=[[], [0], [-1], [2, 0]], keepdim=[False, True])
+    synonyms = cases(ops="reduce_sum", x=f32(4, 5, 6), dim=(1,), keep_dim=True)
+    positions = cases(ops=POSITIONS, x=tensor(4, 5, 6).of(TIES), axis=[0, -2, 2], keep_dim=[False, True])
+    softmax_axes = cases(ops="softmax", x=tensor(4, 5, 6), axes=[[0], [-2], [2, 0], [0, 1, 2]])
+    softmax_modes = cases(
+        ops="softmax",
+        x=f32(2, 3, 4, 5).of(uniform(990, 1000)),
+        mode=["fast", "accurate"],
+        data_format=["AnyLayout", "NCHW", "NHWC"],
+    )
+    norm = cases(ops="norm", x=tensor(4, 5, 6), axis=[0, -2], epsilon=[0.0, 1e-10, 2.5])
+    add_grad = cases(ops="elementwise_add_grad", dout=tensor(4, 4), x=tensor(4, 4), y=tensor(4), axis=[-1, 0, 1])
+
+
+class TestReduceValues(OpTest):
+    nan_in_short = cases(ops=[*ARITHMETIC, *NORMALISERS], dtypes=FLOATS, x=among(SHORT_LENGTHS, *everywhere(nan)))
+    nan_in_long = cases(ops=[*ARITHMETIC, *NORMALISERS], dtypes=FLOATS, x=among(LONG_LENGTHS, *everywhere(nan)))
+    infinity = cases(
+        ops=ARITHMETIC, dtypes=FLOATS, x=among([33, 1025, 4099, 65539], *everywhere(inf), *everywhere(-inf))
+    )
+    lone_largest = cases(ops="reduce_max", dtypes=NUMBERS, x=among([33, 4099, 65539], *everywhere("largest")))
+    lone_lowest = cases(ops="reduce_min", dtypes=NUMBERS, x=among([33, 4099, 65539], *everywhere("lowest")))
+    identity_of_max = cases(ops="reduce_max", dtypes=NUMBERS, x=among([33, 4099], repeating("lowest")))
+    identity_of_min = cases(ops="reduce_min", dtypes=NUMBERS, x=among([33, 4099], repeating("largest")))
+    all_infinite = cases(ops=EXTREMES, dtypes=FLOATS, x=[tensor(33).of(repeating(v)) for v in (inf, -inf)])
+    rows = cases(ops=REDUCTIONS, dtypes=declared(), x=tensor(257, 3).of(sprinkled(0.3)), axis=(1,))
+    lone_zero = cases(ops="reduce_all", x=[tensor(n).of(d) for n in (33, 65539) for d in everywhere(-0.0)])
+    rank_8 = cases(ops=REDUCTIONS, x=RANK_8, axis=one_of([[0, 7], [1, 3, 4], [6]]))
+    exact_sums = cases(
+        [
+            dict(x=tensor(131072).of(cancelling()), axis=[0]),
+            dict(x=tensor(3, 4099).of(cancelling()), axis=[1]),
+            dict(x=tensor(32771, 3).of(cancelling(0)), axis=[0]),
+        ],
+        ops="reduce_sum",
+        dtypes=FLOATS,
+    )
+    long_sums = cases(ops="reduce_sum", dtypes=ALL, x=one_of(map(tensor, LONG_LENGTHS)))
+    exact_add_grad = cases(
+        ops="elementwise_add_grad",
+        dtypes=FLOATS,
+        dout=tensor(3, 32771).of(cancelling()),
+        x=tensor(3, 1),
+        y=tensor(32771),
+    )
+    special_add_grad = cases(
+        ops="elementwise_add_grad",
+        dtypes=(*FLOATS, "int64", "uint8"),
+        dout=tensor(67, 3).of(sprinkled(0.05)),
+        x=tensor(67, 1),
+        y=tensor(67, 3),
+    )
+
+    first_nan = cases(ops=POSITIONS, dtypes=FLOATS, x=among([33, 4099, 65539], *everywhere(nan)), axis=0)
+    first_of_equals = cases(ops=POSITIONS, dtypes=NUMBERS, x=among([1025, 4099, 65539], SPECIALS, repeating(1)), axis=0)
+    last_largest = cases(ops="argmax", x=[tensor(n).of(planted("largest", "last")) for n in (257, 65539)], axis=0)
+    last_lowest = cases(ops="argmin", x=[tensor(n).of(planted("lowest", "last")) for n in (257, 65539)], axis=0)
+    position_in_rows = cases(ops=POSITIONS, dtypes=NUMBERS, x=tensor(257, 3).of(sprinkled(0.6)), axis=1)
+    normalised_rows = cases(ops=NORMALISERS, dtypes=FLOATS, x=[tensor(257, 3).of(sprinkled(0.2)), RANK_8])
+    wide_softmax = cases(ops="softmax", dtypes=FLOATS, x=tensor(9, 1025).of(uniform(-1000, -900)))
+
+
+class TestReduceInvalid(OpTest):
+    dtype = refusals("dtype must be one of", ops=REDUCTIONS + NORMALISERS, dtypes=undeclared, x=tensor(3))
+    position_dtype = refusals("dtype must be one of", ops=POSITIONS, dtypes=undeclared, x=tensor(3), axis=0)
+    add_grad_dtype = refusals(
+        "dtype must be one of", alike("dout x y", [tensor(3)]), ops="elementwise_add_grad", dtypes=undeclared
+    )
+    axis_range = refusals("out of range", ops=REDUCTIONS, x=tensor(2, 3), axis=one_of([[2], [-3]]))
+    axis_twice = refusals("names an axis twice", ops=REDUCTIONS, x=tensor(2, 3), axis=(1, -1))
+    bare_axis = refusals("axis must be a list", ops="reduce_sum", x=tensor(2, 3), axis=1)
+    empty_axis = refusals("axis of size 0", ops=EXTREMES, x=tensor(3, 0), axis=[[1], []])
+    empty_position = refusals("axis of size 0", ops=POSITIONS, x=tensor(3, 0), axis=1)
+    no_axis = refusals("out of range", ops=[*POSITIONS, "norm"], x=tensor(), axis=0)
+    no_axes = refusals("must not be empty", ops="softmax", x=tensor(3), axes=())
+    mode = refusals("mode must be one of", ops="softmax", x=tensor(3), mode="slow")
+    dout = refusals("dout must have the shape", ops="elementwise_add_grad", dout=i32(3), x=i32(2, 3), y=i32(3))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Ops of one operand."""
+
+from cinn_like.testing import (
+    ALL,
+    BITS,
+    FLOATS,
+    INTEGERS,
+    LONG,
+    LONG_LENGTHS,
+    NUMBERS,
+    PLAIN,
+    RANK_8,
+    SCATTERED,
+    SHAPES,
+    SHORT_LENGTHS,
+    SPECIALS,
+    SWEEP,
+    OpTest,
+    cases,
+    declared,
+    main,
+    one_of,
+    refusals,
+    tensor,
+    undeclared,
+)
+
+ROOTS_AND_LOGS = ["exp", "log", "log2", "log10", "sqrt", "rsqrt", "cbrt", "reciprocal"]
+CIRCULAR = ["sin", "cos", "tan", "asin", "acos", "atan"]
+HYPERBOLIC = ["sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]
+OF_FLOATS = [*ROOTS_AND_LOGS, *CIRCULAR, *HYPERBOLIC, "erf", "sigmoid", "gelu"]
+ROUNDING = ["floor", "ceil", "trunc", "round"]
+OF_NUMBERS = [*ROUNDING, "relu", "abs", "negative", "sign", "is_nan", "is_inf", "is_finite"]
+OF_ANYTHING = ["identity", "logical_not"]
+BIT_COUNTS = ["clz", "popc"]
+UNARY = [*OF_FLOATS, *OF_NUMBERS, *OF_ANYTHING, "bitwise_not", *BIT_COUNTS]
+
+
+class TestUnaryShape(OpTest):
+    ladder = cases(ops=UNARY, x=SHAPES)
+
+
+class TestUnaryDtype(OpTest):
+    floats = cases(ops=OF_FLOATS, dtypes=FLOATS, x=PLAIN)
+    numbers = cases(ops=OF_NUMBERS, dtypes=NUMBERS, x=PLAIN)
+    anything = cases(ops=OF_ANYTHING, dtypes=ALL, x=PLAIN)
+    bits = cases(ops="bitwise_not", dtypes=BITS, x=PLAIN)
+    integers = cases(ops=BIT_COUNTS, dtypes=INTEGERS, x=PLAIN)
+
+
+class TestUnaryAttr(OpTest):
+    special_operands = cases(ops=UNARY, x=tensor(32).of(SPECIALS))
+
+
+class TestUnaryValues(OpTest):
+    sweep = cases(ops=UNARY, dtypes=declared(), x=LONG.of(SWEEP))
+    other_kernels = cases(
+        ops=UNARY,
+        x=one_of(x.of(SCATTERED) for x in [RANK_8, *map(tensor, SHORT_LENGTHS + LONG_LENGTHS)]),
+    )
+
+
+class TestUnaryInvalid(OpTest):
+    dtype = refusals("dtype must be one of", ops=UNARY, dtypes=undeclared, x=tensor(3))
+
+
+if __name__ == "__main__":
+    main()
