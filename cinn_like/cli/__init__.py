@@ -1,0 +1,38 @@
+"""The `cinn-like` command. Each private module is a subcommand, with `declare(parser)` and `run(options)`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from cinn_like.cli import _coverage, _report
+from cinn_like.ir import Error
+
+_SUBCOMMANDS = {"coverage": _coverage, "report": _report}
+
+_BAD_INPUT = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 if all is well, 1 if the subcommand found something amiss, 2 for bad input."""
+    options = _parser().parse_args(arguments)
+    try:
+        status: int = _SUBCOMMANDS[options.subcommand].run(options)
+        sys.stdout.flush()
+    except Error as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return _BAD_INPUT
+    except BrokenPipeError:
+        # Piped into `head`. Python flushes once more as it exits, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("cinn-like", description="Tools around the op tests.", allow_abbrev=False)
+    subparsers = parser.add_subparsers(dest="subcommand", required=True)
+    for name, module in _SUBCOMMANDS.items():
+        module.declare(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False))
+    return parser
