@@ -42,6 +42,7 @@ OF_ANYTHING = ["add", "multiply", *COMPARISONS, *LOGICAL]
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 SHIFTS = ["left_shift", "right_shift", "logical_right_shift"]
 BINARY = [*OF_ANYTHING, *OF_NUMBERS, "atan2", *BITWISE, *SHIFTS]
+DIFFERENTIABLE = ["add", "multiply", *OF_NUMBERS, "atan2"]
 
 
 class TestBinaryShape(OpTest):
@@ -86,7 +87,7 @@ class TestBinaryValues(OpTest):
         y=LONG.of(CROSS_SWEEP),
     )
     every_magnitude = cases(
-        ops=["add", "multiply", *OF_NUMBERS, "atan2"],
+        ops=DIFFERENTIABLE,
         dtypes=declared((*FLOATS, "int64", "uint32")),
         x=LONG.of(SCATTERED),
         y=LONG.of(SCATTERED),
@@ -138,6 +139,13 @@ class TestBinaryConstant(OpTest):
         dtypes=NUMBERS,
         x=tensor(67).of(SPECIALS),
         y=[tensor().of(repeating("largest")).constant(), tensor().of(repeating("largest"))],
+    )
+
+
+class TestBinaryGrad(OpTest):
+    same_shape = cases(ops=DIFFERENTIABLE, dtypes=FLOATS, x=tensor(11), y=tensor(11), grad=True)
+    stretched = cases(
+        [dict(x=f32(3, 1), y=f32(2, 1, 4)), dict(x=f32(0, 1), y=f32(1, 4))], ops=DIFFERENTIABLE, grad=True
     )
 
 

@@ -75,6 +75,11 @@ class TestCastValues(OpTest):
     bitcast = cases(ops="bitcast_convert", dtypes=NUMBERS, x=LONG.of(SWEEP), dtype="uint8")
 
 
+class TestCastGrad(OpTest):
+    between_floats = cases(ops="cast", dtypes=FLOATS, x=tensor(7), dtype=list(FLOATS), grad=True)
+    empty = cases(ops="cast", x=f32(0, 3), dtype="float16", grad=True)
+
+
 class TestCastInvalid(OpTest):
     no_dtype = refusals("is no dtype", ops=["cast", "bitcast_convert"], x=tensor(3), dtype=["complex64", "float"])
     from_bool = refusals("dtype must be one of", ops="bitcast_convert", dtypes=undeclared, x=tensor(3), dtype="int8")

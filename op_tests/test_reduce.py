@@ -164,6 +164,21 @@ class TestReduceValues(OpTest):
     wide_softmax = cases(ops="softmax", dtypes=FLOATS, x=tensor(9, 1025).of(uniform(-1000, -900)))
 
 
+class TestReduceGrad(OpTest):
+    one_axis = cases(ops=ARITHMETIC, dtypes=FLOATS, x=tensor(3, 5), axis=(1,), grad=True)
+    axes = cases(ops=ARITHMETIC, x=f32(2, 3, 4), axis=[[], [2, 0]], keepdim=True, grad=True)
+    empty = cases(ops=ARITHMETIC, x=f32(0, 3), axis=(1,), grad=True)
+    normalisers = cases(ops=NORMALISERS, dtypes=FLOATS, x=tensor(3, 5), grad=True)
+    empty_normalisers = cases(ops=NORMALISERS, x=f32(0, 3), grad=True)
+    add_grad = cases(
+        [dict(dout=tensor(3, 4), x=tensor(3, 1)), dict(dout=tensor(0, 4), x=tensor(0, 1))],
+        ops="elementwise_add_grad",
+        dtypes=["float32", "float64"],
+        y=tensor(4),
+        grad=True,
+    )
+
+
 class TestReduceInvalid(OpTest):
     dtype = refusals("dtype must be one of", ops=REDUCTIONS + NORMALISERS, dtypes=undeclared, x=tensor(3))
     position_dtype = refusals("dtype must be one of", ops=POSITIONS, dtypes=undeclared, x=tensor(3), axis=0)

@@ -16,8 +16,11 @@ from cinn_like.testing import (
     SPECIALS,
     SWEEP,
     OpTest,
+    bf16,
     cases,
     declared,
+    f16,
+    f32,
     main,
     one_of,
     refusals,
@@ -34,6 +37,7 @@ OF_NUMBERS = [*ROUNDING, "relu", "abs", "negative", "sign", "is_nan", "is_inf", 
 OF_ANYTHING = ["identity", "logical_not"]
 BIT_COUNTS = ["clz", "popc"]
 UNARY = [*OF_FLOATS, *OF_NUMBERS, *OF_ANYTHING, "bitwise_not", *BIT_COUNTS]
+DIFFERENTIABLE = [*OF_FLOATS, *ROUNDING, "relu", "abs", "negative", "sign", "identity"]
 
 
 class TestUnaryShape(OpTest):
@@ -58,6 +62,12 @@ class TestUnaryValues(OpTest):
         ops=UNARY,
         x=one_of(x.of(SCATTERED) for x in [RANK_8, *map(tensor, SHORT_LENGTHS + LONG_LENGTHS)]),
     )
+
+
+class TestUnaryGrad(OpTest):
+    smooth = cases(ops=DIFFERENTIABLE, dtypes=["float32", "float64"], x=tensor(3, 7), grad=True)
+    halves = cases(ops=DIFFERENTIABLE, x=one_of([f16(3, 3), bf16(3, 3)]), grad=True)
+    empty = cases(ops=DIFFERENTIABLE, x=f32(3, 0), grad=True)
 
 
 class TestUnaryInvalid(OpTest):

@@ -1,11 +1,12 @@
 """The three things that a user does with a program."""
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from cinn_like.checking._feeds import checked_feeds, generate_feeds
+from cinn_like.checking._feeds import checked_feeds, generate_cotangents, generate_feeds
 from cinn_like.checking._judge import DEFAULT_TIMEOUT, judge
 from cinn_like.checking._verdict import Result
 from cinn_like.ir import Array, Program, did_you_mean, require
@@ -42,6 +43,7 @@ def check(
     backend: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     constants: Collection[str] = (),
+    grad: bool = False,
 ) -> Result:
     """Whether `jax.jit` agrees with NumPy. A fault of the backend is a verdict, never an exception.
 
@@ -50,11 +52,14 @@ def check(
         backend: A JAX platform. By default CUDA if it is there, and otherwise the CPU.
         timeout: Seconds that the backend has to compile and run the program.
         constants: Names of inputs to bake into the program, where XLA rewrites them differently.
+        grad: Also check `jax.vjp` for each float input that is not a constant.
     """
     verify(program)
-    if feeds is None:
-        feeds = generate_feeds(program, np.random.default_rng(0))
-    return judge(_job(program, feeds, constants), worker_for(Backend(backend)), _checked_timeout(timeout))
+    rng = np.random.default_rng(0)
+    job = _job(program, generate_feeds(program, rng) if feeds is None else feeds, constants)
+    if grad:
+        job = dataclasses.replace(job, cotangents=generate_cotangents(program, rng))
+    return judge(job, worker_for(Backend(backend)), _checked_timeout(timeout))
 
 
 def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str]) -> Job:

@@ -1,5 +1,6 @@
 """Holds a backend's outputs against the reference: dtype, then shape, then every element."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,15 +11,13 @@ from cinn_like.ir import Array
 from cinn_like.reference import Bounded, ulp
 
 
-def compare(outputs: Sequence[Array], expected: Sequence[Bounded], names: Sequence[str] | None = None) -> Result:
+def compare(outputs: Sequence[Array], expected: Sequence[Bounded], names: Sequence[str] = ()) -> Result:
     """`names` are what a complaint calls the outputs."""
     if len(outputs) != len(expected):
         return Result(Verdict.WRONG, f"got {len(outputs)} outputs, expected {len(expected)}")
-    if names is None:
-        names = [f"output {i}" if len(outputs) > 1 else "" for i in range(len(outputs))]
     complaints, distances = [], []
     with np.errstate(all="ignore"):
-        for name, got, reference in zip(names, outputs, expected, strict=True):
+        for got, reference, name in itertools.zip_longest(outputs, expected, names):
             complaint, distance = _compare_one(got, reference)
             complaints += [f"{name}: {complaint}" if name else complaint] if complaint else []
             distances += [] if distance is None else [distance]

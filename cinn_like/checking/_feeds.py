@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, Error, Program, did_you_mean, require, variables_of
-from cinn_like.ops import OPS, Domain, ordinary
+from cinn_like.ir import FLOATS, Array, Error, Program, did_you_mean, require, variables_of
+from cinn_like.ops import OPS, Domain, ordinary, terms
 
 
 def checked_feeds(program: Program, feeds: Mapping[str, Any]) -> dict[str, Array]:
@@ -34,3 +34,8 @@ def generate_feeds(program: Program, rng: np.random.Generator) -> dict[str, Arra
             for variable in variables_of(node.operands[operand]):
                 domains.setdefault(variable.name, domain)
     return {x.name: domains.get(x.name, ordinary)(rng, x.type) for x in program.used_inputs}
+
+
+def generate_cotangents(program: Program, rng: np.random.Generator) -> dict[int, Array]:
+    """A weight for each element of each float output, none so small that its share of a gradient could be lost."""
+    return {position: terms(rng, x.type) for position, x in enumerate(program.outputs) if x.dtype in FLOATS}

@@ -2,7 +2,7 @@
 
 from cinn_like.checking._compare import compare
 from cinn_like.checking._verdict import Result, Verdict
-from cinn_like.reference import expect
+from cinn_like.reference import expect, expect_gradients
 from cinn_like.xla import EXECUTE, BackendError, Crash, Job, Timeout, Worker
 
 DEFAULT_TIMEOUT = 120.0
@@ -16,6 +16,10 @@ def judge(job: Job, worker: Worker, timeout: float) -> Result:
     try:
         with worker.calling(EXECUTE, job, timeout=timeout) as outputs:
             expected = expect(job.program, job.feeds, platform)
-            return compare(outputs(), expected)
+            names = [f"output {i}" if len(expected) > 1 else "" for i in range(len(expected))]
+            if job.differentiated:
+                expected += expect_gradients(job.program, job.feeds, job.cotangents, job.differentiated)
+                names += [f"gradient of %{name}" for name in job.differentiated]
+            return compare(outputs(), expected, names)
     except BackendError as failure:
         return Result(_VERDICTS[type(failure)], str(failure))

@@ -3,7 +3,7 @@
 from cinn_like.ops._axes import aligned_shapes, broadcast_shape, checked_axes, checked_axis
 from cinn_like.ops._builder import verify
 from cinn_like.ops._definition import OPS, Op, find_op
-from cinn_like.ops._domains import Domain, between, ordinary, with_ties
+from cinn_like.ops._domains import Domain, between, ordinary, terms, with_ties
 from cinn_like.ops._drawing import draw_program
 from cinn_like.ops._net_builder import FAMILIES, NetBuilder
 from cinn_like.ops._table import OpTable
@@ -23,6 +23,7 @@ __all__ = [
     "draw_program",
     "find_op",
     "ordinary",
+    "terms",
     "verify",
     "with_ties",
 ]

@@ -21,9 +21,14 @@ def link_of_chains(*ops: str) -> None:
 
 def expect(program: Program, feeds: Mapping[str, Array], platform: str = "cpu") -> list[Bounded]:
     """What a right backend of that platform may return for each output."""
-    chained = sum(node.op in _CHAIN_LINKS for node in program.nodes) > 1
     with np.errstate(all="ignore"):
         inputs = {name: exact(array) for name, array in feeds.items()}
+    return propagate(program, inputs, platform)
+
+
+def propagate(program: Program, inputs: Mapping[str, Bounded], platform: str = "cpu") -> list[Bounded]:
+    chained = sum(node.op in _CHAIN_LINKS for node in program.nodes) > 1
+    with np.errstate(all="ignore"):
         return meaning.interpret(program, inputs, _require_declared_type, platform=platform, chained=chained)
 
 

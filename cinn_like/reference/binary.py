@@ -92,13 +92,18 @@ def _integer_power(base: Array, exponent: Array) -> Any:
     return np.where((exponent < 0) & (abs(base) != 1), 0, wrapped)
 
 
+def _float_power(base: Array, exponent: Array) -> Any:
+    # NumPy takes the square root for a scalar exponent of 1/2, but C's pow(-inf, 1/2) is inf.
+    return np.where((exponent == 0.5) & np.isinf(base), np.inf, np.power(base, exponent))
+
+
 @_binary("pow")
 def _pow(x: Bounded, y: Bounded) -> Bounded:
     if not x.is_float:
         return pointwise(_integer_power, x, y)
     # A negative base has a power only at whole exponents.
     erratic = (x.low < 0) & (y.low < y.high) & (np.floor(y.high) >= y.low)
-    return pointwise(np.power, x, y, ulps=budget("pow", x.dtype)).leaving_out(erratic)
+    return pointwise(_float_power, x, y, ulps=budget("pow", x.dtype)).leaving_out(erratic)
 
 
 @_binary("atan2")

@@ -77,8 +77,8 @@ def _tan(x: Bounded) -> Bounded:
 
 def _hyperbolic(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
     """In float32, exp(x - log 2) is a usual formula, and the rounding of its argument grows with x."""
-    growth = np.clip(abs(x.wide) / 88 * 24, 0, 24) if x.dtype == FLOAT32 else 0
-    return _approximated(name, function, x, slack=growth * ulp(np.cosh(x.wide), x.dtype) * (abs(x.wide) > 1))
+    slack = np.minimum(np.floor(abs(x.wide)), 24) * ulp(function(x.wide), x.dtype) if x.dtype == FLOAT32 else None
+    return _approximated(name, function, x, slack)
 
 
 meaning("sinh")(functools.partial(_hyperbolic, "sinh", np.sinh))

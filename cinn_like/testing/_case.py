@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.checking import generate_feeds
+from cinn_like.checking import generate_cotangents, generate_feeds
 from cinn_like.ir import DType, Program
 from cinn_like.ops import OPS, NetBuilder
 from cinn_like.testing._names import label
@@ -83,4 +83,5 @@ class Case:
         for name, x in self.inputs():
             if x.data is not None and name in feeds:
                 feeds[name] = np.asarray(x.data.make(rng, feeds[name]))
-        return Job(program, feeds, frozenset(name for name, x in self.inputs() if x.is_constant))
+        constants = frozenset(name for name, x in self.inputs() if x.is_constant)
+        return Job(program, feeds, constants, generate_cotangents(program, rng) if self.grad else {})

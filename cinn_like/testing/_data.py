@@ -141,9 +141,13 @@ def _scattered(rng: Generator, usual: Array) -> Array:
     else:
         data = ordinary(rng, TensorType(usual.dtype, (usual.size,)))
     # A kernel treats its first and last elements apart from the rest.
-    ends = min(_SPECIAL_COUNT, usual.size // 2)
-    data[:ends] = rng.permutation(special_values(usual.dtype))[:ends]
-    data[data.size - ends :] = rng.permutation(special_values(usual.dtype))[:ends]
+    specials = special_values(usual.dtype)
+    if usual.dtype in FLOATS:
+        # Subnormals have faults of their own, which would hide others here.
+        specials = specials[specials != finfo(usual.dtype).smallest_subnormal]
+    ends = min(len(specials), usual.size // 2)
+    data[:ends] = rng.permutation(specials)[:ends]
+    data[data.size - ends :] = rng.permutation(specials)[:ends]
     return data.reshape(usual.shape)
 
 

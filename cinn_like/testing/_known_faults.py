@@ -20,7 +20,7 @@ VERSION = 1
 
 _FAILURES = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
 _REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
-_OPTIONAL = ("message", "reproducer")
+_OPTIONAL = ("message", "reproducer", "depends_on")
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,12 @@ class Fault:
     jaxlib: SpecifierSet
     verdict: Verdict
     reason: str
-    #: Words that the failure's message must hold.
-    message: str = ""
+    #: Must be found in the failure's message.
+    message: re.Pattern[str]
     #: Plain JAX code that fails where the fault is present.
     reproducer: str = ""
+    #: What else decides whether it shows, such as the C library. A case of such a fault may pass.
+    depends_on: str = ""
 
     def is_in(self, environment: Environment) -> bool:
         version = environment.versions["jaxlib"]
@@ -43,13 +45,16 @@ class Fault:
     def lists(self, case_id: str) -> bool:
         return any(pattern.match(case_id) for pattern in self.cases)
 
+    def explains(self, result: Result) -> bool:
+        return result.verdict == self.verdict and self.message.search(result.message) is not None
+
 
 def reconcile(result: Result, faults: Sequence[Fault]) -> Result:
     """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind."""
-    if not faults:
+    if not faults or (result.ok and all(fault.depends_on for fault in faults)):
         return result
     for fault in faults:
-        if result.verdict == fault.verdict and fault.message in result.message:
+        if fault.explains(result):
             message = f"{fault.name}: {fault.reason}\n{result.message}"
             return dataclasses.replace(result, verdict=Verdict.KNOWN, message=message)
     listed = f"listed as the known fault {faults[0].name!r}"
@@ -92,9 +97,10 @@ def _fault(number: int, entry: Any) -> Fault:
             cases=[compile_pattern(item.strip()) for item in cases],
             jaxlib=SpecifierSet(entry["jaxlib"]),
             verdict=Verdict(entry["verdict"]),
+            message=re.compile(entry.get("message", "")),
         )
         return Fault(**entry | parsed)
-    except ValueError as cause:
+    except (ValueError, re.error) as cause:
         raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
 
 

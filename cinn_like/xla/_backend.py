@@ -3,9 +3,9 @@
 import atexit
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from cinn_like.ir import Array, Program
+from cinn_like.ir import FLOATS, Array, Program
 from cinn_like.xla._worker import Worker
 
 #: The function that runs a `Job` in the worker and returns its outputs.
@@ -41,6 +41,14 @@ class Job:
     feeds: Mapping[str, Array]
     #: The inputs to bake into the program. The others are its parameters.
     constants: frozenset[str] = frozenset()
+    #: A cotangent for some of the outputs, by position. The results are then the outputs, followed by the gradients.
+    cotangents: Mapping[int, Array] = field(default_factory=dict)
+
+    @property
+    def differentiated(self) -> list[str]:
+        """The inputs whose gradients are among the results."""
+        floats = [name for name, feed in self.feeds.items() if feed.dtype in FLOATS and name not in self.constants]
+        return floats if self.cotangents else []
 
 
 @functools.cache

@@ -67,16 +67,15 @@ def _stage(name: str) -> Iterator[None]:
 
 def execute(job: Job) -> list[Array]:
     """Compile the program as one XLA module, and run it."""
-    constants = {name: array for name, array in job.feeds.items() if name in job.constants}
     parameters = {name: array for name, array in job.feeds.items() if name not in job.constants}
     with jax.enable_x64(True), jax.default_matmul_precision("highest"), jax.default_device(_device):
         with _stage("transferring"):
-            arguments = jax.device_put(parameters, _device)
+            arguments = jax.device_put((parameters, dict(job.cotangents)), _device)
         with _stage("lowering"):
-            lowered = jax.jit(as_function(job.program, constants)).lower(arguments)
+            lowered = jax.jit(as_function(job)).lower(*arguments)
         with _stage("compiling"):
             compiled = lowered.compile()
         with _stage("running"):
-            results = compiled(arguments)
+            results = compiled(*arguments)
             chex.assert_tree_is_on_device(results, device=_device)
             return [np.asarray(result) for result in results]

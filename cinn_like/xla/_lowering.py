@@ -7,8 +7,9 @@ import chex
 import jax
 import jax.numpy as jnp
 
-from cinn_like.ir import Array, Node, Program, Variable
+from cinn_like.ir import Node, Variable
 from cinn_like.ops import FAMILIES, OpTable
+from cinn_like.xla._backend import Job
 
 #: Each op in terms of `jax.lax`.
 lowering: OpTable[jax.Array] = OpTable()
@@ -17,14 +18,25 @@ for _family in FAMILIES:
     importlib.import_module(f"cinn_like.xla.{_family}")
 
 
-def as_function(
-    program: Program, constants: Mapping[str, Array]
-) -> Callable[[Mapping[str, jax.Array]], list[jax.Array]]:
-    """A function of the inputs that are not `constants`. It returns the outputs alone, so XLA is free to fuse."""
+def as_function(job: Job) -> Callable[[Mapping[str, jax.Array], Mapping[int, jax.Array]], list[jax.Array]]:
+    """A function of the job's parameters and cotangents. It returns no intermediate, so XLA is free to fuse."""
 
-    def function(parameters: Mapping[str, jax.Array]) -> list[jax.Array]:
-        inputs = {name: jnp.asarray(array) for name, array in constants.items()} | dict(parameters)
-        return lowering.interpret(program, inputs, _assert_declared_type)
+    def forward(parameters: Mapping[str, jax.Array]) -> list[jax.Array]:
+        constants = {name: jnp.asarray(feed) for name, feed in job.feeds.items() if name in job.constants}
+        return lowering.interpret(job.program, {**constants, **parameters}, _assert_declared_type)
+
+    def function(parameters: Mapping[str, jax.Array], cotangents: Mapping[int, jax.Array]) -> list[jax.Array]:
+        if not job.differentiated:
+            return forward(parameters)
+
+        def weighted_outputs(floats: dict[str, jax.Array]) -> tuple[dict[int, jax.Array], list[jax.Array]]:
+            outputs = forward({**parameters, **floats})
+            return {position: outputs[position] for position in cotangents}, outputs
+
+        floats = {name: parameters[name] for name in job.differentiated}
+        _, pull_back, outputs = jax.vjp(weighted_outputs, floats, has_aux=True)
+        (gradients,) = pull_back(cotangents)
+        return [*outputs, *(gradients[name] for name in job.differentiated)]
 
     return function
 

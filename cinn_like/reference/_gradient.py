@@ -1,0 +1,144 @@
+"""The gradient of a program, by differences of its NumPy meaning in float64. docs/numerics.md explains the bound."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import FLOAT64, FLOATS, HALVES, Array, DType, Node, Program, TensorType, Variable, finfo
+from cinn_like.reference._bounded import Bounded, exact, rounded
+from cinn_like.reference._interpreter import expect, propagate
+
+#: The step of a difference, relative to the element.
+_STEP = 2.0**-20
+
+#: Each element costs several runs of the reference, so a large input is sampled.
+_MOST_ELEMENTS, _FEWEST_ELEMENTS, _WORK = 128, 8, 2**19
+
+#: Where an op's slope is infinite. A zero cotangent times that is NaN, although the function may be flat.
+_SINGULAR = {"sqrt": (0,), "cbrt": (0,), "pow": (0,), "atan2": (0,), "asin": (-1, 1), "acos": (-1, 1), "acosh": (1,)}
+
+
+def expect_gradients(
+    program: Program, feeds: Mapping[str, Array], cotangents: Mapping[int, Array], names: Sequence[str]
+) -> list[Bounded]:
+    """For each input in `names`, the gradient of the sum of the outputs times their `cotangents`."""
+    results = [variable for node in program.nodes for variable in node.outputs]
+    everything = dataclasses.replace(program, outputs=(*program.used_inputs, *results))
+    values = dict(zip(everything.outputs, expect(everything, feeds), strict=True))
+    with np.errstate(all="ignore"):
+        if not _is_smooth(program, values):
+            return [exact(np.zeros_like(feeds[name]), left_out=True) for name in names]
+        differences = _Differences(program, feeds, cotangents, values)
+        return [differences.gradient(name) for name in names]
+
+
+def _is_smooth(program: Program, values: Mapping[Variable, Bounded]) -> bool:
+    """One NaN or infinite slope can spread through the whole backward pass."""
+    for node in program.nodes:
+        if node.op == "bitcast_convert":  # it means something else in float64
+            return False
+        if node.op in _SINGULAR and np.isin(values[node.inputs[0]].wide, _SINGULAR[node.op]).any():
+            return False
+    return not any(
+        (x.unusable | ~np.isfinite(x.wide)).any() if x.is_float else x.in_doubt.any() for x in values.values()
+    )
+
+
+class _Differences:
+    def __init__(
+        self,
+        program: Program,
+        feeds: Mapping[str, Array],
+        cotangents: Mapping[int, Array],
+        values: Mapping[Variable, Bounded],
+    ) -> None:
+        outputs = tuple(program.outputs[position] for position in cotangents)
+        self._program = _in_float64(dataclasses.replace(program, outputs=outputs))
+        self._feeds = feeds
+        self._weights = _flat([cotangent.astype(FLOAT64) for cotangent in cotangents.values()])
+        self._forward_error = _flat([values[output].radius for output in outputs])
+        self._rng = np.random.default_rng(0)
+        self._samples = np.clip(_WORK // max(1, *(x.size for x in values)), _FEWEST_ELEMENTS, _MOST_ELEMENTS)
+
+        coarsest = max((x.dtype for x in values if x.dtype in FLOATS), key=lambda t: float(finfo(t).eps))
+        self._noise = float(finfo(coarsest).eps) * (4 if coarsest in HALVES else 16)
+        self._underflow = 16 * float(
+            finfo(coarsest).smallest_subnormal if coarsest == "float16" else finfo(coarsest).tiny
+        )
+
+        self._point = {name: exact(x.astype(FLOAT64) if x.dtype in FLOATS else x) for name, x in feeds.items()}
+        self._base = self._run(self._point)
+        nudges = {name: self._nudge(x) for name, x in self._point.items() if x.is_float}
+        nearby = [
+            self._point | {name: exact(self._point[name].value + sign * nudge) for name, nudge in nudges.items()}
+            for sign in (-1, 1)
+        ]
+        self._neighbours = [(point, self._run(point)) for point in nearby]
+
+    def _nudge(self, x: Bounded) -> Array:
+        return np.asarray(self._rng.choice([-1, 1], x.shape) * self._noise * _scale(x.value))
+
+    def gradient(self, name: str) -> Bounded:
+        feed = self._feeds[name]
+        slope, slack = np.zeros(feed.size), np.full(feed.size, np.inf)
+        ends = [0, feed.size - 1] if feed.size else []
+        for index in {*ends, *self._rng.permutation(feed.size)[: self._samples]}:
+            slope[index], slack[index] = self._partial(name, int(index))
+        value = slope.reshape(feed.shape).astype(exact(feed).low.dtype)
+        return rounded(feed.dtype, value, value, value, ~np.isfinite(value), slack=slack.reshape(feed.shape))
+
+    def _partial(self, name: str, index: int) -> tuple[float, float]:
+        """The slope in one element, and how far a backend's may be from it: infinitely far at a kink."""
+        x, base, sizes = self._point[name], self._base, abs(self._weights)
+        here = np.arange(x.value.size).reshape(x.shape) == index
+        scale = float(_scale(x.value.flat[index]))
+        step = scale * _STEP
+
+        def slopes(point: Mapping[str, Bounded], at_point: Bounded, by: float) -> Any:
+            shifted = self._run({**point, name: exact(point[name].value + by * here)})
+            return np.where(shifted.unusable, np.nan, (shifted.value - at_point.value) / by)
+
+        right, left = slopes(self._point, base, step), slopes(self._point, base, -step)
+        slope = self._weights @ (right + left) / 2
+        # Ranges never cancel, so their growth adds up the sizes of all the paths from this element.
+        spread = Bounded(x.value, x.low - step * here, x.high + step * here, np.False_)
+        paths = sizes @ abs(self._run({**self._point, name: spread}).radius - base.radius) / step
+        reached = sizes * self._run({**self._point, name: x.leaving_out(here)}).left_out
+        own_error = 4 * reached @ (base.radius + finfo(FLOAT64).eps * abs(base.wide)) / step
+        if not sizes @ abs(right - left) <= 1e-3 * max(paths, reached @ abs(base.wide) / scale) + own_error:
+            return 0.0, np.inf
+
+        curvature = sum(sizes @ abs(slopes(point, at_point, step) - right) for point, at_point in self._neighbours)
+        cancellation = 4 * reached @ self._forward_error / scale
+        return slope, (self._noise + 1e-9) * paths + curvature + cancellation + own_error + self._underflow
+
+    def _run(self, point: Mapping[str, Bounded]) -> Bounded:
+        """All the outputs as one vector."""
+        outputs = propagate(self._program, point)
+        return Bounded(*(_flat([getattr(x, part) for x in outputs]) for part in ("value", "low", "high", "left_out")))
+
+
+def _scale(x: Any) -> Any:
+    return np.where(x == 0, 1, abs(x))
+
+
+def _flat(arrays: Sequence[Array]) -> Array:
+    return np.concatenate([array.reshape(-1) for array in arrays])
+
+
+def _in_float64(program: Program) -> Program:
+    def dtype(old: DType) -> DType:
+        return FLOAT64 if old in FLOATS else old
+
+    def variable(old: Variable) -> Variable:
+        return Variable(old.name, TensorType(dtype(old.dtype), old.shape))
+
+    def node(old: Node) -> Node:
+        operands = {name: tuple(x) if isinstance(x, list) else x for name, x in old.map_operands(variable).items()}
+        attrs = {name: dtype(value) if isinstance(value, np.dtype) else value for name, value in old.attrs.items()}
+        return Node(old.op, operands, attrs, tuple(map(variable, old.outputs)), old.fusion_class)
+
+    inputs, outputs = (tuple(map(variable, variables)) for variables in (program.inputs, program.outputs))
+    return Program(program.name, inputs, tuple(map(node, program.nodes)), outputs)
