@@ -1,0 +1,106 @@
+"""Ops that cut a block out of a tensor, write one into it, or put cells around it."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cinn_like.ir import Array, Shape, TensorType
+from cinn_like.ops._numbers import Number
+from cinn_like.ops.slicing import slices_of
+from cinn_like.reference._bounded import Bounded, moved, reshaped
+from cinn_like.reference._floats import greater, lesser
+from cinn_like.reference._interpreter import meaning
+from cinn_like.reference._scalars import scalar
+
+_Block = tuple[slice, ...]
+
+#: A block whose starts are in such doubt that it may lie in more places than this is left out.
+_MOST_PLACES = 32
+
+
+def _read(x: Bounded, block: _Block) -> Bounded:
+    return moved(lambda a: a[block], x)
+
+
+def _written(x: Bounded, update: Bounded, block: _Block) -> Bounded:
+    def write(old: Array, new: Array) -> Array:
+        result = old.copy()
+        result[block] = new
+        return result
+
+    return moved(write, x, update)
+
+
+@meaning("slice")
+def _slice(
+    x: Bounded, out: TensorType, infer_flags: Sequence[int], decrease_axis: Sequence[int], **bounds: Sequence[int]
+) -> Bounded:
+    return reshaped(_read(x, slices_of(x.rank, **bounds)), out.shape)
+
+
+@meaning("slice_assign")
+def _slice_assign(x: Bounded, assign: Bounded, **bounds: Sequence[int]) -> Bounded:
+    return _written(x, assign, slices_of(x.rank, **bounds))
+
+
+@meaning("pad")
+def _pad(
+    x: Bounded, low: Sequence[int], high: Sequence[int], interior: Sequence[int], value: Number, out: TensorType
+) -> Bounded:
+    gaps = interior or [0] * x.rank
+    places = [low[axis] + np.arange(size) * (gaps[axis] + 1) for axis, size in enumerate(x.shape)]
+    kept = [(place >= 0) & (place < size) for place, size in zip(places, out.shape, strict=True)]
+    targets = np.ix_(*(place[keep] for place, keep in zip(places, kept, strict=True)))
+
+    def spread(a: Array, filling: Array) -> Array:
+        result = np.full(out.shape, filling)
+        result[targets] = a[np.ix_(*kept)]
+        return result
+
+    return moved(spread, x, scalar(value, x.dtype))
+
+
+@meaning("dynamic_slice")
+def _dynamic_slice(x: Bounded, starts: Sequence[Bounded], sizes: Shape) -> Bounded:
+    return _at_starts(functools.partial(_read, x), starts, sizes, x.shape)
+
+
+@meaning("dynamic_update_slice")
+def _dynamic_update_slice(x: Bounded, update: Bounded, starts: Sequence[Bounded]) -> Bounded:
+    return _at_starts(functools.partial(_written, x, update), starts, update.shape, x.shape)
+
+
+def _at_starts(access: Callable[[_Block], Bounded], starts: Sequence[Bounded], sizes: Shape, shape: Shape) -> Bounded:
+    """`access` of the block at the clamped starts. Where a start is in doubt, any of its values passes."""
+
+    def block(corner: Sequence[int]) -> _Block:
+        return tuple(slice(first, first + size) for first, size in zip(corner, sizes, strict=True))
+
+    limits = [whole - size for whole, size in zip(shape, sizes, strict=True)]
+    result = access(block([_clamped(start.value, limit) for start, limit in zip(starts, limits, strict=True)]))
+    choices = list(map(_possible_starts, starts, limits))
+    count = math.prod(map(len, choices))
+    if count == 1:
+        return result
+    if count > _MOST_PLACES:
+        return result.leaving_out(True)
+    return functools.reduce(_or_else, (access(block(corner)) for corner in itertools.product(*choices)), result)
+
+
+def _clamped(start: Array, limit: int) -> int:
+    return min(max(int(start), 0), limit)
+
+
+def _possible_starts(start: Bounded, limit: int) -> range:
+    if start.left_out:
+        return range(limit + 1)
+    return range(_clamped(start.low, limit), _clamped(start.high, limit) + 1)
+
+
+def _or_else(x: Bounded, other: Bounded) -> Bounded:
+    """x, with its range stretched to hold the other's. No range holds both NaN and a number."""
+    left_out = x.left_out | other.left_out | (np.isnan(x.low) != np.isnan(other.low))
+    return Bounded(x.value, lesser(x.low, other.low), greater(x.high, other.high), left_out)
