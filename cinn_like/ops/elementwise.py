@@ -1,5 +1,122 @@
-from cinn_like.ops._builder import Builder
+"""Ops that work element by element, and take attributes or several operands of one shape.
+
+None of them broadcasts. Arithmetic on 16-bit floats is carried in float32.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from cinn_like.ir import ALL, BOOL, FLOATS, NUMBERS, FusionClass, Node, TensorType, Variable, require
+from cinn_like.ops._builder import Builder, op
+from cinn_like.ops._definition import Arguments, Domains
+from cinn_like.ops._dice import Dice
+from cinn_like.ops._domains import between, ordinary, with_ties
+from cinn_like.ops._numbers import is_finite, is_whole
+
+
+def _require_one_shape(names: str, *operands: Variable) -> None:
+    require(len({x.shape for x in operands}) == 1, f"{names} must have equal shapes")
+
+
+def _around_threshold(node: Node) -> Domains:
+    threshold = min(node.attrs["threshold"], 1e4)
+    return {"a": between(-threshold / 2, 1.5 * threshold)}
+
+
+def _draw_scale(d: Dice) -> Arguments:
+    numbers = (0, 1, -1, 2, 0.1, -0.75, 2.5, -1.7, 300)
+    return dict(x=d.tensor(), scale=d.choice(numbers), bias=d.choice(numbers))
+
+
+def _draw_clip(d: Dice) -> Arguments:
+    x = d.tensor()
+    low, high = (None if d.flip(0.25) else bound for bound in sorted(ordinary(d.rng, d.shaped([2])).tolist()))
+    return dict(x=x, min=low, max=high)
+
+
+def _draw_select(d: Dice) -> Arguments:
+    x = d.tensor()
+    return dict(condition=TensorType(BOOL, x.shape), true_value=x, false_value=x)
 
 
 class ElementwiseOps(Builder):
-    pass
+    @op(
+        FusionClass.ElementWise,
+        dtypes=FLOATS,
+        draw=lambda d: dict(a=d.tensor(), threshold=d.choice((6.0, 6.0, 0.1, 2.5, 100))),
+        domains=_around_threshold,
+    )
+    def relu6(self, a: Variable, threshold: float = 6.0) -> TensorType:
+        """min(max(a, 0), threshold), for a threshold above 0. NaN stays NaN."""
+        require(threshold > 0, "threshold must be above 0")
+        return a.type
+
+    @op(
+        FusionClass.ElementWise,
+        dtypes=FLOATS,
+        draw=lambda d: dict.fromkeys(("dout", "x"), d.tensor()),
+        domains={"x": with_ties},
+    )
+    def relu_grad(self, dout: Variable, x: Variable) -> TensorType:
+        """`dout` where x > 0, and otherwise 0: also where x is 0 or NaN. x may be relu's input or its output."""
+        _require_one_shape("dout and x", dout, x)
+        return dout.type
+
+    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_scale)
+    def scale(self, x: Variable, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> TensorType:
+        """scale * x + bias, or scale * (x + bias) without `bias_after_scale`.
+
+        For an integer x, `scale` and `bias` are first truncated towards zero, and wrap into its dtype:
+        scale 2.5 with bias 1.7 gives 2x + 1.
+        """
+        if x.dtype not in FLOATS:
+            require(is_finite(scale) and is_finite(bias), "scale and bias must be finite for an integer x")
+        return x.type
+
+    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_clip)
+    def clip(self, x: Variable, min: float | None = None, max: float | None = None) -> TensorType:
+        """x held between `min` and `max`; None leaves that side open. NaN stays NaN.
+
+        An integer x needs whole bounds that its dtype holds.
+        """
+        for name, bound in (("min", min), ("max", max)):
+            require(bound == bound, f"{name} must not be NaN")
+            if bound is not None and x.dtype not in FLOATS:
+                limits = np.iinfo(x.dtype)
+                fits = is_whole(bound) and limits.min <= bound <= limits.max
+                require(fits, f"{name} must be a whole number that {x.dtype} holds")
+        require(min is None or max is None or min <= max, "min must not be above max")
+        return x.type
+
+    @op(
+        FusionClass.ElementWise,
+        dtypes=FLOATS,
+        draw=lambda d: dict(x=d.tensor(), dropout_prob=d.choice((0, 0.1, 0.25, 0.5, 0.999, 1))),
+    )
+    def dropout_infer(
+        self,
+        x: Variable,
+        dropout_prob: float = 0.5,
+        dropout_implementation: Literal["downgrade_in_infer", "upscale_in_train"] = "downgrade_in_infer",
+    ) -> TensorType:
+        """Dropout at inference, where nothing is random: x * (1 - dropout_prob), or x for "upscale_in_train"."""
+        require(0 <= dropout_prob <= 1, "dropout_prob must be from 0 to 1")
+        return x.type
+
+    @op(FusionClass.ElementWise, dtypes=ALL, own_dtypes={"condition": (BOOL,)}, draw=_draw_select)
+    def select(self, condition: Variable, true_value: Variable, false_value: Variable) -> TensorType:
+        """`true_value` where `condition` holds, and otherwise `false_value`. All three have one shape.
+
+        A NaN on the side that is not taken does not leak.
+        """
+        _require_one_shape("condition, true_value and false_value", condition, true_value, false_value)
+        return true_value.type
+
+    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=lambda d: dict(inputs=[d.tensor()] * d.integer(1, 5)))
+    def sum(self, inputs: Sequence[Variable]) -> TensorType:
+        """The sum of one or more tensors of one shape, element by element. The reduction is `reduce_sum`."""
+        require(inputs, "inputs must not be empty")
+        _require_one_shape("inputs", *inputs)
+        return inputs[0].type
