@@ -1,0 +1,96 @@
+"""Batch normalisation."""
+
+import math
+
+import numpy as np
+
+from cinn_like.ops.batchnorm import DataLayout, batch_axes
+from cinn_like.reference._arithmetic import add, convert, divide, multiply, number, subtract, widened
+from cinn_like.reference._bounded import Bounded, moved, reshaped
+from cinn_like.reference._budgets import budget
+from cinn_like.reference._interpreter import link_of_chains, meaning
+from cinn_like.reference._pointwise import pointwise
+from cinn_like.reference._sums import summed, total
+
+link_of_chains("batchnorm", "batch_norm_grad")
+
+
+class _Batch:
+    """Works channel by channel. A per-channel value keeps the other axes of x, at size 1."""
+
+    def __init__(self, x: Bounded, data_layout: DataLayout) -> None:
+        self._axes = batch_axes(x.rank, data_layout)
+        self._count = math.prod(x.shape[axis] for axis in self._axes)
+
+    def spread(self, operand: Bounded) -> Bounded:
+        return moved(lambda a: np.expand_dims(a, self._axes), widened(operand))
+
+    def sum(self, x: Bounded) -> Bounded:
+        return total(x, self._axes, keepdims=True)
+
+    def dot(self, x: Bounded, y: Bounded) -> Bounded:
+        return summed(lambda a, b: (a * b).sum(self._axes, keepdims=True), x, y, count=self._count)
+
+    def averaged(self, sums: Bounded) -> Bounded:
+        return divide(sums, number(self._count, sums.dtype))
+
+
+def _like(operand: Bounded, result: Bounded) -> Bounded:
+    return convert(reshaped(result, operand.shape), operand.dtype)
+
+
+def _inverse_deviation(variance: Bounded, epsilon: float, chained: bool) -> Bounded:
+    padded = add(variance, number(epsilon, variance.dtype), chained)
+    return pointwise(lambda a: 1 / np.sqrt(a), padded, ulps=budget("rsqrt", padded.dtype))
+
+
+@meaning("batchnorm")
+def _batchnorm(
+    x: Bounded,
+    scale: Bounded,
+    bias: Bounded,
+    mean: Bounded,
+    variance: Bounded,
+    epsilon: float,
+    momentum: float,
+    data_layout: DataLayout,
+    is_test: bool,
+    chained: bool,
+) -> list[Bounded]:
+    batch, wide = _Batch(x, data_layout), widened(x)
+
+    def normalised(centred: Bounded, variance: Bounded) -> Bounded:
+        gain = multiply(batch.spread(scale), _inverse_deviation(variance, epsilon, chained))
+        return _like(x, add(multiply(centred, gain), batch.spread(bias), chained))
+
+    def running(given: Bounded, latest: Bounded) -> Bounded:
+        kept = multiply(batch.spread(given), number(momentum, wide.dtype))
+        return add(kept, multiply(latest, number(1 - momentum, wide.dtype)))
+
+    if is_test:
+        return [normalised(subtract(wide, batch.spread(mean), chained), batch.spread(variance))]
+    batch_mean = batch.averaged(batch.sum(wide))
+    centred = subtract(wide, batch_mean, chained)
+    batch_variance = batch.averaged(batch.dot(centred, centred))
+    statistics = [batch_mean, batch_variance, running(mean, batch_mean), running(variance, batch_variance)]
+    return [normalised(centred, batch_variance), *(_like(scale, statistic) for statistic in statistics)]
+
+
+@meaning("batch_norm_grad")
+def _batch_norm_grad(
+    dy: Bounded,
+    x: Bounded,
+    scale: Bounded,
+    save_mean: Bounded,
+    save_variance: Bounded,
+    epsilon: float,
+    data_layout: DataLayout,
+    chained: bool,
+) -> list[Bounded]:
+    batch, dy = _Batch(x, data_layout), widened(dy)
+    r = _inverse_deviation(batch.spread(save_variance), epsilon, chained)
+    h = multiply(subtract(widened(x), batch.spread(save_mean), chained), r)
+    dscale, dbias = batch.dot(dy, h), batch.sum(dy)
+    residual = subtract(subtract(dy, batch.averaged(dbias)), multiply(h, batch.averaged(dscale)))
+    dx = multiply(multiply(batch.spread(scale), r), residual)
+    return [_like(x, dx), _like(scale, dscale), _like(scale, dbias)]

@@ -1,0 +1,107 @@
+"""Convolution and its gradients, as matrix products with the cells that each tap of the filter reads."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import Array
+from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
+from cinn_like.reference._bounded import Bounded, moved
+from cinn_like.reference._interpreter import meaning
+from cinn_like.reference._sums import summed
+
+
+class _Unrolled:
+    """A convolution and its gradients, for arrays that have their channels first.
+
+    Within a group, a filter is a matrix of (outputs, inputs * taps), and a result one of (outputs, positions).
+    """
+
+    def __init__(self, conv: Convolution) -> None:
+        self.conv = conv
+        self.batch, self.channels, height, width = conv.image
+        self.outputs = conv.filter[0] // max(conv.groups, 1)
+        self.taps, self.positions = math.prod(conv.filter[2:]), math.prod(conv.result[2:])
+        self.filter_shape = (conv.groups, self.outputs, conv.filter[1] * self.taps)
+        self.result_shape = (self.batch, conv.groups, self.outputs, self.positions)
+
+        rows, columns = self._coordinates(0)[:, None, :, None], self._coordinates(1)[None, :, None, :]
+        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        #: One cell past the flattened image stands for all the padding.
+        self.padding = height * width
+        #: The cell that each tap reads at each position.
+        self.cells = np.where(inside, rows * width + columns, self.padding).reshape(-1)
+
+    def _coordinates(self, axis: int) -> Array:
+        taps, positions = np.ogrid[: self.conv.filter[2 + axis], : self.conv.result[2 + axis]]
+        return taps * self.conv.dilations[axis] + positions * self.conv.strides[axis] - self.conv.pads[axis][0]
+
+    def _patches(self, image: Array) -> Array:
+        padded = np.pad(image.reshape(self.batch * self.channels, self.padding), [(0, 0), (0, 1)])
+        return padded.take(self.cells, 1).reshape(self.batch, self.conv.groups, self.filter_shape[2], self.positions)
+
+    def forward(self, image: Array, filter: Array) -> Array:
+        return np.reshape(filter.reshape(self.filter_shape) @ self._patches(image), self.conv.result)
+
+    def backward_filter(self, image: Array, dy: Array) -> Array:
+        shares = dy.reshape(self.result_shape) @ self._patches(image).swapaxes(-1, -2)
+        return np.reshape(shares.sum(0), self.conv.filter)
+
+    def backward_data(self, dy: Array, filter: Array) -> Array:
+        shares = filter.reshape(self.filter_shape).swapaxes(-1, -2) @ dy.reshape(self.result_shape)
+        planes = np.zeros((self.batch * self.channels, self.padding + 1), dy.dtype)
+        targets = np.arange(len(planes))[:, None] * planes.shape[1] + self.cells
+        np.add.at(planes.reshape(-1), targets.reshape(-1), shares.reshape(-1))
+        return planes[:, :-1].reshape(self.conv.image)
+
+
+def _slid(add_up: Callable[[Array, Array], Array], base: Bounded, kernel: Bounded, count: int, unfit: Array) -> Bounded:
+    """`kernel` slid over `base`. `unfit` counts, for each result, the elements of its kernel that are `_unfit`.
+
+    A backend may multiply the zeros around and between the cells of `base`, or skip them. That shows where
+    they meet a factor that is not finite.
+    """
+    result = summed(add_up, base, kernel, count=count)
+    if not unfit.any():
+        return result
+    return result.leaving_out(add_up(np.ones(base.shape), _unfit(kernel).astype(float)) < unfit)
+
+
+def _unfit(x: Bounded) -> Array:
+    return np.asarray(~np.isfinite(x.wide) | x.unusable)
+
+
+def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
+    unrolled = _Unrolled(conv)
+    if conv_type == "forward":
+        unfit = _unfit(w).sum((1, 2, 3)).reshape(-1, 1, 1)
+        return _slid(unrolled.forward, x, w, math.prod(conv.filter[1:]), unfit)
+    if conv_type == "backward_filter":
+        unfit = _unfit(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
+        return _slid(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, unfit)
+    unfit = _unfit(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
+    return _slid(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, unfit)
+
+
+def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
+    if conv.data_format != "NHWC":
+        return _convolve_nchw(conv, conv_type, x, w)
+    x, w = (moved(lambda a: np.moveaxis(a, 3, 1), operand) for operand in (x, w))
+    return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w))
+
+
+@meaning("conv2d")
+def _conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
+    return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w)
+
+
+@meaning("depthwise_conv2d")
+def _depthwise_conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
+    return _conv2d(x, w, depthwise=True, **attrs)
+
+
+@meaning("conv")
+def _conv(x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
+    return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w)

@@ -1,0 +1,52 @@
+"""Matrix products."""
+
+import math
+
+import numpy as np
+
+from cinn_like.ir import TensorType
+from cinn_like.reference import _arithmetic as arithmetic
+from cinn_like.reference._bounded import Bounded, exact, moved, reshaped
+from cinn_like.reference._interpreter import link_of_chains, meaning
+from cinn_like.reference._sums import summed
+
+link_of_chains("matmul", "linear")
+
+
+def _product(x: Bounded, y: Bounded) -> Bounded:
+    return summed(np.matmul, x, y, count=x.shape[-1])
+
+
+def _transposed(x: Bounded, flag: bool) -> Bounded:
+    return moved(lambda a: a.swapaxes(-1, -2), x) if flag and x.rank > 1 else x
+
+
+def _flattened(x: Bounded, row_axes: int) -> Bounded:
+    return reshaped(x, (math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:])))
+
+
+@meaning("matmul")
+def _matmul(x: Bounded, y: Bounded, transpose_x: bool, transpose_y: bool, alpha: float, chained: bool) -> Bounded:
+    x, y = _transposed(x, transpose_x), _transposed(y, transpose_y)
+    if alpha == 1:
+        return _product(x, y)
+    if not x.is_float:
+        return arithmetic.multiply(_product(x, y), exact(np.uint64(int(alpha) % 2**64).astype(x.dtype)))
+    product = _product(arithmetic.widened(x), arithmetic.widened(y))
+    scaled = arithmetic.multiply(product, arithmetic.number(alpha, product.dtype), chained)
+    return arithmetic.convert(scaled, x.dtype)
+
+
+@meaning("mul")
+def _mul(x: Bounded, y: Bounded, x_num_col_dims: int, y_num_col_dims: int, is_infer: bool, out: TensorType) -> Bounded:
+    product = _product(_flattened(x, x_num_col_dims), _transposed(_flattened(y, y_num_col_dims), is_infer))
+    return reshaped(product, out.shape)
+
+
+@meaning("linear")
+def _linear(x: Bounded, weight: Bounded, bias: Bounded | None) -> Bounded:
+    if bias is None:
+        return _product(x, weight)
+    # The bias is one more term, which a backend may add first as well as last.
+    ones = exact(np.ones((*x.shape[:-1], 1), x.dtype))
+    return _product(moved(lambda a, b: np.append(a, b, -1), x, ones), moved(lambda *a: np.vstack(a), weight, bias))
