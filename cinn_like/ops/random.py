@@ -1,5 +1,98 @@
-from cinn_like.ops._builder import Builder
+"""Random tensors. Each is a function of its attributes, among them `seed`, which may be any int64.
+
+The same seed, 0 included, gives the same values on every run, and another seed gives others. The stream is not
+specified: `run` and `evaluate` differ, and `check` judges range, distribution, independence and seeding.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cinn_like.ir import FLOATS, INDICES, Array, DTypeLike, DTypes, FusionClass, TensorType, as_dtype, finfo, require
+from cinn_like.ops._builder import Builder, op
+from cinn_like.ops._definition import Arguments
+from cinn_like.ops._dice import Dice
+
+
+def diagonal_positions(diag_num: int, diag_step: int) -> Array:
+    """The flat positions that `uniform_random` overwrites."""
+    return np.array([i * (diag_step + 1) for i in range(diag_num)], np.int64)
+
+
+def _result(shape: Sequence[int], seed: int, dtype: DTypeLike, allowed: DTypes) -> TensorType:
+    require(-(2**63) <= seed < 2**63, "seed must fit int64")
+    require(as_dtype(dtype) in allowed, f"dtype must be one of {', '.join(map(str, allowed))}")
+    return TensorType(as_dtype(dtype), tuple(shape))
+
+
+def _require_finite(result: TensorType, **numbers: float) -> None:
+    for name, number in numbers.items():
+        require(abs(number) <= float(finfo(result.dtype).max), f"{name} must be finite in {result.dtype}")
+
+
+def _draw_common(d: Dice) -> Arguments:
+    return dict(shape=d.shape(), seed=d.choice((0, d.integer(1, 99), d.integer(-(2**63), 2**63 - 1))), dtype=d.dtype)
+
+
+def _draw_gaussian(d: Dice) -> Arguments:
+    return dict(_draw_common(d), mean=d.choice((0.0, 0.1, -3.0, 100.0)), std=d.choice((0.0, 0.01, 1.0, 1.0, 2.5)))
+
+
+def _draw_uniform(d: Dice) -> Arguments:
+    common, low = _draw_common(d), d.choice((-1.0, 0.0, 0.1, -100.0))
+    size, step = int(np.prod(common["shape"])), d.integer(0, 5)
+    diagonal = dict(diag_num=d.integer(0, -(-size // (step + 1))), diag_step=step, diag_val=d.choice((1.0, -7.3)))
+    return dict(common, min=low, max=low + d.choice((0.0, 0.01, 1.0, 2.0, 100.0)), **(diagonal if d.flip() else {}))
+
+
+def _draw_randint(d: Dice) -> Arguments:
+    limits = np.iinfo(d.dtype)
+    low = d.choice((0, 0, -5, 1000, limits.min))
+    return dict(_draw_common(d), min=low, max=d.choice((low + 1, low + 2, low + 10, low + 100_000, limits.max + 1)))
 
 
 class RandomOps(Builder):
-    pass
+    @op(FusionClass.NonFusible, dtypes=FLOATS, draw=_draw_gaussian)
+    def gaussian_random(
+        self, shape: Sequence[int], mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32"
+    ) -> TensorType:
+        """Independent normal values. `std` may be 0, but not negative."""
+        result = _result(shape, seed, dtype, FLOATS)
+        _require_finite(result, mean=mean, std=std)
+        require(std >= 0, "std must not be negative")
+        return result
+
+    @op(FusionClass.NonFusible, dtypes=FLOATS, draw=_draw_uniform)
+    def uniform_random(
+        self,
+        shape: Sequence[int],
+        min: float = -1.0,
+        max: float = 1.0,
+        seed: int = 0,
+        dtype: DTypeLike = "float32",
+        diag_num: int = 0,
+        diag_step: int = 0,
+        diag_val: float = 1.0,
+    ) -> TensorType:
+        """Independent values, uniform on [min, max) even after rounding; `min` if the dtype has none in there.
+
+        Then the flat positions i * (diag_step + 1), for i below `diag_num`, are set to `diag_val`. They must exist.
+        """
+        result = _result(shape, seed, dtype, FLOATS)
+        _require_finite(result, min=min, max=max)
+        require(min <= max, "min must not be above max")
+        require(diag_num >= 0 and diag_step >= 0, "diag_num and diag_step must not be negative")
+        last = (diag_num - 1) * (diag_step + 1)
+        require(last < result.size, f"the diagonal ends at position {last}, outside the {result.size} elements")
+        return result
+
+    @op(FusionClass.NonFusible, dtypes=INDICES, draw=_draw_randint)
+    def randint(
+        self, shape: Sequence[int], min: int = 0, max: int = 0, seed: int = 0, dtype: DTypeLike = "int64"
+    ) -> TensorType:
+        """Independent integers, uniform on [min, max). `max` must be above `min`, so the defaults alone are refused."""
+        result = _result(shape, seed, dtype, INDICES)
+        require(max > min, "max must be above min")
+        limits = np.iinfo(result.dtype)
+        require(limits.min <= min and max - 1 <= limits.max, f"min and max - 1 must fit {result.dtype}")
+        return result

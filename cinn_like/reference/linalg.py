@@ -1,0 +1,227 @@
+"""Factorisations and solvers.
+
+A right backend solves exactly a problem near the given one. Each bound is that distance, plus the operands' own
+uncertainty, times the sensitivity of the very matrix at hand.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import FLOAT64, INT32, Array, DType, TensorType, finfo
+from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
+from cinn_like.reference._bounded import Bounded, exact, moved, rounded
+from cinn_like.reference._interpreter import meaning
+
+#: A matrix that may be perturbed by more than this share of its distance from a singular one is left out.
+_HOPELESS = 1 / 8
+
+_MATRIX = (-2, -1)
+
+
+def _backward_error(dtype: DType, n: int) -> float:
+    """Of elimination, relative. That is the worst case up to n = 64; beyond, errors cancel as they do in sums."""
+    return 4 * (1 + math.sqrt(n)) * float(finfo(dtype).eps)
+
+
+def _svd_error(x: Bounded) -> float:
+    """LAPACK stops iterating at 5 eps in float32 and 50 in float64, where the reference errs as much again."""
+    stopping = (128 if x.dtype == FLOAT64 else 8) * float(finfo(x.dtype).eps)
+    return stopping + 2 * _backward_error(x.dtype, max(x.shape[-2:]))
+
+
+def _is_moderate(size: Array, dtype: DType) -> Array:
+    """Whether an algorithm can work at this magnitude with no overflow, and no underflow that matters."""
+    info = finfo(dtype)
+    room = float(info.eps) ** 2
+    return np.asarray((size > float(info.tiny) / room) & (size < float(info.max) * room))
+
+
+def _length(a: Array, axis: Any = -2) -> Array:
+    """The Euclidean norm of each column, or along `axis`. The squares are summed where they cannot overflow."""
+    return np.asarray(np.sqrt(np.square(a, dtype=np.longdouble).sum(axis, keepdims=True)), FLOAT64)
+
+
+def _is_spoiled(x: Bounded, axis: Any) -> Array:
+    return np.asarray((x.unusable | ~np.isfinite(x.wide)).any(axis, keepdims=True))
+
+
+def _or_identity(a: Array, unfit: Array) -> Array:
+    """Matrices that NumPy's LAPACK takes without raising."""
+    return np.where(unfit, np.eye(*a.shape[-2:]), a).astype(FLOAT64)
+
+
+def _transposed(x: Bounded) -> Bounded:
+    return moved(np.matrix_transpose, x)
+
+
+def _zeros(out: TensorType) -> Bounded:
+    return exact(np.zeros(out.shape, out.dtype))
+
+
+def _within(dtype: DType, value: Array, slack: Array, left_out: Array) -> Bounded:
+    return rounded(dtype, value, value, value, left_out, slack=slack)
+
+
+def _lower_factor(a: Array) -> Array:
+    """Cholesky's method in a's own dtype, which LAPACK may not have."""
+    factor = np.zeros_like(a)
+    for j in range(a.shape[-1]):
+        column = a[..., j:, j] - (factor[..., j:, :j] @ factor[..., j, :j, None])[..., 0]
+        factor[..., j:, j] = column / np.sqrt(column[..., :1])
+    return np.where(np.isnan(factor).any(_MATRIX, keepdims=True), np.tril(np.full_like(a, np.nan)), factor)
+
+
+@meaning("cholesky")
+def _cholesky(x: Bounded, upper: bool, out: TensorType) -> Bounded:
+    """Scaled to a unit diagonal, which costs nothing, a row of the factor moves by the error times the condition."""
+    if out.size == 0:
+        return _zeros(out)
+    if upper:
+        return _transposed(_cholesky(_transposed(x), False, out))
+    n = x.shape[-1]
+    triangle = np.tri(n, dtype=bool)
+    x = moved(lambda a: np.where(triangle, a, a.mT), x)
+    diagonal = abs(np.linalg.diagonal(x.wide))[..., None]
+    scale = np.sqrt(diagonal) * np.sqrt(diagonal).mT
+    scaled = (x.wide / scale).astype(FLOAT64)
+    unfit = (x.unusable | ~np.isfinite(scaled) | ~_is_moderate(diagonal, x.dtype)).any(_MATRIX, keepdims=True)
+    eigenvalues = np.linalg.eigvalsh(_or_identity(scaled, unfit))[..., None]
+    least, largest = eigenvalues[..., :1, :], abs(eigenvalues).max(-2, keepdims=True)
+    drift = (_backward_error(x.dtype, n) * largest + _length(x.radius / scale, _MATRIX)) / abs(least)
+    is_clear = ~unfit & (drift < _HOPELESS)
+
+    # However early a backend gives up on a matrix, the NaN reaches the last pivot.
+    must_fail = (is_clear & (least < 0)) | (np.isnan(x.wide) & ~x.unusable).any(_MATRIX, keepdims=True)
+    last_pivot = np.arange(n * n).reshape(n, n) == n * n - 1
+    judged = (is_clear & (least > 0)) | (must_fail & last_pivot)
+    slack = np.where(triangle, np.sqrt(diagonal) * drift / (1 - drift) ** 2, 0)
+    return _within(x.dtype, _lower_factor(x.wide), slack, ~judged)
+
+
+def _substituted(lower: Array, b: Array) -> Array:
+    solution = np.zeros_like(b)
+    for i in range(lower.shape[-1]):
+        row = lower[..., i : i + 1, :]
+        known = row[..., :i] @ solution[..., :i, :]
+        solution[..., i : i + 1, :] = (b[..., i : i + 1, :] - known) / row[..., i : i + 1]
+    return solution
+
+
+def _solve_lower(a: Bounded, b: Bounded, unit_diagonal: bool) -> Bounded:
+    """Skeel's bound, element by element, so that scaling a row or a column costs nothing."""
+    n, info = a.shape[-1], finfo(a.dtype)
+    a = moved(lambda m: np.tril(m, -unit_diagonal), a)
+    lower = a.wide + np.eye(n) * unit_diagonal
+    diagonal = abs(np.linalg.diagonal(lower))[..., None].astype(FLOAT64)
+    unfit = _is_spoiled(a, _MATRIX) | ~_is_moderate(diagonal, a.dtype).all(-2, keepdims=True)
+    matrix = _or_identity(lower, unfit)
+    inverse = abs(np.linalg.inv(matrix.mT).mT)  # an upper triangle is inverted without pivoting
+
+    # A backend may invert blocks and multiply by them, so the size that counts is this and not the solution's.
+    size = inverse @ abs(b.wide).astype(FLOAT64)
+    perturbation = _backward_error(a.dtype, n) * abs(matrix) + a.radius.astype(FLOAT64)
+    flushed = float(info.tiny) * (n + diagonal)
+    first_order = inverse @ (perturbation @ size + b.radius.astype(FLOAT64) + flushed)
+    converges = inverse @ (perturbation @ first_order) <= _HOPELESS * first_order
+    largest = np.maximum(np.maximum(size, abs(matrix) @ size), inverse.max(_MATRIX, keepdims=True))
+    judged = (converges & (largest < float(info.max) / 4)).all(-2, keepdims=True) & ~unfit & ~_is_spoiled(b, -2)
+    judged = judged | (np.isnan(b.wide) & ~b.unusable)
+    return _within(a.dtype, _substituted(lower, b.wide), first_order / (1 - _HOPELESS), ~judged)
+
+
+@meaning("triangular_solve")
+def _triangular_solve(
+    input1: Bounded,
+    input2: Bounded,
+    left_side: bool,
+    upper: bool,
+    transpose_a: bool,
+    unit_diagonal: bool,
+    out: TensorType,
+) -> Bounded:
+    if out.size == 0:
+        return _zeros(out)
+    a, b = input1, moved(lambda m: np.broadcast_to(m, out.shape), input2)
+    if transpose_a == left_side:
+        a, upper = _transposed(a), not upper
+
+    # X A = B is A' X' = B', and an upper triangle is a lower one with rows and columns reversed.
+    step = -1 if upper else 1
+    a = moved(lambda m: m[..., ::step, ::step], a)
+    b = moved(lambda m: (m if left_side else m.mT)[..., ::step, :], b)
+    solution = moved(lambda m: m[..., ::step, :], _solve_lower(a, b, unit_diagonal))
+    return solution if left_side else _transposed(solution)
+
+
+def _pivot_growth(a: Array) -> Array:
+    """How much larger than a's the entries become in elimination with partial pivoting."""
+    start = largest = abs(a).max(_MATRIX, keepdims=True)
+    while a.shape[-1] > 1:
+        row = abs(a[..., :1]).argmax(-2, keepdims=True)
+        pivots = np.take_along_axis(a, row, -2)
+        rest = np.where(np.arange(a.shape[-2])[:, None] == row, a[..., :1, :], a)[..., 1:, :]
+        a = rest[..., 1:] - rest[..., :1] / pivots[..., :1] * pivots[..., 1:]
+        largest = np.maximum(largest, abs(a).max(_MATRIX, keepdims=True))
+    return np.asarray(largest / start)
+
+
+@meaning("cond")
+def _cond(x: Bounded, p: Any, out: TensorType) -> Bounded:
+    """The norms of x and of its inverse each move by the error over the least singular value, relatively."""
+    if x.value.size == 0:
+        return _zeros(out)
+    unfit, n = _is_spoiled(x, _MATRIX), x.shape[-1]
+    matrix = _or_identity(x.wide, unfit)
+    singular = np.linalg.svdvals(matrix)[..., None]
+    error = _svd_error(x) * (1 if p in SPECTRAL else _pivot_growth(matrix))
+    drift = (error * singular[..., :1, :] + _length(x.radius, _MATRIX)) / singular[..., -1:, :]
+    if p not in (*SPECTRAL, "fro", "nuc"):
+        drift *= math.sqrt(n)  # from a row's or a column's length to the sum of its magnitudes
+    in_range = _is_moderate(singular**2 if p == "fro" else singular, x.dtype).all(-2, keepdims=True)
+
+    value = np.where(unfit[..., 0, 0], np.nan, np.linalg.cond(matrix, p)).astype(x.wide.dtype)
+    judged = ~unfit & in_range & (drift < _HOPELESS)
+    return _within(x.dtype, value, value * (2 * drift / (1 - drift))[..., 0, 0], ~judged[..., 0, 0])
+
+
+@meaning("lstsq")
+def _lstsq(x: Bounded, y: Bounded, rcond: float | None) -> list[Bounded]:
+    """Wedin's bound, with the gap below the last singular value that is kept. Singular values form a column."""
+    (m, n), wide, info = x.shape[-2:], x.wide.dtype, finfo(x.dtype)
+    unfit, spoiled_columns = _is_spoiled(x, _MATRIX), _is_spoiled(y, -2)
+    matrix, b = _or_identity(x.wide, unfit), y.wide.astype(FLOAT64)
+    u, singular, vt = np.linalg.svd(matrix, full_matrices=False)
+    singular, along = singular[..., None], dict[str, Any](axis=-2, keepdims=True)
+    largest = singular.max(initial=0, **along)
+    unfit = unfit | ~(_is_moderate(largest, x.dtype) | (largest == 0))
+    x_error = _svd_error(x) * largest + _length(x.radius, _MATRIX)
+    y_error = _svd_error(x) * _length(b) + _length(y.radius) + m * float(info.tiny)
+
+    cutoff = relative_cutoff(rcond, x.shape, x.dtype)
+    kept = singular > cutoff * largest
+    surely_kept = singular - x_error > cutoff * (largest + x_error)
+    maybe_kept = (singular + x_error > cutoff * np.maximum(largest - x_error, 0)) & (cutoff < 1)
+    ranks = [mask.sum(_MATRIX, dtype=INT32) for mask in (kept, surely_kept, maybe_kept)]
+
+    solution = vt.mT @ np.where(kept, u.mT @ b / singular, 0)
+    size, miss = _length(solution), _length(b - matrix @ solution)
+    least = singular.min(where=kept, initial=np.inf, **along)
+    drift = x_error / (least - singular.max(where=~kept, initial=0, **along))
+    slack = (drift * (2 * size + miss / least) + y_error / least) / (1 - drift) ** 2 + n * float(info.tiny)
+    miss_slack = (largest + x_error) * slack + x_error * size + y_error
+    in_range = np.maximum(_length(b), _length(b) / least) < float(info.max * info.eps)
+    is_clear = (surely_kept == maybe_kept).all(**along) & (drift < _HOPELESS)
+    left_out = unfit | spoiled_columns | ~in_range | ~is_clear
+
+    def result(value: Array, slack: Array, left_out: Array) -> Bounded:
+        return _within(x.dtype, np.where(_is_spoiled(x, _MATRIX), np.nan, value).astype(wide), slack, left_out)
+
+    residuals = result(miss**2, miss_slack * (2 * miss + miss_slack) + m * float(info.tiny), left_out)
+    return [
+        result(solution, slack, left_out),
+        moved(lambda a: a[..., 0, :], residuals) if m > n else exact(np.zeros(0, x.dtype)),
+        Bounded(ranks[0], ranks[1], ranks[2], unfit[..., 0, 0]),
+        moved(lambda a: a[..., 0], result(singular, x_error, unfit)),
+    ]

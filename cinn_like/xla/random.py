@@ -1,0 +1,64 @@
+"""Random tensors. 16-bit floats are drawn in float32: JAX would give them as few random bits as they have digits."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from cinn_like.ir import Array, DType, Shape, TensorType, accumulator
+from cinn_like.ops.random import diagonal_positions
+from cinn_like.xla._lowering import lowering
+
+
+@lowering("gaussian_random")
+def _gaussian_random(mean: float, std: float, seed: int, out: TensorType, **_: Any) -> jax.Array:
+    standard = jax.random.normal(jax.random.key(seed), out.shape, accumulator(out.dtype))
+    return (float(mean) + float(std) * standard).astype(out.dtype)
+
+
+def _ends(start: float, stop: float, dtype: DType) -> tuple[Array, Array]:
+    """The first and last number of `dtype` in [start, stop), and below `stop` as the dtype rounds it."""
+    nearest, up = np.array(start).astype(dtype), np.array(np.inf, dtype)
+    first = nearest if float(nearest) >= start else np.nextafter(nearest, up)
+    if float(first) >= stop:
+        return nearest, nearest
+    return first, np.maximum(first, np.nextafter(np.array(stop).astype(dtype), -up))
+
+
+@lowering("uniform_random")
+def _uniform_random(
+    min: float, max: float, seed: int, diag_num: int, diag_step: int, diag_val: float, out: TensorType, **_: Any
+) -> jax.Array:
+    standard = jax.random.uniform(jax.random.key(seed), (out.size,), accumulator(out.dtype), -1, 1)
+    # By halves, since max - min can overflow.
+    flat = ((min / 2 + max / 2) + (max / 2 - min / 2) * standard).astype(out.dtype)
+    first, last = _ends(float(min), float(max), out.dtype)
+    flat = lax.clamp(first, flat, last)
+    if diag_num:
+        flat = flat.at[diagonal_positions(diag_num, diag_step)].set(np.array(float(diag_val)).astype(out.dtype))
+    return flat.reshape(out.shape)
+
+
+def _by_rejection(key: jax.Array, shape: Shape, largest: int, dtype: DType) -> jax.Array:
+    """Unsigned integers up to `largest`: as many random bits as it has, drawn again where they exceed it."""
+    limit, mask = dtype.type(largest), dtype.type(2 ** largest.bit_length() - 1)
+
+    def redraw(state: tuple[Any, jax.Array, jax.Array]) -> tuple[Any, jax.Array, jax.Array]:
+        attempt, values, pending = state
+        values = lax.select(pending, jax.random.bits(jax.random.fold_in(key, attempt), shape, dtype) & mask, values)
+        return attempt + 1, values, values > limit
+
+    return lax.while_loop(lambda state: state[2].any(), redraw, (0, jnp.zeros(shape, dtype), jnp.ones(shape, bool)))[1]
+
+
+@lowering("randint")
+def _randint(min: int, max: int, seed: int, out: TensorType, **_: Any) -> jax.Array:
+    key, span, bits = jax.random.key(seed), max - min, 8 * out.dtype.itemsize
+    # JAX takes a remainder, and documents the bias that this gives a wide span.
+    if span < 2 ** (bits // 2):
+        offsets = jax.random.randint(key, out.shape, 0, span, out.dtype)
+    else:
+        offsets = _by_rejection(key, out.shape, span - 1, np.dtype(f"uint{bits}")).astype(out.dtype)
+    return offsets + jnp.asarray(min, out.dtype)

@@ -1,0 +1,48 @@
+"""A backend that mishandles seeds draws a complaint."""
+
+import numpy as np
+
+import cinn_like as cl
+from cinn_like.checking._reseeding import seeding_complaint
+from cinn_like.xla import Job
+
+
+def complaint(used_seed, op="gaussian_random", shape=(64,), **attrs):
+    """About a backend that draws from `used_seed(seed)`."""
+
+    def run(job):
+        return [
+            np.random.default_rng(used_seed(node.attrs["seed"] % 2**64)).random(shape) for node in job.program.nodes
+        ]
+
+    b = cl.NetBuilder("seeded")
+    job = Job(b.build(getattr(b, op)(shape, **attrs)), {})
+    return seeding_complaint(job, run(job), run)
+
+
+def test_a_faithful_backend_passes():
+    assert complaint(lambda seed: seed) is None
+
+
+def test_seed_0_may_not_mean_fresh_entropy():
+    assert "ran again with the same seed, 0" in complaint(lambda seed: seed or None)
+
+
+def test_the_seed_may_not_be_ignored():
+    assert "same values for the seeds 0 and" in complaint(lambda _: 7)
+
+
+def test_some_calls_notice_a_seed_narrowed_to_32_bits():
+    assert any(complaint(lambda seed: seed % 2**32, seed=seed) for seed in range(8))
+
+
+def test_results_that_can_coincide_need_not_differ():
+    assert complaint(lambda _: 7, std=0.0) is None
+    assert complaint(lambda _: 7, "randint", (8,), max=2) is None
+
+
+def test_other_outputs_cost_no_further_run():
+    b = cl.NetBuilder("consumer")
+    job = Job(b.build(b.abs(b.gaussian_random([64]))), {})
+
+    assert seeding_complaint(job, [np.zeros(64)], run=None) is None
