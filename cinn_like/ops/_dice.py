@@ -43,6 +43,10 @@ class Dice:
             return offer
         return tuple(self.size(min_size) for _ in range(self.integer(min_rank, max_rank)))
 
+    def offered_or(self, usual: Shape) -> Shape:
+        """In place of `shape`, for an op whose main shape has a form that a random one seldom hits."""
+        return usual if self._offer is None else self.shape()
+
     def tensor(self, min_rank: int = 0, max_rank: int = 4, min_size: int = 0) -> TensorType:
         return self.shaped(self.shape(min_rank, max_rank, min_size))
 

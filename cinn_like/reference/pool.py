@@ -1,0 +1,124 @@
+"""Ops that combine the elements in each of many windows.
+
+Nothing is padded here. Along each axis a table has a row for each window, which lists the cells that it covers;
+an entry equal to the axis's size stands for no cell.
+"""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import Array, TensorType
+from cinn_like.ops.pool import Pooling, Window, covered_cells, identity_of, windows_of
+from cinn_like.reference import _arithmetic as arithmetic
+from cinn_like.reference._bounded import Bounded, exact, moved, ordered
+from cinn_like.reference._interpreter import link_of_chains, meaning
+from cinn_like.reference._sums import summed
+
+link_of_chains("pool2d", "pool2d_grad")
+
+_Tables = Mapping[int, Array]
+
+_UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+
+
+def _extended(a: Array, axis: int, filler: Any) -> Array:
+    """`a` with one more cell, for the entries of a table that stand for none."""
+    return np.insert(a, a.shape[axis], filler, axis)
+
+
+def _folded(a: Array, tables: _Tables, reducer: str) -> Array:
+    for axis, table in tables.items():
+        windows = _extended(a, axis, identity_of(reducer, a.dtype)).take(table, axis)
+        a = _UFUNCS[reducer].reduce(windows, axis + 1, dtype=a.dtype)
+    return a
+
+
+def _reduced(x: Bounded, tables: _Tables, reducer: str) -> Bounded:
+    fold = functools.partial(_folded, tables=tables, reducer=reducer)
+    if reducer == "sum":
+        return summed(fold, x, count=math.prod(table.shape[1] for table in tables.values()))
+    return ordered(fold, x, x.left_out.any() and _folded(x.left_out, tables, "sum"))
+
+
+def _dilated_cells(size: int, count: int, window: Window) -> Array:
+    places = np.arange(count)[:, None] * window.stride + np.arange(window.size) * window.dilation - window.padding[0]
+    cells, between = np.divmod(places, window.base_dilation)
+    return np.where((between == 0) & (cells >= 0) & (cells < size), cells, size)
+
+
+@meaning("reduce_window")
+def _reduce_window(x: Bounded, reducer: str, out: TensorType, **attrs: Any) -> Bounded:
+    tables = map(_dilated_cells, x.shape, out.shape, windows_of(x.rank, **attrs))
+    return _reduced(x, dict(enumerate(tables)), reducer)
+
+
+def _averaged(totals: Bounded, pooling: Pooling, chained: bool) -> Bounded:
+    return arithmetic.divide(totals, exact(pooling.divisors().astype(totals.dtype)), chained)
+
+
+@meaning("pool2d")
+def _pool2d(x: Bounded, chained: bool, **attrs: Any) -> Bounded:
+    pooling = Pooling.of(x.shape, **attrs)
+    tables = {axis: covered_cells(windows) for axis, windows in pooling.windows.items()}
+    if pooling.is_max:
+        return _reduced(x, tables, "max")
+    return arithmetic.convert(_averaged(_reduced(arithmetic.widened(x), tables, "sum"), pooling, chained), x.dtype)
+
+
+def _flat_table(shape: Sequence[int], pooling: Pooling) -> Array:
+    """For each result, the flat positions in x of its window's cells, in row-major order along a last axis."""
+    size = math.prod(shape)
+    (first, rows), (second, columns) = pooling.windows.items()
+    table = _extended(_extended(np.arange(size).reshape(shape), first, size), second, size)
+    table = table.take(covered_cells(columns), second).take(covered_cells(rows), first)
+    table = np.moveaxis(table, (first + 1, second + 2), (-2, -1))
+    return table.reshape(*table.shape[:4], math.prod(table.shape[4:]))
+
+
+def _given_to(x: Bounded, takers: Array) -> Bounded:
+    """Each element of x along a new last axis: itself where `takers` holds, and 0 elsewhere."""
+    return moved(lambda a: np.where(takers, a[..., None], a.dtype.type(0)), x)
+
+
+def _given_to_first_maximum(dy: Bounded, x: Bounded, table: Array) -> Bounded:
+    def in_windows(a: Array, filler: Any = -np.inf) -> Array:
+        return _extended(a.ravel(), 0, filler).take(table)
+
+    values = in_windows(x.wide)
+    terms = _given_to(dy, np.arange(table.shape[-1]) == values.argmax(-1, keepdims=True))
+    terms = terms.leaving_out((np.isnan(values) | in_windows(x.left_out, False)).any(-1, keepdims=True))
+    if x.is_exact:
+        return terms
+
+    # Where several cells can beat all before them and match the rest, each may get everything or nothing.
+    low, high = in_windows(x.low), in_windows(x.high)
+    can_win = high >= low.max(-1, keepdims=True)
+    can_win[..., 1:] &= high[..., 1:] > np.maximum.accumulate(low, -1)[..., :-1]
+    rivals = can_win & (can_win.sum(-1, keepdims=True) > 1)
+    prize = _given_to(dy, rivals)
+    least, most = (
+        np.where(rivals, np.fmin(prize.low, 0), terms.low),
+        np.where(rivals, np.fmax(prize.high, 0), terms.high),
+    )
+    return Bounded(terms.value, least, most, terms.left_out | prize.left_out | ~np.isfinite(prize.wide))
+
+
+@meaning("pool2d_grad")
+def _pool2d_grad(x: Bounded, y: Bounded, dy: Bounded, chained: bool, **attrs: Any) -> Bounded:
+    pooling = Pooling.of(x.shape, **attrs)
+    table, size = _flat_table(x.shape, pooling), x.value.size
+    if pooling.is_max:
+        terms = _given_to_first_maximum(arithmetic.widened(dy), x, table)
+    else:
+        terms = _given_to(_averaged(arithmetic.widened(dy), pooling, chained), table < size)
+
+    def scatter(a: Array) -> Array:
+        totals = np.zeros(size + 1, a.dtype)
+        np.add.at(totals, table.ravel(), a.ravel())
+        return totals[:size].reshape(x.shape)
+
+    return arithmetic.convert(summed(scatter, terms, count=scatter(np.ones(table.shape))), x.dtype)
