@@ -1,0 +1,128 @@
+"""Ops that put the elements along an axis in order."""
+
+from math import inf, nan
+
+import numpy as np
+
+from cinn_like.testing import (
+    FLOATS,
+    NUMBERS,
+    PLAIN,
+    RANK_8,
+    SCATTERED,
+    SHAPES,
+    SPECIALS,
+    TIES,
+    Data,
+    OpTest,
+    cases,
+    f32,
+    f64,
+    i32,
+    main,
+    one_of,
+    refusals,
+    repeating,
+    tensor,
+    undeclared,
+)
+
+SORTS = ["sort", "argsort"]
+F32 = ["float32"]
+BOTH = [False, True]
+
+LADDER = [x for x in SHAPES if x.rank]
+OTHER_AXES = [(f32(1025, 3), 0), (f32(5, 33, 7), 1), (f32(4, 0, 3), 1)]
+
+#: The long axis is the first. Every magnitude and the special values, with an odd tail.
+LONG_LANES = [tensor(*shape).of(SCATTERED) for shape in [(4099, 3), (32771,), (65539,)]]
+
+ZEROS_AND_NANS = repeating(0.0, -nan, -0.0, 1, nan, -inf, -0.0, inf, 0.0)
+ASCENDING = Data("ascending", lambda _, usual: np.sort(usual))
+DESCENDING = Data("descending", lambda _, usual: np.sort(usual)[..., ::-1].copy())
+#: Far from any tie, and 0 among them.
+APART = Data("apart", lambda rng, usual: (2 - rng.permutation(usual.size)).reshape(usual.shape).astype(usual.dtype))
+
+UNTIED = [f32(4, 5).of(APART), f64(3, 2, 4).of(APART), f32(4, 0, 3)]
+BAKED_IN = [x.constant() for x in (f32(2, 33).of(SPECIALS), i32(2, 33).of(TIES))]
+
+
+class TestSortShape(OpTest):
+    sorts = cases(ops=SORTS, dtypes=F32, operand=LADDER, axis=-1, is_ascend=one_of(BOTH))
+    top = cases(ops="top_k", x=LADDER, k=3, axis=-1, largest=True)
+    sorts_across = cases([dict(operand=x, axis=a) for x, a in OTHER_AXES], ops=SORTS, is_ascend=one_of(BOTH))
+    top_across = cases([dict(x=x, axis=a) for x, a in OTHER_AXES], ops="top_k", k=4, largest=BOTH)
+    more_dtypes = cases(
+        ops=SORTS,
+        dtypes=["bfloat16", "float64", "int8", "uint32"],
+        operand=LADDER,
+        axis=0,
+        is_ascend=True,
+        full_only=True,
+    )
+
+
+class TestSortDtype(OpTest):
+    sorts = cases(ops=SORTS, dtypes=NUMBERS, operand=PLAIN, axis=1, is_ascend=one_of(BOTH))
+    top = cases(ops="top_k", dtypes=NUMBERS, x=PLAIN.of(TIES), k=40, axis=1, largest=True)
+
+
+class TestSortAttr(OpTest):
+    sorts = cases(ops=SORTS, operand=f32(18, 5, 20).of(TIES), axis=[0, -2], is_ascend=BOTH)
+    top = cases(ops="top_k", x=f32(18, 5, 20).of(TIES), k=one_of([2, 4]), axis=[0, -2], largest=BOTH)
+    k = cases(ops="top_k", x=f32(3, 40).of(TIES), k=[1, 8, 16, 17, 40, 41], axis=-1, largest=True)
+    k_of_smallest = cases(ops="top_k", x=f32(3, 40).of(TIES), k=[1, 41], axis=-1, largest=False)
+
+
+class TestSortValues(OpTest):
+    long_sorts = cases(ops=SORTS, dtypes=NUMBERS, operand=one_of(LONG_LANES), axis=0, is_ascend=one_of(BOTH))
+    long_top = cases(ops="top_k", dtypes=NUMBERS, x=one_of(LONG_LANES), k=one_of([16, 4000]), axis=0, largest=True)
+    special_sorts = cases(ops=SORTS, dtypes=FLOATS, operand=tensor(2, 33).of(SPECIALS), axis=1, is_ascend=True)
+    special_top = cases(ops="top_k", dtypes=FLOATS, x=tensor(2, 33).of(SPECIALS), k=33, axis=1, largest=True)
+    smallest = cases(
+        ops="top_k", dtypes=["bfloat16", "int8", "uint64"], x=tensor(1025).of(SPECIALS), k=999, axis=0, largest=False
+    )
+    equal_by_value = cases(
+        ops="argsort", dtypes=FLOATS, operand=tensor(67).of(ZEROS_AND_NANS), axis=0, is_ascend=one_of(BOTH)
+    )
+    top_equal_by_value = cases(ops="top_k", dtypes=FLOATS, x=tensor(67).of(ZEROS_AND_NANS), k=60, axis=0, largest=True)
+    long_ties = cases(
+        ops="argsort", dtypes=["float32", "int32"], operand=tensor(65539).of(TIES), axis=0, is_ascend=one_of(BOTH)
+    )
+    # A GPU has a kernel of its own for a small k of a long float32 or bfloat16 axis.
+    few_of_many = cases(
+        ops="top_k",
+        dtypes=["float32", "bfloat16"],
+        x=[tensor(2, 65539).of(repeating(0, 1, -1)), tensor(3, 1025).of(repeating(-inf))],
+        k=one_of([5, 16]),
+        axis=1,
+        largest=True,
+    )
+    in_order = cases(ops=SORTS, operand=[f32(4099).of(d) for d in (ASCENDING, DESCENDING)], axis=0, is_ascend=True)
+    rank_8 = cases(ops=SORTS, dtypes=F32, operand=RANK_8, axis=one_of([1, 4, 7]), is_ascend=False)
+    top_of_rank_8 = cases(ops="top_k", dtypes=F32, x=RANK_8, k=2, axis=one_of([1, 4, 7]), largest=True)
+
+
+class TestSortConstant(OpTest):
+    sorts = cases(ops=SORTS, operand=BAKED_IN, axis=1, is_ascend=one_of(BOTH))
+    top = cases(ops="top_k", x=BAKED_IN, k=20, axis=1, largest=True)
+
+
+class TestSortGrad(OpTest):
+    sort = cases(ops="sort", operand=UNTIED, axis=0, is_ascend=False, grad=True)
+    ascending = cases(ops="sort", operand=UNTIED[0], axis=-1, is_ascend=True, grad=True)
+    top = cases(ops="top_k", x=UNTIED, k=3, axis=-1, largest=True, grad=True)
+    smallest = cases(ops="top_k", x=UNTIED[0], k=2, axis=0, largest=False, grad=True)
+
+
+class TestSortInvalid(OpTest):
+    dtype = refusals("dtype must be one of", ops=SORTS, dtypes=undeclared, operand=tensor(3), axis=0, is_ascend=True)
+    top_dtype = refusals("dtype must be one of", ops="top_k", dtypes=undeclared, x=tensor(3), k=1, axis=0, largest=True)
+    axis = refusals("out of range", ops=SORTS, operand=[tensor(), tensor(3)], axis=-2, is_ascend=True)
+    top_axis = refusals("out of range", ops="top_k", x=tensor(), k=1, axis=0, largest=True)
+    k = refusals("k must be at least 1", ops="top_k", x=tensor(3), k=[0, -1], axis=0, largest=True)
+    direction = refusals("is_ascend must be True or False", ops="sort", operand=tensor(3), axis=0, is_ascend="up")
+
+
+if __name__ == "__main__":
+    main()
