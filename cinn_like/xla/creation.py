@@ -35,5 +35,5 @@ def _arange(start: float, step: float, out: TensorType, **_: object) -> jax.Arra
 
 @lowering("empty")
 def _empty(out: TensorType, **_: object) -> jax.Array:
-    uninitialised: jax.Array = lax.empty(out.shape, out.dtype)
+    uninitialised: jax.Array = lax.empty(out.shape, out.dtype)  # type: ignore[no-untyped-call, unused-ignore]
     return uninitialised
