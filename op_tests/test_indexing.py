@@ -103,6 +103,7 @@ class TestIndexingShape(OpTest):
         [(f32(4, 5, 6), i32(*shape)) for shape in [(7, 0), (9, 3), (2, 3, 2), (2, 1, 3, 2, 1), (2, 0, 2)]],
         ops=BY_COORDINATES,
     )
+    no_coordinates = accesses([(f32(), i32(3, 0)), (f32(1), i32(3, 0))], ops=BY_COORDINATES)
     one_element = cases(ops="gather_nd", x=f32(4, 5), index=i32(2))
     empty_result = cases(ops="scatter_nd", index=i32(0, 1), updates=f32(0, 3), shape=(0, 3))
     tables = cases(

@@ -133,7 +133,10 @@ def _draw_scatter(d: Dice) -> Arguments:
 
 def _draw_scatter_nd(d: Dice) -> Arguments:
     updates = d.tensor()
-    batch_rank, addressed = d.integer(0, updates.rank), d.shape(max_rank=3, min_size=1)
+    batch_rank = d.integer(0, updates.rank)
+    # XLA is known to fail on one element addressed by no coordinates, so that is left to the grids.
+    is_one_element = all(size == 1 for size in updates.shape[batch_rank:])
+    addressed = d.shape(min_rank=int(is_one_element), max_rank=3, min_size=1)
     index = TensorType(d.choice(INTEGERS), (*updates.shape[:batch_rank], len(addressed)))
     return dict(index=index, updates=updates, shape=addressed + updates.shape[batch_rank:])
 

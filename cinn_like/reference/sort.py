@@ -11,15 +11,19 @@ def _swapped(x: Bounded, axis: int) -> Bounded:
     return moved(lambda a: a.swapaxes(axis, -1), x)
 
 
+def _spoiled(lanes: Bounded) -> Array:
+    return np.asarray(lanes.left_out.any(-1, keepdims=True))
+
+
 def _stable_order(keys: Array, ascending: bool) -> Array:
     if ascending:
         return np.argsort(keys, stable=True).astype(INT64)
-    return keys.shape[-1] - 1 - _stable_order(keys[..., ::-1], ascending=True)[..., ::-1]
+    return np.asarray(keys.shape[-1] - 1 - _stable_order(keys[..., ::-1], ascending=True)[..., ::-1])
 
 
 def _values(lanes: Bounded, ascending: bool) -> Bounded:
     step = 1 if ascending else -1
-    result = ordered(lambda a: np.sort(a, stable=True)[..., ::step], lanes, lanes.left_out.any(-1, keepdims=True))
+    result = ordered(lambda a: np.sort(a, stable=True)[..., ::step], lanes, _spoiled(lanes))
     if lanes.is_exact or not lanes.is_float or lanes.dtype == FLOAT16:
         return result
     # Subnormals may compare as zero and yet keep their bits, so they and the zeros can come in any order.
@@ -32,7 +36,7 @@ def _values(lanes: Bounded, ascending: bool) -> Bounded:
 
 def _positions(lanes: Bounded, ascending: bool) -> Bounded:
     """Elements whose ranges overlap form a run, within which they may come in any order."""
-    order, left_out = _stable_order(lanes.wide, ascending), lanes.left_out.any(-1, keepdims=True)
+    order, left_out = _stable_order(lanes.wide, ascending), _spoiled(lanes)
     if lanes.is_exact or order.size == 0:
         return exact(order, left_out)
     # Sort both ends of every range, side by side so that ties still go by position. Even ends open a range.
