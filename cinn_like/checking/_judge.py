@@ -1,6 +1,10 @@
 """One job, run on a backend and worked out in NumPy at the same time."""
 
+from dataclasses import replace
+from functools import partial
+
 from cinn_like.checking._compare import compare
+from cinn_like.checking._reseeding import seeding_complaint
 from cinn_like.checking._verdict import Result, Verdict
 from cinn_like.reference import expect, expect_gradients
 from cinn_like.xla import EXECUTE, BackendError, Crash, Job, Timeout, Worker
@@ -20,6 +24,10 @@ def judge(job: Job, worker: Worker, timeout: float) -> Result:
             if job.differentiated:
                 expected += expect_gradients(job.program, job.feeds, job.cotangents, job.differentiated)
                 names += [f"gradient of %{name}" for name in job.differentiated]
-            return compare(outputs(), expected, names)
+            got = outputs()
+        result = compare(got, expected, names)
+        if result.ok and (complaint := seeding_complaint(job, got, partial(worker.call, EXECUTE, timeout=timeout))):
+            return replace(result, verdict=Verdict.WRONG, message=complaint)
+        return result
     except BackendError as failure:
         return Result(_VERDICTS[type(failure)], str(failure))

@@ -1,8 +1,12 @@
 """A backend that mishandles seeds draws a complaint."""
 
+import contextlib
+from types import SimpleNamespace
+
 import numpy as np
 
 import cinn_like as cl
+from cinn_like.checking import judge
 from cinn_like.checking._reseeding import seeding_complaint
 from cinn_like.xla import Job
 
@@ -46,3 +50,18 @@ def test_other_outputs_cost_no_further_run():
     job = Job(b.build(b.abs(b.gaussian_random([64]))), {})
 
     assert seeding_complaint(job, [np.zeros(64)], run=None) is None
+
+
+def test_a_complaint_makes_the_verdict_wrong():
+    b = cl.NetBuilder("seeded")
+    program = b.build(b.gaussian_random([64]))
+    outputs = cl.evaluate(program)
+    deaf_worker = SimpleNamespace(
+        ready=lambda: SimpleNamespace(backend="cpu"),
+        calling=lambda *_, **__: contextlib.nullcontext(lambda: outputs),
+        call=lambda *_, **__: outputs,
+    )
+
+    result = judge(Job(program, {}), deaf_worker, timeout=1)
+
+    assert result.verdict == "wrong" and "same values" in result.message
