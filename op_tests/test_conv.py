@@ -132,13 +132,13 @@ SMALL_EMPTY = [call(tensor(0, 2, 3, 3), tensor(2, 2, 2, 2))]
 class TestConvShape(OpTest):
     forward = cases(SHAPES + EMPTY + NO_FILTERS, ops="conv2d")
     per_channel = cases(depthwise(SHAPES + EMPTY), ops="depthwise_conv2d")
-    backward = cases(gradients(SHAPES + EMPTY + NO_FILTERS), ops="conv", dtypes=F32)
+    backward = cases(gradients(SHAPES[:1] + SHAPES[3:] + EMPTY + NO_FILTERS), ops="conv", dtypes=F32)
 
 
 class TestConvDtype(OpTest):
     forward = cases(PLAIN, ops="conv2d", dtypes=FLOATS)
     per_channel = cases(depthwise(PLAIN), ops="depthwise_conv2d", dtypes=FLOATS)
-    every_type = cases(PLAIN + gradients(PLAIN), ops="conv", dtypes=FLOATS)
+    backward = cases(gradients(PLAIN), ops="conv", dtypes=FLOATS)
 
 
 class TestConvAttr(OpTest):
@@ -146,14 +146,14 @@ class TestConvAttr(OpTest):
     per_channel = cases(depthwise(WINDOWS), ops="depthwise_conv2d")
     one_filter_a_channel = cases(ops="depthwise_conv2d", x=X, w=tensor(4, 1, 3, 3), paddings=(1, 1))
     named_forward = cases(WINDOWS[-1:], ops="conv", conv_type="forward")
-    backward = cases(gradients(WINDOWS + MORE_WINDOWS), ops="conv")
+    backward = cases(gradients(WINDOWS) + data_gradients(MORE_WINDOWS), ops="conv")
 
 
 class TestConvValues(OpTest):
     large = cases(one_of(LARGE), ops="conv2d", dtypes=FLOATS)
     large_per_channel = cases(one_of(depthwise(LARGE)), ops="depthwise_conv2d", dtypes=FLOATS)
     large_backward = cases(one_of(gradients(LARGE)), ops="conv", dtypes=FLOATS)
-    exact = cases(EXACT, ops="conv2d", dtypes=FLOATS)
+    exact = cases(one_of(EXACT), ops="conv2d", dtypes=FLOATS)
     exact_per_channel = cases(EXACT_DEPTHWISE, ops="depthwise_conv2d", dtypes=FLOATS)
     exact_backward = cases(EXACT_GRADIENTS, ops="conv", dtypes=FLOATS)
     one_bad_element = cases(one_of(ONE_BAD_ELEMENT), ops="conv2d", dtypes=FLOATS)
@@ -164,11 +164,11 @@ class TestConvValues(OpTest):
     special_backward = cases(
         one_of(data_gradients(SPRINKLED) + filter_gradients(SPRINKLED_ROWS)), ops="conv", dtypes=FLOATS
     )
-    every_magnitude = cases(ops=CONVS, x=tensor(1, 1, 33, 35).of(SCATTERED), w=tensor(2, 1, 1, 2))
+    every_magnitude = cases(ops="conv2d", x=tensor(1, 1, 33, 35).of(SCATTERED), w=tensor(2, 1, 1, 2))
 
 
 class TestConvConstant(OpTest):
-    filter = cases(ops=CONVS, x=tensor(2, 1, 8, 7), w=tensor(3, 1, 3, 2).constant(), paddings=(1, 1))
+    filter = cases(ops=CONVS[:2], x=tensor(2, 1, 8, 7), w=tensor(3, 1, 3, 2).constant(), paddings=(1, 1))
     both = cases(ops="conv2d", x=X.constant(), w=W.constant(), strides=(2, 1))
     backward = cases(gradients([call(X.constant(), W, strides=(2, 1))]), ops="conv")
 

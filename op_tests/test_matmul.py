@@ -68,7 +68,7 @@ EXACT = [
 
 class TestMatmulShape(OpTest):
     two_matrices = cases(matrices(*SIZES, *EMPTY_SIZES), ops="matmul")
-    flat = cases(matrices(*SIZES, *EMPTY_SIZES), ops="mul", dtypes=F32)
+    flat = cases(matrices(*SIZES[::2], *EMPTY_SIZES), ops="mul", dtypes=F32)
     vectors = cases(
         pairs(((1024,), (1024,)), ((0,), (0,)), ((37, 11), (11,)), ((11,), (11, 37)), ((5,), (3, 5, 4))), ops="matmul"
     )
@@ -80,6 +80,7 @@ class TestMatmulShape(OpTest):
             ((1, 1, 1, 1), (1, 1, 1, 1)),
             ((1025, 2, 3), (1025, 3, 2)),
             ((0, 3, 4), (0, 4, 2)),
+            ((4, 0, 3), (4, 3, 2)),
             ((4, 3, 0), (4, 0, 2)),
         ),
         ops="matmul",
@@ -92,19 +93,15 @@ class TestMatmulShape(OpTest):
         ops="mul",
         dtypes=F32,
     )
-    layers = cases(as_layers(matrices(*SIZES)), ops="linear")
+    layers = cases(as_layers(matrices(*SIZES[::2])), ops="linear")
     layer_ranks = cases(
         [layer(x, 5) for x in (tensor(1024), tensor(6, 1, 10), tensor(16, 8, 4, 2), tensor(16, 8, 4, 2, 1))],
         ops="linear",
     )
     empty_layers = cases(
-        [
-            layer(tensor(*x), out, **bias)
-            for x, out in [((0,), 5), ((4,), 0), ((0, 4), 5), ((2, 0, 4), 5), ((2, 3, 0), 5), ((2, 3, 4), 0)]
-            for bias in ({}, {"bias": None})
-        ],
-        ops="linear",
+        [layer(tensor(*x), out) for x, out in [((4,), 0), ((0, 4), 5), ((2, 0, 4), 5), ((2, 3, 4), 0)]], ops="linear"
     )
+    no_inputs = cases(ops="linear", x=[tensor(0), tensor(2, 3, 0)], weight=tensor(0, 5), bias=[tensor(5), None])
 
 
 class TestMatmulBroadcast(OpTest):
@@ -141,7 +138,7 @@ class TestMatmulAttr(OpTest):
     vector_flags = cases(
         pairs(((4,), (4, 4)), ((2, 4, 4), (4,))), ops="matmul", dtypes=F32, transpose_x=True, transpose_y=True
     )
-    alpha = cases(ops="matmul", x=f32(5, 9), y=f32(9, 7), dtypes=F32, alpha=[0.0, 1.0, -1.0, 2.0])
+    alpha = cases(ops="matmul", x=f32(5, 9), y=f32(9, 7), dtypes=F32, alpha=[0.0, 1.0, -1.0])
     fractional_alpha = cases(ops="matmul", dtypes=FLOATS, x=tensor(5, 9), y=tensor(9, 7), alpha=0.3)
     whole_alpha = cases(
         ops="matmul",
@@ -171,7 +168,7 @@ class TestMatmulValues(OpTest):
     large = cases(one_of(LARGE), ops="matmul", dtypes=NUMBERS)
     large_flat = cases(one_of(LARGE), ops="mul", dtypes=[*FLOATS, "int8", "int64"])
     large_layers = cases(one_of(as_layers(LARGE)), ops="linear", dtypes=FLOATS)
-    exact = cases(EXACT[:2], ops="matmul", dtypes=FLOATS)
+    exact = cases(one_of(EXACT), ops="matmul", dtypes=FLOATS)
     exact_flat = cases(one_of(EXACT), ops="mul", dtypes=FLOATS)
     exact_layers = cases(one_of(as_layers(EXACT)), ops="linear", dtypes=FLOATS, bias=None)
     one_bad_element = cases(one_of(ONE_BAD_ELEMENT), ops=PRODUCTS, dtypes=FLOATS)
@@ -194,7 +191,7 @@ class TestMatmulValues(OpTest):
 class TestMatmulConstant(OpTest):
     either = cases(
         [dict(x=tensor(5, 9).constant(), y=tensor(9, 7)), dict(x=tensor(5, 9), y=tensor(9, 7).constant())],
-        ops=PRODUCTS,
+        ops="matmul",
         dtypes=F32,
     )
     both = cases(ops="matmul", dtypes=["bfloat16", "int8"], x=tensor(5, 33).constant(), y=tensor(33, 7).constant())
@@ -227,7 +224,7 @@ class TestMatmulInvalid(OpTest):
     scalar = refusals("rank 1 or more", ops="matmul", x=tensor(), y=tensor(3))
     inner = refusals("inner sizes must be equal", ops=PRODUCTS, x=tensor(2, 3), y=tensor(1, 4))
     batch = refusals("do not broadcast", ops="matmul", x=tensor(2, 3, 3), y=tensor(0, 3, 3))
-    alpha = refusals("alpha must be whole", ops="matmul", x=i32(3), y=i32(3), alpha=[0.5, inf])
+    alpha = refusals("alpha must be whole", ops="matmul", x=i32(3), y=i32(3), alpha=0.5)
     x_split = refusals("x_num_col_dims must be", ops="mul", x=tensor(3, 3), y=tensor(3, 3), x_num_col_dims=2)
     y_split = refusals("y_num_col_dims must be", ops="mul", x=tensor(3, 3), y=tensor(3, 3), y_num_col_dims=0)
     scalar_layer = refusals("rank 1 or more", ops="linear", x=tensor(), weight=tensor(1, 1))

@@ -36,7 +36,8 @@ class _Unrolled:
 
     def _coordinates(self, axis: int) -> Array:
         taps, positions = np.ogrid[: self.conv.filter[2 + axis], : self.conv.result[2 + axis]]
-        return taps * self.conv.dilations[axis] + positions * self.conv.strides[axis] - self.conv.pads[axis][0]
+        before, _ = self.conv.pads[axis]
+        return np.asarray(taps * self.conv.dilations[axis] + positions * self.conv.strides[axis] - before)
 
     def _patches(self, image: Array) -> Array:
         padded = np.pad(image.reshape(self.batch * self.channels, self.padding), [(0, 0), (0, 1)])

@@ -45,5 +45,5 @@ def _conv(x: jax.Array, w: jax.Array, conv_type: ConvType, out: TensorType, **at
         return _forward(conv, wanted, x) if conv_type == "backward_data" else _forward(conv, x, wanted)
 
     # The transpose is one convolution, and the very one that training a model hands to the backend.
-    gradient: jax.Array = jax.linear_transpose(forward, jax.ShapeDtypeStruct(out.shape, out.dtype))(w)[0]
+    gradient: jax.Array = jax.linear_transpose(forward, lax.full(out.shape, 0, out.dtype))(w)[0]
     return gradient
