@@ -148,9 +148,13 @@ def _broadcast_boxes(probe: Probe, calls: Sequence[Node]) -> list[Box]:
             Box(Topic.BROADCAST, f"{operand} stretched", any(probe.is_stretched(node, operand) for node in calls))
             for operand in stretchable
         ]
-    is_alone = all(len(node.inputs) < 2 for node in probe.calls)
-    obstacle = "there is no second operand" if is_alone else probe.refusal_to_stretch()
-    return [Box(Topic.BROADCAST, "any operand", False, obstacle or "the rule ties no operand's sizes to another's")]
+    if all(len(node.inputs) < 2 for node in probe.calls):
+        obstacle = "there is no second operand"
+    elif refusal := probe.refusal_to_stretch():
+        obstacle = f"with an axis shrunk to 1, {refusal}"
+    else:
+        obstacle = "the rule ties no operand's sizes to another's"
+    return [Box(Topic.BROADCAST, "of an operand", False, obstacle)]
 
 
 def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
@@ -166,11 +170,9 @@ def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
 
 
 def _refusal_boxes(op: Op, cases: Iterable[Case]) -> Iterator[Box]:
-    refusals = [(case, refusal) for case in cases if "dtype" in (refusal := _refusal_of(case))]
-    for dtype in ALL:
-        if dtype not in op.dtypes:
-            is_tried = any(case.dtype == dtype and f" {dtype}" in refusal for case, refusal in refusals)
-            yield Box(Topic.REFUSED, dtype.name, is_tried)
+    refusals = [(case, refusal) for case in cases if "dtype must be one of" in (refusal := _refusal_of(case))]
+    tried = {case.dtype for case, _ in refusals}
+    yield from (Box(Topic.REFUSED, dtype.name, dtype in tried) for dtype in ALL if dtype not in op.dtypes)
     for operand, dtypes in op.own_dtypes.items():
         if complaints := [f"{operand} is {dtype}," for dtype in ALL if dtype not in dtypes]:
             is_tried = any(complaint in refusal for complaint in complaints for _, refusal in refusals)

@@ -3,8 +3,8 @@
 import functools
 import itertools
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ RESULT = "the result"
 
 _SAMPLES = 8
 
-# Draws seldom pick this size themselves, so it shows where an offer went. It is even: see `_is_stretchable`.
-_TELLING_SIZE = 6
+# Draws do not pick this size themselves, so it shows where an offer went.
+_TELLING_SIZE = 14
+_TELLING_OFFERS = [(_TELLING_SIZE, 6, 6), (_TELLING_SIZE, 6, 6, 6)]
 
 
 def shapes_in(node: Node, role: str) -> list[Shape]:
@@ -47,13 +48,8 @@ class Probe:
     def main_role(self) -> str:
         """Whose shape the op's draw builds a call around. Where two operands take turns, the first."""
         roles = [*self.operands, RESULT]
-        taken = Counter(
-            role
-            for offer, nodes in self._calls_by_offer.items()
-            for node, role in itertools.product(nodes, roles)
-            if offer in shapes_in(node, role)
-        )
-        return next(role for role in roles if 3 * taken[role] >= max(taken.values(), default=0))
+        drawn = [(offer, node) for offer, nodes in self._calls_by_offer.items() for node in nodes]
+        return next((role for role in roles if any(offer in shapes_in(node, role) for offer, node in drawn)), roles[0])
 
     @functools.cached_property
     def plain_shapes(self) -> list[Shape]:
@@ -76,44 +72,37 @@ class Probe:
 
     def refusal_of_value(self, attribute: str, value: Any) -> str | None:
         """Why the first sampled call cannot take this value, provided that none can."""
-        refusals = [self._refusal(node, {attribute: value}) for node in self.calls]
+        refusals = [_refusal(self.op, {**node.operands, **node.attrs, attribute: value}) for node in self.calls]
         return refusals[0] if all(refusals) else None
 
     def can_stretch(self, operand: str) -> bool:
-        axes = ((node, x, axis) for node in self.calls for x, axis in _axes(node, operand))
-        return any(self._is_stretchable(node, operand, x, axis) for node, x, axis in axes)
+        """Whether an axis can be shrunk to 1, though not to 2, while the rest of the call keeps its size."""
+        return any(
+            axis.size == _TELLING_SIZE and axis.accepts(1) and not axis.accepts(2) and axis.size in axis.other_sizes()
+            for node in self.calls
+            for axis in self._axes(node, operand)
+        )
 
     def refusal_to_stretch(self) -> str | None:
-        """What the rule says when one operand's axis is shrunk to 1, if it ever objects."""
-        refusals = (
-            self._refusal_of_size(node, operand, x, axis, 1)
-            for node, operand in itertools.product(self.calls, self.operands)
-            for x, axis in _axes(node, operand)
-        )
+        """What the rule says when an axis whose size is tied down is shrunk to 1. None if it finds no such axis."""
+        axes = (axis for node in self.calls for operand in self.operands for axis in self._axes(node, operand))
+        refusals = (axis.refusal(1) for axis in axes if axis.size > 1 and not axis.accepts(axis.size + 1))
         return next(filter(None, refusals), None)
 
     def is_stretched(self, node: Node, operand: str) -> bool:
         """Whether an axis of 1 stands in for a size of the call: the rule takes that size, and not the next."""
         sizes = {size for x in (*node.inputs, *node.outputs) for size in x.shape if size > 1}
-        return any(
-            not self._refusal_of_size(node, operand, x, axis, size)
-            and self._refusal_of_size(node, operand, x, axis, size + 1)
-            for (x, axis), size in itertools.product(_axes(node, operand), sizes)
-            if x.shape[axis] == 1
-        )
+        ones = [axis for axis in self._axes(node, operand) if axis.size == 1]
+        return any(axis.accepts(size) and not axis.accepts(size + 1) for axis in ones for size in sizes)
 
-    def _is_stretchable(self, node: Node, operand: str, x: Variable, axis: int) -> bool:
-        """1 will do for an even size, and 2 will not: it is no mere matter of being smaller, or a divisor."""
-        return (
-            x.shape[axis] == _TELLING_SIZE
-            and not self._refusal_of_size(node, operand, x, axis, 1)
-            and bool(self._refusal_of_size(node, operand, x, axis, 2))
-        )
+    def _axes(self, node: Node, operand: str) -> Iterator["_Axis"]:
+        variables = variables_of(node.operands[operand])
+        return (_Axis(self.op, node, x, position) for x in variables for position in range(x.rank))
 
     @functools.cached_property
     def _calls_by_offer(self) -> dict[Shape, list[Node]]:
         calls = {}
-        for offer in ((_TELLING_SIZE,) * rank for rank in (2, 3, 4)):
+        for offer in _TELLING_OFFERS:
             try:
                 calls[offer] = list(self._draws(offer, _SAMPLES))
             except Error:
@@ -124,22 +113,45 @@ class Probe:
         rng = np.random.default_rng(zlib.crc32(f"{self.op.name} {offer}".encode()))
         return (draw_program(self.op, rng, offer=offer).nodes[0] for _ in range(count))
 
-    def _refusal_of_size(self, node: Node, operand: str, x: Variable, axis: int, size: int) -> str | None:
-        resized = Variable(x.name, TensorType(x.dtype, (*x.shape[:axis], size, *x.shape[axis + 1 :])))
-        given = node.operands[operand]
-        changed = tuple(resized if member is x else member for member in given) if isinstance(given, tuple) else resized
-        return self._refusal(node, {operand: changed})
 
-    def _refusal(self, node: Node, changes: dict[str, Any]) -> str | None:
-        try:
-            self.op.infer({**node.operands, **node.attrs, **changes})
-        except Error as refusal:
-            return _rule_in(refusal)
-        return None
+@dataclass(frozen=True)
+class _Axis:
+    """An axis of the operand `x` of a legal call, to be tried at other sizes."""
+
+    op: Op
+    node: Node
+    x: Variable
+    position: int
+
+    @property
+    def size(self) -> int:
+        return self.x.shape[self.position]
+
+    def refusal(self, size: int) -> str | None:
+        return _refusal(self.op, self._arguments(size))
+
+    def accepts(self, size: int) -> bool:
+        return self.refusal(size) is None
+
+    def other_sizes(self) -> set[int]:
+        """The sizes of the other operands and of the results, once this axis is 1."""
+        results = self.op.infer(self._arguments(1))
+        others = [x.type for x in self.node.inputs if x is not self.x]
+        return {size for x in others + (results if isinstance(results, list) else [results]) for size in x.shape}
+
+    def _arguments(self, size: int) -> dict[str, Any]:
+        shape = (*self.x.shape[: self.position], size, *self.x.shape[self.position + 1 :])
+        resized = Variable(self.x.name, TensorType(self.x.dtype, shape))
+        operands = self.node.map_operands(lambda x: resized if x is self.x else x)
+        return {name: tuple(x) if isinstance(x, list) else x for name, x in operands.items()} | dict(self.node.attrs)
 
 
-def _axes(node: Node, operand: str) -> Iterator[tuple[Variable, int]]:
-    return ((x, axis) for x in variables_of(node.operands[operand]) for axis in range(x.rank))
+def _refusal(op: Op, arguments: dict[str, Any]) -> str | None:
+    try:
+        op.infer(arguments)
+    except Error as refusal:
+        return _rule_in(refusal)
+    return None
 
 
 def _rule_in(refusal: Error) -> str:
