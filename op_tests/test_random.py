@@ -5,7 +5,7 @@ from math import inf
 from cinn_like.testing import DTYPE, FLOATS, INDICES, RANK_8, SHAPES, OpTest, cases, main, one_of, refusals, undeclared
 
 OF_FLOATS = ["gaussian_random", "uniform_random"]
-LADDER = [x.shape for x in SHAPES if x.shape not in [(1,), (1024,), (128, 64, 32), (37, 11)]]
+LADDER = [x.shape for x in SHAPES if x.shape not in [(1,), (128, 64, 32), (37, 11)]]
 SAMPLE = (129, 257)
 SEEDS = [1, -(2**40) - 3]
 
