@@ -18,7 +18,9 @@ from cinn_like.xla import EXECUTE, Backend, Job, worker_for
 def evaluate(program: Program, feeds: Mapping[str, Any] | None = None) -> list[Array]:
     """The program's outputs, from NumPy."""
     verify(program)
-    return [np.array(output.value) for output in expect(program, checked_feeds(program, feeds or {}))]
+    return [
+        np.array(output.value) for output in expect(program, checked_feeds(program, {} if feeds is None else feeds))
+    ]
 
 
 def run(
@@ -31,7 +33,7 @@ def run(
 ) -> list[Array]:
     """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
     verify(program)
-    job = _job(program, feeds or {}, constants)
+    job = _job(program, {} if feeds is None else feeds, constants)
     outputs = worker_for(Backend(backend)).call(EXECUTE, job, timeout=_checked_timeout(timeout))
     return [np.array(output) for output in outputs]
 

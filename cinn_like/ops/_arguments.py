@@ -12,7 +12,7 @@ import numpy as np
 from cinn_like.ir import DTypeLike, Error, Variable, as_dtype
 
 
-class _Mismatch(Exception):
+class Mismatch(Exception):
     pass
 
 
@@ -29,7 +29,7 @@ class Kind:
     def checked(self, name: str, value: Any) -> Any:
         try:
             return self.convert(value)
-        except _Mismatch:
+        except Mismatch:
             raise Error(f"{name} must be {self.description}, not {value!r:.80}") from None
 
 
@@ -52,7 +52,7 @@ def kind_of(annotation: Any) -> Kind:
 
 def _expect(condition: bool) -> None:
     if not condition:
-        raise _Mismatch
+        raise Mismatch
 
 
 def _instance_of(expected: type) -> Callable[[Any], Any]:
@@ -104,9 +104,9 @@ def _either(kinds: list[Kind]) -> Kind:
         for kind in kinds:
             try:
                 return kind.convert(value)
-            except _Mismatch:
+            except Mismatch:
                 continue
-        raise _Mismatch
+        raise Mismatch
 
     return Kind(" or ".join(kind.description for kind in kinds), convert, any(k.is_operand for k in kinds))
 

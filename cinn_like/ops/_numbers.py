@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from cinn_like.ir import BOOL, FLOAT64, INT64, Array
-from cinn_like.ops._arguments import Kind, _Mismatch
+from cinn_like.ops._arguments import Kind, Mismatch
 
 
 def literal(value: float | str) -> Array:
@@ -38,11 +38,11 @@ def is_whole(value: float) -> bool:
 def _number(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, int | float | str):
-        raise _Mismatch
+        raise Mismatch
     try:
         literal(value)
     except ValueError:
-        raise _Mismatch from None
+        raise Mismatch from None
     return value
 
 

@@ -87,7 +87,7 @@ def _reach(x: Bounded) -> tuple[Array, Array]:
 
 def _with_reach(product: Bounded, x: tuple[Array, ...], y: tuple[Array, ...]) -> Bounded:
     """Leaves out the elements where some other grouping of the factors would overflow or underflow."""
-    up, down = x[0] + y[0], x[1] + y[1]
+    up, down = np.asarray(x[0] + y[0]), np.asarray(x[1] + y[1])
     at_risk = np.maximum(up, down) > -finfo(product.dtype).minexp
     return dataclasses.replace(product, reach=(up, down)).leaving_out(at_risk)
 

@@ -33,7 +33,7 @@ class Bounded:
     def __post_init__(self) -> None:
         # NumPy returns scalars where rank-0 arrays go in.
         low = np.asarray(self.low)
-        object.__setattr__(self, "high", low if self.high is self.low else np.asarray(self.high))
+        object.__setattr__(self, "high", low if self.is_exact else np.asarray(self.high))
         object.__setattr__(self, "low", low)
         object.__setattr__(self, "value", np.asarray(self.value))
         object.__setattr__(self, "left_out", np.broadcast_to(self.left_out, self.value.shape))
@@ -150,7 +150,9 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     """The result of an op that only moves or picks elements. `move` takes one array an operand, of any dtype."""
     low = move(*(x.low for x in operands))
     high = low if all(x.is_exact for x in operands) else move(*(x.high for x in operands))
-    return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)))
+    only = operands[0].reach if len(operands) == 1 else None
+    reach = None if only is None else (move(only[0]), move(only[1]))
+    return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)), reach)
 
 
 def reshaped(x: Bounded, shape: Shape) -> Bounded:
@@ -164,4 +166,16 @@ def ordered(pick: Callable[[Array], Any], x: Bounded, spoiled: Any) -> Bounded:
     """
     value = np.asarray(pick(x.wide))
     low, high = (value, value) if x.is_exact else (pick(x.low), pick(x.high))
-    return Bounded(value.astype(x.dtype), low, high, spoiled).with_free_zero_sign()
+    return picked_from(Bounded(value.astype(x.dtype), low, high, spoiled).with_free_zero_sign(), x)
+
+
+def picked_from(result: Bounded, *candidates: Bounded) -> Bounded:
+    """A backend that flushes sees a tie between a subnormal and a zero, and may pass on the bits of either."""
+    if not result.is_float or result.dtype == FLOAT16 or all(x.is_exact for x in candidates):
+        return result
+    tiny = float(finfo(result.dtype).tiny)
+    if not any(((x.wide != 0) & (abs(x.wide) < tiny)).any() for x in candidates):
+        return result
+    tied = abs(result.wide) < tiny
+    low, high = np.minimum(result.low, -tiny), np.maximum(result.high, tiny)
+    return dataclasses.replace(result, low=np.where(tied, low, result.low), high=np.where(tied, high, result.high))

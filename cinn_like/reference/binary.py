@@ -9,7 +9,7 @@ import numpy as np
 from cinn_like.ir import BOOL, Array, accumulator, finfo
 from cinn_like.ops import aligned_shapes
 from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, reshaped
+from cinn_like.reference._bounded import Bounded, picked_from, reshaped
 from cinn_like.reference._budgets import budget
 from cinn_like.reference._floats import greater, lesser
 from cinn_like.reference._interpreter import link_of_chains, meaning
@@ -83,8 +83,16 @@ def _mod(x: Bounded, y: Bounded) -> Bounded:
     return arithmetic.basic(np.mod, x, y, slack=slack).leaving_out(_hangs_on_a_subnormal(x, y))
 
 
-_binary("max")(functools.partial(pointwise, greater, signed_zero=True))
-_binary("min")(functools.partial(pointwise, lesser, signed_zero=True))
+def _extreme(pick: Callable[[Array, Array], Array], x: Bounded, y: Bounded) -> Bounded:
+    result = pointwise(pick, x, y, signed_zero=True)
+    if (blurred := picked_from(result, x, y)) is result:
+        return result
+    # Between two true zeros the sign is still demanded.
+    return blurred.with_zeros_of(result.low, result.high, where=(x.wide == 0) & (y.wide == 0))
+
+
+_binary("max")(functools.partial(_extreme, greater))
+_binary("min")(functools.partial(_extreme, lesser))
 
 
 def _integer_power(base: Array, exponent: Array) -> Any:

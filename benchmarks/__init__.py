@@ -1,0 +1,1 @@
+"""Measurements of the suite itself. Each is run as `python -m benchmarks.<name>`."""

@@ -1,0 +1,76 @@
+import dataclasses
+import json
+import math
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cinn_like as cl
+
+SAMPLE = Path(__file__).parents[1] / "data/program_v1.json"
+
+
+def demo():
+    b = cl.NetBuilder("demo")
+    return b.build(b.reduce_sum(b.relu(b.create_input("float32", [4, 8], "x")), [1], keepdim=True))
+
+
+def awkward():
+    b = cl.NetBuilder("awkward")
+    x = b.create_input("bfloat16", [2], "x")
+    floats = [b.fill_constant([2], value, dtype="bfloat16") for value in (math.nan, -math.inf, -0.0)]
+    return b.build(b.concat([x, *floats]), b.fill_constant([], 2**64 - 1, dtype="uint64"), b.clip(x, max=0.5))
+
+
+def test_printing_shows_nodes_types_and_classes():
+    assert str(demo()).splitlines() == [
+        "program demo(%x: f32[4,8])",
+        "  %1: f32[4,8] = relu(%x: f32[4,8])    ElementWise",
+        "  %2: f32[4,1] = reduce_sum(%1: f32[4,8], axis=[1], keepdim=True)    Reduction",
+        "  return %2",
+    ]
+
+
+def test_a_program_cannot_be_changed():
+    program = demo()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        program.name = "other"
+    with pytest.raises(TypeError):
+        program.nodes[1].attrs["axis"] = (0,)
+
+
+def test_json_is_strict_and_loses_nothing():
+    text = awkward().to_json()
+    json.loads(text, parse_constant=pytest.fail)
+    assert str(cl.Program.from_json(text)) == str(awkward())
+    assert pickle.loads(pickle.dumps(awkward())) == awkward() != demo()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_version_1_sample_opens(encoding):
+    program = cl.Program.from_json(SAMPLE.read_text().encode(encoding))
+    joined, largest, clipped = cl.evaluate(program, {"x": np.array([1, -2], "bfloat16")})
+    assert " ".join(map(str, joined.astype(float))) == "1.0 -2.0 nan nan -inf -inf -0.0 -0.0"
+    assert int(largest) == 2**64 - 1
+    assert clipped.tolist() == [0.5, -2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"version": 1', '"version": 2', "version 2"),
+        ('"nodes"', '"knots"', "'nodes' is missing"),
+        ('"x": "1"', '"x": "7"', "%7 is used before"),
+        ("float32", "float", "is no dtype"),
+        ('"relu"', '"reul"', "did you mean relu"),
+        ("[4, 1]", "[4, 2]", "by the op's rule"),
+        ('"axis": [1]', '"axis": [5]', "out of range"),
+        (', "keepdim": true', "", "lacks keepdim"),
+        ("}", "", "cannot read the program"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_its_cause(old, new, cause):
+    with pytest.raises(cl.Error, match=cause):
+        cl.evaluate(cl.Program.from_json(demo().to_json().replace(old, new)), {"x": np.ones((4, 8), "float32")})

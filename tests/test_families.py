@@ -1,0 +1,42 @@
+"""An op lives in four files of one name. These tests name whichever was forgotten."""
+
+import importlib
+import json
+
+import pytest
+
+from cinn_like.ops import FAMILIES, OPS
+from cinn_like.reference import meaning
+from cinn_like.testing._op_test import cases_of, groups_in
+
+
+def files_lacking(folder, known):
+    return [f"{folder}/{op.family}.py lacks {name}" for name, op in OPS.items() if name not in known]
+
+
+def test_every_op_has_a_reference():
+    assert files_lacking("cinn_like/reference", meaning.functions) == []
+
+
+def test_every_op_has_a_lowering(python):
+    script = "import json; from cinn_like.xla._lowering import lowering; print(json.dumps([*lowering.functions]))"
+    assert files_lacking("cinn_like/xla", json.loads(python("-c", script).stdout)) == []
+
+
+@pytest.mark.parametrize("group", ["Shape", "Dtype", "Attr"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_op_is_in_each_main_group(family, group):
+    groups = {cls.__name__: cls for cls in groups_in(importlib.import_module(f"op_tests.test_{family}"))}
+    tested = {case.op for case in cases_of(groups[f"Test{family.title()}{group}"])}
+    missing = [name for name, op in OPS.items() if op.family == family and name not in tested]
+    assert not missing, f"op_tests/test_{family}.py has no {group} case of {', '.join(missing)}"
+
+
+def test_the_parent_process_never_imports_jax(python):
+    script = """
+import sys
+import cinn_like as cl, op_tests.test_reduce
+b = cl.NetBuilder()
+print(cl.check(b.build(b.exp(b.create_input("float32", [3], "x")))).verdict, "jax" in sys.modules)
+"""
+    assert python("-c", script).stdout.split() == ["pass", "False"]

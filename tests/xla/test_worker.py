@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+import cinn_like as cl
+from cinn_like.xla import BackendError, Crash, Timeout, Worker
+
+
+@pytest.fixture
+def worker():
+    worker = Worker("os:getpid")
+    yield worker
+    worker.stop()
+
+
+def test_one_process_serves_many_calls_and_outlives_an_exception(worker):
+    with pytest.raises(BackendError, match="ZeroDivisionError"):
+        worker.call("operator:truediv", 1, 0, timeout=60)
+    assert worker.call("os:getpid", timeout=60) == worker.ready() != os.getpid()
+
+
+def test_a_crash_tells_the_signal_and_the_last_words(worker):
+    first = worker.ready()
+    with pytest.raises(Crash, match="SIGABRT\nout of registers"):
+        worker.call("builtins:exec", "import os; os.write(2, b'out of registers'); os.abort()", timeout=60)
+    assert worker.ready() != first
+
+
+def test_a_hung_process_is_ended(worker):
+    first = worker.ready()
+    with pytest.raises(Timeout):
+        worker.call("time:sleep", 600, timeout=0.05)
+    with pytest.raises(ProcessLookupError):
+        os.kill(first, 0)
+
+
+def test_the_answer_to_an_abandoned_call_is_not_given_to_the_next(worker):
+    with pytest.raises(KeyError), worker.calling("builtins:str", "first", timeout=60):
+        raise KeyError
+    assert worker.call("builtins:str", "second", timeout=60) == "second"
+
+
+def test_a_process_that_cannot_start_is_an_error_and_no_verdict():
+    with pytest.raises(cl.Error, match=r"cannot start.*SIGABRT"):
+        Worker("os:abort").ready()
+
+
+def test_a_busy_worker_dies_with_its_parent(tmp_path):
+    os.mkfifo(lifeline := tmp_path / "lifeline")
+    script = f"""
+from cinn_like.xla import Worker
+Worker("os:open", {str(lifeline)!r}, {os.O_WRONLY}).call("time:sleep", 600, timeout=600)
+"""
+    with subprocess.Popen([sys.executable, "-c", script]) as parent, lifeline.open() as held_open_by_worker:
+        time.sleep(0.5)
+        parent.kill()
+        assert held_open_by_worker.read() == ""
