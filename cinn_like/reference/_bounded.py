@@ -44,7 +44,7 @@ class Bounded:
 
     @property
     def shape(self) -> Shape:
-        return self.value.shape
+        return tuple(self.value.shape)
 
     @property
     def rank(self) -> int:

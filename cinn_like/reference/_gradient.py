@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FLOAT64, FLOATS, HALVES, Array, DType, Node, Program, TensorType, Variable, finfo
-from cinn_like.reference._bounded import Bounded, exact, rounded
+from cinn_like.reference._bounded import Bounded, exact, moved, rounded
 from cinn_like.reference._interpreter import expect, propagate
 
 #: The step of a difference, relative to the element.
@@ -103,7 +103,7 @@ class _Differences:
         right, left = slopes(self._point, base, step), slopes(self._point, base, -step)
         slope = self._weights @ (right + left) / 2
         # Ranges never cancel, so their growth adds up the sizes of all the paths from this element.
-        spread = Bounded(x.value, x.low - step * here, x.high + step * here, np.False_)
+        spread = Bounded(x.value, x.low - step * here, x.high + step * here, x.left_out)
         paths = sizes @ abs(self._run({**self._point, name: spread}).radius - base.radius) / step
         reached = sizes * self._run({**self._point, name: x.leaving_out(here)}).left_out
         own_error = 4 * reached @ (base.radius + finfo(FLOAT64).eps * abs(base.wide)) / step
@@ -116,8 +116,7 @@ class _Differences:
 
     def _run(self, point: Mapping[str, Bounded]) -> Bounded:
         """All the outputs as one vector."""
-        outputs = propagate(self._program, point)
-        return Bounded(*(_flat([getattr(x, part) for x in outputs]) for part in ("value", "low", "high", "left_out")))
+        return moved(lambda *arrays: _flat(arrays), *propagate(self._program, point))
 
 
 def _scale(x: Any) -> Any:

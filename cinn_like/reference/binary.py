@@ -145,12 +145,13 @@ def _logical_right_shift(x: Array, count: Array) -> Any:
 
 
 # NumPy too shifts everything out for a count that is negative or too large.
-for _name, _bitwise in {
+_BITWISE: dict[str, Callable[[Array, Array], Any]] = {
     "bitwise_and": np.bitwise_and,
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
     "left_shift": np.left_shift,
     "right_shift": np.right_shift,
     "logical_right_shift": _logical_right_shift,
-}.items():
+}
+for _name, _bitwise in _BITWISE.items():
     _binary(_name)(functools.partial(pointwise, _bitwise))

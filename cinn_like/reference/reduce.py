@@ -63,7 +63,7 @@ meaning("reduce_any")(functools.partial(_logical, np.any))
 def _first_largest(value: Array, low: Array, high: Array, x: Bounded, axis: int, keep_dim: bool) -> Bounded:
     """The winner lies between the first and the last element that can beat all before it and match the rest."""
     position = np.argmax(value, axis, keepdims=keep_dim)
-    left_out = x.left_out.any(axis, keepdims=keep_dim)
+    left_out = np.asarray(x.left_out.any(axis, keepdims=keep_dim))
     if x.is_exact:
         return exact(position, left_out)
     low, high = np.moveaxis(low, axis, -1), np.moveaxis(high, axis, -1)

@@ -24,7 +24,7 @@ def _approximated(name: str, function: Callable[[Array], Any], x: Bounded, slack
     return pointwise(function, x, ulps=budget(name, x.dtype), slack=slack, signed_zero=True)
 
 
-for _name, _function in {
+_APPROXIMATED: dict[str, Callable[[Array], Any]] = {
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
@@ -38,7 +38,8 @@ for _name, _function in {
     "asinh": np.arcsinh,
     "acosh": np.arccosh,
     "atanh": np.arctanh,
-}.items():
+}
+for _name, _function in _APPROXIMATED.items():
     meaning(_name)(functools.partial(_approximated, _name, _function))
 
 meaning("exp")(arithmetic.exp)
@@ -121,13 +122,14 @@ def _to_whole(function: Callable[[Array], Any], x: Bounded) -> Bounded:
 for _name, _function in {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint}.items():
     meaning(_name)(functools.partial(_to_whole, _function))
 
-for _name, _function in {
+_EXACT: dict[str, Callable[[Array], Any]] = {
     "abs": np.abs,
     "negative": np.negative,
     "sign": lambda x: np.where(x == 0, x, np.sign(x)),
     "bitwise_not": np.invert,
     "popc": lambda x: np.bitwise_count(_bits(x)).astype(x.dtype),
-}.items():
+}
+for _name, _function in _EXACT.items():
     meaning(_name)(functools.partial(_exactly, _function))
 
 

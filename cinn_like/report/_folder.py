@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import Verdict
 from cinn_like.ir import Error, require
 from cinn_like.report._record import Record
 from cinn_like.xla import Environment
@@ -58,9 +57,7 @@ def read_records(folder: Path) -> Iterator[Record]:
             for number, line in enumerate(results, 1):
                 where = f"{folder / _RESULTS}, line {number}"
                 if line.strip():
-                    record = Record(**json.loads(line))
-                    Verdict(record.verdict)
-                    yield record
+                    yield Record(**json.loads(line))
     except KeyError as missing:
         raise Error(f"cannot read {where}: the field {missing} is missing") from None
     except (OSError, ValueError, TypeError) as cause:

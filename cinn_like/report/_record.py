@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.checking import Verdict
+from cinn_like.ir import require
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Record:
     judged: int = 0
     left_out: int = 0
     worst_ulps: float | None = None
+
+    def __post_init__(self) -> None:
+        Verdict(self.verdict)
+        require(isinstance(self.seconds, int | float), "seconds must be a number")
+        require(isinstance(self.worst_ulps, int | float | None), "worst_ulps must be a number or null")
 
     @property
     def ok(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_cotangents, generate_feeds
-from cinn_like.ir import DType, Program
+from cinn_like.ir import DType, Program, as_dtype
 from cinn_like.ops import OPS, NetBuilder
 from cinn_like.testing._names import label
 from cinn_like.testing._operands import Input
@@ -64,7 +64,7 @@ class Case:
 
     def program(self, test: object = None) -> Program:
         builder = NetBuilder(self.name)
-        variables = {name: builder.create_input(x.dtype, x.shape, name) for name, x in self.inputs()}
+        variables = {name: builder.create_input(as_dtype(x.dtype), x.shape, name) for name, x in self.inputs()}
         arguments = dict(self.parameters)
         for name, value in self.parameters.items():
             if isinstance(value, Input):

@@ -65,7 +65,7 @@ def expose(group: type[OpTest], cases: Iterable[Case]) -> None:
     if new := [(name.removeprefix("test"), case) for name, case in wanted.items() if name not in group._exposed]:
         # absl makes its methods as a class is created, which is before the flags are known.
         class Source(parameterized.TestCase):
-            @parameterized.named_parameters(new)
+            @parameterized.named_parameters(new)  # type: ignore[untyped-decorator]
             def test(self: Any, case: Case) -> None:
                 self._run(case)
 

@@ -70,8 +70,12 @@ class Session:
             dtype=case.dtype.name,
             ops=[node.op for node in program.nodes] if program else [case.op],
             inputs=[{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()],
+            verdict=result.verdict.value,
+            message=result.message,
             seconds=round(time.perf_counter() - started, 4),
-            **dataclasses.asdict(result) | {"verdict": result.verdict.value},
+            judged=result.judged,
+            left_out=result.left_out,
+            worst_ulps=result.worst_ulps,
         )
         self.keep(record)
         return record, None if result.ok or program is None else self._describe(case, test, program, result)
