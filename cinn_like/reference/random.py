@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FLOAT16, Array, DType, Node, TensorType, accumulator, finfo
+from cinn_like.ops._numbers import literal
 from cinn_like.ops.random import diagonal_positions
 from cinn_like.reference import _statistics as statistics
 from cinn_like.reference._arithmetic import convert
@@ -54,7 +55,7 @@ def _stream(seed: int) -> np.random.Generator:
 
 
 def _constant(number: float, out: TensorType) -> Bounded:
-    return convert(exact(np.full(out.shape, float(number))), out.dtype)
+    return convert(exact(np.full(out.shape, literal(number))), out.dtype)
 
 
 def _of_floats(sample: Bounded, distribution: statistics.Distribution, mean: Any, std: Any, reach: float) -> _Generator:

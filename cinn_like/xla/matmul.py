@@ -3,12 +3,12 @@
 import math
 
 import jax
-import numpy as np
 from jax import lax
 
 from cinn_like.ir import FLOATS, DType, TensorType, accumulator
 from cinn_like.xla._conversions import stretched, widened
 from cinn_like.xla._lowering import lowering
+from cinn_like.xla._scalars import scalar, wrapped
 
 
 def _product(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, dtype: DType) -> jax.Array:
@@ -32,7 +32,7 @@ def _matmul(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, al
     if alpha == 1:
         return _product(x, y, transpose_x, transpose_y, x.dtype)
     product = _product(x, y, transpose_x, transpose_y, accumulator(x.dtype))
-    factor = float(alpha) if x.dtype in FLOATS else np.uint64(int(alpha) % 2**64).astype(x.dtype)
+    factor = scalar(alpha, product.dtype) if x.dtype in FLOATS else wrapped(int(alpha), x.dtype)
     return (product * factor).astype(x.dtype)
 
 

@@ -10,6 +10,7 @@ from jax import lax
 from cinn_like.ir import Array, DType, Shape, TensorType, accumulator
 from cinn_like.ops.random import diagonal_positions
 from cinn_like.xla._lowering import lowering
+from cinn_like.xla._scalars import on_host
 
 
 @lowering("gaussian_random")
@@ -37,7 +38,7 @@ def _uniform_random(
     first, last = _ends(float(min), float(max), out.dtype)
     flat = lax.clamp(first, flat, last)
     if diag_num:
-        flat = flat.at[diagonal_positions(diag_num, diag_step)].set(np.array(float(diag_val)).astype(out.dtype))
+        flat = flat.at[diagonal_positions(diag_num, diag_step)].set(on_host(diag_val, out.dtype))
     return flat.reshape(out.shape)
 
 

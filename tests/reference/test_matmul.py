@@ -57,6 +57,13 @@ def test_alpha_wraps_with_integers():
     assert cl.evaluate(b.build(b.matmul(x, x, alpha=-3.0)), {"x": np.uint8([10, 1])}) == [209]
 
 
+@pytest.mark.parametrize("compute", [cl.evaluate, cl.run])
+def test_an_integer_alpha_beyond_every_float_is_infinite(compute):
+    b = cl.NetBuilder()
+    x = b.create_input("float32", [2], "x")
+    assert compute(b.build(b.matmul(x, x, alpha=-(10**400))), {"x": np.float32([1, 2])}) == [-np.inf]
+
+
 def test_doubt_stays_in_its_own_row_and_column():
     value = np.ones((2, 1))
     x = Bounded(value.astype("f4"), value - 0.25, value + 0.25, np.array([[True], [False]]))

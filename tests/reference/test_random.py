@@ -84,3 +84,10 @@ def test_a_consumer_is_judged_by_the_range():
     (result,) = expect(b.build(b.floor(b.uniform_random([3], 2.0, 4.0))), {})
 
     assert (result.low.tolist(), result.high.tolist(), result.own_test) == ([2, 2, 2], [3, 3, 3], None)
+
+
+@pytest.mark.parametrize("compute", [cl.evaluate, cl.run])
+def test_an_integer_diag_val_beyond_every_float_is_infinite(compute):
+    b = cl.NetBuilder()
+    (result,) = compute(b.build(b.uniform_random([3], 2, 2, diag_num=2, diag_step=1, diag_val=10**400)))
+    assert result.tolist() == [np.inf, 2, np.inf]
