@@ -25,6 +25,8 @@ def open_backend(backend: Backend) -> Environment:
     global _device
     # Several workers share a card, and by default each would take three quarters of it.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # Or newer versions of jax pass a constant of over 1 KiB as an argument, and XLA never sees it.
+    jax.config.update("jax_embedded_constants_max_bytes", 2**31 - 1)
     jax.config.update("jax_enable_compilation_cache", backend.cache is not None)
     if backend.cache is not None:
         jax.config.update("jax_compilation_cache_dir", backend.cache)
