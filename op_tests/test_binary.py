@@ -11,6 +11,7 @@ from cinn_like.testing import (
     LONG,
     LONG_LENGTHS,
     NUMBERS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SCATTERED,
@@ -47,6 +48,8 @@ DIFFERENTIABLE = ["add", "multiply", *OF_NUMBERS, "atan2"]
 
 class TestBinaryShape(OpTest):
     ladder = cases(alike("x y", SHAPES), ops=BINARY)
+    odd = cases(alike("x y", ODD_SHAPES), ops=[op for op in BINARY if op not in BITWISE + SHIFTS], dtypes=["float32"])
+    odd_bits = cases(alike("x y", ODD_SHAPES), ops=BITWISE + SHIFTS, dtypes=["int32"])
 
 
 class TestBinaryBroadcast(OpTest):
@@ -76,9 +79,15 @@ class TestBinaryAttr(OpTest):
 class TestBinaryValues(OpTest):
     special_pairs = cases(
         ops=BINARY,
-        dtypes=declared(tuple(dtype for dtype in NUMBERS if dtype.itemsize > 1)),
+        dtypes=declared(FLOATS),
         x=tensor(1027).of(SPECIALS),
         y=tensor(1027).of(CROSS_SPECIALS),
+    )
+    special_integer_pairs = cases(
+        ops=BINARY,
+        dtypes=declared(tuple(dtype for dtype in INTEGERS if dtype.itemsize > 1)),
+        x=LONG.of(SPECIALS),
+        y=LONG.of(CROSS_SPECIALS),
     )
     every_8_bit_pair = cases(
         ops=BINARY,
@@ -101,6 +110,8 @@ class TestBinaryValues(OpTest):
         ),
         ops=BINARY,
     )
+    long_float_pairs = cases(ops=COMPARISONS + LOGICAL, dtypes=FLOATS, x=LONG.of(SPECIALS), y=LONG.of(CROSS_SPECIALS))
+    long_bool_pairs = cases(ops=OF_ANYTHING + BITWISE, dtypes=["bool"], x=LONG, y=LONG)
 
 
 class TestBinaryConstant(OpTest):
@@ -139,6 +150,18 @@ class TestBinaryConstant(OpTest):
         dtypes=NUMBERS,
         x=tensor(67).of(SPECIALS),
         y=[tensor().of(repeating("largest")).constant(), tensor().of(repeating("largest"))],
+    )
+    special_pairs = cases(
+        ops=[op for op in BINARY if op not in DIVISIONS],
+        dtypes=declared(("float32", "int32")),
+        x=tensor(1024).of(SPECIALS),
+        y=tensor(1024).of(CROSS_SPECIALS).constant(),
+    )
+    folded = cases(
+        ops=BINARY,
+        dtypes=declared(("float32", "int32")),
+        x=tensor(1024).of(SPECIALS).constant(),
+        y=tensor(1024).of(CROSS_SPECIALS).constant(),
     )
 
 

@@ -214,6 +214,7 @@ class TestBroadcastConstant(OpTest):
         depth=5,
         dtype=DTYPE,
     )
+    rows = cases(ops="broadcast_to", dtypes=["float32", "int32"], x=tensor(33).constant(), out_shape=(5, 33))
 
 
 class TestBroadcastGrad(OpTest):

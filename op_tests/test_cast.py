@@ -3,11 +3,14 @@
 from cinn_like.testing import (
     ALL,
     FLOATS,
+    HALVES,
     INTEGERS,
     LONG,
     NUMBERS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
+    SCATTERED,
     SHAPES,
     SPECIALS,
     SWEEP,
@@ -34,6 +37,7 @@ class TestCastShape(OpTest):
         x=[tensor(4), tensor(0, 4), tensor(1025, 3, 4)],
         dtype="int32",
     )
+    odd = cases(ops=["cast", "bitcast_convert"], dtypes=["float32"], x=ODD_SHAPES, dtype="float16")
 
 
 class TestCastDtype(OpTest):
@@ -73,6 +77,29 @@ class TestCastValues(OpTest):
     )
     rank_8 = cases(ops=["cast", "bitcast_convert"], x=RANK_8, dtype="int8")
     bitcast = cases(ops="bitcast_convert", dtypes=NUMBERS, x=LONG.of(SWEEP), dtype="uint8")
+
+    # XLA and LLVM move an op across the casts of its operands.
+    @cases(
+        [dict(x=tensor(67, dtype=wide), dtype=narrow) for wide, narrow in [("uint64", "uint32"), ("int32", "int8")]],
+        ops="cast",
+        dtypes=["float32"],
+        then=["add", "bitwise_and", "bitwise_or", "max", "less_than"],
+    )
+    def test_there_and_back(self, b, op, x, dtype, then):
+        y = b.create_input(x.dtype, x.shape, "y")
+        return getattr(b, then)(*(op(op(operand, dtype), x.dtype) for operand in (x, y)))
+
+
+class TestCastConstant(OpTest):
+    from_each = cases(ops="cast", dtypes=ALL, x=PLAIN.constant(), dtype="float64")
+    to_each = cases(
+        ops="cast",
+        dtypes=["float32"],
+        x=tensor(1025).of(SCATTERED).constant(),
+        dtype=[*HALVES, "int32", "int64", "bool"],
+    )
+    wrapping = cases(ops="cast", dtypes=["int64"], x=PLAIN.constant(), dtype=["int8", "uint32"])
+    bitcast = cases(ops="bitcast_convert", dtypes=["float32"], x=PLAIN.constant(), dtype=["int32", "uint8"])
 
 
 class TestCastGrad(OpTest):

@@ -165,6 +165,8 @@ class TestConvValues(OpTest):
         one_of(data_gradients(SPRINKLED) + filter_gradients(SPRINKLED_ROWS)), ops="conv", dtypes=FLOATS
     )
     every_magnitude = cases(ops="conv2d", x=tensor(1, 1, 33, 35).of(SCATTERED), w=tensor(2, 1, 1, 2))
+    each_in_float32 = cases(LARGE + ONE_BAD_ELEMENT, ops="conv2d", dtypes=F32)
+    each_large_per_channel = cases(depthwise(LARGE), ops="depthwise_conv2d", dtypes=F32)
 
 
 class TestConvConstant(OpTest):

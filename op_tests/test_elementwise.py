@@ -10,6 +10,7 @@ from cinn_like.testing import (
     LONG,
     LONG_LENGTHS,
     NUMBERS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SCATTERED,
@@ -68,6 +69,8 @@ class TestElementwiseShape(OpTest):
     dropout = cases(**DROPPING, x=SHAPES)
     select = cases(choices(SHAPES), ops="select")
     sum = cases(ops="sum", inputs=triples(SHAPES))
+    odd_select = cases(choices(ODD_SHAPES), ops="select", dtypes=["float32"])
+    odd_clip = cases(**CLIPPING, dtypes=["float32"], x=ODD_SHAPES)
 
 
 class TestElementwiseDtype(OpTest):

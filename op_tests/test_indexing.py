@@ -119,6 +119,9 @@ class TestIndexingShape(OpTest):
         padding_idx=2,
     )
     empty_table = cases(ops="lookup_table", table=f32(0, 3), ids=i64(0, 1), padding_idx=-1)
+    unpadded_tables = cases(
+        ops="lookup_table", dtypes=F32, table=[f32(64, 64), f32(512, 256), f32(5, 4099)], ids=i32(33, 1), padding_idx=-1
+    )
 
 
 class TestIndexingDtype(OpTest):
@@ -163,6 +166,7 @@ class TestIndexingValues(OpTest):
         [(tensor(2).of(cancelling()), i32(32771).of(repeating(1, -1)))], ops=ADDING, dtypes=FLOATS, overwrite=[False]
     )
     rank_8 = accesses([(RANK_8, i32(3))], dtypes=F32)
+    each_large = accesses(LARGE, dtypes=F32)
 
 
 class TestIndexingConstant(OpTest):

@@ -6,6 +6,7 @@ from cinn_like.testing import (
     ALL,
     EMPTY,
     LONG_LENGTHS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SHAPES,
@@ -64,6 +65,8 @@ class TestLayoutShape(OpTest):
     )
     split = cases(ops="split", dtypes=F32, x=[x for x in WITH_AXES if x.shape[0]], num_or_sections=(1, -1))
     split_nothing = cases([dict(x=x, axis=x.shape.index(0)) for x in EMPTY], ops="split", num_or_sections=(2,))
+    odd = cases([dict(x=x, axis=backwards(x)) for x in ODD_SHAPES], ops=["transpose", *REVERSALS], dtypes=F32)
+    odd_concat = cases(ops="concat", dtypes=F32, xs=[(x, x) for x in ODD_SHAPES], axis=-2)
 
 
 class TestLayoutDtype(OpTest):

@@ -102,6 +102,7 @@ class TestMatmulShape(OpTest):
         [layer(tensor(*x), out) for x, out in [((4,), 0), ((0, 4), 5), ((2, 0, 4), 5), ((2, 3, 4), 0)]], ops="linear"
     )
     no_inputs = cases(ops="linear", x=[tensor(0), tensor(2, 3, 0)], weight=tensor(0, 5), bias=[tensor(5), None])
+    whole_tiles = cases(matrices((64, 64, 64), (128, 256, 128)), ops=PRODUCTS, dtypes=["float32", "bfloat16"])
 
 
 class TestMatmulBroadcast(OpTest):
@@ -186,6 +187,9 @@ class TestMatmulValues(OpTest):
     rank_8 = cases(ops="matmul", dtypes=F32, x=RANK_8, y=tensor(3, 2, 1, 3, 1, 5, 2))
     rank_8_flat = cases(ops="mul", dtypes=F32, x=RANK_8, y=tensor(20, 3), x_num_col_dims=5)
     rank_8_layer = cases([layer(RANK_8, 3)], ops="linear")
+    each_in_float32 = cases(LARGE + ONE_BAD_ELEMENT, ops="matmul", dtypes=F32)
+    each_large_flat = cases(LARGE, ops="mul", dtypes=F32)
+    each_large_layer = cases(as_layers(LARGE), ops="linear", dtypes=F32)
 
 
 class TestMatmulConstant(OpTest):
@@ -196,6 +200,7 @@ class TestMatmulConstant(OpTest):
     )
     both = cases(ops="matmul", dtypes=["bfloat16", "int8"], x=tensor(5, 33).constant(), y=tensor(33, 7).constant())
     parameters = cases(ops="linear", x=tensor(5, 9), weight=tensor(9, 7).constant(), bias=tensor(7).constant())
+    flat = cases(ops="mul", dtypes=F32, x=tensor(5, 9), y=tensor(9, 7).constant())
 
 
 class TestMatmulGrad(OpTest):

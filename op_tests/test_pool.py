@@ -5,6 +5,7 @@ from math import inf, nan
 from cinn_like.testing import (
     FLOATS,
     INTEGERS,
+    NEIGHBOURS,
     NUMBERS,
     PLAIN,
     RANK_8,
@@ -191,6 +192,13 @@ class TestPoolValues(OpTest):
 
     @cases(ops="pool2d_grad", dtypes=FLOATS, x=tensor(2, 2, 9, 8).of(TIES), pooling_type="max", **OVERLAPPING)
     @cases(ops="pool2d_grad", x=f32(1, 2, 9, 8).of(repeating(1)), pooling_type="max", kernel_size=(4, 3), adaptive=True)
+    @cases(
+        ops="pool2d_grad",
+        dtypes=["float32", "float64"],
+        x=tensor(2, 2, 9, 8).of(NEIGHBOURS),
+        pooling_type="max",
+        **OVERLAPPING,
+    )
     @cases(ops="pool2d_grad", x=f32(1, 2, 65, 67).of(TIES), pooling_type="max", **WHOLE)
     @cases(ops=POOLS, x=tensor(1, 2, 5, 6).of(repeating(-inf)), pooling_type="max", **OVERLAPPING)
     @cases(ops=POOLS, dtypes=FLOATS, x=tensor(1, 4, 129, 131), pooling_type=one_of(KINDS), **OVERLAPPING)
@@ -201,6 +209,14 @@ class TestPoolValues(OpTest):
 class TestPoolConstant(OpTest):
     windows = cases(
         WINDOWS[-1:], ops="reduce_window", dtypes=["int8"], x=tensor(7, 9).constant(), reducer=["sum", "max"]
+    )
+    every_cell = cases(
+        ops="reduce_window",
+        dtypes=SINGLE,
+        x=tensor(7, 9).constant(),
+        reducer=REDUCERS,
+        window=(2, 2),
+        paddings=((1, 1), (1, 1)),
     )
 
     @cases(ops=POOLS, dtypes=SINGLE, x=tensor(1, 2, 5, 6).of(TIES).constant(), pooling_type=KINDS, **OVERLAPPING)

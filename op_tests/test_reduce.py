@@ -7,8 +7,12 @@ from cinn_like.testing import (
     BROADCASTS,
     EMPTY,
     FLOATS,
+    LANES,
+    LONG,
     LONG_LENGTHS,
+    NEIGHBOURS,
     NUMBERS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SHAPES,
@@ -25,6 +29,7 @@ from cinn_like.testing import (
     f32,
     i32,
     main,
+    once_a_lane,
     one_of,
     planted,
     refusals,
@@ -52,6 +57,11 @@ def among(lengths, *data):
     return one_of(tensor(length).of(d) for length in lengths for d in data)
 
 
+def decided_by(value, rest=None, as_list=True):
+    """Rows in which one element, at a place that moves from lane to lane, decides each result."""
+    return [dict(x=x.of(once_a_lane(value, axis, rest)), axis=[axis] if as_list else axis) for x, axis in LANES]
+
+
 class TestReduceShape(OpTest):
     every_axis = cases(ops=REDUCTIONS, x=FILLED)
     over_nothing = cases([dict(x=x, axis=[x.shape.index(0)]) for x in EMPTY], ops=WITH_IDENTITY)
@@ -63,6 +73,9 @@ class TestReduceShape(OpTest):
     softmax_axes = cases([dict(x=x, axes=[a]) for x, a in LONG_AXES], ops="softmax")
     norm_axis = cases([dict(x=x, axis=a) for x, a in LONG_AXES], ops="norm")
     unstretched = cases(alike("dout x y", SHAPES), ops="elementwise_add_grad")
+    odd = cases(ops=ARITHMETIC, dtypes=["float32"], x=ODD_SHAPES, axis=[[-2], [-1]])
+    odd_positions = cases(ops=POSITIONS, dtypes=["float32"], x=ODD_SHAPES[1], axis=2)
+    odd_normalised = cases(ops=NORMALISERS, dtypes=["float32"], x=ODD_SHAPES)
 
     @cases(
         ops=ARITHMETIC,
@@ -162,6 +175,32 @@ class TestReduceValues(OpTest):
     position_in_rows = cases(ops=POSITIONS, dtypes=NUMBERS, x=tensor(257, 3).of(sprinkled(0.6)), axis=1)
     normalised_rows = cases(ops=NORMALISERS, dtypes=FLOATS, x=[tensor(257, 3).of(sprinkled(0.2)), RANK_8])
     wide_softmax = cases(ops="softmax", dtypes=FLOATS, x=tensor(9, 1025).of(uniform(-1000, -900)))
+    each_largest = cases(decided_by("largest"), ops="reduce_max", dtypes=["float32", "int32"])
+    each_lowest = cases(decided_by("lowest"), ops="reduce_min", dtypes=["float32", "int32"])
+    each_false = cases(decided_by(0, rest=1), ops="reduce_all", dtypes=["bool"])
+    each_true = cases(decided_by(1, rest=0), ops="reduce_any", dtypes=["bool"])
+    each_argmax = cases(decided_by("largest", as_list=False), ops="argmax", dtypes=["float32"])
+    each_argmin = cases(decided_by("lowest", as_list=False), ops="argmin", dtypes=["float32"])
+    long_products = cases(ops="reduce_prod", dtypes=["int32", "uint64"], x=LONG)
+    near_ties = cases(
+        ops=POSITIONS,
+        dtypes=[dtype for dtype in NUMBERS if dtype.itemsize > 2],
+        x=tensor(9, 1025).of(NEIGHBOURS),
+        axis=1,
+    )
+
+
+class TestReduceConstant(OpTest):
+    arithmetic = cases(ops=ARITHMETIC, dtypes=["float32", "int32"], x=tensor(67, 3).constant(), axis=(1,))
+    largest = cases(
+        ops="reduce_max", dtypes=["float32"], x=tensor(33, 33).of(once_a_lane(nan, 0)).constant(), axis=(0,)
+    )
+    logical = cases(ops=["reduce_all", "reduce_any"], dtypes=["bool"], x=tensor(67, 3).constant(), axis=(1,))
+    positions = cases(ops=POSITIONS, dtypes=["float32"], x=tensor(67, 5).of(sprinkled(0.6)).constant(), axis=1)
+    normalisers = cases(ops=NORMALISERS, dtypes=["float32"], x=PLAIN.constant())
+    add_grad = cases(
+        ops="elementwise_add_grad", dtypes=["float32"], dout=PLAIN.constant(), x=tensor(5, 1), y=tensor(67)
+    )
 
 
 class TestReduceGrad(OpTest):

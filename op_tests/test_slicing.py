@@ -7,6 +7,7 @@ from cinn_like.testing import (
     FLOATS,
     INTEGERS,
     LONG_LENGTHS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SHAPES,
@@ -116,6 +117,10 @@ class TestSlicingShape(OpTest):
     dynamic_slice = cases([dict(x=x, starts=at(1) * x.rank, sizes=most_of(x)) for x in SHAPES], ops="dynamic_slice")
     dynamic_update_slice = cases(
         [dict(x=x, update=tensor(*most_of(x)), starts=at(1) * x.rank) for x in SHAPES], ops="dynamic_update_slice"
+    )
+    odd_slice = cases([picking(x, *inner(x)) for x in ODD_SHAPES], ops="slice", dtypes=F32)
+    odd_pad = cases(
+        [dict(x=x, low=[1] * x.rank, high=[2] * x.rank) for x in ODD_SHAPES], ops="pad", dtypes=F32, value=3
     )
 
 

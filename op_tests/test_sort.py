@@ -6,7 +6,10 @@ import numpy as np
 
 from cinn_like.testing import (
     FLOATS,
+    LANES,
+    NEIGHBOURS,
     NUMBERS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SCATTERED,
@@ -20,6 +23,7 @@ from cinn_like.testing import (
     f64,
     i32,
     main,
+    once_a_lane,
     one_of,
     refusals,
     repeating,
@@ -29,6 +33,7 @@ from cinn_like.testing import (
 
 SORTS = ["sort", "argsort"]
 F32 = ["float32"]
+WIDE = ["float32", "float64", "int32", "int64"]
 BOTH = [False, True]
 
 LADDER = [x for x in SHAPES if x.rank]
@@ -60,6 +65,7 @@ class TestSortShape(OpTest):
         is_ascend=True,
         full_only=True,
     )
+    odd = cases(ops=SORTS, dtypes=F32, operand=ODD_SHAPES, axis=-2, is_ascend=True)
 
 
 class TestSortDtype(OpTest):
@@ -101,6 +107,18 @@ class TestSortValues(OpTest):
     in_order = cases(ops=SORTS, operand=[f32(4099).of(d) for d in (ASCENDING, DESCENDING)], axis=0, is_ascend=True)
     rank_8 = cases(ops=SORTS, dtypes=F32, operand=RANK_8, axis=one_of([1, 4, 7]), is_ascend=False)
     top_of_rank_8 = cases(ops="top_k", dtypes=F32, x=RANK_8, k=2, axis=one_of([1, 4, 7]), largest=True)
+    near_ties = cases(ops=SORTS, dtypes=WIDE, operand=tensor(4099).of(NEIGHBOURS), axis=0, is_ascend=True)
+    top_of_near_ties = cases(ops="top_k", dtypes=WIDE, x=tensor(4099).of(NEIGHBOURS), k=33, axis=0, largest=BOTH)
+    each_place = cases(
+        [
+            dict(x=x.of(once_a_lane(value, axis)), axis=axis, largest=value == "largest")
+            for x, axis in LANES
+            for value in ("largest", "lowest")
+        ],
+        ops="top_k",
+        dtypes=F32,
+        k=2,
+    )
 
 
 class TestSortConstant(OpTest):

@@ -8,6 +8,7 @@ from cinn_like.testing import (
     LONG,
     LONG_LENGTHS,
     NUMBERS,
+    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SCATTERED,
@@ -21,6 +22,7 @@ from cinn_like.testing import (
     declared,
     f16,
     f32,
+    f64,
     main,
     one_of,
     refusals,
@@ -36,12 +38,15 @@ ROUNDING = ["floor", "ceil", "trunc", "round"]
 OF_NUMBERS = [*ROUNDING, "relu", "abs", "negative", "sign", "is_nan", "is_inf", "is_finite"]
 OF_ANYTHING = ["identity", "logical_not"]
 BIT_COUNTS = ["clz", "popc"]
-UNARY = [*OF_FLOATS, *OF_NUMBERS, *OF_ANYTHING, "bitwise_not", *BIT_COUNTS]
+OF_BITS = ["bitwise_not", *BIT_COUNTS]
+UNARY = [*OF_FLOATS, *OF_NUMBERS, *OF_ANYTHING, *OF_BITS]
 DIFFERENTIABLE = [*OF_FLOATS, *ROUNDING, "relu", "abs", "negative", "sign", "identity"]
 
 
 class TestUnaryShape(OpTest):
     ladder = cases(ops=UNARY, x=SHAPES)
+    odd = cases(ops=[op for op in UNARY if op not in OF_BITS], dtypes=["float32"], x=ODD_SHAPES)
+    odd_bits = cases(ops=OF_BITS, dtypes=["int32"], x=ODD_SHAPES)
 
 
 class TestUnaryDtype(OpTest):
@@ -62,6 +67,18 @@ class TestUnaryValues(OpTest):
         ops=UNARY,
         x=one_of(x.of(SCATTERED) for x in [RANK_8, *map(tensor, SHORT_LENGTHS + LONG_LENGTHS)]),
     )
+
+
+class TestUnaryConstant(OpTest):
+    """XLA may fold these while it compiles, with other code than its kernels."""
+
+    folded = cases(ops=UNARY, dtypes=declared(("float32", "int32")), x=tensor(1025).of(SCATTERED).constant())
+    other_floats = cases(
+        ops=[*OF_FLOATS, *OF_NUMBERS],
+        dtypes=["float32"],
+        x=one_of(x(1025).of(SCATTERED).constant() for x in (f16, bf16, f64)),
+    )
+    other_widths = cases(ops=OF_BITS, dtypes=INTEGERS, x=tensor(1025).of(SCATTERED).constant())
 
 
 class TestUnaryGrad(OpTest):

@@ -1,6 +1,7 @@
 """Named data that a grid can put in place of an operand's usual random data."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,6 +76,31 @@ def everywhere(value: float | str) -> list[Data]:
     """`planted` in each place."""
     return [planted(value, place) for place in ("first", "inside", "last")]
 
+
+def once_a_lane(value: float | str, axis: int, rest: float | None = None) -> Data:
+    """Each lane along `axis` holds the value once: from its start in the first lane to its end in the last.
+
+    With as many lanes as a lane is long, every position decides a result. The other elements are `rest`, or as usual.
+    """
+
+    def make(_: Generator, usual: Array) -> Array:
+        data = usual if rest is None else np.full_like(usual, rest)
+        *lanes, length = np.moveaxis(usual, axis, -1).shape
+        places = np.linspace(length - 1, 0, math.prod(lanes)).round()[::-1].reshape(*lanes, 1)
+        return np.where(np.moveaxis(np.arange(length) == places, -1, axis), _resolved((value,), usual.dtype)[0], data)
+
+    return Data(f"{label(value)}_once_a_lane", make)
+
+
+def _neighbours(rng: Generator, usual: Array) -> Array:
+    bits = np.dtype(f"uint{8 * usual.itemsize}")
+    steps = (rng.permutation(usual.size) % 2 ** (8 * usual.itemsize - 4)).astype(bits)
+    top = _resolved((1.5 if usual.dtype in FLOATS else "largest",), usual.dtype)
+    return np.asarray((top.view(bits) - steps).view(usual.dtype).reshape(usual.shape))
+
+
+#: Consecutive numbers of the dtype, shuffled. Any narrower type takes many of them for equal.
+NEIGHBOURS = Data("neighbours", _neighbours)
 
 _SPECIAL_COUNT = 32
 

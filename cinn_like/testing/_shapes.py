@@ -23,6 +23,12 @@ SHAPES = [
     *EMPTY,
 ]
 
+#: Off the ladder: axes of one size, which can be mixed up unnoticed by a shape check, and a batch of 1 at rank 6.
+ODD_SHAPES = [tensor(64, 64), tensor(1, 2, 4, 2, 3, 3)]
+
+#: An operand and an axis, for `once_a_lane`: every position of rows and of columns, then long lanes.
+LANES = [(tensor(67, 67), 1), (tensor(67, 67), 0), (tensor(9, 8195), 1), (tensor(4099, 5), 0), (tensor(65539), 0)]
+
 #: For the Dtype group: long enough for a vector loop of any width, with a tail.
 PLAIN = tensor(5, 67)
 
