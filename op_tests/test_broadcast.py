@@ -106,6 +106,7 @@ class TestBroadcastDtype(OpTest):
 
 
 class TestBroadcastAttr(OpTest):
+    special_operands = cases(ops="broadcast_tensors", inputs=(tensor(32).of(SPECIALS), tensor(32, 1).of(SPECIALS)))
     tolerances = cases(ops="isclose", x=PLAIN, y=PLAIN, rtol=[0, 0.5], atol=[0, 0.25])
     fine_tolerances = cases(ops="isclose", x=f64(5, 67), y=f64(5, 67), rtol=1e-12, atol=1e-60)
     on_the_edge = cases(

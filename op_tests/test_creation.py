@@ -54,6 +54,7 @@ class TestCreationDtype(OpTest):
 
 
 class TestCreationAttr(OpTest):
+    empty_by_default = cases(ops="empty", dtypes=["float32"], shape=(2, 3))
     implied_bool = cases(ops="fill_constant", dtypes=["bool"], shape=(3,), value=[False, True])
     implied_int = cases(ops="fill_constant", dtypes=["int64"], shape=(3,), value=-7)
     implied_float = cases(ops="fill_constant", dtypes=["float64"], shape=(3,), value=[0.1, "7", "-inf"])

@@ -84,6 +84,10 @@ class TestElementwiseDtype(OpTest):
 
 
 class TestElementwiseAttr(OpTest):
+    special_gate = cases(ops="relu_grad", dout=tensor(32), x=tensor(32).of(SPECIALS))
+    side_not_taken = cases(
+        ops="select", condition=boolean(67), true_value=tensor(67), false_value=tensor(67).of(SPECIALS)
+    )
     threshold = cases(ops="relu6", a=PLAIN, threshold=[0.1, 1, 2.5, inf])
     threshold_past_float16 = cases(ops="relu6", a=f16(67).of(SPECIALS), threshold=1e5)
 

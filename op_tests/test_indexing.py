@@ -133,6 +133,10 @@ class TestIndexingDtype(OpTest):
 
 
 class TestIndexingAttr(OpTest):
+    repeated_reads = cases(ops="gather_nd", x=f32(4, 5, 3), index=i32(6, 2).of(repeating(-1, 2, 3, -3)))
+    repeated_writes = cases(
+        ops="scatter_nd", index=i32(6, 2).of(repeating(-1, 2, 3, -3)), updates=f32(6, 3), shape=(4, 5, 3)
+    )
     axis = accesses([(f32(5, 5, 5), i32(8), axis) for axis in (1, -1, -3)], ops=ALONG_ANY_AXIS)
     overwrite = cases(
         ops="scatter", x=f32(6, 3), index=i32(5).of(repeating(1, -5, 4)), updates=f32(5, 3), overwrite=[False, True]

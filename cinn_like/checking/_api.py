@@ -65,7 +65,8 @@ def check(
 
 
 def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str]) -> Job:
-    require(not isinstance(constants, str), "constants must be a list of input names, not one string")
+    is_list = isinstance(constants, Collection) and not isinstance(constants, str)
+    require(is_list, f"constants must be a list of input names, not {constants!r}")
     inputs = [variable.name for variable in program.inputs]
     for name in constants:
         require(name in inputs, f"constants: the program has no input {name!r}{did_you_mean(str(name), inputs)}")
@@ -73,5 +74,5 @@ def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str])
 
 
 def _checked_timeout(timeout: float) -> float:
-    require(timeout > 0, f"timeout must be a positive number of seconds, not {timeout}")
+    require(isinstance(timeout, int | float) and timeout > 0, f"timeout must be a positive number, not {timeout!r}")
     return timeout

@@ -13,7 +13,7 @@ def checked_feeds(program: Program, feeds: Mapping[str, Any]) -> dict[str, Array
     """The feeds that the program uses, as arrays. Nothing is converted: a dtype is part of what is tested."""
     require(isinstance(feeds, Mapping), f"feeds must map input names to arrays, not be a {type(feeds).__name__}")
     declared = {variable.name: variable for variable in program.inputs}
-    arrays = {name: np.asarray(feed) for name, feed in feeds.items()}
+    arrays = {name: _as_array(name, feed) for name, feed in feeds.items()}
     for name, array in arrays.items():
         if (variable := declared.get(name)) is None:
             raise Error(f"unknown feed {name!r}: the program has no such input{did_you_mean(str(name), declared)}")
@@ -24,6 +24,13 @@ def checked_feeds(program: Program, feeds: Mapping[str, Any]) -> dict[str, Array
     for variable in program.used_inputs:
         require(variable.name in arrays, f"missing feed {variable.name!r} for the input {variable}")
     return {variable.name: arrays[variable.name] for variable in program.used_inputs}
+
+
+def _as_array(name: str, feed: Any) -> Array:
+    try:
+        return np.asarray(feed)
+    except ValueError as cause:
+        raise Error(f"feed {name!r} is no array: {cause}") from None
 
 
 def generate_feeds(program: Program, rng: np.random.Generator) -> dict[str, Array]:

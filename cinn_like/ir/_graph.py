@@ -35,6 +35,7 @@ class TensorType:
 
     def __post_init__(self) -> None:
         require(all(size >= 0 for size in self.shape), f"shape {list(self.shape)} has a negative size")
+        require(max(self.size, *self.shape, 0) < 2**63, "a tensor must have fewer than 2**63 elements")
         require(self.rank <= MAX_RANK, f"rank {self.rank} is above the limit of {MAX_RANK}")
 
     @property

@@ -1,6 +1,5 @@
 """Checks the arguments of a builder method against its annotations, and freezes them."""
 
-import numbers
 import types
 import typing
 from collections.abc import Callable, Sequence
@@ -9,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cinn_like.ir import DTypeLike, Error, Variable, as_dtype
+from cinn_like.ir import DTypeLike, Error, Variable, as_dtype, require
 
 
 class Mismatch(Exception):
@@ -63,29 +62,31 @@ def _instance_of(expected: type) -> Callable[[Any], Any]:
     return convert
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+def plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
 
 
 def _flag(value: Any) -> bool:
-    _expect(isinstance(_plain(value), int) and value in (0, 1))
+    _expect(isinstance(plain(value), int) and value in (0, 1))
     return bool(value)
 
 
 def _integer(value: Any) -> int:
-    _expect(isinstance(value, numbers.Integral) and not isinstance(value, bool))
+    value = plain(value)
+    _expect(isinstance(value, int) and not isinstance(value, bool))
+    require(-(2**63) <= value < 2**63, f"the integer {value!r:.40} does not fit 64 bits")
     return int(value)
 
 
 def _number(value: Any) -> Any:
     """Integers stay integers: a float cannot hold every int64."""
-    _expect(isinstance(_plain(value), int | float))
-    return _plain(value)
+    _expect(isinstance(plain(value), int | float))
+    return plain(value)
 
 
 def _enum(members: tuple[Any, ...]) -> Kind:
     def convert(value: Any) -> Any:
-        _expect(isinstance(_plain(value), str | int | float | None) and value in members)
+        _expect(isinstance(plain(value), str | int | float | None) and value in members)
         return members[members.index(value)]
 
     return Kind(f"one of {', '.join(map(repr, members))}", convert, choices=members)

@@ -15,6 +15,7 @@ from cinn_like.ir import (
     TensorType,
     Variable,
     as_dtype,
+    format_value,
     require,
     variables_of,
 )
@@ -90,6 +91,11 @@ def verify(program: Program) -> None:
         arguments = op.bind((), stored)
         missing = [name for name in arguments if name not in stored]
         require(not missing, f"{node.op}: the node lacks {', '.join(missing)}")
+        for name, value in stored.items():
+            if (normal := format_value(arguments.get(name))) != format_value(value):
+                raise Error(f"{node.op}: {name} must be stored as {normal}, not {format_value(value)}")
+        if node.fusion_class != op.class_of(arguments):
+            raise Error(f"{node}: the op's fusion class is {op.class_of(arguments)}")
         expected = _listed(op.infer(arguments))
         if [output.type for output in node.outputs] != expected:
             raise Error(f"{node}: by the op's rule the result is {', '.join(map(str, expected))}")

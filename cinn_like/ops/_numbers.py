@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from cinn_like.ir import BOOL, FLOAT64, INT64, Array
-from cinn_like.ops._arguments import Kind, Mismatch
+from cinn_like.ops._arguments import Kind, Mismatch, plain
 
 
 def literal(value: float | str) -> Array:
@@ -36,7 +36,7 @@ def is_whole(value: float) -> bool:
 
 
 def _number(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = plain(value)
     if not isinstance(value, int | float | str):
         raise Mismatch
     try:

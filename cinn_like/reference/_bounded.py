@@ -169,6 +169,13 @@ def ordered(pick: Callable[[Array], Any], x: Bounded, spoiled: Any) -> Bounded:
     return picked_from(Bounded(value.astype(x.dtype), low, high, spoiled).with_free_zero_sign(), x)
 
 
+def possible_winners(low: Array, high: Array) -> Array:
+    """Which elements may be the first largest along the last axis: they can beat all before, and match the rest."""
+    can_win = high >= low.max(-1, keepdims=True)
+    can_win[..., 1:] &= high[..., 1:] > np.maximum.accumulate(low, -1)[..., :-1]
+    return np.asarray(can_win)
+
+
 def picked_from(result: Bounded, *candidates: Bounded) -> Bounded:
     """A backend that flushes sees a tie between a subnormal and a zero, and may pass on the bits of either."""
     if not result.is_float or result.dtype == FLOAT16 or all(x.is_exact for x in candidates):

@@ -14,7 +14,7 @@ import numpy as np
 from cinn_like.ir import Array, TensorType
 from cinn_like.ops.pool import Pooling, Window, covered_cells, identity_of, windows_of
 from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact, moved, ordered
+from cinn_like.reference._bounded import Bounded, exact, moved, ordered, possible_winners
 from cinn_like.reference._interpreter import link_of_chains, meaning
 from cinn_like.reference._sums import summed
 
@@ -94,10 +94,8 @@ def _given_to_first_maximum(dy: Bounded, x: Bounded, table: Array) -> Bounded:
     if x.is_exact:
         return terms
 
-    # Where several cells can beat all before them and match the rest, each may get everything or nothing.
-    low, high = in_windows(x.low), in_windows(x.high)
-    can_win = high >= low.max(-1, keepdims=True)
-    can_win[..., 1:] &= high[..., 1:] > np.maximum.accumulate(low, -1)[..., :-1]
+    # Where several cells can win, each may get everything or nothing.
+    can_win = possible_winners(in_windows(x.low), in_windows(x.high))
     rivals = can_win & (can_win.sum(-1, keepdims=True) > 1)
     prize = _given_to(dy, rivals)
     least, most = (

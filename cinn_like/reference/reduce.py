@@ -11,7 +11,7 @@ from cinn_like.ir import BOOL, INT64, Array, accumulator, finfo
 from cinn_like.ops import aligned_shapes, checked_axes
 from cinn_like.ops.reduce import reduced_axes
 from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact, ordered, reshaped, rounded
+from cinn_like.reference._bounded import Bounded, exact, ordered, possible_winners, reshaped, rounded
 from cinn_like.reference._interpreter import link_of_chains, meaning
 from cinn_like.reference._sums import total
 
@@ -61,14 +61,12 @@ meaning("reduce_any")(functools.partial(_logical, np.any))
 
 
 def _first_largest(value: Array, low: Array, high: Array, x: Bounded, axis: int, keep_dim: bool) -> Bounded:
-    """The winner lies between the first and the last element that can beat all before it and match the rest."""
+    """The winner lies between the first and the last element that can win."""
     position = np.argmax(value, axis, keepdims=keep_dim)
     left_out = np.asarray(x.left_out.any(axis, keepdims=keep_dim))
     if x.is_exact:
         return exact(position, left_out)
-    low, high = np.moveaxis(low, axis, -1), np.moveaxis(high, axis, -1)
-    can_win = high >= low.max(-1, keepdims=True)
-    can_win[..., 1:] &= high[..., 1:] > np.maximum.accumulate(low, -1)[..., :-1]
+    can_win = possible_winners(np.moveaxis(low, axis, -1), np.moveaxis(high, axis, -1))
     first, last = can_win.argmax(-1), can_win.shape[-1] - 1 - can_win[..., ::-1].argmax(-1)
     nan_wins = np.isnan(value).any(axis, keepdims=keep_dim)
     first, last = (np.where(nan_wins, position, np.reshape(end, position.shape)) for end in (first, last))

@@ -1,8 +1,9 @@
 """Grids: the short way to write many cases."""
 
 import dataclasses
+import functools
+import hashlib
 import itertools
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from cinn_like.ir import ALL, FLOAT32, INT32, DType, DTypeLike, DTypes, as_dtype
 from cinn_like.ops import Op, find_op
 from cinn_like.testing._case import Body, Case, case_name, is_operand
+from cinn_like.testing._names import label
 from cinn_like.testing._operands import DTYPE, Input
 
 Row = dict[str, Any]
@@ -69,11 +71,18 @@ class Grid:
         return [next(dtype for dtype in (FLOAT32, INT32, *op.dtypes) if dtype in op.dtypes)]
 
     def _rows(self, salt: str, full: bool) -> Iterator[Row]:
-        sampled = [] if full else [axis for axis in self.axes if isinstance(axis, one_of)]
-        crossed = [axis for axis in self.axes if full or not isinstance(axis, one_of)]
-        for position, parts in enumerate(itertools.product(*crossed)):
-            picks = [axis[zlib.crc32(f"{salt} {position} {i}".encode()) % len(axis)] for i, axis in enumerate(sampled)]
-            yield {name: value for part in (*parts, *picks) for name, value in part.items()}
+        sampled = [i for i, axis in enumerate(self.axes) if isinstance(axis, one_of) and not full]
+        for crossed in itertools.product(*([{}] if i in sampled else axis for i, axis in enumerate(self.axes))):
+            parts = list(crossed)
+            # Keyed on what the row holds and not on its position, so that a grid can grow without renaming a case.
+            key = f"{salt} {label([value for part in parts for value in part.values()])}" if sampled else ""
+            for i in sampled:
+                parts[i] = max(self.axes[i], key=functools.partial(_draw_lot, key))
+            yield {name: value for part in parts for name, value in part.items()}
+
+
+def _draw_lot(key: str, option: Row) -> bytes:
+    return hashlib.blake2s(f"{key} {label([*option.values()])}".encode()).digest()
 
 
 def _with_dtype(value: Any, dtype: DType) -> Any:

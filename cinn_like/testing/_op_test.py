@@ -50,7 +50,7 @@ def _expanded(group: type[OpTest], full: bool) -> list[Case]:
 
 
 def _is_same_call(a: Case, b: Case) -> bool:
-    return (a.body, a.broken_rule, a.parameters.keys()) == (b.body, b.broken_rule, b.parameters.keys())
+    return (a.body, a.grad, a.broken_rule, a.parameters.keys()) == (b.body, b.grad, b.broken_rule, b.parameters.keys())
 
 
 def cases_of(group: type[OpTest], full: bool = False) -> list[Case]:

@@ -102,4 +102,4 @@ class _Run:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._session.summary.counts:
-            terminalreporter.write_line(str(self._session.summary))
+            terminalreporter.write_line(f"{self._session.summary}  ({self._session.environment})")

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from cinn_like.ir import FLOATS, Array, Program
+from cinn_like.ir import FLOATS, Array, Program, require
 from cinn_like.xla._worker import Worker
 
 #: The function that runs a `Job` in the worker and returns its outputs.
@@ -20,6 +20,10 @@ class Backend:
     name: str | None = None
     #: A folder for JAX's persistent compilation cache.
     cache: str | None = None
+
+    def __post_init__(self) -> None:
+        is_name = isinstance(self.name, str) and self.name
+        require(self.name is None or is_name, f"backend must be the name of a platform, not {self.name!r}")
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ def test_outputs_are_numpy_arrays_and_an_unused_input_may_be_fed(program, comput
         ({"x": X, "y": X}, "unknown feed 'y'"),
         ({"x": X[0]}, r"has shape \[2\]"),
         ({"x": X.astype("float64")}, "has dtype float64"),
+        ({"x": [[1], []]}, "is no array"),
         ([X], "must map input names"),
         (X, "must map input names"),
     ],

@@ -68,6 +68,8 @@ def test_the_version_1_sample_opens(encoding):
         ("[4, 1]", "[4, 2]", "by the op's rule"),
         ('"axis": [1]', '"axis": [5]', "out of range"),
         (', "keepdim": true', "", "lacks keepdim"),
+        ('"keepdim": true', '"keepdim": 1', "must be stored as True"),
+        ('"Reduction"', '"Injective"', "fusion class is Reduction"),
         ("}", "", "cannot read the program"),
     ],
 )

@@ -38,6 +38,8 @@ def test_a_refusal_names_the_op_the_operand_and_the_rule(b):
         (lambda b, x: b.reduce_sum(x, [0], keepdim="yes"), "keepdim must be True or False"),
         (lambda b, x: b.reduce_sum(x, axes=[0]), "unexpected keyword argument 'axes'"),
         (lambda b, x: b.reduce_sum(x, axis=[0], dim=[0]), "two names"),
+        (lambda b, x: b.split(x, [2**64]), "does not fit 64 bits"),
+        (lambda b, x: b.arange(0, 1e300, 1, "float32"), "fewer than 2"),
         (lambda b, x: b.build(), "at least one output"),
         (lambda b, x: b.build([x]), "must be a variable"),
         (lambda b, x: cl.NetBuilder().build(x), "another builder"),
@@ -59,7 +61,7 @@ def test_a_program_holds_only_the_nodes_that_it_needs(b, x):
 
 
 def test_an_attribute_is_copied(b, x):
-    axis = [np.int64(0)]
+    axis = [np.array(0)]
     y = b.reduce_sum(x, axis)
     axis.append(1)
     assert b.build(y).nodes[0].attrs["axis"] == (0,)

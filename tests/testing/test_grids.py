@@ -39,6 +39,13 @@ def test_full_crosses_dtypes_and_takes_every_alternative():
     assert set(names(grid)) < set(names(grid, full=True))
 
 
+def test_a_grid_can_grow_without_renaming_a_case():
+    def grid(*axes):
+        return t.cases(ops="argmax", x=t.one_of(t.f32(size, 2) for size in range(1, 30)), axis=list(axes))
+
+    assert set(names(grid(0, 1))) < set(names(grid(-1, 0, 1)))
+
+
 def test_two_programs_cannot_share_a_name():
     def test(self, b, op, x):
         return op(op(x))
