@@ -92,6 +92,8 @@ def _fault(number: int, entry: Any) -> Fault:
             isinstance(cases, list) and all(isinstance(c, str) for c in cases),
             "`cases` must be a list of strings",
         )
+        is_platform = re.fullmatch(r"[\w-]+", entry["backend"], re.ASCII) and entry["backend"].islower()
+        require(is_platform, "`backend` must be a platform's name in lower case, such as cpu or cuda")
         require(entry["verdict"] in _FAILURES, f"`verdict` must be one of {', '.join(_FAILURES)}")
         parsed = dict(
             cases=[compile_pattern(item.strip()) for item in cases],

@@ -49,6 +49,7 @@ def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outco
         ('"crash"', "3", r"entry 2 \(segfault\): `verdict` must be a string"),
         ("reason", "raeson", "entry 1 .* did you mean reason"),
         ('backend = "cpu"', "", "entry 1 .* `backend` is missing"),
+        ('"cpu"', '"CPU"', "entry 1 .* in lower case"),
         ("==0.10.*", "old", "entry 1 .* 'old'"),
         ("expected nan", "(", "entry 1 .* unterminated"),
         ("version = 1", "version = 2", "has version 2"),
