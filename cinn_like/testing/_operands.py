@@ -44,7 +44,8 @@ f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean = (
 
 
 class _CaseDType:
-    pass
+    def __repr__(self) -> str:
+        return "DTYPE"  # the default picks are keyed on it, and must be alike in every process
 
 
 #: As the value of an attribute: the dtype of each case of the grid.
