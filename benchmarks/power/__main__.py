@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from benchmarks.power import CATALOGUE, Fault, Kind, Laboratory, Outcome, Trial
-from cinn_like.testing._flags import comma_list
+from cinn_like.running import comma_list
 from cinn_like.xla import Backend
 
 _TARGET = 0.98

@@ -3,10 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-import pkgutil
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +13,8 @@ from jaxlib.mlir import ir
 
 from benchmarks.power._catalogue import CATALOGUE
 from benchmarks.power._fault import Fault, Site
-from cinn_like.xla import EXECUTE, BackendError, Job
+from cinn_like.xla import BackendError, Job
+from cinn_like.xla._device import stablehlo
 
 
 class _Planting:
@@ -94,10 +93,6 @@ def is_reached_by(job: Job) -> bool:
     """Whether the planted fault changes what the job is lowered to. Nothing is compiled."""
     assert _planting is not None
     _planting.was_reached = False
-    with mock.patch.object(jax.stages.Lowered, "compile", _refuse), contextlib.suppress(BackendError):
-        pkgutil.resolve_name(EXECUTE)(job)
+    with contextlib.suppress(BackendError):
+        stablehlo(job)
     return _planting.was_reached
-
-
-def _refuse(*_: Any, **__: Any) -> None:
-    raise BackendError("only the lowering was wanted")

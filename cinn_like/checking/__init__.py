@@ -2,7 +2,7 @@
 
 from cinn_like.checking._api import check, evaluate, run
 from cinn_like.checking._feeds import generate_cotangents, generate_feeds
-from cinn_like.checking._judge import DEFAULT_TIMEOUT, judge
+from cinn_like.checking._judge import DEFAULT_TIMEOUT, expect_results, judge, result_names
 from cinn_like.checking._verdict import Result, Verdict
 
 __all__ = [
@@ -11,8 +11,10 @@ __all__ = [
     "Verdict",
     "check",
     "evaluate",
+    "expect_results",
     "generate_cotangents",
     "generate_feeds",
     "judge",
+    "result_names",
     "run",
 ]

@@ -12,7 +12,7 @@ from cinn_like.checking._verdict import Result
 from cinn_like.ir import Array, Program, did_you_mean, require
 from cinn_like.ops import verify
 from cinn_like.reference import expect
-from cinn_like.xla import EXECUTE, Backend, Job, worker_for
+from cinn_like.xla import EXECUTE, OFFLINE, Backend, Job, worker_for
 
 
 def evaluate(program: Program, feeds: Mapping[str, Any] | None = None) -> list[Array]:
@@ -34,8 +34,9 @@ def run(
     """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
     verify(program)
     job = _job(program, {} if feeds is None else feeds, constants)
-    outputs = worker_for(Backend(backend)).call(EXECUTE, job, timeout=_checked_timeout(timeout))
-    return [np.array(output) for output in outputs]
+    require(backend != OFFLINE, f"the backend {OFFLINE!r} runs nothing; `check` compiles a program for it")
+    execution = worker_for(Backend(backend)).call(EXECUTE, job, timeout=_checked_timeout(timeout))
+    return [np.array(output) for output in execution.outputs]
 
 
 def check(
@@ -51,7 +52,7 @@ def check(
 
     Args:
         feeds: An array for each input, by name. If left out, seeded data is generated.
-        backend: A JAX platform. By default CUDA if it is there, and otherwise the CPU.
+        backend: A JAX platform, or "cuda-offline". By default CUDA if it is there, and otherwise the CPU.
         timeout: Seconds that the backend has to compile and run the program.
         constants: Names of inputs to bake into the program, where XLA rewrites them differently.
         grad: Also check `jax.vjp` for each float input that is not a constant.

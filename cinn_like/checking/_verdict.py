@@ -1,7 +1,7 @@
 """What a check can find."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 class Verdict(enum.StrEnum):
@@ -10,13 +10,20 @@ class Verdict(enum.StrEnum):
     ERROR = "error"
     CRASH = "crash"
     TIMEOUT = "timeout"
+    UNFUSED = "unfused"
+    UNSUPPORTED = "unsupported"
+    COMPILED = "compiled"
     KNOWN = "known"
     FIXED = "fixed"
+    # Only for replayed calls.
+    ILLEGAL = "illegal"
+    SKIPPED = "skipped"
+    MALFORMED = "malformed"
 
     @property
     def ok(self) -> bool:
         """Whether a run stays green."""
-        return self in (Verdict.PASS, Verdict.KNOWN)
+        return self not in ("wrong", "error", "crash", "timeout", "unfused", "fixed", "malformed")
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,10 @@ class Result:
     left_out: int = 0
     #: The furthest that a finite float was from the reference's value, in ULP. None without floats.
     worst_ulps: float | None = None
+    #: How long the backend took to compile and run the program.
+    xla_seconds: float | None = field(default=None, compare=False)
+    #: The name of the known fault that the case is listed under.
+    fault: str | None = None
 
     @property
     def ok(self) -> bool:

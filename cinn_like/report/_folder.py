@@ -1,7 +1,7 @@
 """A report folder: run.json, and results.jsonl with a line for each case."""
 
-import dataclasses
 import datetime
+import fcntl
 import importlib.metadata
 import json
 import platform
@@ -15,50 +15,110 @@ from cinn_like.xla import Environment
 
 VERSION = 1
 
-_RUN, _RESULTS = "run.json", "results.jsonl"
+RUN, RESULTS = "run.json", "results.jsonl"
+
+#: Flags that change no result.
+_INCIDENTAL = ("report", "resume")
+
+
+def describe_run(environment: Environment, flags: Mapping[str, Any], command: str) -> dict[str, Any]:
+    """The content of run.json."""
+    return {
+        "version": VERSION,
+        "command": command,
+        "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "backend": environment.backend,
+        "device": environment.device,
+        "versions": {**environment.versions, "numpy": importlib.metadata.version("numpy")},
+        "python": platform.python_version(),
+        "host": platform.platform(),
+        "flags": json.loads(json.dumps(flags)),
+        "seed": flags["seed"],
+    }
 
 
 class ReportWriter:
-    def __init__(self, folder: Path, environment: Environment, flags: Mapping[str, Any]) -> None:
-        self._results = folder / _RESULTS
-        run = {
-            "version": VERSION,
-            "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-            "backend": environment.backend,
-            "device": environment.device,
-            "versions": {**environment.versions, "numpy": importlib.metadata.version("numpy")},
-            "python": platform.python_version(),
-            "host": platform.platform(),
-            "flags": flags,
-            "seed": flags["seed"],
-        }
+    """Starts a report, or with `resume` goes on with the one that is there."""
+
+    def __init__(self, folder: Path, run: Mapping[str, Any], resume: bool = False) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            has_results = self._results.exists() and self._results.stat().st_size
-            require(not has_results, f"{folder} already holds a report; remove it or name another folder")
-            (folder / _RUN).write_text(json.dumps(run, indent=2) + "\n", encoding="utf-8")
-            self._results.touch()
+            self._results = (folder / RESULTS).open("a+b")
+            try:
+                self._claim(folder, run, resume)
+            except BaseException:
+                self.close()
+                raise
+        except BlockingIOError:
+            raise Error(f"another run is writing to {folder}") from None
         except OSError as cause:
             raise Error(f"cannot write a report to {folder}: {cause.strerror}") from None
 
+    def _claim(self, folder: Path, run: Mapping[str, Any], resume: bool) -> None:
+        fcntl.flock(self._results, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        has_results = self._results.tell() > 0
+        if resume and (has_results or (folder / RUN).exists()):
+            changes = _changes(read_run(folder), run)
+            require(not changes, f"cannot resume the run in {folder}: {'; '.join(changes)}")
+            self._remove_torn_line()
+        else:
+            require(not has_results, f"{folder} already holds a report; add --resume, or name another folder")
+            (folder / RUN).write_text(json.dumps(run, indent=2) + "\n", encoding="utf-8")
+
+    def _remove_torn_line(self) -> None:
+        self._results.seek(0)
+        self._results.truncate(sum(len(line) for line in self._results if line.endswith(b"\n")))
+
     def add(self, record: Record) -> None:
-        """The line is on disk when this returns, so a run that is killed keeps what it had found."""
-        with self._results.open("a", encoding="utf-8") as results:
-            results.write(json.dumps(dataclasses.asdict(record)) + "\n")
+        """The line is in the file when this returns, so a run that is killed keeps what it had found."""
+        self._results.write(json.dumps(record.as_dict()).encode() + b"\n")
+        self._results.flush()
+
+    def close(self) -> None:
+        self._results.close()
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    def settings(run: Mapping[str, Any]) -> dict[str, Any]:
+        flags = {f"--{name.replace('_', '-')}": v for name, v in run["flags"].items() if name not in _INCIDENTAL}
+        return {key: run[key] for key in ("command", "backend", "device")} | run["versions"] | flags
+
+    before, now = settings(old), settings(new)
+    changed = [name for name in before | now if (before.get(name) or None) != (now.get(name) or None)]
+    return [f"{name} was {json.dumps(before.get(name))} and is now {json.dumps(now.get(name))}" for name in changed]
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    try:
+        run = json.loads((folder / RUN).read_bytes())
+        require(isinstance(run, dict), "it is no JSON object")
+        version = run.get("version")
+        require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")
+        for key, kind in dict(backend=str, device=str, versions=dict, flags=dict, seed=int).items():
+            require(isinstance(run.get(key), kind), f"the field {key!r} is missing or of the wrong type")
+    except (OSError, ValueError) as cause:
+        raise Error(f"cannot read {folder / RUN}: {cause}") from None
+    return {"command": "suite", **run}
 
 
 def read_records(folder: Path) -> Iterator[Record]:
-    where = str(folder / _RUN)
+    """A last line that a killed run left unfinished is no record."""
+    read_run(folder)
+    where = str(folder / RESULTS)
     try:
-        version = json.loads((folder / _RUN).read_bytes())["version"]
-        require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")
-        where = str(folder / _RESULTS)
-        with (folder / _RESULTS).open(encoding="utf-8-sig") as results:
+        with (folder / RESULTS).open(encoding="utf-8-sig") as results:
             for number, line in enumerate(results, 1):
-                where = f"{folder / _RESULTS}, line {number}"
-                if line.strip():
-                    yield Record(**json.loads(line))
-    except KeyError as missing:
-        raise Error(f"cannot read {where}: the field {missing} is missing") from None
+                where = f"{folder / RESULTS}, line {number}"
+                if line.strip() and (fields := _parsed(line)) is not None:
+                    yield Record(**fields)
     except (OSError, ValueError, TypeError) as cause:
         raise Error(f"cannot read {where}: {cause}") from None
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except ValueError:
+        if line.endswith("\n"):
+            raise
+        return None

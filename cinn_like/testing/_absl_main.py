@@ -1,11 +1,12 @@
 """Runs one family under absltest."""
 
+import os
 import sys
 
 from absl.testing import absltest
 
 from cinn_like.ir import Error
-from cinn_like.testing._command import new_parser, prepare, stop
+from cinn_like.testing._command import INTERRUPTED, new_parser, prepare, stop
 from cinn_like.testing._op_test import groups_in
 from cinn_like.testing._session import Session
 
@@ -15,14 +16,25 @@ def main() -> None:
     module = sys.modules["__main__"]
     parser = new_parser(module.__doc__, "Other arguments go to absltest; --helpfull lists them.")
     options, sys.argv[1:] = parser.parse_known_args()
-    prepare(options, lambda: groups_in(module))
+    selection = prepare(options, lambda: groups_in(module))
+    os.environ.pop("TEST_TOTAL_SHARDS", None)  # or absltest would divide this shard again
     session = Session.current()
     try:
-        session.open_report()
+        print(session.examiner.headline, flush=True)
+        ledger = session.open_ledger()
     except Error as error:
         stop(error)
+    selection.leave_out(ledger.done)
+    ledger.expect(len(selection.cases))
+    status = 0
     try:
-        absltest.main()
+        absltest.main(verbosity=0 if sys.stdout.isatty() else 1)
+    except SystemExit as end:
+        status = int(end.code or 0) if selection.cases else 0  # an empty shard is no failure
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     finally:
-        if session.summary.counts:
-            print(session.summary)
+        ledger.close()
+    if session.dead_end is not None:
+        stop(session.dead_end)
+    sys.exit(status or int(ledger.failed))

@@ -13,6 +13,7 @@ from cinn_like.testing._selection import Selection
 from cinn_like.testing._session import Session
 
 USAGE_ERROR = 2
+INTERRUPTED = 128 + signal.SIGINT
 
 
 def new_parser(description: str | None, epilog: str) -> argparse.ArgumentParser:
@@ -22,26 +23,26 @@ def new_parser(description: str | None, epilog: str) -> argparse.ArgumentParser:
     return parser
 
 
-def prepare(options: argparse.Namespace, load_groups: Callable[[], Iterable[type[OpTest]]]) -> list[type[OpTest]]:
-    """Begin the session and return the groups that have cases to run. Exits on `--list` and on bad input."""
+def prepare(options: argparse.Namespace, load_groups: Callable[[], Iterable[type[OpTest]]]) -> Selection:
+    """Begin the session and select its cases. Exits on `--list` and on bad input."""
     try:
         session = Session.begin(Flags.parsed(options))
         selection = Selection(session.flags)
         if not options.list:
-            session.worker.launch()  # it imports jax while the cases are selected
-        groups = [group for group in load_groups() if selection.apply(group)]
+            session.examiner.worker.launch()  # it imports jax while the cases are selected
+        for group in load_groups():
+            selection.apply(group)
         selection.require_all_matched()
         if options.list:
             _list(selection)
-        print(session.headline, flush=True)
     except Error as error:
         stop(error)
-    return groups
+    return selection
 
 
 def _list(selection: Selection) -> NoReturn:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
-    print(*(case.id for case in selection.cases), sep="\n")
+    sys.stdout.writelines(f"{case.id}\n" for case in selection.cases)
     sys.exit(0)
 
 

@@ -1,5 +1,6 @@
 """The base of every group of cases."""
 
+import unittest
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any, ClassVar
@@ -34,9 +35,17 @@ class OpTest(parameterized.TestCase):
         cls._default_cases = _expanded(cls, full=False)
         expose(cls, cls._default_cases)
 
+    def run(self, result: Any = None) -> Any:
+        outcome = super().run(result)
+        if Session.current().dead_end is not None and isinstance(result, unittest.TestResult):
+            result.stop()
+        return outcome
+
     def _run(self, case: Case) -> None:
-        self._record, self._failure = Session.current().run(case, self)
-        if self._failure is not None:
+        session = Session.current()
+        self._record = session.run(case, self)
+        if not self._record.ok:
+            self._failure = self._record.describe(session.examiner.environment)
             self.fail(self._failure)
 
 

@@ -1,34 +1,53 @@
-"""Which cases `--case`, `--op` and `--full` ask for."""
+"""Which cases the flags ask for."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from cinn_like.ir import Error, did_you_mean, require
 from cinn_like.ops import find_op
+from cinn_like.running import compile_pattern
 from cinn_like.testing._case import Case
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._op_test import OpTest, cases_of, expose
-from cinn_like.testing._patterns import compile_pattern
 
 
 class Selection:
     def __init__(self, flags: Flags) -> None:
+        self._flags = flags
+        self._done: Collection[str] = ()
         self._full = flags.full
         self._patterns = {item: compile_pattern(item) for item in flags.case or ()}
         self._ops = [find_op(name).name for name in flags.op or ()]
-        self._groups: list[type[OpTest]] = []
-        self.cases: list[Case] = []
+        self._matched: dict[type[OpTest], list[Case]] = {}
+        self._selected: dict[type[OpTest], list[Case]] = {}
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for cases in self._selected.values() for case in cases]
+
+    @property
+    def groups(self) -> list[type[OpTest]]:
+        """Those with a case that `--case` and `--op` match."""
+        return [group for group, cases in self._matched.items() if cases]
 
     @property
     def is_narrowed(self) -> bool:
         return bool(self._patterns or self._ops)
 
-    def apply(self, group: type[OpTest]) -> list[Case]:
-        """Leave `group` with the selected cases as its tests, and return them."""
-        selected = [case for case in cases_of(group, self._full) if self._wants(case)]
-        expose(group, selected)
-        self._groups.append(group)
-        self.cases += selected
-        return selected
+    def apply(self, group: type[OpTest]) -> None:
+        """Leave `group` with the selected cases as its tests."""
+        self._matched[group] = [case for case in cases_of(group, self._full) if self._wants(case)]
+        self._expose(group)
+
+    def leave_out(self, done: Collection[str]) -> None:
+        """Drop the cases that a resumed run has behind it, from the groups seen and those to come."""
+        self._done = done
+        for group in self._matched:
+            self._expose(group)
+
+    def _expose(self, group: type[OpTest]) -> None:
+        due = [case for case in self._matched[group] if self._flags.in_shard(case.id) and case.id not in self._done]
+        self._selected[group] = due
+        expose(group, due)
 
     def _wants(self, case: Case) -> bool:
         if self._ops and case.op not in self._ops:
@@ -37,10 +56,11 @@ class Selection:
 
     def require_all_matched(self) -> None:
         """Raise `Error` for an item that selected nothing from the groups seen."""
+        matched = [case for cases in self._matched.values() for case in cases]
         for item, pattern in self._patterns.items():
-            if not any(pattern.match(case.id) for case in self.cases):
+            if not any(pattern.match(case.id) for case in matched):
                 raise Error(f"--case={item} matches no case{self._advice(item)}")
-        selected = {case.op for case in self.cases}
+        selected = {case.op for case in matched}
         for op in self._ops:
             require(op in selected, f"--op={op} matches no case{' of --case' if self._patterns else ' here'}")
 
@@ -59,4 +79,4 @@ class Selection:
         return did_you_mean(item.partition("__")[0], stems | groups)
 
     def _all_cases(self, full: bool) -> Iterable[Case]:
-        return (case for group in self._groups for case in cases_of(group, full))
+        return (case for group in self._matched for case in cases_of(group, full))

@@ -1,20 +1,16 @@
 """Runs cases under one set of flags, whichever runner asks."""
 
-import dataclasses
-import functools
 import sys
-import textwrap
 import time
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from cinn_like.checking import Result, Verdict, judge
-from cinn_like.ir import Error, Program
-from cinn_like.report import Record, ReportWriter, Summary
+from cinn_like.checking import Result, Verdict
+from cinn_like.ir import Error
+from cinn_like.report import Record
+from cinn_like.running import Examiner, Ledger
 from cinn_like.testing._case import Case
 from cinn_like.testing._flags import Flags
-from cinn_like.testing._known_faults import Fault, load_faults, reconcile
-from cinn_like.xla import Backend, Environment, worker_for
 
 
 class SuiteError(Exception):
@@ -24,16 +20,17 @@ class SuiteError(Exception):
 class Session:
     _current: ClassVar["Session | None"] = None
 
-    def __init__(self, flags: Flags) -> None:
+    def __init__(self, flags: Flags, slot: int = 0) -> None:
         self.flags = flags
-        self.worker = worker_for(Backend(flags.backend, flags.cache))
-        self.summary = Summary()
-        self._faults = [] if flags.no_known_faults else load_faults(flags.known_faults)
-        self._report: ReportWriter | None = None
+        self.examiner = Examiner(flags, slot)
+        #: Only the top process of a run has one.
+        self.ledger: Ledger | None = None
+        #: Why no further case can run, once that is so.
+        self.dead_end: Error | None = None
 
     @classmethod
-    def begin(cls, flags: Flags) -> "Session":
-        cls._current = cls(flags)
+    def begin(cls, flags: Flags, slot: int = 0) -> "Session":
+        cls._current = cls(flags, slot)
         return cls._current
 
     @classmethod
@@ -41,70 +38,44 @@ class Session:
         """A runner that knows nothing of the flags gets their defaults."""
         return cls._current or cls.begin(Flags())
 
-    @functools.cached_property
-    def environment(self) -> Environment:
-        environment: Environment = self.worker.ready()
-        return environment
+    def open_ledger(self) -> Ledger:
+        self.ledger = Ledger(self.flags, self.examiner.environment)
+        return self.ledger
 
-    @property
-    def headline(self) -> str:
-        found = self.environment
-        return f"backend {found.backend} ({found.device}), jaxlib {found.versions['jaxlib']}, seed {self.flags.seed}"
+    def run(self, case: Case, test: object = None) -> Record:
+        record = self._check(case, test) if case.broken_rule is None else _expect_refusal(case, test)
+        if self.ledger is not None:
+            self.ledger.keep(record)
+        return record
 
-    def open_report(self) -> None:
-        if self.flags.report is not None:
-            self._report = ReportWriter(Path(self.flags.report), self.environment, dataclasses.asdict(self.flags))
-
-    def keep(self, record: Record) -> None:
-        self.summary.add(record)
-        if self._report is not None:
-            self._report.add(record)
-
-    def run(self, case: Case, test: object = None) -> tuple[Record, str | None]:
-        """The case's record, and the text of its failure if it failed."""
+    def _check(self, case: Case, test: object) -> Record:
         started = time.perf_counter()
-        program, result = self._judge(case, test) if case.broken_rule is None else _expect_refusal(case, test)
-        record = Record(
-            id=case.id,
-            op=case.op,
-            dtype=case.dtype.name,
-            ops=[node.op for node in program.nodes] if program else [case.op],
-            inputs=[{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()],
-            verdict=result.verdict.value,
-            message=result.message,
-            seconds=round(time.perf_counter() - started, 4),
-            judged=result.judged,
-            left_out=result.left_out,
-            worst_ulps=result.worst_ulps,
-        )
-        self.keep(record)
-        return record, None if result.ok or program is None else self._describe(case, test, program, result)
-
-    @functools.cached_property
-    def _faults_here(self) -> list[Fault]:
-        return [fault for fault in self._faults if fault.is_in(self.environment)]
-
-    def _judge(self, case: Case, test: object) -> tuple[Program | None, Result]:
         job = case.job(self.flags.seed, test)
-        result = judge(job, self.worker, self.flags.case_timeout)
-        if result.ok and result.left_out > result.judged:
+        try:
+            self.examiner.worker.ready()
+        except Error as error:
+            self.dead_end = error
+            raise
+        result = self.examiner.examine(case.id, job)
+        if result.verdict == Verdict.PASS and result.left_out > result.judged:
             raise SuiteError(f"{case.id} judges too little: {result.message}")
-        return job.program, reconcile(result, [fault for fault in self._faults_here if fault.lists(case.id)])
-
-    def _describe(self, case: Case, test: object, program: Program, result: Result) -> str:
-        constants = [f"%{name} is a constant" for name, x in case.inputs() if x.is_constant]
-        rerun = self.flags.rerun_line(_module_name(test), case.id)
-        details = "\n".join([*map(str, program.nodes), *constants, result.message, f"rerun: {rerun}"])
-        return f"{result.verdict}  {case.id}    {self.environment}\n{textwrap.indent(details, '  ')}"
+        more: dict[str, Any] = {}
+        if not result.ok or result.verdict == Verdict.KNOWN:
+            lines = [*map(str, job.program.nodes), *(f"%{name} is a constant" for name in sorted(job.constants))]
+            more = dict(program="\n".join(lines), rerun=self.flags.rerun_line(_module_name(test), case.id))
+        return Record.of(case.id, case.op, case.dtype.name, result, time.perf_counter() - started, job.program, **more)
 
 
-def _expect_refusal(case: Case, test: object) -> tuple[Program | None, Result]:
+def _expect_refusal(case: Case, test: object) -> Record:
+    started = time.perf_counter()
     try:
         case.program(test)
     except Error as refusal:
-        if case.op in str(refusal) and str(case.broken_rule) in str(refusal):
-            return None, Result(Verdict.PASS, f"refused: {refusal}")
-        raise SuiteError(f"{case.id} was refused, but not with {case.broken_rule!r}: {refusal}") from None
+        if case.op not in str(refusal) or str(case.broken_rule) not in str(refusal):
+            raise SuiteError(f"{case.id} was refused, but not with {case.broken_rule!r}: {refusal}") from None
+        result, seconds = Result(Verdict.PASS, f"refused: {refusal}"), time.perf_counter() - started
+        inputs = [{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()]
+        return Record.of(case.id, case.op, case.dtype.name, result, seconds, None, ops=[case.op], inputs=inputs)
     raise SuiteError(f"{case.id} should have been refused with {case.broken_rule!r}")
 
 

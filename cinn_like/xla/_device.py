@@ -2,27 +2,32 @@
 
 import contextlib
 import gc
-import importlib.metadata
 import os
-from collections.abc import Iterator
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import chex
 import jax
 import numpy as np
+from jax.sharding import SingleDeviceSharding
 
-from cinn_like.ir import Array, Error, did_you_mean
-from cinn_like.xla._backend import Backend, Environment, Job
+from cinn_like.ir import Error, short_name
+from cinn_like.xla._backend import OFFLINE, Backend, Environment, Execution, Job
+from cinn_like.xla._discovery import find_device, versions
 from cinn_like.xla._lowering import as_function
-from cinn_like.xla._worker import BackendError
+from cinn_like.xla._worker import BackendError, Unsupported
 
-_USUAL_PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
-
+_backend = Backend()
 _device: Any = None
 
 
 def open_backend(backend: Backend) -> Environment:
-    global _device
+    global _backend, _device
     # Several workers share a card, and by default each would take three quarters of it.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Or newer versions of jax pass a constant of over 1 KiB as an argument, and XLA never sees it.
@@ -31,32 +36,26 @@ def open_backend(backend: Backend) -> Environment:
     if backend.cache is not None:
         jax.config.update("jax_compilation_cache_dir", backend.cache)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    name, _device = _default_device() if backend.name is None else (backend.name, _named_device(backend.name))
+    _backend, (name, _device) = backend, find_device(backend)
+    _try_the_compiler()
     gc.freeze()  # or every full collection walks all of jax
-    return Environment(name, _device.device_kind, _versions())
+    return Environment(name, _device.device_kind, versions())
 
 
-def _default_device() -> tuple[str, Any]:
-    try:
-        return "cuda", jax.devices("cuda")[0]
-    except RuntimeError:
-        return "cpu", jax.devices("cpu")[0]
+def _try_the_compiler() -> None:
+    """What would fail every case in the same way is one error, before the first."""
+    trials = {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
+    if _backend.name == OFFLINE:
+        trials = {f"the backend {OFFLINE!r} cannot compile": {}} | trials
+    for complaint, options in trials.items():
+        try:
+            jax.jit(jax.lax.neg).lower(_abstract(np.ones(4, np.float32))).compile(options)
+        except (RuntimeError, ValueError) as cause:
+            raise Error(f"{complaint}: {cause}") from None
 
 
-def _named_device(name: str) -> Any:
-    jax.config.update("jax_platforms", name)
-    try:
-        return jax.devices(name)[0]
-    except (RuntimeError, AssertionError) as cause:  # jax asserts when CUDA is named and no GPU is there
-        if name in _USUAL_PLATFORMS:
-            raise Error(f"the backend {name!r} is not available: {str(cause) or 'no device was found'}") from None
-        raise Error(f"there is no backend {name!r}{did_you_mean(name, _USUAL_PLATFORMS)}\n{cause}") from None
-
-
-def _versions() -> dict[str, str]:
-    plugins = importlib.metadata.entry_points(group="jax_plugins")
-    versions = {plugin.dist.name: plugin.dist.version for plugin in plugins if plugin.dist}
-    return {name: importlib.metadata.version(name) for name in ("jax", "jaxlib")} | versions
+def _abstract(array: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=SingleDeviceSharding(_device))
 
 
 @contextlib.contextmanager
@@ -67,17 +66,70 @@ def _stage(name: str) -> Iterator[None]:
         raise BackendError(f"while {name}: {type(error).__name__}: {error}") from None
 
 
-def execute(job: Job) -> list[Array]:
-    """Compile the program as one XLA module, and run it."""
-    parameters = {name: array for name, array in job.feeds.items() if name not in job.constants}
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"), jax.default_device(_device):
-        with _stage("transferring"):
-            arguments = jax.device_put((parameters, dict(job.cotangents)), _device)
-        with _stage("lowering"):
-            lowered = jax.jit(as_function(job)).lower(*arguments)
-        with _stage("compiling"):
-            compiled = lowered.compile()
-        with _stage("running"):
-            results = compiled(*arguments)
-            chex.assert_tree_is_on_device(results, device=_device)
-            return [np.asarray(result) for result in results]
+@contextlib.contextmanager
+def _settings() -> Iterator[None]:
+    default_device = None if _backend.name == OFFLINE else _device
+    with jax.enable_x64(True), jax.default_matmul_precision("highest"), jax.default_device(default_device):
+        yield
+
+
+def _arguments(job: Job) -> tuple[Any, ...]:
+    return {name: array for name, array in job.feeds.items() if name not in job.constants}, dict(job.cotangents)
+
+
+def _lower(job: Job) -> jax.stages.Lowered:
+    with _stage("lowering"):
+        # Without `out_shardings`, a program with no parameter would go to the default device.
+        function = jax.jit(as_function(job), out_shardings=SingleDeviceSharding(_device))
+        return function.lower(*jax.tree.map(_abstract, _arguments(job)))
+
+
+def stablehlo(job: Job) -> str:
+    with _settings():
+        return _lower(job).as_text()
+
+
+def execute(job: Job) -> Execution:
+    """Compile the program as one XLA module, and run it if there is a device."""
+    with _settings():
+        lowered = _lower(job)
+        if _backend.lacks:
+            _require_supported_dtypes(lowered.as_text())
+        started = time.perf_counter()
+        options = {**dict(_backend.options), **job.options}
+        compiled = _compile(lowered, options) if job.dump is None else _compile_and_dump(lowered, options, job.dump)
+        outputs = None if _backend.name == OFFLINE else _run(compiled, job)
+        return Execution(outputs, time.perf_counter() - started, None if job.kernels is None else compiled.as_text())
+
+
+def _require_supported_dtypes(module: str) -> None:
+    """A lowering may work in a dtype that the program does not have, as a half's sum does in float32."""
+    for dtype in _backend.lacks:
+        element = {"bool": "i1"}.get(dtype.name) or short_name(dtype).replace("u", "ui")
+        if re.search(rf"(%\w+ = stablehlo\.(constant|iota)|->).* tensor<(\d+x)*{element}>", module):
+            raise Unsupported(f"its lowering needs {dtype}")
+
+
+def _compile(lowered: jax.stages.Lowered, options: Mapping[str, str]) -> jax.stages.Compiled:
+    with _stage("compiling"):
+        return lowered.compile(dict(options))
+
+
+def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, str], folder: Path) -> jax.stages.Compiled:
+    """Each file is written as soon as it can be, since the next stage may crash."""
+    (folder / "stablehlo.mlir").write_text(lowered.as_text(), encoding="utf-8")
+    with tempfile.TemporaryDirectory() as scratch:
+        ptx_options = {"xla_dump_to": scratch, "xla_dump_emitter_re": "ptx"} if _device.platform == "gpu" else {}
+        compiled = _compile(lowered, {**ptx_options, **options})
+        for number, file in enumerate(sorted(Path(scratch).glob("*.ptx"))):
+            shutil.copyfile(file, folder / f"kernels{number}.ptx")
+    if optimized := compiled.as_text():  # a plugin need not give it
+        (folder / "optimized.hlo").write_text(optimized, encoding="utf-8")
+    return compiled
+
+
+def _run(compiled: jax.stages.Compiled, job: Job) -> list[Any]:
+    with _stage("running"):
+        results = compiled(*_arguments(job))
+        chex.assert_tree_is_on_device(results, device=_device)
+        return [np.asarray(result) for result in results]

@@ -31,6 +31,10 @@ class Timeout(BackendError):
     pass
 
 
+class Unsupported(BackendError):
+    """The program needs what the backend is declared to lack."""
+
+
 class Worker:
     """Calls functions in the child. They are named `module:function`, so the parent need not import them.
 

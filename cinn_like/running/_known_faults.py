@@ -13,12 +13,12 @@ from packaging.specifiers import SpecifierSet
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, did_you_mean, require
-from cinn_like.testing._patterns import compile_pattern
+from cinn_like.running._patterns import compile_pattern
 from cinn_like.xla import Environment
 
 VERSION = 1
 
-_FAILURES = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
+_FAILURES = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNFUSED)
 _REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
 _OPTIONAL = ("message", "reproducer", "depends_on")
 
@@ -56,10 +56,11 @@ def reconcile(result: Result, faults: Sequence[Fault]) -> Result:
     for fault in faults:
         if fault.explains(result):
             message = f"{fault.name}: {fault.reason}\n{result.message}"
-            return dataclasses.replace(result, verdict=Verdict.KNOWN, message=message)
+            return dataclasses.replace(result, verdict=Verdict.KNOWN, message=message, fault=fault.name)
     listed = f"listed as the known fault {faults[0].name!r}"
     if result.ok:
-        return dataclasses.replace(result, verdict=Verdict.FIXED, message=f"{listed}, but it passed: narrow that entry")
+        message = f"{listed}, but it passed: narrow that entry"
+        return dataclasses.replace(result, verdict=Verdict.FIXED, message=message, fault=faults[0].name)
     return dataclasses.replace(result, message=f"{result.message}\n{listed}, which fails in another way")
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import cinn_like as cl
-from cinn_like.testing._known_faults import load_faults, reconcile
+from cinn_like.running._known_faults import load_faults, reconcile
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing._suite import suite_groups
 from cinn_like.xla import Backend, BackendError, Environment, worker_for

@@ -1,0 +1,47 @@
+"""The file that lists what a backend lacks. docs/formats.md describes it."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cinn_like.ir import DTypes, Error, Program, as_dtype, did_you_mean, require
+from cinn_like.ops import find_op
+
+VERSION = 1
+
+_KEYS = ("version", "unsupported_dtypes", "unsupported_ops")
+
+
+@dataclass(frozen=True)
+class Profile:
+    unsupported_dtypes: DTypes = ()
+    unsupported_ops: tuple[str, ...] = ()
+
+    def lacking(self, program: Program) -> list[str]:
+        """What the program uses and the backend does not have."""
+        variables = [*program.used_inputs, *(x for node in program.nodes for x in node.outputs)]
+        dtypes, ops = {x.dtype for x in variables}, {node.op for node in program.nodes}
+        return [d.name for d in self.unsupported_dtypes if d in dtypes] + [o for o in self.unsupported_ops if o in ops]
+
+
+def load_profile(path: str) -> Profile:
+    try:
+        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        for key in document:
+            require(key in _KEYS, f"unknown key `{key}`{did_you_mean(key, _KEYS)}")
+        require("version" in document, f"the line `version = {VERSION}` is missing")
+        version = document["version"]
+        require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")
+        return Profile(
+            tuple(map(as_dtype, _names(document, "unsupported_dtypes"))),
+            tuple(find_op(name).name for name in _names(document, "unsupported_ops")),
+        )
+    except (OSError, ValueError) as cause:
+        raise Error(f"cannot read the profile {path}: {cause}") from None
+
+
+def _names(document: dict[str, Any], key: str) -> list[str]:
+    names = document.get(key, [])
+    require(isinstance(names, list) and all(isinstance(n, str) for n in names), f"`{key}` must be a list of strings")
+    return [name.strip() for name in names]

@@ -1,0 +1,40 @@
+"""Under `python -m op_tests`, shows the run's own progress and failures in place of pytest's."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from cinn_like.testing.plugin import LEDGER, record_of
+
+#: What quietens pytest.
+ARGUMENTS = ["-q", "--no-summary", "--tb=short", "-oconsole_output_style=classic"]
+
+
+class Watcher:
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._expect(len(session.items))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._expect(len(ids))
+
+    def _expect(self, total: int) -> None:
+        if LEDGER in self._config.stash:
+            self._config.stash[LEDGER].expect(total)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self) -> Generator[None, Any, tuple[str, str, Any]]:
+        category, _, word = yield
+        return category, "", word
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and record_of(report) is None:
+            self._config.stash[LEDGER].say(f"the suite itself failed in {report.nodeid}\n{report.longreprtext}")
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            print(report.longreprtext)
