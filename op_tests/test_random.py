@@ -77,7 +77,7 @@ class TestRandomInvalid(OpTest):
     float_dtype = refusals("dtype must be one of", ops=OF_FLOATS, dtypes=undeclared, shape=(3,), dtype=DTYPE)
     integer_dtype = refusals("dtype must be one of", ops="randint", dtypes=undeclared, shape=(3,), max=5, dtype=DTYPE)
     size = refusals("negative size", ops=[*OF_FLOATS, "randint"], shape=(2, -1))
-    seed = refusals("seed must fit", ops="gaussian_random", shape=(3,), seed=2**63)
+    seed = refusals("does not fit 64 bits", ops="gaussian_random", shape=(3,), seed=2**63)
     std = refusals("must not be negative", ops="gaussian_random", shape=(3,), std=-1.0)
     infinite = refusals("must be finite", ops="uniform_random", shape=(3,), max=inf)
     backwards = refusals("not be above max", ops="uniform_random", shape=(3,), min=2.0, max=1.0)

@@ -19,8 +19,7 @@ def diagonal_positions(diag_num: int, diag_step: int) -> Array:
     return np.array([i * (diag_step + 1) for i in range(diag_num)], np.int64)
 
 
-def _result(shape: Sequence[int], seed: int, dtype: DTypeLike, allowed: DTypes) -> TensorType:
-    require(-(2**63) <= seed < 2**63, "seed must fit int64")
+def _result(shape: Sequence[int], dtype: DTypeLike, allowed: DTypes) -> TensorType:
     require(as_dtype(dtype) in allowed, f"dtype must be one of {', '.join(map(str, allowed))}")
     return TensorType(as_dtype(dtype), tuple(shape))
 
@@ -57,7 +56,7 @@ class RandomOps(Builder):
         self, shape: Sequence[int], mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32"
     ) -> TensorType:
         """Independent normal values. `std` may be 0, but not negative."""
-        result = _result(shape, seed, dtype, FLOATS)
+        result = _result(shape, dtype, FLOATS)
         _require_finite(result, mean=mean, std=std)
         require(std >= 0, "std must not be negative")
         return result
@@ -78,7 +77,7 @@ class RandomOps(Builder):
 
         Then the flat positions i * (diag_step + 1), for i below `diag_num`, are set to `diag_val`. They must exist.
         """
-        result = _result(shape, seed, dtype, FLOATS)
+        result = _result(shape, dtype, FLOATS)
         _require_finite(result, min=min, max=max)
         require(min <= max, "min must not be above max")
         require(diag_num >= 0 and diag_step >= 0, "diag_num and diag_step must not be negative")
@@ -91,7 +90,7 @@ class RandomOps(Builder):
         self, shape: Sequence[int], min: int = 0, max: int = 0, seed: int = 0, dtype: DTypeLike = "int64"
     ) -> TensorType:
         """Independent integers, uniform on [min, max). `max` must be above `min`, so the defaults alone are refused."""
-        result = _result(shape, seed, dtype, INDICES)
+        result = _result(shape, dtype, INDICES)
         require(max > min, "max must be above min")
         limits = np.iinfo(result.dtype)
         require(limits.min <= min and max - 1 <= limits.max, f"min and max - 1 must fit {result.dtype}")

@@ -71,8 +71,11 @@ class _Differences:
         self._point = {name: exact(x.astype(FLOAT64) if x.dtype in FLOATS else x) for name, x in feeds.items()}
         self._base = self._run(self._point)
         nudges = {name: self._nudge(x) for name, x in self._point.items() if x.is_float}
+        # Two nudges can cancel, as in x / y, so every other input also moves the opposite way.
+        opposed = {name: nudge * (-1) ** position for position, (name, nudge) in enumerate(nudges.items())}
         nearby = [
-            self._point | {name: exact(self._point[name].value + sign * nudge) for name, nudge in nudges.items()}
+            self._point | {name: exact(self._point[name].value + sign * nudge) for name, nudge in direction.items()}
+            for direction in [nudges, opposed][: len(nudges)]
             for sign in (-1, 1)
         ]
         self._neighbours = [(point, self._run(point)) for point in nearby]
@@ -110,9 +113,12 @@ class _Differences:
         if not sizes @ abs(right - left) <= 1e-3 * max(paths, reached @ abs(base.wide) / scale) + own_error:
             return 0.0, np.inf
 
-        curvature = sum(sizes @ abs(slopes(point, at_point, step) - right) for point, at_point in self._neighbours)
+        moves = [sizes @ abs(slopes(point, at_point, step) - right) for point, at_point in self._neighbours]
+        curvature = np.reshape(moves, (-1, 2)).sum(1).max()
+        halved = slopes(self._point, base, step / 2) + slopes(self._point, base, -step / 2)
+        truncation = sizes @ abs(halved - right - left)  # of a difference itself, which shows next to a pole
         cancellation = 4 * reached @ self._forward_error / scale
-        return slope, (self._noise + 1e-9) * paths + curvature + cancellation + own_error + self._underflow
+        return slope, (self._noise + 1e-9) * paths + curvature + truncation + cancellation + own_error + self._underflow
 
     def _run(self, point: Mapping[str, Bounded]) -> Bounded:
         """All the outputs as one vector."""

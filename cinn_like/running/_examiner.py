@@ -52,9 +52,17 @@ class Examiner:
         if self.flags.dump is not None:
             job = _with_dump(job, Path(self.flags.dump, _file_name(case_id)))
         result = judge(job, self.worker, self.flags.case_timeout)
+        if result.verdict == Verdict.WRONG and _writes_by_index(job):
+            self.worker.stop()  # the write may have missed its buffer, and a later case would crash for it
         if result.verdict == Verdict.UNSUPPORTED:
             return result
         return reconcile(result, [fault for fault in self.faults if fault.lists(case_id)])
+
+
+def _writes_by_index(job: Job) -> bool:
+    """The gradient of an op that reads by index writes by index."""
+    names = ("scatter", "dynamic_update_slice", *(("gather", "lookup", "dynamic_slice") if job.cotangents else ()))
+    return any(node.op.startswith(names) for node in job.program.nodes)
 
 
 def _with_dump(job: Job, folder: Path) -> Job:

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +49,10 @@ def _try_the_compiler() -> None:
         trials = {f"the backend {OFFLINE!r} cannot compile": {}} | trials
     for complaint, options in trials.items():
         try:
-            jax.jit(jax.lax.neg).lower(_abstract(np.ones(4, np.float32))).compile(options)
+            with _settings():
+                _lower_function(jax.lax.neg, np.ones(4, np.float32)).compile(options)
         except (RuntimeError, ValueError) as cause:
             raise Error(f"{complaint}: {cause}") from None
-
-
-def _abstract(array: Any) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=SingleDeviceSharding(_device))
 
 
 @contextlib.contextmanager
@@ -79,9 +76,15 @@ def _arguments(job: Job) -> tuple[Any, ...]:
 
 def _lower(job: Job) -> jax.stages.Lowered:
     with _stage("lowering"):
-        # Without `out_shardings`, a program with no parameter would go to the default device.
-        function = jax.jit(as_function(job), out_shardings=SingleDeviceSharding(_device))
-        return function.lower(*jax.tree.map(_abstract, _arguments(job)))
+        return _lower_function(as_function(job), *_arguments(job))
+
+
+def _lower_function(function: Callable[..., Any], *arguments: Any) -> jax.stages.Lowered:
+    if _backend.name != OFFLINE:
+        return jax.jit(function).lower(*arguments)
+    # A device that is only described cannot be the default one, nor hold an array.
+    there = SingleDeviceSharding(_device)
+    return jax.jit(function, in_shardings=there, out_shardings=there).lower(*arguments)
 
 
 def stablehlo(job: Job) -> str:
@@ -121,7 +124,7 @@ def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, str], f
     with tempfile.TemporaryDirectory() as scratch:
         ptx_options = {"xla_dump_to": scratch, "xla_dump_emitter_re": "ptx"} if _device.platform == "gpu" else {}
         compiled = _compile(lowered, {**ptx_options, **options})
-        for number, file in enumerate(sorted(Path(scratch).glob("*.ptx"))):
+        for number, file in enumerate(sorted(f for f in Path(scratch).glob("*.ptx") if f.stat().st_size)):
             shutil.copyfile(file, folder / f"kernels{number}.ptx")
     if optimized := compiled.as_text():  # a plugin need not give it
         (folder / "optimized.hlo").write_text(optimized, encoding="utf-8")

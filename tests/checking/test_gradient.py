@@ -53,3 +53,15 @@ def test_a_whole_program(dtype):
     scores = b.softmax(b.tanh(b.matmul(x, w)))
     result = cl.check(b.build(b.log(scores), b.argmax(x, 1)), grad=True)
     assert (result.verdict, result.judged) == ("pass", 15 + 3 + 12 + 20)
+
+
+@pytest.mark.parametrize("op", ["tan", "acos", "acosh"])
+def test_a_steep_slope_is_judged_and_passes(program_of, op):
+    x = np.array([{"tan": 4.67, "acos": 0.998, "acosh": 1.002}[op]])
+    result = cl.check(program_of(lambda b, x: getattr(b, op)(x), x=x), {"x": x}, grad=True)
+    assert (result.verdict, result.left_out) == ("pass", 0)
+
+
+def test_a_quotient_that_rounds_up_to_a_step_is_no_fault(program_of):
+    x, y = np.full(16, 4.71875, "bfloat16"), np.full(16, -0.4296875, "bfloat16")  # -10.98, which is -11 in bfloat16
+    assert cl.check(program_of(lambda b, x, y: b.remainder(x, y), x=x, y=y), {"x": x, "y": y}, grad=True).ok
