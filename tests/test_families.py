@@ -1,10 +1,12 @@
 """An op lives in four files of one name. These tests name whichever was forgotten."""
 
 import importlib
+import itertools
 import json
 
 import pytest
 
+from cinn_like import FusionClass
 from cinn_like.ops import FAMILIES, OPS
 from cinn_like.reference import meaning
 from cinn_like.testing._op_test import cases_of, groups_in
@@ -40,3 +42,10 @@ b = cl.NetBuilder()
 print(cl.check(b.build(b.exp(b.create_input("float32", [3], "x")))).verdict, "jax" in sys.modules)
 """
     assert python("-c", script).stdout.split() == ["pass", "False"]
+
+
+def test_the_fusion_family_has_every_pair_of_classes():
+    programs = [case.program() for case in cases_of(importlib.import_module("op_tests.test_fusion").TestFusionShape)]
+    pairs = [program.nodes for program in programs if len(program.nodes) == 2]
+    chained = {(a.fusion_class, b.fusion_class) for a, b in pairs if a.outputs[0] in b.inputs}
+    assert chained == set(itertools.product(FusionClass, FusionClass))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from cinn_like.checking._compare import compare
 from cinn_like.checking._reseeding import seeding_complaint
 from cinn_like.checking._verdict import Result, Verdict
+from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Array
 from cinn_like.reference import Bounded, expect, expect_gradients
 from cinn_like.xla import EXECUTE, BackendError, Crash, Environment, Execution, Job, Timeout, Unsupported, Worker
@@ -37,11 +38,19 @@ def judge(job: Job, worker: Worker, timeout: float) -> Result:
             result = compare(execution.outputs, expected, result_names(job))
             if result.ok and (complaint := seeding_complaint(job, execution.outputs, outputs_of)):
                 result = replace(result, verdict=Verdict.WRONG, message=complaint)
+        if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
+            result = replace(result, verdict=Verdict.UNFUSED, message=complaint)
         return replace(result, xla_seconds=execution.xla_seconds)
     except BackendError as failure:
         if str(failure).startswith("while running") and environment.platform != "cpu":
             worker.stop()  # after an illegal access, a GPU fails every later call of that process
         return Result(_VERDICTS[type(failure)], str(failure))
+
+
+def _kernel_complaint(job: Job, execution: Execution, environment: Environment) -> str | None:
+    if job.kernels is None or environment.platform != "cuda":
+        return None
+    return fusion_complaint(job.program, execution.optimized_hlo or "", job.kernels)
 
 
 def expect_results(job: Job, platform: str) -> list[Bounded]:

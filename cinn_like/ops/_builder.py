@@ -20,7 +20,7 @@ from cinn_like.ir import (
     variables_of,
 )
 from cinn_like.ops._arguments import kind_of
-from cinn_like.ops._definition import OPS, Arguments, Domains, Op, find_op
+from cinn_like.ops._definition import OPS, Arguments, Caveat, Domains, Op, find_op
 from cinn_like.ops._dice import Dice
 
 
@@ -121,6 +121,7 @@ class _Traits(TypedDict, total=False):
     own_dtypes: Mapping[str, DTypes]
     domains: Domains | Callable[[Node], Domains]
     synonyms: Mapping[str, str]
+    caveat: Caveat
 
 
 def op(fusion_class: FusionClass | Callable[[Arguments], FusionClass], **traits: Unpack[_Traits]) -> RuleToMethod:

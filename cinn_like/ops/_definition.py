@@ -30,6 +30,16 @@ OPS: dict[str, "Op"] = {}
 ALIASES = {"elementwise_add": "add", "elementwise_mul": "multiply"}
 
 
+@dataclass(frozen=True)
+class Caveat:
+    """An operand for which an op's fusion class cannot hold."""
+
+    operand: str
+    reason: str
+    #: In which calls.
+    applies: Callable[[Node], bool] = lambda _: True
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     #: The builder method as written: it returns the types of the results, or raises `Error`.
@@ -45,6 +55,7 @@ class Op:
     domains: Domains | Callable[[Node], Domains] = field(default_factory=dict)
     #: Other keywords for a parameter.
     synonyms: Mapping[str, str] = field(default_factory=dict)
+    caveat: Caveat | None = None
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.ir import DType, Shape, TensorType
+from cinn_like.ir import INTEGERS, DType, Shape, TensorType
 
 _T = TypeVar("_T")
 
@@ -17,6 +17,8 @@ class Dice:
 
     A caller can dictate the call's main shape with `offer`: the first `shape` or `tensor` then returns it,
     whatever limits are asked for, so that the op's rule decides whether it is legal.
+
+    The fuzzer loads the dice towards the first of a `choice`, so a draw lists its plainest option first.
     """
 
     def __init__(self, rng: np.random.Generator, dtype: DType, offer: Shape | None = None) -> None:
@@ -52,6 +54,9 @@ class Dice:
 
     def shaped(self, shape: Sequence[int]) -> TensorType:
         return TensorType(self.dtype, tuple(shape))
+
+    def index_dtype(self) -> DType:
+        return self.choice(INTEGERS)
 
     def axis(self, rank: int) -> int:
         return self.integer(-rank, rank - 1)

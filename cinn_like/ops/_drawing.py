@@ -17,13 +17,14 @@ def draw_program(op: Op, rng: np.random.Generator, dtype: DType | None = None, o
     for _ in range(_ATTEMPTS):
         chosen = op.dtypes[rng.integers(len(op.dtypes))] if dtype is None else dtype
         try:
-            return _attempt(op, Dice(rng, chosen, offer))
+            return draw_once(op, Dice(rng, chosen, offer))
         except Error as error:
             refusal = error
     raise refusal
 
 
-def _attempt(op: Op, dice: Dice) -> Program:
+def draw_once(op: Op, dice: Dice, **fixed: Any) -> Program:
+    """One attempt. `fixed` holds attributes that replace the drawn ones."""
     builder = Builder(op.name)
 
     def declared(name: str, value: Any) -> Any:
@@ -35,5 +36,5 @@ def _attempt(op: Op, dice: Dice) -> Program:
 
     arguments = {name: dice.choice(kind.choices) for name, kind in op.kinds.items() if kind.choices}
     arguments |= {name: declared(name, value) for name, value in op.draw(dice).items()}
-    results = builder._add(op, op.bind((), arguments))
+    results = builder._add(op, op.bind((), arguments | fixed))
     return builder.build(*results) if isinstance(results, list) else builder.build(results)

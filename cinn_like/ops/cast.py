@@ -14,7 +14,7 @@ from cinn_like.ir import (
     require,
 )
 from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
+from cinn_like.ops._definition import Arguments, Caveat, Domains
 from cinn_like.ops._dice import Dice
 from cinn_like.ops._domains import between, with_ties
 
@@ -49,7 +49,14 @@ class CastOps(Builder):
         """
         return TensorType(as_dtype(dtype), x.shape)
 
-    @op(FusionClass.Injective, dtypes=NUMBERS, draw=_draw_bitcast)
+    @op(
+        FusionClass.Injective,
+        dtypes=NUMBERS,
+        draw=_draw_bitcast,
+        caveat=Caveat(
+            "x", "a wider dtype is made of several elements", lambda node: node.outputs[0].rank < node.inputs[0].rank
+        ),
+    )
     def bitcast_convert(self, x: Variable, dtype: DTypeLike) -> TensorType:
         """The bytes of x, little-endian, read as `dtype`.
 

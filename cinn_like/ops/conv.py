@@ -111,6 +111,13 @@ def _draw_groups(d: Dice, channels: int) -> int:
     return d.choice([groups for groups in (1, 1, 2, 3, 4, channels) if groups and channels % groups == 0])
 
 
+def _draw_kernel(d: Dice, sizes: Shape) -> Shape:
+    """One that covers the whole image makes the convolution a matrix product."""
+    if d.flip(0.1):
+        return tuple(min(max(size, 1), 9) for size in sizes)
+    return d.integer(1, 3), d.integer(1, 3)
+
+
 def _draw_call(d: Dice, first: Literal["image", "filter"] = "image", depthwise: bool = False) -> Arguments:
     """A forward call, built around the shape of the operand `first`."""
     shape, data_format = d.shape(4, 4, min_size=int(d.flip(0.7))), d.choice(typing.get_args(DataFormat))
@@ -119,7 +126,7 @@ def _draw_call(d: Dice, first: Literal["image", "filter"] = "image", depthwise: 
         image = channels_first(shape, data_format)
         groups = image[1] if depthwise else _draw_groups(d, image[1])
         inputs = 1 if depthwise else image[1] // groups
-        filter: Shape = (groups * min(d.size(), 3), inputs, d.integer(1, 3), d.integer(1, 3))
+        filter: Shape = (groups * min(d.size(), max(3, 40 // max(groups, 1))), inputs, *_draw_kernel(d, image[2:]))
     else:
         filter = channels_first(shape, data_format)
         groups = _draw_groups(d, filter[0])

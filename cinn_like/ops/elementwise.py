@@ -26,8 +26,8 @@ def _around_threshold(node: Node) -> Domains:
 
 
 def _draw_scale(d: Dice) -> Arguments:
-    numbers = (0, 1, -1, 2, 0.1, -0.75, 2.5, -1.7, 300)
-    return dict(x=d.tensor(), scale=d.choice(numbers), bias=d.choice(numbers))
+    numbers = (-1, 2, 0.1, -0.75, 2.5, -1.7, 300)
+    return dict(x=d.tensor(), scale=d.choice((1, 0, *numbers)), bias=d.choice((0, 1, *numbers)))
 
 
 def _draw_clip(d: Dice) -> Arguments:

@@ -26,7 +26,7 @@ from cinn_like.ir import (
 )
 from cinn_like.ops._axes import checked_axis
 from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
+from cinn_like.ops._definition import Arguments, Caveat, Domains
 from cinn_like.ops._dice import Dice
 from cinn_like.ops._domains import Domain, terms
 
@@ -94,7 +94,7 @@ def _scatter_nd_domains(node: Node) -> Domains:
 
 def _draw_index(d: Dice, x: TensorType, axis: int) -> TensorType:
     size = x.shape[checked_axis(axis, x.rank)]
-    return TensorType(d.choice(INTEGERS), (d.size() if size else 0,))
+    return TensorType(d.index_dtype(), (d.size() if size else 0,))
 
 
 def _draw_batch(d: Dice, addressed: Shape, min_rank: int = 0) -> Shape:
@@ -110,8 +110,8 @@ def _draw_gather(d: Dice) -> Arguments:
 
 def _draw_gather_nd(d: Dice) -> Arguments:
     x = d.tensor()
-    depth = d.integer(0, x.rank)
-    return dict(x=x, index=TensorType(d.choice(INTEGERS), (*_draw_batch(d, x.shape[:depth]), depth)))
+    depth = d.choice([min(1, x.rank), *range(x.rank + 1)])
+    return dict(x=x, index=TensorType(d.index_dtype(), (*_draw_batch(d, x.shape[:depth]), depth)))
 
 
 def _draw_lookup(d: Dice) -> Arguments:
@@ -137,7 +137,7 @@ def _draw_scatter_nd(d: Dice) -> Arguments:
     # XLA is known to fail on one element addressed by no coordinates, so that is left to the grids.
     is_one_element = all(size == 1 for size in updates.shape[batch_rank:])
     addressed = d.shape(min_rank=int(is_one_element), max_rank=3, min_size=1)
-    index = TensorType(d.choice(INTEGERS), (*updates.shape[:batch_rank], len(addressed)))
+    index = TensorType(d.index_dtype(), (*updates.shape[:batch_rank], len(addressed)))
     return dict(index=index, updates=updates, shape=addressed + updates.shape[batch_rank:])
 
 
@@ -147,7 +147,14 @@ class IndexingOps(Builder):
         """The slices of x along `axis` that the 1-D `index` names, as `numpy.take`."""
         return TensorType(x.dtype, _slices_along(x.shape, index.shape, axis))
 
-    @op(FusionClass.Injective, dtypes=ALL, own_dtypes=_INDEX, draw=_draw_gather_nd, domains=_gather_nd_domains)
+    @op(
+        FusionClass.Injective,
+        dtypes=ALL,
+        own_dtypes=_INDEX,
+        draw=_draw_gather_nd,
+        domains=_gather_nd_domains,
+        caveat=Caveat("index", "several coordinates pick one element"),
+    )
     def gather_nd(self, x: Variable, index: Variable) -> TensorType:
         """The last axis of `index`, of size k from 0 to x's rank, holds coordinates along x's first k axes.
 
@@ -169,7 +176,14 @@ class IndexingOps(Builder):
         require(-1 <= padding_idx < table.shape[0], "padding_idx must be -1 or a row of table")
         return TensorType(table.dtype, _leading_slices(table.shape, ids.shape))
 
-    @op(FusionClass.Injective, dtypes=ALL, own_dtypes=_INDEX, draw=_draw_scatter_along, domains=_axis_domains)
+    @op(
+        FusionClass.Injective,
+        dtypes=ALL,
+        own_dtypes=_INDEX,
+        draw=_draw_scatter_along,
+        domains=_axis_domains,
+        caveat=Caveat("index", "several of its elements can address one slice"),
+    )
     def scatter_assign(self, x: Variable, updates: Variable, index: Variable, axis: int = 0) -> TensorType:
         """x with slice `index[i]` along `axis` replaced by slice i of `updates`. Among duplicates the last wins.
 

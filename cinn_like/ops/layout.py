@@ -47,12 +47,24 @@ def _resized(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
+def _regrouped(d: Dice, shape: Shape) -> Shape:
+    """One axis, or two neighbours, merged or cut anew. The others stay, which lets a compiler see through it."""
+    first = d.axis(len(shape)) % len(shape)
+    last = first + d.choice([2, 1])
+    size = math.prod(shape[first:last])
+    part = d.choice([n for n in range(1, 65) if size % n == 0])
+    parts = (size,) if part == 1 else (part, size // part) if d.flip() else (size // part, part)
+    return (*shape[:first], *parts, *shape[last:])
+
+
 def _draw_reshape(d: Dice) -> Arguments:
     x = d.tensor()
     if x.size == 0:
         sizes = [d.size() for _ in range(d.integer(0, 3))]
         sizes.insert(d.integer(0, len(sizes)), 0)
         return dict(x=x, shape=sizes)
+    if x.rank and d.flip():
+        return dict(x=x, shape=_regrouped(d, x.shape))
     sizes, rest = [], x.size
     for _ in range(d.integer(0, 3)):
         sizes.append(d.choice([n for n in range(1, 17) if rest % n == 0]))

@@ -25,9 +25,11 @@ def _require_inner_sizes(x: int, y: int, y_name: str = "y") -> None:
 def _draw_matmul(d: Dice) -> Arguments:
     x, transpose_x, transpose_y = d.tensor(min_rank=1), d.flip(), d.flip()
     inner = _swapped(x.shape, transpose_x)[-1:]
-    batch = d.stretchable((d.size(), *(d.size() if size == 1 else size for size in x.shape[:-2])))
+    batch = d.stretchable((*d.shape(max_rank=1), *(d.size() if size == 1 else size for size in x.shape[:-2])))
     y = inner if d.flip(0.2) else _swapped((*batch, *inner, d.size()), transpose_y)
-    alpha = 1.0 if d.flip() else d.choice([0, -1, 3.0, *([0.3, -2.5] if d.dtype in FLOATS else [1000])])
+    alpha = 1.0 if d.flip() else d.choice([1.0, 0, -1, 3.0, *([0.3, -2.5] if d.dtype in FLOATS else [1000])])
+    if d.flip(0.4):  # the transposed product, in which the main shape is y's
+        return dict(x=d.shaped(y), y=x, transpose_x=not transpose_y, transpose_y=not transpose_x, alpha=alpha)
     return dict(x=x, y=d.shaped(y), transpose_x=transpose_x, transpose_y=transpose_y, alpha=alpha)
 
 

@@ -215,8 +215,24 @@ def _draw_pool_grad(d: Dice) -> Arguments:
     return dict(attrs, x=x, y=y, dy=y)
 
 
+def _draw_usual_windows(d: Dice, x: TensorType) -> Arguments:
+    """Tiles that do not overlap, or running totals along one axis. Compilers have code of their own for both."""
+    window, paddings = [1] * x.rank, [[0, 0]] * x.rank
+    axis = d.axis(x.rank)
+    if d.flip(0.3) and x.size * x.shape[axis] <= 2**20:
+        window[axis] = x.shape[axis]
+        paddings[axis] = d.choice([[window[axis] - 1, 0], [0, window[axis] - 1]])
+        return dict(window=window, paddings=paddings)
+    for axis in d.axes(x.rank, at_least=1):
+        window[axis] = min(d.choice([2, 3, 4, 32, x.shape[axis]]), x.shape[axis])
+        paddings[axis] = [d.integer(-1, 3), d.integer(-1, 3)] if d.flip(0.4) else [0, 0]
+    return dict(window=window, strides=window, paddings=paddings)
+
+
 def _draw_reduce_window(d: Dice) -> Arguments:
     x = d.tensor()
+    if x.rank and x.size and d.flip(0.35):
+        return dict(_draw_usual_windows(d, x), x=x)
 
     def optional(entry: Callable[[], Any]) -> list[Any]:
         return [entry() for _ in x.shape] if d.flip() else []

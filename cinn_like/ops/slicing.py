@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cinn_like.ir import ALL, INTEGERS, FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir import ALL, INTEGERS, NUMBERS, FusionClass, Node, Shape, TensorType, Variable, require
 from cinn_like.ops._axes import checked_axes
 from cinn_like.ops._builder import Builder, op
 from cinn_like.ops._definition import Arguments, Domains
@@ -10,6 +10,7 @@ from cinn_like.ops._dice import Dice
 from cinn_like.ops._domains import between
 from cinn_like.ops._numbers import Number
 from cinn_like.ops.layout import without_axes
+from cinn_like.ops.pool import identity_of
 
 
 def slices_of(
@@ -90,11 +91,12 @@ def _draw_pad(d: Dice) -> Arguments:
     sizes = list(map(_dilated, x.shape, interior or [0] * x.rank))
     low = [d.integer(-min(size, 2), 3) for size in sizes]
     high = [d.integer(-min(size + before, 2), 3) for size, before in zip(sizes, low, strict=True)]
-    return dict(x=x, low=low, high=high, interior=interior, value=d.choice([0, 1, 7, 2.5]))
+    extremes = [identity_of(reducer, d.dtype) for reducer in ("max", "min") if d.dtype in NUMBERS]
+    return dict(x=x, low=low, high=high, interior=interior, value=d.choice([0, 0, 1, 7, 2.5, *extremes]))
 
 
 def _draw_block(d: Dice) -> tuple[Arguments, list[int]]:
-    x, start = d.tensor(), TensorType(d.choice(INTEGERS), ())
+    x, start = d.tensor(), TensorType(d.index_dtype(), ())
     sizes = [0 if d.flip(0.05) else d.integer(min(1, size), size) for size in x.shape]
     return dict(x=x, starts=[start] * x.rank), sizes
 

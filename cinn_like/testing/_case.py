@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_cotangents, generate_feeds
+from cinn_like.fusion import kernel_limit
 from cinn_like.ir import DType, Program, as_dtype
 from cinn_like.ops import OPS, NetBuilder
 from cinn_like.testing._names import label
@@ -47,6 +48,8 @@ class Case:
     grad: bool = False
     #: For a case that the builder must refuse: words that its message must hold.
     broken_rule: str | None = None
+    #: Whether a CUDA compiler is held to the program's fusion plan.
+    count_kernels: bool = False
 
     @property
     def id(self) -> str:
@@ -84,4 +87,6 @@ class Case:
             if x.data is not None and name in feeds:
                 feeds[name] = np.asarray(x.data.make(rng, feeds[name]))
         constants = frozenset(name for name, x in self.inputs() if x.is_constant)
-        return Job(program, feeds, constants, generate_cotangents(program, rng) if self.grad else {})
+        if self.grad:  # the plan knows nothing of the backward pass
+            return Job(program, feeds, constants, generate_cotangents(program, rng))
+        return Job(program, feeds, constants, kernels=kernel_limit(program) if self.count_kernels else None)

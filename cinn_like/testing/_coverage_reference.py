@@ -53,7 +53,7 @@ value gives an unspecified result. n need not fit the index's dtype: among 300 r
 ## Fusion classes
 
 Each call has one class. It says how the indices of the result depend on those of the operands, which decides what
-the call can share a kernel with.
+the call can share a kernel with. [Fusion](fusion.md) says how both claims are tested.
 
 | Class | Meaning |
 |---|---|
@@ -108,7 +108,8 @@ def _signature(op: Op) -> str:
 def _facts(op: Op) -> Iterator[str]:
     own = [f"`{operand}`: {_dtypes(dtypes)}" for operand, dtypes in op.own_dtypes.items()]
     yield f"- Dtypes{'' if op.data_operands else ' of the result'}: {'; '.join([_dtypes(op.dtypes), *own])}"
-    yield f"- Fusion class: {' or '.join(Probe(op).fusion_classes)}"
+    caveat = f", except for `{op.caveat.operand}` where {op.caveat.reason}" if op.caveat else ""
+    yield f"- Fusion class: {' or '.join(Probe(op).fusion_classes)}{caveat}"
     for name, kind in op.kinds.items():
         if kind.choices and kind.choices != (False, True):
             yield f"- `{name}`: {', '.join(f'`{choice!r}`' for choice in kind.choices)}"

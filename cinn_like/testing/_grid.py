@@ -39,6 +39,7 @@ class Grid:
     axes: Sequence[list[Row]]
     full_only: bool = False
     grad: bool = False
+    count_kernels: bool = False
     broken_rule: str | None = None
     body: Body | None = None
     #: Grids stacked on the same body.
@@ -57,7 +58,8 @@ class Grid:
                 for row in self._rows(f"{op.name} {dtype}", full):
                     parameters = {name: _with_dtype(value, dtype) for name, value in row.items()}
                     name, used = case_name(op.name, tag, parameters), _dtype_used(op, parameters, dtype)
-                    yield Case(group, name, op.name, used, parameters, self.body, self.grad, self.broken_rule)
+                    demands = self.grad, self.broken_rule, self.count_kernels
+                    yield Case(group, name, op.name, used, parameters, self.body, *demands)
         for other in self.others:
             yield from other.expand(group, full)
 
@@ -106,6 +108,7 @@ def cases(
     dtypes: DTypeChoice = None,
     full_only: bool = False,
     grad: bool = False,
+    count_kernels: bool = False,
     **parameters: Any,
 ) -> Grid:
     """A case for each op, each dtype, and each combination of the rest.
@@ -117,6 +120,7 @@ def cases(
             and under `--full` every dtype of the op.
         full_only: Leave the grid out of the default run.
         grad: Check the gradient of each float input too.
+        count_kernels: Hold a CUDA compiler to the program's fusion plan.
         parameters: The op's arguments. A list holds alternatives, so a list-valued argument goes in a list
             or is written as a tuple.
     """
@@ -124,7 +128,7 @@ def cases(
     for name, value in parameters.items():
         alternatives = value if isinstance(value, list) else [value]
         axes.append(type(alternatives)({name: alternative} for alternative in alternatives))
-    return Grid(ops.split() if isinstance(ops, str) else ops, dtypes, axes, full_only, grad)
+    return Grid(ops.split() if isinstance(ops, str) else ops, dtypes, axes, full_only, grad, count_kernels)
 
 
 def refusals(rule: str, *rows: list[Row], **grid: Any) -> Grid:

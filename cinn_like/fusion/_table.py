@@ -1,0 +1,108 @@
+"""Which class fuses into which, and where XLA's GPU compiler rightly does otherwise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cinn_like.ir import FusionClass, Node, Variable
+from cinn_like.ops import OPS
+
+Group = tuple[Node, ...]
+
+_LIGHT = {FusionClass.ElementWise, FusionClass.Broadcast, FusionClass.Injective}
+
+#: For a producer's class, the classes of the consumers that can share its kernel.
+FUSES_INTO: dict[FusionClass, set[FusionClass]] = {
+    # Any one of their elements is cheap to compute where it is needed.
+    **dict.fromkeys(_LIGHT, _LIGHT | {FusionClass.Reduction}),
+    # Only the thread that finishes an element has it.
+    FusionClass.Reduction: {FusionClass.ElementWise},
+    # Likewise, but adding a bias is of the class Broadcast.
+    FusionClass.OutFusible: {FusionClass.ElementWise, FusionClass.Broadcast},
+    FusionClass.NonFusible: set(),
+}
+
+#: An op of these classes dictates its kernel's loops, so a kernel holds at most one.
+ANCHORS = set(FusionClass) - _LIGHT
+
+
+@dataclass(frozen=True)
+class Departure:
+    reason: str
+    #: Of a group and the results that leave it: how many more kernels than one it may take. None is any number.
+    extra: Callable[[Group, Sequence[Variable]], int | None]
+
+
+# Up to these sizes XLA was seen to keep a reduction in one kernel. Beyond them its cost model decides.
+_LANE_WITH_PRODUCERS = 256
+_LANE_IN_ONE_PASS = 1024
+_LARGE_TRANSPOSE = 4096
+
+#: Each lowers to at most one instruction, of one operand.
+_PLAIN_EPILOGUES = {"cast", "abs", "negative", "exp", "log", "sqrt", "rsqrt", "tanh", "reshape", "expand_dims"}
+_PASSES = {"softmax", "norm", "batchnorm", "batch_norm_grad", "elementwise_add_grad"}
+_UPDATES = {"scatter_assign", "slice_assign", "dynamic_update_slice"}
+
+
+def _any_number_with(is_open_ended: Callable[[Node], bool]) -> Callable[[Group, Sequence[Variable]], int | None]:
+    return lambda group, _: None if any(map(is_open_ended, group)) else 0
+
+
+def _reductions(group: Group) -> list[Node]:
+    return [node for node in group if node.fusion_class == FusionClass.Reduction]
+
+
+def _has_lanes_over(length: int, nodes: Group) -> bool:
+    return any(node.inputs[0].size > length * node.outputs[0].size for node in _reductions(nodes))
+
+
+def _for_large_transposes(group: Group, _: Sequence[Variable]) -> int:
+    large = [node for node in group if node.op == "transpose" and node.outputs[0].size > _LARGE_TRANSPOSE]
+    return len(large) if _reductions(group) else 0
+
+
+def _for_epilogues(group: Group, _: Sequence[Variable]) -> int:
+    return any(
+        reduction.op in ("argmax", "argmin") or node.op not in _PLAIN_EPILOGUES
+        for reduction in _reductions(group)
+        for node in group[group.index(reduction) + 1 :]
+    )
+
+
+def _for_unlike_results(group: Group, results: Sequence[Variable]) -> int:
+    keeps_order = all(node.fusion_class in (FusionClass.ElementWise, FusionClass.Broadcast) for node in group)
+    return 0 if keeps_order and len({x.shape for x in results}) == 1 else len(results) - 1
+
+
+DEPARTURES = [
+    Departure(
+        "A product or convolution goes to cuBLAS, cuDNN or Triton. The autotuner picks, and with its pick the layout "
+        "changes, padding and epilogue.",
+        _any_number_with(lambda node: OPS[node.op].family in ("matmul", "conv")),
+    ),
+    Departure(
+        "A NonFusible op is a whole algorithm or a library call.",
+        _any_number_with(lambda node: node.fusion_class == FusionClass.NonFusible),
+    ),
+    Departure(
+        "These reductions are made of several, and of broadcasts of their results.",
+        _any_number_with(lambda node: node.op in _PASSES and node.fusion_class == FusionClass.Reduction),
+    ),
+    Departure(
+        "An update is made in place, on a copy, and a scatter first settles its duplicates.",
+        _any_number_with(lambda node: node.op in _UPDATES),
+    ),
+    Departure(
+        "Few threads share a long lane, so its elements may be computed beforehand by more.",
+        lambda group, _: _has_lanes_over(_LANE_WITH_PRODUCERS, group[1:]),
+    ),
+    Departure(
+        "A very long lane is reduced in two passes.",
+        lambda group, _: _has_lanes_over(_LANE_IN_ONE_PASS, group),
+    ),
+    Departure("A large transpose is cheaper on its own than as a reduction's strided reads.", _for_large_transposes),
+    Departure(
+        "A reduction's epilogue takes no second operand, not even a constant, and an argmax takes no epilogue.",
+        _for_epilogues,
+    ),
+    Departure("Results that differ in shape or order need loops of their own.", _for_unlike_results),
+]
