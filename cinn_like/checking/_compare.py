@@ -49,7 +49,9 @@ def _compare_one(got: Array, expected: Bounded) -> tuple[str | None, float | Non
     else:
         found, value = found.astype(low.dtype), value.astype(low.dtype)
         wrong, distance = ~_within(found, value, low, high), abs(found - value) / ulp(value, got.dtype)
-        worst_ulps = float(min(distance[np.isfinite(distance)].max(initial=0), np.finfo(float).max))
+        # Where a flush or a cancellation may rightly give 0, the distance in ULP is huge and says nothing.
+        telling = np.isfinite(distance) & (wrong | (low > 0) | (high < 0))
+        worst_ulps = float(min(distance[telling].max(initial=0), np.finfo(float).max))
     if not wrong.any():
         return None, worst_ulps
     worst = np.flatnonzero(wrong)[np.argmax(distance[wrong])]

@@ -1,48 +1,45 @@
-"""Summarise the folder that a run wrote with --report. Exits 1 if a case failed."""
+"""Summarise the folders that runs wrote with --report, as one. Exits 1 if a case failed or a shard is missing."""
 
 import argparse
-import textwrap
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from cinn_like.report import Record, Summary, read_records
+from cinn_like.report import Record, Summary, merge
 from cinn_like.report._accuracy import accuracy_table
+from cinn_like.report._settings import headline
+from cinn_like.report._tallies import slowest_ops
+from cinn_like.report._text import printable
 
 _SLOWEST_SHOWN = 10
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR", help="holds run.json and results.jsonl")
+    parser.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="holds run.json and results.jsonl")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="write the merged report, with its HTML, here")
     parser.add_argument("--ulps", action="store_true", help="add the worst measured error of each op and float dtype")
 
 
 def run(options: argparse.Namespace) -> int:
-    records = list(read_records(options.folder))
+    merged = merge(options.folders)
+    if options.output:
+        merged.write(options.output)
+    records = merged.records
     failures = sorted((record for record in records if not record.ok), key=lambda record: record.id)
-    parts = [_counts(records), _failures(failures), _slowest(records), accuracy_table(records) if options.ulps else ""]
-    print(*filter(None, parts), sep="\n\n")
-    return int(bool(failures))
-
-
-def _counts(records: Sequence[Record]) -> str:
-    summary = Summary()
-    for record in records:
-        summary.add(record)
-    return str(summary)
-
-
-def _failures(failures: Sequence[Record]) -> str:
-    return "\n".join(f"{r.verdict}  {r.id}\n{textwrap.indent(r.message, '  ')}".rstrip() for r in failures)
+    parts = [
+        "\n".join(record.describe().rstrip() for record in failures),
+        _slowest(records),
+        accuracy_table(records) if options.ulps else "",
+        "\n".join(f"note: {note}" for note in merged.notes),
+        f"{Summary(records)}  ({headline(merged.run)})",
+    ]
+    print(printable("\n\n".join(filter(None, parts))))
+    is_merging = len(options.folders) > 1 or options.output  # and not looking at one shard
+    return int(bool(failures or (is_merging and merged.missing_shards)))
 
 
 def _slowest(records: Sequence[Record]) -> str:
-    if not records:
+    if not (slowest := slowest_ops(records, _SLOWEST_SHOWN)):
         return ""
-    times = defaultdict(list)
-    for record in records:
-        times[record.op].append(record.seconds)
-    slowest = sorted(times, key=lambda op: (-sum(times[op]), op))[:_SLOWEST_SHOWN]
-    width = max(map(len, ["Slowest ops", *slowest]))
-    rows = [f"{op:{width}}  {sum(times[op]):7.1f}  {len(times[op]):5}" for op in slowest]
+    width = max(len("Slowest ops"), *(len(time.op) for time in slowest))
+    rows = [f"{time.op:{width}}  {time.seconds:7.1f}  {time.cases:5}" for time in slowest]
     return "\n".join([f"{'Slowest ops':{width}}  seconds  cases", *rows])

@@ -29,12 +29,12 @@ def _measures_one_op(record: Record) -> bool:
 def accuracy_table(records: Iterable[Record]) -> str:
     if not (worst := worst_ulps(records)):
         return f"{_TITLE}: no passing case of one op has a float result."
-    rows = {_TITLE: _DTYPES} | {op: [_figure(worst[op].get(dtype)) for dtype in _DTYPES] for op in sorted(worst)}
+    rows = {_TITLE: _DTYPES} | {op: [figure(worst[op].get(dtype)) for dtype in _DTYPES] for op in sorted(worst)}
     width = max(map(len, rows))
     return "\n".join(name.ljust(width) + "".join(f"{cell:>11}" for cell in cells) for name, cells in rows.items())
 
 
-def _figure(ulps: float | None) -> str:
+def figure(ulps: float | None) -> str:
     if ulps is None:
         return "-"
     return f"{ulps:.0f}" if 100 <= ulps < 1e6 else f"{ulps:.3g}"

@@ -81,7 +81,7 @@ class ReportWriter:
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     def settings(run: Mapping[str, Any]) -> dict[str, Any]:
         flags = {f"--{name.replace('_', '-')}": v for name, v in run["flags"].items() if name not in _INCIDENTAL}
-        return {key: run[key] for key in ("command", "backend", "device")} | run["versions"] | flags
+        return {**{key: run[key] for key in ("command", "backend", "device")}, **run["versions"], **flags}
 
     before, now = settings(old), settings(new)
     changed = [name for name in before | now if (before.get(name) or None) != (now.get(name) or None)]

@@ -46,7 +46,7 @@ class Record:
         nodes = program.nodes if program else ()
         main_node = next((node for node in nodes if node.op == op), nodes[-1] if nodes else None)
         went_wrong = not result.ok or result.verdict == Verdict.KNOWN
-        fields = dict(
+        fields: dict[str, Any] = dict(
             vars(result),
             verdict=result.verdict.value,
             xla_seconds=result.xla_seconds and round(result.xla_seconds, 4),

@@ -1,19 +1,58 @@
-"""The count of each verdict."""
+"""How a run went, in a screenful: its failures by likely cause and op, then the count of each verdict."""
 
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from cinn_like.checking import Verdict
+from cinn_like.report._cause import Cause, cause_of
 from cinn_like.report._record import Record
+from cinn_like.report._text import counted, first_few, printable
+
+_CAUSES_SHOWN, _OPS_SHOWN = 10, 6
+_ONLY_IN_REPLAY = (Verdict.ILLEGAL, Verdict.SKIPPED, Verdict.MALFORMED)
+
+
+@dataclass
+class _Group:
+    example: str
+    ops: Counter[str] = field(default_factory=Counter)
 
 
 class Summary:
-    def __init__(self) -> None:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
         self.counts: Counter[str] = Counter()
+        self._groups: dict[Cause, _Group] = {}
+        for record in records:
+            self.add(record)
 
     def add(self, record: Record) -> None:
         self.counts[record.verdict] += 1
+        if not record.ok:
+            group = self._groups.setdefault(cause_of(record), _Group(record.id))
+            group.ops[record.op] += 1
+            # A short name is a simple case, and does not depend on which worker was first.
+            group.example = min(group.example, record.id, key=lambda name: (len(name), name))
 
     def __str__(self) -> str:
-        counts = ", ".join(f"{self.counts[verdict]} {verdict}" for verdict in Verdict)
-        total = self.counts.total()
-        return f"{total} {'case' if total == 1 else 'cases'}: {counts}"
+        return printable("\n".join([*self._causes(), self._counts_line()]))
+
+    def _causes(self) -> list[str]:
+        if not self._groups:
+            return []
+        groups = sorted(self._groups.items(), key=lambda item: (-item[1].ops.total(), item[0]))
+        lines = ["Failures by likely cause"]
+        for cause, group in groups[:_CAUSES_SHOWN]:
+            ops = [f"{op} {group.ops[op]}" for op in sorted(group.ops, key=lambda op: (-group.ops[op], op))]
+            lines += [
+                f"{group.ops.total():6}  {cause.verdict}: {cause.label}",
+                f"{'':8}in {', '.join(first_few(ops, _OPS_SHOWN))}",
+                f"{'':8}such as {group.example}",
+            ]
+        if rest := groups[_CAUSES_SHOWN:]:
+            lines.append(f"{sum(group.ops.total() for _, group in rest):6}  of {counted(len(rest), 'further cause')}")
+        return lines
+
+    def _counts_line(self) -> str:
+        shown = [verdict for verdict in Verdict if self.counts[verdict] or verdict not in _ONLY_IN_REPLAY]
+        return f"{counted(self.counts.total(), 'case')}: {', '.join(f'{self.counts[v]} {v}' for v in shown)}"

@@ -22,10 +22,10 @@ class Examiner:
     def __init__(self, flags: RunFlags, slot: int = 0) -> None:
         self.flags = flags
         self._all_faults = [] if flags.no_known_faults else load_faults(flags.known_faults)
-        self._profile = Profile() if flags.profile is None else load_profile(flags.profile)
+        self.profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
-        lacks = self._profile.unsupported_dtypes
+        lacks = self.profile.unsupported_dtypes
         self.worker = worker_for(Backend(flags.backend, cache, options, flags.gpu_target, slot, lacks))
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))
@@ -47,7 +47,7 @@ class Examiner:
         return f"backend {found.backend} ({found.device}), jaxlib {found.versions['jaxlib']}, seed {self.flags.seed}"
 
     def examine(self, case_id: str, job: Job) -> Result:
-        if lacking := self._profile.lacking(job.program):
+        if lacking := self.profile.lacking(job.program):
             return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
         if self.flags.dump is not None:
             job = _with_dump(job, Path(self.flags.dump, _file_name(case_id)))

@@ -72,7 +72,7 @@ class RunFlags:
 
     @classmethod
     def parsed(cls, namespace: argparse.Namespace) -> Self:
-        given = {field.name: getattr(namespace, field.name, field.default) for field in dataclasses.fields(cls)}
+        given: dict[str, Any] = {f.name: getattr(namespace, f.name, f.default) for f in dataclasses.fields(cls)}
         require(given["report"] or not given["resume"], "--resume needs --report=DIR, the run to finish")
         if hasattr(namespace, "shard"):
             given["shard"] = given["shard"] or _shard_from_environment()

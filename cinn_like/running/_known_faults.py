@@ -20,7 +20,22 @@ VERSION = 1
 
 _FAILURES = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNFUSED)
 _REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
-_OPTIONAL = ("message", "reproducer", "depends_on")
+_OPTIONAL = ("message", "reproducer", "depends_on", "finding")
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a fault looks like once the fuzzer has shrunk a program that meets it."""
+
+    #: Each must match the start of one line of the program's sketch, and there may be no further line.
+    nodes: Sequence[re.Pattern[str]]
+    message: re.Pattern[str]
+    #: Disabling it must cure the program.
+    guilty_pass: str | None = None
+
+    def fits(self, sketch: Sequence[str], result: Result) -> bool:
+        is_program = len(sketch) == len(self.nodes) and all(map(re.match, self.nodes, sketch))
+        return is_program and self.message.search(result.message) is not None
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,7 @@ class Fault:
     reproducer: str = ""
     #: What else decides whether it shows, such as the C library. A case of such a fault may pass.
     depends_on: str = ""
+    findings: Sequence[Signature] = ()
 
     def is_in(self, environment: Environment) -> bool:
         version = environment.versions["jaxlib"]
@@ -87,7 +103,7 @@ def _fault(number: int, entry: Any) -> Fault:
         for key in _REQUIRED:
             require(entry.get(key), f"`{key}` is missing or empty")
         for key, value in entry.items():
-            require(key == "cases" or isinstance(value, str), f"`{key}` must be a string")
+            require(key in ("cases", "finding") or isinstance(value, str), f"`{key}` must be a string")
         cases = entry["cases"]
         require(
             isinstance(cases, list) and all(isinstance(c, str) for c in cases),
@@ -101,10 +117,26 @@ def _fault(number: int, entry: Any) -> Fault:
             jaxlib=SpecifierSet(entry["jaxlib"]),
             verdict=Verdict(entry["verdict"]),
             message=re.compile(entry.get("message", "")),
+            findings=_signatures(entry.pop("finding", [])),
         )
         return Fault(**entry | parsed)
     except (ValueError, re.error) as cause:
         raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
+
+
+def _signatures(tables: Any) -> list[Signature]:
+    are_tables = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
+    require(are_tables, "each finding must begin with [[fault.finding]]")
+    signatures = []
+    for table in tables:
+        _require_known_keys(table, ("nodes", "message", "guilty_pass"))
+        nodes, message, guilty_pass = table.get("nodes"), table.get("message", ""), table.get("guilty_pass")
+        is_list = nodes and isinstance(nodes, list) and all(node and isinstance(node, str) for node in nodes)
+        require(is_list, "a finding's `nodes` must be a list of regular expressions, none empty")
+        are_text = isinstance(message, str) and isinstance(guilty_pass, str | None)
+        require(are_text, "a finding's `message` and `guilty_pass` must be strings")
+        signatures.append(Signature([re.compile(node) for node in nodes], re.compile(message), guilty_pass))
+    return signatures
 
 
 def _require_known_keys(table: dict[str, Any], known: Sequence[str]) -> None:

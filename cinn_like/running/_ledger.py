@@ -3,9 +3,8 @@
 import dataclasses
 from pathlib import Path
 
-from cinn_like import report
 from cinn_like.checking import Verdict
-from cinn_like.report import Record, ReportWriter, Summary, describe_run, read_records
+from cinn_like.report import Record, ReportWriter, Summary, describe_run, read_records, write_html
 from cinn_like.running._flags import RunFlags
 from cinn_like.running._progress import Progress
 from cinn_like.xla import Environment
@@ -58,7 +57,6 @@ class Ledger:
             self._progress.close()
         if self._writer is not None and self._folder is not None:
             self._writer.close()
-            if hasattr(report, "write_html"):
-                report.write_html(self._folder)
+            write_html(self._folder)
         if self.summary.counts:
             print(f"{self.summary}  ({self._environment})", flush=True)

@@ -50,7 +50,7 @@ def _try_the_compiler() -> None:
     for complaint, options in trials.items():
         try:
             with _settings():
-                _lower_function(jax.lax.neg, np.ones(4, np.float32)).compile(options)
+                _lower_function(jax.lax.neg, np.ones(4, np.float32)).compile(_typed(options))
         except (RuntimeError, ValueError) as cause:
             raise Error(f"{complaint}: {cause}") from None
 
@@ -113,9 +113,14 @@ def _require_supported_dtypes(module: str) -> None:
             raise Unsupported(f"its lowering needs {dtype}")
 
 
+def _typed(options: Mapping[str, str]) -> dict[str, Any]:
+    """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
+    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
+
+
 def _compile(lowered: jax.stages.Lowered, options: Mapping[str, str]) -> jax.stages.Compiled:
     with _stage("compiling"):
-        return lowered.compile(dict(options))
+        return lowered.compile(_typed(options))
 
 
 def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, str], folder: Path) -> jax.stages.Compiled:

@@ -45,7 +45,7 @@ def _default_devices() -> tuple[str, list[Any]]:
 def _named_devices(name: str) -> list[Any]:
     jax.config.update("jax_platforms", name)
     try:
-        return jax.local_devices(backend=name)
+        return list(jax.local_devices(backend=name))
     except (RuntimeError, AssertionError) as cause:  # jax asserts when CUDA is named and no GPU is there
         if name == "cuda":
             raise Error(f"the backend 'cuda' is not available: {_what_cuda_lacks(cause)}") from None

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 import cinn_like as cl
-from cinn_like.report import ReportWriter, read_records
+from cinn_like.report import ReportWriter, describe_run, read_records
 from cinn_like.xla import Environment
 
 SAMPLE = Path(__file__).parents[1] / "data/report_v1"
-CPU = Environment("cpu", "cpu", {"jaxlib": "0.10.2"})
+RUN = describe_run(Environment("cpu", "cpu", {"jaxlib": "0.10.2"}), {"seed": 0}, "suite")
 
 
 def test_the_version_1_sample_opens():
@@ -19,11 +19,14 @@ def test_the_version_1_sample_opens():
 
 
 def test_a_report_is_written_as_it_is_read_and_never_overwritten(tmp_path):
-    writer = ReportWriter(tmp_path, CPU, {"seed": 0})
+    writer = ReportWriter(tmp_path, RUN)
     for record in read_records(SAMPLE):
         writer.add(record)
+    with pytest.raises(cl.Error, match="another run is writing"):
+        ReportWriter(tmp_path, RUN, resume=True)
+    writer.close()
     with pytest.raises(cl.Error, match="already holds a report"):
-        ReportWriter(tmp_path, CPU, {"seed": 0})
+        ReportWriter(tmp_path, RUN)
     assert list(read_records(tmp_path)) == list(read_records(SAMPLE))
 
 
@@ -31,5 +34,25 @@ def test_a_damaged_line_is_named(tmp_path):
     shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
     with (tmp_path / "results.jsonl").open("a") as results:
         results.write('{"id": "TestRed')
+    assert len(list(read_records(tmp_path))) == 2  # torn, as a killed run leaves it
+    with (tmp_path / "results.jsonl").open("a") as results:
+        results.write("\n")
     with pytest.raises(cl.Error, match=r"results\.jsonl, line 3"):
         list(read_records(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"flags": {"seed": 1}}, "--seed was 0 and is now 1"),
+        ({"flags": {"seed": 0, "full": True}}, "--full was null and is now true"),
+        ({"versions": RUN["versions"] | {"jaxlib": "0.12.1"}}, 'jaxlib was "0.10.2" and is now "0.12.1"'),
+        ({"command": "replay"}, "command was"),
+    ],
+)
+def test_another_run_is_not_resumed(tmp_path, change, cause):
+    ReportWriter(tmp_path, RUN).close()
+    (tmp_path / "results.jsonl").write_text('{"id": "torn')
+    with pytest.raises(cl.Error, match=cause):
+        ReportWriter(tmp_path, RUN | change, resume=True)
+    assert (tmp_path / "results.jsonl").read_text() == '{"id": "torn'

@@ -1,0 +1,18 @@
+"""List what is newly failing, fixed, added and gone from one report to another. Exits 1 if a case newly fails."""
+
+import argparse
+from pathlib import Path
+
+from cinn_like.report import Change, Diff
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD", help="the report folder of the baseline")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the report folder to hold against it")
+    parser.add_argument("--all", action="store_true", help="also name every case that is changed, added or gone")
+
+
+def run(options: argparse.Namespace) -> int:
+    diff = Diff(options.old, options.new)
+    print(diff.describe(options.all))
+    return int(diff.count(Change.NEWLY_FAILING) > 0)

@@ -1,0 +1,82 @@
+"""Write a known-faults file that turns a reported run green, with the reasons left to fill in."""
+
+import argparse
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from cinn_like.checking import Verdict
+from cinn_like.ir import Error, require
+from cinn_like.report import Merged, merge
+from cinn_like.report._cause import cause_of
+from cinn_like.report._draft import CaseLister, draft_entries
+from cinn_like.report._text import counted
+from cinn_like.running._known_faults import VERSION, load_faults
+from cinn_like.xla import Environment
+
+_PREAMBLE = f"# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists.\nversion = {VERSION}\n"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="a report, or the reports of its shards")
+    parser.add_argument(
+        "--output", type=Path, default="known_faults.toml", metavar="FILE", help="a new file (default: %(default)s)"
+    )
+    parser.add_argument("--known-faults", metavar="FILE", help="the file that the run used, if it has moved")
+
+
+def run(options: argparse.Namespace) -> int:
+    report = merge(options.folders)
+    require(report.run["command"] != "fuzz", "a known fault lists cases by name, and the fuzzer's programs have none")
+    require("jaxlib" in report.run["versions"], "the report does not say which jaxlib it is of")
+    kept = list(_entries_in_use(report, options.known_faults or report.run["flags"].get("known_faults")))
+    drafted = draft_entries(report.run, report.records, taken=[entry["name"] for entry in kept])
+    _write(options.output, drafted + kept)
+
+    for note in report.notes:
+        print("note:", note)
+    if malformed := sum(record.verdict == Verdict.MALFORMED for record in report.records):
+        print(f"note: no entry can explain {counted(malformed, 'malformed line')}")
+    print(f"{options.output}: {counted(len(drafted), 'new fault')} with a reason to fill in, {len(kept)} already known")
+    print("run with", shlex.quote(f"--known-faults={options.output}"))
+    return 0
+
+
+def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]]:
+    """A run reads one file, so the draft repeats the entries that this run needed, less their `fixed` cases."""
+    known = {record.id: cause_of(record).label for record in report.records if record.verdict == Verdict.KNOWN}
+    if not known:
+        return
+    environment = Environment(report.run["backend"], report.run["device"], report.run["versions"])
+    lister, unexplained = CaseLister(report.run, report.records), set(known)
+    for fault in load_faults(path):
+        if not fault.is_in(environment):
+            continue
+        cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
+        unexplained -= cases
+        if fault.depends_on:  # those that passed this time may not the next
+            cases |= {record.id for record in report.records if record.ok and fault.lists(record.id)}
+        if cases:
+            parsed = dict(jaxlib=str(fault.jaxlib), verdict=fault.verdict.value, message=fault.message.pattern)
+            yield vars(fault) | parsed | dict(cases=lister.items(cases))
+    if unexplained:
+        case = min(unexplained)
+        raise Error(
+            f"{case} was the known fault {known[case]!r}, which {path or 'the suite'} no longer lists; "
+            "name the file that the run used with --known-faults"
+        )
+
+
+def _write(path: Path, entries: Sequence[dict[str, Any]]) -> None:
+    import tomli_w  # late, since no other command needs it
+
+    filled = ({key: value for key, value in entry.items() if value} for entry in entries)
+    tables = [f"[[fault]]\n{tomli_w.dumps(entry, multiline_strings=True)}" for entry in filled]
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write("\n".join([_PREAMBLE, *tables]))
+    except FileExistsError:
+        raise Error(f"{path} exists; name a new file with --output") from None
+    except OSError as cause:
+        raise Error(f"cannot write {path}: {cause.strerror}") from None

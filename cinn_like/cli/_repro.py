@@ -1,0 +1,146 @@
+"""Write one case of a report as a script that needs only jax and numpy."""
+
+import argparse
+import dataclasses
+import functools
+import hashlib
+import importlib
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cinn_like.checking import Result, Verdict, judge
+from cinn_like.checking._locating import locate
+from cinn_like.ir import Error, did_you_mean, require
+from cinn_like.report import Record, read_records, read_run
+from cinn_like.running import Examiner, RunFlags, compile_pattern
+from cinn_like.xla import Job
+
+_LONGEST_NAME = 150
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="REPORT", help="the folder that a run wrote with --report")
+    parser.add_argument("case", metavar="CASE", help="a case's id, or a glob that matches one case")
+    parser.add_argument("--module", help="the module or .py file of the case's grid (default: the op_tests package)")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: repro_<case>.py in the current folder")
+
+
+def run(options: argparse.Namespace) -> int:
+    from cinn_like.report._repro import reproducer, run_script  # late, for a quick start of the other subcommands
+
+    made = read_run(options.folder)
+    record = _find_record(read_records(options.folder), options.case)
+    path = options.output or Path(_file_name(record.id))
+    require(not path.exists(), f"{path} exists; remove it, or name another file with --output")
+    examiner = Examiner(_flags_of(made))
+    examiner.worker.launch()
+    job = _rebuild(record, made, options.module)
+
+    timeout = examiner.flags.case_timeout
+    examine = functools.partial(judge, worker=examiner.worker, timeout=timeout)
+    result = examine(job)
+    notes = _changes(record, made, job, examiner)
+    if not result.ok and result.verdict != Verdict.UNFUSED and len(job.program.nodes) > 1:
+        notes.append(locate(job, result.verdict, examine))
+    story = "\n\n".join([_failure(record, made, result, examiner), *notes])
+    _write(path, reproducer(job, examiner.worker, timeout, story).script)
+
+    fails, output = run_script(path, timeout)
+    print(f"{story}\n\nwrote {path}, which {'fails' if fails else 'does not fail'} here:")
+    print(textwrap.indent(output, "  "))
+    return 0
+
+
+def _find_record(records: Iterable[Record], wanted: str) -> Record:
+    by_id = {record.id: record for record in records}
+    if wanted in by_id:
+        return by_id[wanted]
+    matching = list(filter(compile_pattern(wanted).match, by_id))
+    if not matching:
+        stem = wanted.partition("__")[0]
+        near = [case_id for case_id in by_id if case_id.startswith(stem)] or by_id
+        raise Error(f"the report has no case {wanted}{did_you_mean(wanted, near)}")
+    require(len(matching) == 1, f"{wanted} matches {len(matching)} cases, such as {' and '.join(matching[:2])}")
+    return by_id[matching[0]]
+
+
+def _file_name(case_id: str) -> str:
+    name = re.sub(r"\W", "_", case_id, flags=re.ASCII)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}_{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"
+    return f"repro_{name}.py"
+
+
+def _flags_of(made: Mapping[str, Any]) -> RunFlags:
+    """Those of the run's flags that decide what the backend does with a job."""
+    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str)
+    kept = {name: made["flags"][name] for name in kinds if made["flags"].get(name) is not None}
+    for name, value in kept.items():
+        require(isinstance(value, kinds[name]), f"run.json: the flag {name} cannot be {value!r}")
+    return dataclasses.replace(RunFlags(backend=made["backend"], no_known_faults=True), **kept)
+
+
+def _rebuild(record: Record, made: Mapping[str, Any], module: str | None) -> Job:
+    """A report holds no data. The case's name and the run's seed give it again."""
+    require(made["command"] != "fuzz", "the fuzzer has written its scripts already: see the report's folder `findings`")
+    if made["command"] == "replay":
+        from cinn_like.replay import job_for
+
+        require(record.config, f"{record.id} has no config to rebuild it from")
+        return job_for(str(record.config), made["flags"])
+
+    from cinn_like.testing._op_test import cases_of, groups_in
+    from cinn_like.testing._suite import suite_groups
+
+    for group in suite_groups() if module is None else groups_in(_imported(module)):
+        for case in cases_of(group, bool(made["flags"].get("full"))) if record.id.startswith(group.__name__) else ():
+            if case.id == record.id:
+                require(case.broken_rule is None, f"{case.id} tests the builder, and reaches no backend")
+                return case.job(made["seed"], group())
+    advice = "; name the module of its grid with --module" if module is None else ""
+    raise Error(f"{module or 'op_tests'} has no case {record.id}{advice}")
+
+
+def _imported(module: str) -> ModuleType:
+    folder, name = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
+    sys.path.insert(0, str(folder.absolute()))
+    try:
+        return importlib.import_module(name)
+    except (ImportError, SyntaxError, TypeError, ValueError) as cause:
+        raise Error(f"cannot import --module={module}: {cause}") from None
+
+
+def _changes(record: Record, made: Mapping[str, Any], job: Job, examiner: Examiner) -> list[str]:
+    """How the rebuilt case may differ from the one that ran."""
+    notes = []
+    inputs = [{"dtype": x.dtype.name, "shape": list(x.shape)} for x in job.program.inputs]
+    lines = set((record.program or "").splitlines())
+    is_same = [node.op for node in job.program.nodes] == record.ops and inputs == record.inputs
+    if not is_same or (lines and not lines.issuperset(map(str, job.program.nodes))):
+        ran = textwrap.indent(record.program or ", ".join(record.ops), "  ")
+        notes.append(f"The rebuilt program differs from the report's, which was:\n{ran}")
+    if (then := made["versions"].get("jax")) != (now := examiner.environment.versions["jax"]):
+        notes.append(f"The report was made with jax {then}, and this StableHLO with jax {now}.")
+    return notes
+
+
+def _failure(record: Record, made: Mapping[str, Any], result: Result, examiner: Examiner) -> str:
+    """As it is here, or else as it was in the run."""
+    if result.ok:
+        verdict, message, where = record.verdict, record.message, f"{made['backend']}, in the report"
+    else:
+        verdict, message, where = result.verdict, result.message, str(examiner.environment)
+    return f"{verdict}  {record.id}    {where}\n{textwrap.indent(message, '  ')}".rstrip()
+
+
+def _write(path: Path, script: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(script)
+    except OSError as cause:
+        raise Error(f"cannot write {path}: {cause.strerror}") from None

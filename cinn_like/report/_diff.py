@@ -1,0 +1,116 @@
+"""What changed from one run to another."""
+
+import enum
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from cinn_like.checking import Verdict
+from cinn_like.report._cause import cause_of
+from cinn_like.report._folder import read_records, read_run
+from cinn_like.report._record import Record
+from cinn_like.report._settings import differences, headline
+from cinn_like.report._text import first_few, printable
+
+_CASES_SHOWN = 10
+
+
+class Change(enum.StrEnum):
+    NEWLY_FAILING = "newly failing"
+    FIXED = "fixed"
+    CHANGED = "changed"
+    ADDED = "added"
+    GONE = "gone"
+
+
+class _State(NamedTuple):
+    """All that is compared of a record."""
+
+    verdict: Verdict
+    cause: str
+
+    @classmethod
+    def of(cls, record: Record) -> "_State":
+        is_explained = record.verdict == Verdict.KNOWN or not record.ok
+        return cls(Verdict(record.verdict), cause_of(record).label if is_explained else "")
+
+    @property
+    def is_right(self) -> bool:
+        """A `fixed` case fails a run for its stale entry, and through no fault of the backend."""
+        return self.verdict in (Verdict.PASS, Verdict.COMPILED, Verdict.FIXED)
+
+    @property
+    def fails(self) -> bool:
+        return not self.verdict.ok and not self.is_right
+
+    def __str__(self) -> str:
+        return f"{self.verdict} ({self.cause})" if self.cause else self.verdict
+
+
+def _classify(old: _State, new: _State) -> Change:
+    if new.fails and not old.fails:
+        return Change.NEWLY_FAILING
+    was_faulty = old.fails or old.verdict == Verdict.KNOWN
+    return Change.FIXED if was_faulty and new.is_right else Change.CHANGED
+
+
+class Diff:
+    def __init__(self, old: Path, new: Path) -> None:
+        self._folders = old, new
+        self._runs = read_run(old), read_run(new)
+        #: The ids of the cases, by how their results moved, as in "pass -> wrong (NaN is lost)".
+        self.changes: dict[Change, dict[str, list[str]]] = {change: {} for change in Change}
+        self._examples: dict[str, Record] = {}
+        self._unchanged: Counter[bool] = Counter()
+
+        before = {record.id: _State.of(record) for record in read_records(old)}
+        seen = set()
+        for record in read_records(new):
+            seen.add(record.id)
+            self._compare(before.get(record.id), record)
+        for case in before.keys() - seen:
+            self._note(Change.GONE, f"was {before[case]}", case)
+
+    def _compare(self, old: _State | None, record: Record) -> None:
+        new = _State.of(record)
+        if old is None:
+            self._note(Change.ADDED, str(new), record.id)
+        elif old == new:
+            self._unchanged[new.fails] += 1
+        else:
+            change, move = _classify(old, new), f"{old} -> {new}"
+            self._note(change, move, record.id)
+            if change == Change.NEWLY_FAILING:
+                self._examples[move] = min(self._examples.get(move, record), record, key=lambda each: each.id)
+
+    def _note(self, change: Change, move: str, case: str) -> None:
+        self.changes[change].setdefault(move, []).append(case)
+
+    def count(self, change: Change) -> int:
+        return sum(map(len, self.changes[change].values()))
+
+    def describe(self, in_full: bool = False) -> str:
+        """Cases that newly fail or are fixed are always listed in full."""
+        sections = [self._section(change, in_full) for change in Change if self.changes[change]]
+        counts = ", ".join(f"{self.count(change)} {change}" for change in Change)
+        unchanged = f"{self._unchanged.total()} unchanged ({self._unchanged[True]} still failing)"
+        return printable("\n\n".join([self._environments(), *sections, f"{counts}, {unchanged}"]))
+
+    def _environments(self) -> str:
+        sides = zip(("old", "new"), self._folders, self._runs, strict=True)
+        lines = [f"{side}: {folder} ({headline(run)})" for side, folder, run in sides]
+        differing = differences(self._runs)
+        width = max(map(len, differing), default=0)
+        lines += [f"  {name:{width}}  {old} -> {new}" for name, (old, new) in differing.items()]
+        return "\n".join(lines if differing else [*lines, "  the same versions, machine and flags"])
+
+    def _section(self, change: Change, in_full: bool) -> str:
+        lines = [f"{change.capitalize()}: {self.count(change)}"]
+        for move, cases in sorted(self.changes[change].items(), key=lambda item: (-len(item[1]), item[0])):
+            limit = len(cases) if in_full or change in (Change.NEWLY_FAILING, Change.FIXED) else _CASES_SHOWN
+            lines += [f"  {move}: {len(cases)}", *(f"    {case}" for case in first_few(sorted(cases), limit))]
+            if change == Change.NEWLY_FAILING:
+                example = self._examples[move]
+                lines.append("    the first: " + example.message.partition("\n")[0])
+                lines += [f"    rerun: {example.rerun}"] if example.rerun else []
+        return "\n".join(lines)

@@ -1,0 +1,151 @@
+"""Writes a job as a script that needs only jax and NumPy. docs/reproducing.md describes it."""
+
+import importlib.resources
+import inspect
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cinn_like.checking import expect_results, result_names
+from cinn_like.fusion import _counting
+from cinn_like.ir import Array, Error
+from cinn_like.report._repro_bounds import demands, law_of, random_outputs, statistics_source, with_other_seeds
+from cinn_like.report._repro_data import packed, pattern_of, spelled
+from cinn_like.xla import BackendError, Environment, Job, Worker
+
+_COMPILER_INPUT = "cinn_like.xla._standalone:compiler_input"
+
+#: Lowering is not what a run's timeout is about, and a script must also import jax and open its backend.
+_SPARE_SECONDS = 300
+
+#: The script's exit status where its backend is missing.
+_NO_BACKEND = 2
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    script: str
+    stablehlo: str
+
+
+def reproducer(job: Job, worker: Worker, timeout: float, story: str) -> Reproducer:
+    """The script for `worker`'s backend and XLA options. `story` heads it, as a comment.
+
+    It fails wherever `judge` would, and allows the backend `timeout` seconds. `Error` if JAX cannot lower the job.
+    """
+    environment: Environment = worker.ready()
+    module, options, target = _compiler_input(job, worker)
+    arrays = _Arrays()
+    parameters = {f"%{name}": job.feeds[name] for name in sorted(job.feeds.keys() - job.constants)}
+    parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
+    fields: dict[str, Any] = dict(
+        story=story,
+        program=describe_job(job),
+        platform=environment.platform,
+        options=options,
+        target=target,
+        timeout=min(timeout, 1e6),
+        module=module,
+        no_backend=_NO_BACKEND,
+        packed=arrays.packed,
+    )
+    if job.kernels is not None and environment.platform == "cuda":
+        fields["kernels"] = dict(allowed=job.kernels, source=inspect.getsource(_counting))
+    if environment.runs:
+        expected = zip(result_names(job), expect_results(job, environment.platform), strict=True)
+        fields |= dict(
+            arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
+            expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
+            random=_random_fields(job, worker, arrays),
+        )
+    return Reproducer(_render(fields), module)
+
+
+def describe_job(job: Job) -> str:
+    constants = [f"%{name} is a constant" for name in sorted(job.constants)]
+    gradients = [f"the gradient of %{name} is a result too" for name in job.differentiated]
+    return "\n  ".join([str(job.program), *constants, *gradients])
+
+
+def run_script(script: Path, timeout: float) -> tuple[bool, str]:
+    """Whether the script shows its fault, in a process of its own, and what it printed."""
+    try:
+        ended = subprocess.run(
+            [sys.executable, "-P", script.absolute()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=min(timeout, 1e6) + _SPARE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return True, "it did not end"
+    return ended.returncode not in (0, _NO_BACKEND), ended.stdout.strip()
+
+
+def _compiler_input(job: Job, worker: Worker) -> Any:
+    try:
+        return worker.call(_COMPILER_INPUT, job, timeout=_SPARE_SECONDS)
+    except BackendError as failure:
+        raise Error(f"JAX fails before it has any StableHLO, so there is none for a script: {failure}") from None
+
+
+def _random_fields(job: Job, worker: Worker, arrays: "_Arrays") -> dict[str, Any] | None:
+    if not (nodes := random_outputs(job)):
+        return None
+    laws = {position: law for position, node in nodes.items() if (law := law_of(node))}
+    varying, reseeded = with_other_seeds(job)
+    return dict(
+        positions=list(nodes),
+        laws={position: law | dict(drawn=arrays.source(law["drawn"])) for position, law in laws.items()},
+        statistics=statistics_source(),
+        varying=varying,
+        module=varying and _compiler_input(reseeded, worker)[0],
+    )
+
+
+class _Arrays:
+    """Gives the expression for each array, and collects what is too long to stand in one."""
+
+    def __init__(self) -> None:
+        self.packed: list[str] = []
+
+    def sources(self, arrays: dict[str, Array]) -> dict[str, str]:
+        return {name: self.source(array) for name, array in arrays.items()}
+
+    def source(self, array: Array) -> str:
+        kind = f'"{array.dtype}", {list(array.shape)}'
+        if (pattern := pattern_of(array)) is None:
+            self.packed.append(packed(array))
+            return f"unpack({kind}, PACKED[{len(self.packed) - 1}])"
+        but = ", ".join(f"{position}: {spelled(value)}" for position, value in pattern.but.items())
+        call = f"tensor({kind}, [{', '.join(map(spelled, pattern.values))}]{f', but={{{but}}}' if but else ''})"
+        return "\n".join(textwrap.wrap(call, 100, subsequent_indent=" " * 16, break_on_hyphens=False))
+
+
+def _render(fields: dict[str, Any]) -> str:
+    import jinja2  # late, for a quick start of the commands that write no script
+
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment.filters |= dict(comment=_comment, block=_block, repr=repr, lines=_lines)
+    template = importlib.resources.files("cinn_like.report") / "_repro_script.py.jinja"
+    return environment.from_string(template.read_text(encoding="utf-8")).render(fields)
+
+
+def _comment(text: str) -> str:
+    lines = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in text.splitlines())
+    return "\n".join(f"# {line}".rstrip() for line in lines)
+
+
+def _block(text: str) -> str:
+    """A string literal that keeps its lines."""
+    escaped = text.strip().encode("unicode_escape").decode()
+    lines = "\\\\".join(part.replace("\\n", "\n") for part in escaped.split("\\\\"))
+    return '"""\n' + lines.replace('"""', '\\"\\"\\"') + '\n"""'
+
+
+def _lines(text: str) -> str:
+    return "\n".join(text[start : start + 120] for start in range(0, len(text), 120))

@@ -1,0 +1,38 @@
+"""What a run was made with, by the names that a user knows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+#: The content of a run.json.
+Run: TypeAlias = Mapping[str, Any]
+
+#: Flags that say where files go and how fast, and nothing of the results.
+_INCIDENTAL = ("report", "resume", "dump", "jobs")
+_UNSET = "not set"
+
+
+def settings_of(run: Run) -> dict[str, str]:
+    """Without the flags that were not given."""
+    flags = {name: value for name, value in run["flags"].items() if name not in (*_INCIDENTAL, "backend", "seed")}
+    return (
+        {key: str(run[key]) for key in ("command", "backend", "device")}
+        | {name: str(version) for name, version in run["versions"].items()}
+        | {key: str(run[key]) for key in ("python", "host", "seed") if key in run}
+        | {f"--{name.replace('_', '-')}": _spelled(value) for name, value in flags.items() if value}
+    )
+
+
+def _spelled(value: object) -> str:
+    return "set" if value is True else ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """The settings that are not the same in all runs, with each run's value."""
+    settings = [settings_of(run) for run in runs]
+    names = dict.fromkeys(name for each in settings for name in each)
+    values = {name: [each.get(name, _UNSET) for each in settings] for name in names}
+    return {name: found for name, found in values.items() if len(set(found)) > 1}
+
+
+def headline(run: Run) -> str:
+    return f"{run['backend']}, jaxlib {run['versions'].get('jaxlib', 'of unknown version')}"

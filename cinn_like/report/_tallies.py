@@ -1,0 +1,75 @@
+"""The sums behind the report's charts."""
+
+import enum
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cinn_like.checking import Verdict
+from cinn_like.report._record import Record
+
+
+class Outcome(enum.StrEnum):
+    """The verdicts, in as few kinds as a colour can tell apart. The worst comes first."""
+
+    FAILED = "failed"
+    KNOWN = "known"
+    PASSED = "passed"
+    COMPILED = "compiled"
+    NOT_RUN = "not run"
+
+    @classmethod
+    def of(cls, verdict: str) -> "Outcome":
+        return _OUTCOMES.get(verdict, cls.NOT_RUN) if Verdict(verdict).ok else cls.FAILED
+
+
+_OUTCOMES: dict[str, Outcome] = {
+    Verdict.PASS: Outcome.PASSED,
+    Verdict.KNOWN: Outcome.KNOWN,
+    Verdict.COMPILED: Outcome.COMPILED,
+}
+
+
+class Tally(Counter[Outcome]):
+    @property
+    def worst(self) -> Outcome:
+        return next(outcome for outcome in Outcome if self[outcome])
+
+    @property
+    def tried(self) -> int:
+        return self.total() - self[Outcome.NOT_RUN]
+
+    @property
+    def rate(self) -> str:
+        """Of the cases that the backend was given. Rounded down, so that 100% means all."""
+        if not self.tried:
+            return "none run"
+        only_compiled = self[Outcome.COMPILED] and not self[Outcome.PASSED]
+        permille = 1000 * self[Outcome.COMPILED if only_compiled else Outcome.PASSED] // self.tried
+        return f"{permille / 10:g}%{' compiled' if only_compiled else ''}"
+
+    @property
+    def parts(self) -> list[tuple[Outcome, int]]:
+        return [(outcome, self[outcome]) for outcome in Outcome if self[outcome]]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count} {outcome}" for outcome, count in self.parts)
+
+
+@dataclass(frozen=True)
+class OpTime:
+    op: str
+    seconds: float
+    cases: int
+    slowest: Record
+
+
+def slowest_ops(records: Iterable[Record], limit: int) -> list[OpTime]:
+    by_op = defaultdict(list)
+    for record in records:
+        by_op[record.op].append(record)
+    times = [
+        OpTime(op, sum(record.seconds for record in its), len(its), max(its, key=lambda record: record.seconds))
+        for op, its in by_op.items()
+    ]
+    return sorted(times, key=lambda time: (-time.seconds, time.op))[:limit]

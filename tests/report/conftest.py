@@ -1,0 +1,41 @@
+"""Made-up reports."""
+
+import pytest
+
+from cinn_like.cli import main
+from cinn_like.report import Record, ReportWriter, describe_run
+from cinn_like.xla import Environment
+
+
+@pytest.fixture(scope="session")
+def record():
+    def make(op, verdict="pass", message="", *, name="f32_4", group="TestMineValues", **fields):
+        defaults = dict(id=f"{group}.test_{op}__{name}", dtype="float32", ops=[op], inputs=[], seconds=0.5)
+        return Record(op=op, verdict=verdict, message=message, **defaults | fields)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def report_of(tmp_path_factory):
+    def write(records, jaxlib="0.10.2", backend="cpu", device="cpu", command="suite", **flags):
+        folder = tmp_path_factory.mktemp("report")
+        environment = Environment(backend, device, {"jaxlib": jaxlib})
+        writer = ReportWriter(folder, describe_run(environment, {"seed": 0} | flags, command))
+        for each in records:
+            writer.add(each)
+        writer.close()
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def cinn_like(capsys):
+    """Gives the exit status, and all that was printed."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, "".join(capsys.readouterr())
+
+    return run

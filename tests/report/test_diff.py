@@ -1,0 +1,67 @@
+import pytest
+
+from cinn_like.report import Diff
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change"),
+    [
+        ("pass", "wrong", "newly failing"),
+        ("compiled", "unfused", "newly failing"),
+        ("known", "crash", "newly failing"),
+        ("fixed", "wrong", "newly failing"),
+        ("unsupported", "error", "newly failing"),
+        ("wrong", "pass", "fixed"),
+        ("error", "compiled", "fixed"),
+        ("known", "pass", "fixed"),
+        ("known", "fixed", "fixed"),
+        ("pass", "known", "changed"),
+        ("pass", "fixed", "changed"),
+        ("wrong", "known", "changed"),
+        ("wrong", "crash", "changed"),
+        ("wrong", "unsupported", "changed"),
+        (None, "wrong", "added"),
+        ("wrong", None, "gone"),
+        ("wrong", "wrong", None),
+    ],
+)
+def test_each_move_has_its_place_and_only_a_regression_fails(record, report_of, cinn_like, old, new, change):
+    folders = [report_of([record("add"), *([record("exp", verdict)] if verdict else [])]) for verdict in (old, new)]
+    assert [kind for kind, moves in Diff(*folders).changes.items() if moves] == ([change] if change else [])
+    assert cinn_like("diff", *folders)[0] == (change == "newly failing")
+
+
+def test_a_failure_changes_with_its_cause_and_not_with_its_numbers(record, report_of):
+    def run(*values):
+        return report_of(record(op, "wrong", f"got {x}, expected {y}") for op, x, y in values)
+
+    diff = Diff(run(("max", 1, "nan"), ("min", 1, "nan")), run(("max", 2, "nan"), ("min", "nan", 1)))
+    assert diff.changes["changed"] == {"wrong (NaN is lost) -> wrong (spurious NaN)": [record("min").id]}
+
+
+def test_a_regression_is_shown_with_what_differs_between_the_runs(record, report_of, cinn_like):
+    old = report_of([record("max")], jaxlib="0.12.1", report="a")
+    new = report_of([record("max", "wrong", "got 1, expected nan", rerun="again")], full=True, report="b")
+    assert cinn_like("diff", old, new)[1].splitlines()[2:] == [
+        "  jaxlib  0.12.1 -> 0.10.2",
+        "  --full  not set -> set",
+        "",
+        "Newly failing: 1",
+        "  pass -> wrong (NaN is lost): 1",
+        "    TestMineValues.test_max__f32_4",
+        "    the first: got 1, expected nan",
+        "    rerun: again",
+        "",
+        "1 newly failing, 0 fixed, 0 changed, 0 added, 0 gone, 0 unchanged (0 still failing)",
+    ]
+
+
+def test_only_lists_that_need_no_action_are_cut_short(record, report_of, cinn_like):
+    old = report_of(record(op, name=n) for op in ("exp", "add") for n in range(30))
+    new = report_of(record("exp", "crash", name=n) for n in range(30))
+    short, full = (cinn_like("diff", old, new, *flags)[1] for flags in ([], ["--all"]))
+    assert (short.count("test_exp"), short.count("test_add"), full.count("test_add")) == (30, 10, 30)
+
+
+def test_a_bad_folder_is_no_regression(report_of, cinn_like, tmp_path):
+    assert cinn_like("diff", report_of([]), tmp_path)[0] == 2

@@ -1,0 +1,94 @@
+import dataclasses
+import tomllib
+
+import pytest
+
+import cinn_like as cl
+from cinn_like.running._known_faults import load_faults, reconcile
+
+LOST_NAN = "1 of 1 elements differ; worst at (): got 1.0, expected nan (exact)"
+
+
+def under(file, record):
+    """The record as a run with these known faults would have it."""
+    listing = [fault for fault in load_faults(file) if fault.lists(record.id)]
+    result = reconcile(cl.Result(cl.Verdict(record.verdict), record.message), listing)
+    return dataclasses.replace(record, verdict=result.verdict.value, message=result.message, fault=result.fault)
+
+
+def entries(file):
+    return {entry["name"]: entry for entry in tomllib.loads(file.read_text(encoding="utf-8")).get("fault", [])}
+
+
+@pytest.fixture
+def draft(report_of, cinn_like, tmp_path_factory):
+    def run(records, **settings):
+        file = tmp_path_factory.mktemp("draft") / "faults.toml"
+        status, printed = cinn_like("draft", report_of(records, **settings), "--output", file)
+        assert status == 0, printed
+        return file
+
+    return run
+
+
+def test_a_real_run_turns_green(python, cinn_like, tmp_path):
+    run = ["-m", "op_tests.test_reduce", "--case=TestReduceShape.test_reduce_max__f32_1024", "--case-timeout=1e-9"]
+    assert python(*run, f"--report={tmp_path}").returncode == 1
+    assert (tmp_path / "report.html").exists()
+    assert cinn_like("draft", tmp_path, "--output", tmp_path / "faults.toml")[0] == 0
+    again = python(*run, f"--known-faults={tmp_path / 'faults.toml'}")
+    assert again.returncode == 0
+    assert "1 known" in again.stdout
+
+
+def test_every_failure_becomes_known_and_no_pass_is_touched(record, draft):
+    messages = [LOST_NAN, "", 'a "b" \'\'\' """ \\ (c [d\r\n[[fault]]', "\x00\x7f\ud800 é … x", "\n late", "y " * 999]
+    verdicts = ["wrong", "error", "crash", "timeout", "unfused"]
+    failures = [record("max", v, m, name=f"f32_{v}_{i}") for v in verdicts for i, m in enumerate(messages)]
+    failures += [record("abs", "wrong", id=name) for name in ("paddle.abs(Tensor([2],*))", "Odd", "Odd.test_abs")]
+    passes = [record("max"), *(record("abs", id=name) for name in ("paddle.abs(Tensor(2,x))", "Odd.test_abs__x"))]
+    file = draft(failures + passes)
+    assert {under(file, each).verdict for each in failures} == {"known"}
+    assert {under(file, each).verdict for each in passes} == {"pass"}
+
+
+def test_an_entry_is_narrow(record, draft):
+    failure = record("max", "wrong", LOST_NAN)
+    file = draft([failure], jaxlib="0.10.2", backend="mine")
+    (entry,) = entries(file).values()
+    assert (entry["name"], entry["backend"], entry["jaxlib"]) == ("max-nan-is-lost", "mine", "==0.10.2")
+    assert entry["reason"].startswith("TODO")
+    assert under(file, dataclasses.replace(failure, message="got 1.0, expected 2.0")).verdict == "wrong"
+
+
+@pytest.mark.parametrize(("flags", "items"), [({}, 2), (dict(shard="0/2"), 6), (dict(case=["*_4"]), 6)])
+def test_an_error_is_one_entry_with_patterns_where_the_run_proves_them(record, draft, flags, items):
+    failures = [record(op, "error", f"no bf16[{n}] here", name=f"bf16_{n}") for op in ("add", "exp") for n in range(3)]
+    (entry,) = entries(draft([*failures, record("add")], **flags)).values()
+    assert len(entry["cases"]) == items
+    assert flags or entry["cases"] == ["TestMineValues.test_add__bf16_*", "TestMineValues.test_exp__*"]
+
+
+def test_the_entries_that_the_run_needed_are_kept_without_their_fixed_cases(record, draft):
+    lost, slow = [record("max", "wrong", LOST_NAN, name=n) for n in "ab"], [record("exp", "timeout", "no answer")]
+    first = draft(lost + slow)
+    first.write_text(first.read_text().replace("TODO", "Explained"))
+    now = [lost[0], record("max", name="b"), record("exp"), record("max", "wrong", LOST_NAN, name="c")]
+    assert [under(first, each).verdict for each in now] == ["known", "fixed", "pass", "wrong"]
+
+    second = draft([under(first, each) for each in now], known_faults=str(first))
+    assert [under(second, each).verdict for each in now + slow] == ["known", "pass", "pass", "known", "known"]
+    assert entries(second)["max-nan-is-lost"]["reason"].startswith("Explained")
+
+
+def test_a_known_fault_that_cannot_be_found_stops_the_draft(record, report_of, cinn_like, tmp_path):
+    folder = report_of([record("max", "known", fault="elsewhere")])
+    status, printed = cinn_like("draft", folder, "--output", tmp_path / "faults.toml")
+    assert (status, list(tmp_path.iterdir())) == (2, [])
+    assert "'elsewhere'" in printed
+
+
+def test_a_file_is_never_overwritten(record, report_of, cinn_like, tmp_path):
+    (file := tmp_path / "faults.toml").write_text("mine")
+    assert cinn_like("draft", report_of([record("max", "wrong")]), "--output", file)[0] == 2
+    assert file.read_text() == "mine"

@@ -1,0 +1,130 @@
+"""`cinn-like report`, of one folder and of several."""
+
+from pathlib import Path
+
+import pytest
+
+from cinn_like.report import read_records, read_run
+
+
+def paragraphs(printed):
+    return [[" ".join(line.split()) for line in paragraph.splitlines()] for paragraph in printed.split("\n\n")]
+
+
+def test_seconds_are_summed_by_op(record, report_of, cinn_like):
+    records = [record("exp", seconds=2), *[record("add", "known", name=name, seconds=1.5) for name in "ab"]]
+    status, printed = cinn_like("report", report_of(records))
+    slowest, counts = paragraphs(printed)
+    assert status == 0
+    assert counts[0].startswith("3 cases: 1 pass, 0 wrong")
+    assert slowest[1:] == ["add 3.0 2", "exp 2.0 1"]
+
+
+@pytest.mark.parametrize("verdict", ["wrong", "error", "crash", "timeout", "unfused", "fixed", "malformed"])
+def test_a_failure_is_shown_and_fails(record, report_of, cinn_like, verdict):
+    failure = record("add", verdict, "what\n\x1b[2Jwhere\ud800", rerun="again")
+    status, printed = cinn_like("report", report_of([record("exp"), failure]))
+    assert status == 1
+    assert paragraphs(printed)[0] == [f"{verdict} {failure.id}", "what", r"\x1b[2Jwhere\ud800", "rerun: again"]
+
+
+def test_ulps_are_the_worst_of_passing_cases_of_one_op(record, report_of, cinn_like):
+    records = [
+        record("exp", worst_ulps=2.0),
+        record("exp", worst_ulps=1.0),
+        record("exp", dtype="float16", worst_ulps=0.0),
+        record("exp", "known", worst_ulps=9.0),
+        record("exp", ops=["exp", "cast"], worst_ulps=9.0),
+        record("exp", group="TestMineGrad", worst_ulps=9.0),
+        record("cast", dtype="int32", worst_ulps=1.0),
+        record("equal"),
+    ]
+    _, table, _ = paragraphs(cinn_like("report", report_of(records), "--ulps")[1])
+    assert table == ["Worst error in ULP float16 bfloat16 float32 float64", "exp 0 - 2 -"]
+
+
+def test_an_empty_report_is_no_error(report_of, cinn_like, tmp_path):
+    status, printed = cinn_like("report", report_of([]), "--ulps", "--output", tmp_path)
+    table, counts = paragraphs(printed)
+    assert status == 0
+    assert counts[0].startswith("0 cases")
+    assert "no passing case" in table[0]
+
+
+def test_a_folder_without_a_report_is_one_line(cinn_like, tmp_path):
+    status, printed = cinn_like("report", tmp_path)
+    assert (status, printed.count("\n")) == (2, 1)
+    assert "run.json" in printed
+
+
+def test_shards_merge_into_a_report_like_any_other(record, report_of, cinn_like, tmp_path):
+    records = [record("exp"), record("add", "wrong")]
+    shards = [report_of([each], shard=f"{index}/2") for index, each in enumerate(records)]
+    merged = cinn_like("report", *shards, "--output", tmp_path)
+    assert "note" not in merged[1]
+    assert cinn_like("report", tmp_path) == merged
+    assert list(read_records(tmp_path)) == records
+    assert read_run(tmp_path)["flags"]["shard"] is None
+    assert records[1].id in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_missing_shard_fails_a_merge_until_it_is_added(record, report_of, cinn_like, tmp_path):
+    first, second, third = (report_of([record(f"op{index}")], shard=f"{index}/3") for index in range(3))
+    assert cinn_like("report", first)[0] == 0
+    status, printed = cinn_like("report", first, third, "--output", tmp_path)
+    assert (status, paragraphs(printed)[-2]) == (1, ["note: shards are missing: 1/3"])
+    assert "only shard 0/3,2/3" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert cinn_like("report", tmp_path, second)[0] == 0
+
+
+def test_shards_of_different_selections_do_not_complete_each_other(report_of, cinn_like):
+    assert cinn_like("report", report_of([], shard="0/2", op=["exp"]), report_of([], shard="1/2", op=["add"]))[0] == 1
+
+
+@pytest.mark.parametrize("verdicts", [("pass", "crash"), ("crash", "pass"), ("fixed", "crash"), ("known", "crash")])
+def test_a_case_in_two_runs_counts_once_with_its_worst_verdict(record, report_of, cinn_like, verdicts):
+    status, printed = cinn_like("report", *(report_of([record("exp"), record("add", v)]) for v in verdicts))
+    assert status == 1
+    assert "2 cases: 1 pass, 0 wrong, 0 error, 1 crash" in printed
+    assert "2 cases ran more than once" in printed
+    assert "disagree on 1 case" in printed
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        (dict(jaxlib="0.12.1"), "jaxlib is 0.10.2 in"),
+        (dict(backend="cuda"), "backend is cpu in"),
+        (dict(command="replay"), "command is suite in"),
+        (dict(seed=1), "seed is 0 in"),
+        (dict(xla_option=["a=b"]), "--xla-option is not set in"),
+    ],
+)
+def test_runs_that_tested_different_things_are_not_merged(report_of, cinn_like, tmp_path, other, cause):
+    status, printed = cinn_like("report", report_of([]), report_of([], **other), "--output", tmp_path)
+    assert status == 2
+    assert cause in printed
+    assert not list(tmp_path.iterdir())
+
+
+def test_lesser_differences_are_noted(report_of, cinn_like):
+    fuzzed = [report_of([], command="fuzz", seed=seed, device=card) for seed, card in enumerate(["H100", "H200"])]
+    status, printed = cinn_like("report", *fuzzed)
+    assert status == 0
+    assert paragraphs(printed)[0] == [
+        "note: the runs differ in device: H100; H200",
+        "note: the runs differ in seed: 0; 1",
+    ]
+
+
+def test_a_report_is_never_overwritten(record, report_of, cinn_like):
+    first, second = report_of([record("exp")]), report_of([record("add")])
+    before = {file: file.read_bytes() for file in first.iterdir()}
+    assert cinn_like("report", first, second, "--output", first)[0] == 2
+    assert {file: file.read_bytes() for file in first.iterdir()} == before
+
+
+def test_the_merged_version_1_sample_opens(cinn_like):
+    status, printed = cinn_like("report", Path(__file__).parents[1] / "data/merged_report_v1")
+    assert status == 0
+    assert "shards are missing: 2/3" in printed
