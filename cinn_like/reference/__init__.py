@@ -6,9 +6,9 @@ from cinn_like.ops import FAMILIES
 from cinn_like.reference._bounded import Bounded
 from cinn_like.reference._floats import ulp
 from cinn_like.reference._gradient import expect_gradients
-from cinn_like.reference._interpreter import expect, meaning
+from cinn_like.reference._interpreter import expect, expect_input, expect_node, meaning
 
 for _family in FAMILIES:
     importlib.import_module(f"{__name__}.{_family}")
 
-__all__ = ["Bounded", "expect", "expect_gradients", "meaning", "ulp"]
+__all__ = ["Bounded", "expect", "expect_gradients", "expect_input", "expect_node", "meaning", "ulp"]

@@ -21,9 +21,19 @@ def link_of_chains(*ops: str) -> None:
 
 def expect(program: Program, feeds: Mapping[str, Array], platform: str = "cpu") -> list[Bounded]:
     """What a right backend of that platform may return for each output."""
+    return propagate(program, {name: expect_input(array) for name, array in feeds.items()}, platform)
+
+
+def expect_input(feed: Array) -> Bounded:
     with np.errstate(all="ignore"):
-        inputs = {name: exact(array) for name, array in feeds.items()}
-    return propagate(program, inputs, platform)
+        return exact(feed)
+
+
+def expect_node(node: Node, known: Mapping[Variable, Bounded]) -> list[Bounded]:
+    """The results of one node of a program that is still growing, and so may become a chain."""
+    program, inputs = Program(node.op, node.inputs, (node,), node.outputs), {x.name: known[x] for x in node.inputs}
+    with np.errstate(all="ignore"):
+        return meaning.interpret(program, inputs, _require_declared_type, platform="cpu", chained=True)
 
 
 def propagate(program: Program, inputs: Mapping[str, Bounded], platform: str = "cpu") -> list[Bounded]:

@@ -39,6 +39,7 @@ from cinn_like.testing._operands import (
     u32,
     u64,
 )
+from cinn_like.testing._saved import saved_programs
 from cinn_like.testing._shapes import (
     BROADCASTS,
     EMPTY,
@@ -105,6 +106,7 @@ __all__ = [
     "planted",
     "refusals",
     "repeating",
+    "saved_programs",
     "sprinkled",
     "tensor",
     "u8",

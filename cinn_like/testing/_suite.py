@@ -3,7 +3,6 @@
 import importlib
 import os
 import pkgutil
-import sys
 from pathlib import Path
 
 from cinn_like.ir import Error
@@ -41,8 +40,8 @@ def run_suite() -> int:
         print(session.examiner.headline, flush=True)
     except Error as error:
         stop(error)
-    files = sorted({str(sys.modules[group.__module__].__file__) for group in selection.groups})
-    where = ["-c", os.devnull, f"--rootdir={Path(files[0]).parents[1]}", "--noconftest", *files]
+    modules = sorted({group.__module__ for group in selection.groups})
+    where = [f"--config-file={os.devnull}", "--noconftest", "--pyargs", *modules]
     workers = ["-pxdist.plugin", *_distribution(options.jobs, len(selection.cases), for_pytest)]
     flags = ["-pcinn_like.testing.plugin", *session.flags.as_arguments()]
     return int(pytest.main([*_LEAN, *_watcher.ARGUMENTS, *where, *workers, *flags, *for_pytest], [_watcher.Watcher()]))
@@ -50,6 +49,7 @@ def run_suite() -> int:
 
 def _distribution(jobs: int, cases: int, for_pytest: list[str]) -> list[str]:
     if any(argument.partition("=")[0] == "--tx" for argument in for_pytest):
-        return ["--dist=worksteal"]
+        return ["--dist=worksteal"]  # no path is passed, since the other machines need not have it
+    root = f"--rootdir={Path(importlib.import_module(_PACKAGE).__path__[0]).parent}"
     workers = min(jobs, cases)
-    return [f"-n{workers}", "--dist=worksteal"] if workers > 1 else []
+    return [root, f"-n{workers}", "--dist=worksteal"] if workers > 1 else [root]

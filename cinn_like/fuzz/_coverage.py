@@ -1,0 +1,45 @@
+"""What the programs of a run have reached."""
+
+from collections import Counter
+
+from cinn_like.fuzz._planner import Vocabulary, is_source
+from cinn_like.ir import FusionClass, Program
+from cinn_like.ops import OPS
+
+#: An op and its class, then those of a node that uses its result.
+Edge = tuple[str, FusionClass, str, FusionClass]
+
+
+def edges_of(program: Program) -> set[Edge]:
+    producers = {x: node for node in program.nodes for x in node.outputs}
+    pairs = ((producers[x], node) for node in program.nodes for x in node.inputs if x in producers)
+    return {(first.op, first.fusion_class, second.op, second.fusion_class) for first, second in pairs}
+
+
+class Coverage:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._ops: Counter[str] = Counter()
+        self._edges: set[Edge] = set()
+        self._programs = self._judged = self._left_out = 0
+
+    def add(self, ops: list[str], edges: set[Edge], judged: int, left_out: int) -> None:
+        self._programs += 1
+        self._ops.update(ops)
+        self._edges |= edges
+        self._judged += judged
+        self._left_out += left_out
+
+    def describe(self, seconds: float) -> str:
+        names, programs = self._vocabulary.ops, self._programs
+        pairs = len(names) * sum(not is_source(OPS[name]) for name in names)
+        lines = [
+            f"{programs} programs of {self._ops.total() / max(programs, 1):.1f} ops on average, "
+            f"in {seconds:.0f} s: {programs / seconds:.1f} a second",
+            f"coverage: {len(self._ops)} of {len(names)} ops, "
+            f"{len({edge[::2] for edge in self._edges})} of {pairs} pairs of ops, "
+            f"{len({edge[1::2] for edge in self._edges})} of {len(FusionClass) ** 2} pairs of fusion classes",
+        ]
+        if elements := self._judged + self._left_out:
+            lines.append(f"judged: {self._judged / elements:.1%} of {elements} elements")
+        return "\n".join(lines)

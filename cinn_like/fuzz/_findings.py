@@ -1,0 +1,72 @@
+"""The findings of a run, one for each cause."""
+
+import itertools
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+from cinn_like.fuzz._finding import Finding, sketch
+from cinn_like.fuzz._finding_text import upstream_text
+from cinn_like.ir import Error
+from cinn_like.testing._saved import saved_text
+
+
+class Findings:
+    """Kept by the parent. With a report `folder`, each cause gets a folder in `folder/findings`."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._hits: Counter[str] = Counter()
+        self._known: Counter[str] = Counter()
+        self._folders: dict[str, Path] = {}
+        #: The first finding of each cause that is no known fault. The run exits 1 if there is any.
+        self.new: dict[str, Finding] = {}
+
+    def add(self, finding: Finding) -> bool:
+        """Whether this is the first finding of a cause that is no known fault."""
+        if finding.fault is not None:
+            self._known[finding.fault] += 1
+            return False
+        self._hits[finding.cause] += 1
+        if finding.cause in self.new:
+            return False
+        self.new[finding.cause] = finding
+        if self._folder is not None:
+            self._folders[finding.cause] = _write(finding, self._folder / "findings")
+        return True
+
+    def describe(self, finding: Finding) -> str:
+        """What to print as a new finding arrives."""
+        folder = [f"see {self._folders[finding.cause]}"] if finding.cause in self._folders else []
+        details = "\n".join([*sketch(finding.job), finding.result.message, *finding.notes, *folder])
+        return f"{finding.cause}    {finding.where}\n{textwrap.indent(details, '  ')}"
+
+    def summary(self) -> str:
+        """What to print as the run ends."""
+        flaky = sum(finding.flaky for finding in self.new.values())
+        lines = [f"new findings: {len(self.new)}" + (f", of which {flaky} flaky" if flaky else "")]
+        for cause, hits in self._hits.most_common():
+            lines += [f"{hits:6}x {self._folders.get(cause, cause)}"]
+            lines += [textwrap.indent("\n".join(sketch(self.new[cause].job)), " " * 10)]
+        lines += [f"known faults met: {len(self._known)}"] if self._known else []
+        return "\n".join(lines + [f"{hits:6}x {name}" for name, hits in self._known.most_common()])
+
+
+def _write(finding: Finding, parent: Path) -> Path:
+    """Into a folder of its own: one that an earlier run left is not touched."""
+    names = itertools.chain([finding.cause], (f"{finding.cause}.{number}" for number in itertools.count(2)))
+    folder = next(parent / name for name in names if not (parent / name).exists())
+    files = {
+        "program.json": saved_text(finding.job),
+        "stablehlo.mlir": finding.stablehlo,
+        "repro.py": finding.script,
+        "report.md": upstream_text(finding),
+    }
+    try:
+        folder.mkdir(parents=True)
+        for name, text in files.items():
+            if text is not None:
+                (folder / name).write_text(text, encoding="utf-8")
+    except OSError as cause:
+        raise Error(f"cannot write a finding to {folder}: {cause.strerror}") from None
+    return folder

@@ -1,0 +1,298 @@
+"""Makes a program of a plan.
+
+The plan's ops form a spine: each takes the result of the one before. Their other operands are what reaches most
+rewrites, so these are seldom just inputs. A step whose result the reference cannot judge is taken back.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from cinn_like.fuzz._draft import Draft
+from cinn_like.fuzz._fitting import Fitter
+from cinn_like.fuzz._loaded_dice import LoadedDice
+from cinn_like.fuzz._planner import Plan, Step, is_source, steers, weighted
+from cinn_like.fuzz._values import Flavour, data_for, notable_number, with_specials
+from cinn_like.ir import (
+    BOOL,
+    FLOATS,
+    INT32,
+    INTEGERS,
+    DType,
+    Error,
+    Node,
+    Shape,
+    TensorType,
+    Variable,
+    require,
+    variables_of,
+)
+from cinn_like.ops import OPS, Dice, Domain, Op, between, draw_once
+from cinn_like.xla import Job
+
+_ATTEMPTS = 10
+_DEEPEST_OPERAND = 2
+_LEAST_JUDGED = 0.6
+
+#: Beyond this a tensor is large: too slow for XLA to fold as a constant, and for the families below.
+_SMALL = 2000
+_SLOW_FAMILIES = ("linalg", "image", "random")
+
+_COMPARISONS = ("less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal")
+
+_Way = Callable[[TensorType, Domain | None], Variable]
+
+
+def grow(plan: Plan) -> Job:
+    return _Grower(plan).job()
+
+
+@functools.cache
+def _ranks_of(op: Op) -> frozenset[int]:
+    """The ranks of the shapes around which the op can draw a call."""
+    rng, ranks = np.random.default_rng(0), set()
+    for rank in [*range(9)] * 4:
+        try:
+            if rank not in ranks and draw_once(op, Dice(rng, op.dtypes[0], (2,) * rank)):
+                ranks.add(rank)
+        except Error:
+            continue
+    return frozenset(ranks)
+
+
+class _Grower:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._rng = plan, plan.rng()
+        self._d = d = Dice(self._rng, plan.dtype)
+        self._shape = self._first_shape()
+        size = TensorType(plan.dtype, self._shape).size
+        self._draft = Draft(plan.vocabulary, most_elements=min(max(4 * size, 2 * _SMALL), 200_000))
+        self._fitter = Fitter(self._draft, d, self._operand, self._start)
+        self._menu = [OPS[name] for name in plan.theme.ops if name in plan.vocabulary.ops and not is_source(OPS[name])]
+        self._subject: Variable | None = None
+        self._partner: Variable | None = None
+        self._depth = 0
+
+        # Each program has habits of its own. Were every choice made afresh, all programs would be alike.
+        self._flavour = d.choice(list(Flavour))
+        self._special_chance = d.choice((0, 0, 0.6) if plan.dtype in FLOATS else (0, 0.7))
+        self._constant_chance = 1 if size < _SMALL and d.flip(0.06) else d.choice((0, 0, 0.4, 0.9))
+        self._index_dtype = d.choice([x for x in (*INTEGERS, INT32, INT32) if x in plan.vocabulary.dtypes] or [INT32])
+        kinship = plan.theme.kinship
+        ways: dict[_Way, float] = {
+            self._fresh: 6,
+            self._reused: 4 * kinship,
+            self._twin: 3,
+            self._fitted: 1.5 * kinship,
+            self._derived: 0.7 * kinship,
+            self._computed: 1,
+            self._moved: 1.5,
+            self._splat: 1.5,
+            self._iota: 0.4,
+        }
+        self._ways = {way: weight * d.choice((0.3, 1, 2)) for way, weight in ways.items()}
+
+    def job(self) -> Job:
+        steps, draft = self._plan.steps, self._draft
+        for step in steps:
+            self._take(step)
+        # Among few ops, it may be that none can follow another. They then stand side by side.
+        for step in steps * 3:
+            if len(draft.nodes) < 2:
+                self._subject, self._shape = None, self._d.shape(min_size=1)
+                self._take(step, picky=False)
+        require(draft.nodes, f"no program can be made of {', '.join(sorted({step.op for step in steps}))}")
+        # A result that is needed twice cannot be overwritten in place, or be fused away.
+        kept = [self._d.choice(draft.nodes).outputs[0]] if self._d.flip(0.08) else []
+        return draft.job(f"fuzz_{self._plan.number}", kept)
+
+    def _first_shape(self) -> Shape:
+        """Most ops keep the rank, so it should suit them all."""
+        d, ops = self._d, [OPS[step.op] for step in self._plan.steps]
+        regime = d.choice(self._plan.theme.regimes)
+        ranks = _ranks_of(ops[0])
+        for op in ops[1:]:
+            ranks = ranks & _ranks_of(op) or ranks
+        shape = regime(d, None)
+        return shape if len(shape) in ranks or not ranks else regime(d, d.choice(sorted(ranks)[:3]))
+
+    def _take(self, step: Step, picky: bool = True) -> None:
+        """Lengthens the spine, unless every attempt fails."""
+        draft, op = self._draft, OPS[step.op]
+        for attempt in range(_ATTEMPTS):
+            subject = self._subject
+            if subject is not None and self._d.flip(0.06 + 0.4 * (subject.size <= 1) + 0.3 * (attempt > 5)):
+                subject = self._d.choice(self._tensors(subject.dtype))  # a fork
+            if subject is None and attempt > 5:
+                self._shape = self._d.shape(min_size=1)
+            with draft.tentatively():
+                dtype = self._plan.dtype if subject is None else subject.dtype
+                dtype = step.gives if steers(op, dtype) or not op.data_operands else dtype
+                result = self._apply(op, None if is_source(op) else subject, dtype, step.gives, wary=attempt > 2)
+                if picky:
+                    self._require_telling(result, subject)
+                self._subject = self._d.choice([x for x in draft.nodes[-1].outputs if x.dtype == result.dtype])
+                return
+
+    def _require_telling(self, result: Variable, subject: Variable | None) -> None:
+        draft, d = self._draft, self._d
+        require(draft.judged_share(result) >= _LEAST_JUDGED, "too little can be judged")
+        if subject is not None and subject.size:
+            require(result.size or d.flip(0.1), "nothing is left")
+            require(not draft.is_uniform(result) or draft.is_uniform(subject) or d.flip(0.25), "all is alike")
+            require(not draft.are_equal(result, subject) or d.flip(0.1), "nothing has changed")
+
+    def _apply(
+        self, op: Op, subject: Variable | None, dtype: DType, gives: DType | None = None, wary: bool = False
+    ) -> Variable:
+        """A drawn call with `subject` as one operand. If `wary`, the others keep to the op's domains."""
+        shape = self._shape if subject is None else subject.shape
+        is_slow = op.family in _SLOW_FAMILIES or op.name == "constant"
+        require(dtype in op.dtypes and not (is_slow and TensorType(dtype, shape).size > _SMALL), "not for this op")
+        dice = LoadedDice(self._rng, dtype, shape, shape + self._shape, self._index_dtype)
+        fixed = dict(dtype=gives) if gives is not None and "dtype" in op.kinds else {}
+        node = draw_once(op, dice, **fixed).nodes[0]
+        for x in node.inputs + node.outputs:
+            self._draft.require_room_for(x.type)
+
+        bound = {}
+        if subject is not None:
+            places = [x for x in node.inputs if x.type == subject.type]
+            require(places, "the call has no place for the subject")
+            bound[self._d.choice(places)] = subject
+        domains = op.domains_of(node)
+        for role, x in _roles(node):
+            if x in bound:
+                continue
+            domain = domains.get(role)
+            is_index = role in op.own_dtypes and x.dtype in INTEGERS
+            if domain and (wary or op.family == "linalg" or (is_index and self._d.flip(0.7))):
+                bound[x] = self._input(x.type, Flavour.USUAL, domain, may_be_special=is_index and not wary)
+            else:
+                bound[x] = self._operand(x.type, domain, next(iter(bound.values()), None))
+        return self._draft.call(op.name, **node.map_operands(bound.__getitem__), **node.attrs)
+
+    def _operand(self, x: TensorType, domain: Domain | None = None, partner: Variable | None = None) -> Variable:
+        """A tensor of type x, got in one of the ways below. `partner` is another operand of the same call."""
+        self._depth += 1
+        try:
+            for _ in range(2 if self._depth <= _DEEPEST_OPERAND else 0):
+                self._partner = partner
+                with self._draft.tentatively():
+                    if x.dtype == BOOL and self._d.flip(0.6):
+                        return self._comparison(x)
+                    return weighted(self._rng, list(self._ways), list(self._ways.values()))(x, domain)
+            return self._fresh(x, domain)
+        finally:
+            self._depth -= 1
+
+    def _fresh(self, x: TensorType, domain: Domain | None) -> Variable:
+        # An integer's domain keeps a divisor from 0 and an index in range.
+        keeps_to_domain = domain is not None and x.dtype in INTEGERS and self._d.flip(0.7)
+        return self._input(x, Flavour.USUAL if keeps_to_domain else self._flavour, domain)
+
+    def _reused(self, x: TensorType, _: Domain | None) -> Variable:
+        if self._partner is not None and self._partner.type == x and self._d.flip(0.6):
+            return self._partner
+        return self._one_of([each for each in self._draft.values if each.type == x])
+
+    def _twin(self, x: TensorType, _: Domain | None) -> Variable:
+        """Made as another operand was, as in exp(a) * exp(b). Compilers move such ops past the one that joins them."""
+        if self._partner is not None and self._partner.type == x:
+            return self._copy(self._partner, None)
+        return self._copy(self._one_of([each for each in self._draft.values if each.type == x]), None)
+
+    def _copy(self, model: Variable, domain: Domain | None, chance: float = 1) -> Variable:
+        node = self._draft.producer(model)
+        if node is None or not self._d.flip(chance):
+            require(chance < 1, "an input has no twin")
+            return self._input(model.type, Flavour.USUAL if domain else self._flavour, domain)
+        domains, differing = OPS[node.op].domains_of(node), self._one_of(list(node.inputs))
+        copies = {
+            x: self._copy(x, domains.get(role), 0.6 * chance) if x == differing or self._d.flip() else x
+            for role, x in _roles(node)
+        }
+        self._draft.call(node.op, **node.map_operands(copies.__getitem__), **node.attrs)
+        return self._draft.nodes[-1].outputs[node.outputs.index(model)]
+
+    def _fitted(self, x: TensorType, _: Domain | None) -> Variable:
+        """A view of a tensor that is there already: a slice of it, its transpose, or itself in another dtype."""
+        if (others := [v for v in self._draft.values if v.shape == x.shape and v.dtype != x.dtype]) and self._d.flip():
+            return self._draft.call("cast", x=self._one_of(others), dtype=x.dtype)
+        return self._fitter.fit(self._kin(x.dtype), x.shape)
+
+    def _derived(self, x: TensorType, _: Domain | None) -> Variable:
+        """Computed from a tensor that is there already, as a row's maximum is before it is subtracted."""
+        return self._as(x, self._apply(self._side_op(), self._kin(x.dtype), x.dtype))
+
+    def _computed(self, x: TensorType, domain: Domain | None) -> Variable:
+        if self._d.flip(0.25):
+            source = TensorType(self._d.choice(self._plan.vocabulary.dtypes), x.shape)
+            return self._as(x, self._operand(source, between(0, 100) if source.dtype in FLOATS else None))
+        return self._as(x, self._apply(self._side_op(), self._operand(x, domain, self._partner), x.dtype))
+
+    def _moved(self, x: TensorType, domain: Domain | None) -> Variable:
+        source = TensorType(x.dtype, self._fitter.relative_of(x.shape))
+        self._draft.require_room_for(source)
+        # The domain of coordinates is only for the shape that it was made for.
+        return self._fitter.fit(self._operand(source, domain if x.dtype in FLOATS else None), x.shape)
+
+    def _splat(self, x: TensorType, _: Domain | None) -> Variable:
+        number = notable_number(self._rng, x.dtype)
+        if x.rank and self._d.flip(0.2):
+            scalar = self._draft.input(np.array(number, x.dtype), is_constant=False)
+            return self._draft.call("broadcast_to", x=scalar, out_shape=x.shape)
+        if x.size < _SMALL:
+            return self._draft.input(np.full(x.shape, number, x.dtype), is_constant=True)
+        return self._draft.call("fill_constant", shape=x.shape, value=number, dtype=x.dtype)
+
+    def _iota(self, x: TensorType, _: Domain | None) -> Variable:
+        count = self._d.choice((*x.shape, x.size))
+        return self._as(x, self._draft.call("arange", start=0, stop=count, step=1, dtype=x.dtype))
+
+    def _comparison(self, x: TensorType) -> Variable:
+        known = [each for each in self._draft.values if each.shape == x.shape and each.dtype != BOOL]
+        left = self._one_of(known) if known else self._operand(TensorType(self._plan.dtype, x.shape))
+        return self._draft.call(self._d.choice(_COMPARISONS), x=left, y=self._operand(left.type, partner=left))
+
+    def _start(self, room: int) -> Variable:
+        x = TensorType(self._index_dtype, ())
+        self._draft.require_room_for(x)
+        known = [each for each in self._draft.values if each.type == x]
+        return self._one_of(known) if known and self._d.flip() else self._input(x, Flavour.USUAL, between(-1, room + 1))
+
+    def _input(self, x: TensorType, flavour: Flavour, domain: Domain | None, may_be_special: bool = True) -> Variable:
+        self._draft.require_room_for(x)
+        data = data_for(self._rng, x, flavour, domain)
+        if may_be_special and self._d.flip(self._special_chance / (2 if x.size == 1 else 1)):
+            data = with_specials(self._rng, data)
+        # What is computed from constants alone is folded, so the first input is a parameter unless all are constants.
+        is_first, chance = not self._draft.values, self._constant_chance
+        return self._draft.input(data, chance == 1 or (not is_first and x.size < 8 * _SMALL and self._d.flip(chance)))
+
+    def _as(self, x: TensorType, given: Variable) -> Variable:
+        given = given if given.shape == x.shape else self._fitter.fit(given, x.shape)
+        return given if given.dtype == x.dtype else self._draft.call("cast", x=given, dtype=x.dtype)
+
+    def _side_op(self) -> Op:
+        require(self._menu, "there is no op with operands")
+        return weighted(self._rng, self._menu, [self._plan.theme.ops[op.name] for op in self._menu])
+
+    def _kin(self, dtype: DType) -> Variable:
+        partner = self._partner
+        is_near = partner is not None and partner.dtype == dtype and self._d.flip(0.6)
+        return partner if partner is not None and is_near else self._one_of(self._tensors(dtype))
+
+    def _tensors(self, dtype: DType) -> list[Variable]:
+        """Those with several elements, if there are any."""
+        tensors = [x for x in self._draft.values if x.dtype == dtype]
+        return [x for x in tensors if x.size > 1] or tensors
+
+    def _one_of(self, options: list[Variable]) -> Variable:
+        require(options, "there is no such tensor")
+        return self._d.choice(options)
+
+
+def _roles(node: Node) -> list[tuple[str, Variable]]:
+    return [(role, x) for role, operand in node.operands.items() for x in variables_of(operand)]

@@ -1,0 +1,67 @@
+"""Finds the XLA pass without which a job is compiled rightly."""
+
+import dataclasses
+import re
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cinn_like.checking import Result, Verdict
+from cinn_like.xla import Job
+
+DISABLE = "xla_disable_hlo_passes"
+
+_DUMP = re.compile(r"module_\d+\..*\.\d{4,}\..*\.after_(?P<after>.+)\.before_(?P<before>.+)\.txt")
+
+
+@dataclass(frozen=True)
+class Guilt:
+    #: The pass whose absence cures the failure, if there is one.
+    name: str | None
+    #: A sentence for people.
+    text: str
+
+
+class PassSearch:
+    """`disabled` are the passes that the whole run goes without."""
+
+    def __init__(self, examine: Callable[[Job], Result], disabled: Sequence[str] = ()) -> None:
+        self._examine, self._disabled = examine, disabled
+
+    def is_cured_without(self, name: str, job: Job) -> bool:
+        return self._trial(job, name).ok
+
+    def find(self, job: Job, deadline: float) -> Guilt:
+        """The last pass that cures it: an earlier one often does so only by keeping the program from a later one."""
+        suspects = self._suspects(job)
+        if not suspects:
+            return Guilt(None, "No pass was tried, since the compiler dumped none that changed the program.")
+        for count, name in enumerate(reversed(suspects)):
+            if time.monotonic() > deadline:
+                return Guilt(None, f"Time ran out after {count} of {len(suspects)} passes had been disabled in vain.")
+            if self.is_cured_without(name, job):
+                return Guilt(name, f"It is right with `XLA_FLAGS=--{DISABLE}={','.join([*self._disabled, name])}`.")
+        text = f"No single pass cures it when disabled. These changed the program: {', '.join(suspects)}."
+        if self._trial(job, xla_backend_optimization_level="0").ok:
+            text += " It is right with `XLA_FLAGS=--xla_backend_optimization_level=0`, which points to LLVM."
+        return Guilt(None, text)
+
+    def _trial(self, job: Job, *without: str, **options: str) -> Result:
+        options |= {DISABLE: ",".join([*self._disabled, *without])} if without else {}
+        return self._examine(dataclasses.replace(job, options={**job.options, **options}))
+
+    def _suspects(self, job: Job) -> list[str]:
+        """The passes that change the module, in order of their first change, and any that the compiler stopped in."""
+        with tempfile.TemporaryDirectory() as folder:
+            # JAX's cache ignores the options for dumps, and a hit dumps nothing. Disabling a made-up pass avoids one.
+            result = self._trial(job, Path(folder).name, xla_dump_to=folder, xla_dump_hlo_pass_re=".+")
+            dumps = [(name, file) for file in sorted(Path(folder).iterdir()) if (name := _DUMP.fullmatch(file.name))]
+            modules = [file.read_bytes() for _, file in dumps]
+        names = [
+            name["after"] for (name, _), old, new in zip(dumps[1:], modules, modules[1:], strict=False) if old != new
+        ]
+        if dumps and result.verdict != Verdict.WRONG:
+            names.append(dumps[-1][0]["before"])
+        return [name for name in dict.fromkeys(names) if name not in ("pipeline-start", "pipeline-end")]

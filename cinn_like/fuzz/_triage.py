@@ -1,0 +1,159 @@
+"""From a program that failed to the finding that explains it. docs/findings.md describes the steps."""
+
+import dataclasses
+import functools
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Hashable
+from pathlib import Path
+
+from cinn_like.checking import Result, Verdict, judge
+from cinn_like.fuzz._finding import Finding, cause_of, sketch
+from cinn_like.fuzz._finding_symptom import symptom_of
+from cinn_like.fuzz._findings import Findings
+from cinn_like.fuzz._guilty_pass import DISABLE, PassSearch
+from cinn_like.fuzz._shrink_graph import drop_nodes, simplify_nodes
+from cinn_like.fuzz._shrink_shapes import shrink_shapes, size_threshold
+from cinn_like.fuzz._shrink_values import simplify_attributes, simplify_data
+from cinn_like.fuzz._shrinker import Shrinker
+from cinn_like.ir import Error
+from cinn_like.report._repro import reproducer, run_script
+from cinn_like.running import Examiner
+from cinn_like.running._examiner import _writes_by_index
+from cinn_like.xla import LOWER, BackendError, Job
+
+__all__ = ["Finding", "Findings", "investigate"]
+
+#: Shrinking one failure gets at least and at most so many seconds. Unshrunk, a known fault would pass for a new one.
+_LEAST_SECONDS, _MOST_SECONDS = 30, 60
+_PASS_SEARCH_SECONDS = 40
+
+#: An edit may turn a failure into a hang, which is not worth waiting for.
+_TRIAL_TIMEOUT = 20
+
+#: Smaller shapes and attributes can make a node idle, so the first steps come round again.
+_STEPS = (drop_nodes, simplify_nodes, shrink_shapes, simplify_attributes) * 2 + (simplify_data,)
+
+
+def investigate(job: Job, result: Result, examiner: Examiner, deadline: float) -> Finding:
+    """Shrink a failing job, find the guilty pass, and match the cause against `examiner.faults`.
+
+    `result` is the job's failure. Shrinking stops at `deadline`, a value of `time.monotonic()`, once it has had its
+    least time. The causes that an examiner has met are remembered, so a repeat costs little.
+    """
+    seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
+    return _triage_of(examiner).investigate(job, result, time.monotonic() + seconds)
+
+
+class _Triage:
+    def __init__(self, examiner: Examiner) -> None:
+        self._examiner = examiner
+        self._timeout = examiner.flags.case_timeout
+        options = dict(option.partition("=")[::2] for option in examiner.flags.xla_option or ())
+        self._passes = PassSearch(self._examine, list(filter(None, options.get(DISABLE, "").split(","))))
+        #: New findings, by each outline that their programs had on the way down.
+        self._met: dict[Hashable, list[Finding]] = {}
+        self._by_cause: dict[str, Finding] = {}
+
+    def _examine(self, job: Job) -> Result:
+        return judge(job, self._examiner.worker, self._timeout)
+
+    def investigate(self, job: Job, result: Result, deadline: float) -> Finding:
+        allowed = self._examiner.flags.case_timeout
+        self._timeout = allowed if result.verdict == Verdict.TIMEOUT else min(allowed, _TRIAL_TIMEOUT)
+        if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) and (found := self._costly_repeat(job, result)):
+            return found
+        shrinker = Shrinker(job, result, self._examine, deadline)
+        outlines, checked = set(), None
+        for step in _STEPS:
+            step(shrinker)
+            if shrinker.job is not checked:
+                checked, outline = shrinker.job, _outline(shrinker)
+                if found := self._known(shrinker) or (None if outline in outlines else self._repeat(outline, checked)):
+                    break
+                outlines.add(outline)
+        else:
+            found = self._new(shrinker, has_failed_twice=shrinker.result is not result)
+        for outline in outlines if found.fault is None and not found.flaky else ():
+            self._met.setdefault(outline, []).append(found)
+        if result.verdict == Verdict.WRONG and _writes_by_index(shrinker.job):
+            self._examiner.worker.stop()  # a trial's write may have missed its buffer
+        return found
+
+    def _known(self, shrinker: Shrinker) -> Finding | None:
+        job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
+        for fault in self._examiner.faults:
+            for signature in fault.findings if fault.verdict == result.verdict else ():
+                name = signature.guilty_pass
+                if signature.fits(lines, result) and (name is None or self._passes.is_cured_without(name, job)):
+                    return Finding(job, result, fault.name, fault=fault.name, guilty_pass=name)
+        return None
+
+    def _repeat(self, outline: Hashable, job: Job) -> Finding | None:
+        earlier = {finding.guilty_pass: finding for finding in self._met.get(outline, ())}
+        cured = (finding for name, finding in earlier.items() if name and self._passes.is_cured_without(name, job))
+        return next(cured, earlier.get(None))
+
+    def _costly_repeat(self, job: Job, result: Result) -> Finding | None:
+        """Each step of shrinking would cost a process. Holding a finding's ops, and having its cure, must do."""
+        ops = Counter(node.op for node in job.program.nodes)
+        for finding in self._by_cause.values():
+            has_ops = Counter(node.op for node in finding.job.program.nodes) <= ops
+            is_alike = has_ops and symptom_of(finding.result) == symptom_of(result)
+            if is_alike and finding.guilty_pass and self._passes.is_cured_without(finding.guilty_pass, job):
+                return finding
+        return None
+
+    def _new(self, shrinker: Shrinker, has_failed_twice: bool) -> Finding:
+        job, result, where = shrinker.job, shrinker.result, str(self._examiner.environment)
+        stablehlo = self._stablehlo(job)
+        # Every pass would seem to cure a failure that does not come again.
+        if has_failed_twice or not self._examine(job).ok:
+            guilt = self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
+            cause = cause_of(job, result, stablehlo, guilt.name)
+            if cause in self._by_cause:
+                return self._by_cause[cause]
+            notes = [guilt.text]
+            if size := size_threshold(shrinker):
+                notes.append(f"It is right with {size - 1} in place of the size {size}.")
+            if shrinker.is_spent:
+                notes.append("Shrinking was cut short, so a smaller program may fail too.")
+            finding = Finding(job, result, cause, None, False, guilt.name, where, tuple(notes), stablehlo)
+            if confirmed := self._confirmed(finding):
+                return self._by_cause.setdefault(cause, confirmed)
+        cause = f"flaky.{cause_of(job, result, stablehlo, None)}"
+        notes = ["Flaky: it did not fail again in a new process."]
+        return Finding(job, result, cause, flaky=True, where=where, notes=tuple(notes), stablehlo=stablehlo)
+
+    def _stablehlo(self, job: Job) -> str | None:
+        try:
+            return str(self._examiner.worker.call(LOWER, job, timeout=_TRIAL_TIMEOUT))
+        except BackendError:
+            return None
+
+    def _confirmed(self, finding: Finding) -> Finding | None:
+        """The finding with its script, if it fails in a new process."""
+        story = "\n".join([f"{finding.result.verdict} on {finding.where}", finding.result.message, *finding.notes])
+        try:
+            script = reproducer(finding.job, self._examiner.worker, self._timeout, story).script
+        except Error as obstacle:
+            lack = f"There is no script. {obstacle}"
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "repro.py").write_text(script, encoding="utf-8")
+                if run_script(Path(folder, "repro.py"), self._timeout)[0]:
+                    return dataclasses.replace(finding, script=script)
+            lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
+        self._examiner.worker.stop()
+        is_flaky = self._examine(finding.job).ok
+        return None if is_flaky else dataclasses.replace(finding, notes=(*finding.notes, lack))
+
+
+_triage_of = functools.cache(_Triage)
+
+
+def _outline(shrinker: Shrinker) -> Hashable:
+    job = shrinker.job
+    ops = tuple(node.op for node in job.program.nodes)
+    return symptom_of(shrinker.result), ops, bool(job.constants), bool(job.differentiated)

@@ -1,0 +1,66 @@
+"""The data of a program's inputs."""
+
+import enum
+import functools
+
+import numpy as np
+
+from cinn_like.ir import BOOL, FLOATS, Array, DType, TensorType, finfo
+from cinn_like.ops import Domain, ordinary
+
+
+class Flavour(enum.Enum):
+    #: Small whole numbers. Sums of them are exact in any order, so one lost term shows.
+    WHOLE = enum.auto()
+    #: What the op's own tests would feed it.
+    USUAL = enum.auto()
+
+
+def data_for(rng: np.random.Generator, x: TensorType, flavour: Flavour, domain: Domain | None) -> Array:
+    if flavour is Flavour.USUAL or x.dtype == BOOL:
+        return (domain or ordinary)(rng, x)
+    largest = (2, 4, 9, 9, 60)[rng.integers(5)]
+    numbers = rng.integers(1, largest, x.shape, endpoint=True) * (rng.random(x.shape) > 0.03)
+    if x.dtype.kind != "u" and rng.random() < 0.8:
+        numbers = np.where(rng.random(x.shape) < 0.5, -numbers, numbers)
+    return np.asarray(numbers).astype(x.dtype)
+
+
+def with_specials(rng: np.random.Generator, data: Array) -> Array:
+    """One element, a few, or a third of them replaced. Many NaNs would leave nothing of a sum to check."""
+    if data.size == 0 or data.dtype == BOOL:
+        return data
+    count = (1, 3, 1 + min(data.size // 3, 40))[rng.integers(3)]
+    places = rng.integers(data.size, size=count)
+    places[0] = (0, data.size - 1, places[0], places[0])[rng.integers(4)]
+    result = data.copy()
+    result.flat[places] = rng.choice(_specials(data.dtype), count)
+    return result
+
+
+def notable_number(rng: np.random.Generator, dtype: DType) -> float:
+    """What compilers look for in a constant: a neutral element, a power of two, a mask, an end of the dtype."""
+    if dtype == BOOL:
+        return bool(rng.integers(2))
+    if rng.random() < 0.3:
+        number: float = rng.choice(_specials(dtype)).item()
+        return number
+    if dtype in FLOATS:
+        return float(rng.choice([0, 1, 1, -1, -1, 2, 2, -2, 3, 0.5, -0.5, 4, 0.1]))
+    power = 2 ** int(rng.integers(8 * dtype.itemsize))
+    return int(_wrapped([(0, 1, -1, 2, 3, 4, -2, 7, power, power, -power, power - 1)[rng.integers(12)]], dtype)[0])
+
+
+@functools.cache
+def _specials(dtype: DType) -> Array:
+    if dtype in FLOATS:
+        largest, tiny = float(finfo(dtype).max), float(finfo(dtype).tiny)
+        ends = [np.nan, np.inf, -np.inf, 0.0, -0.0] * 3 + [np.nan, largest, -largest, tiny]
+        return np.array([*ends, 1, -1, 0.5, -2.5], np.float64).astype(dtype)
+    bits = 8 * dtype.itemsize
+    top, half = 2 ** (bits - 1), 2 ** (bits // 2)
+    return _wrapped([0, 1, -1, -1, -2, top, top, top - 1, top + 1, half, half - 1, half // 2, bits, bits - 1], dtype)
+
+
+def _wrapped(numbers: list[int], dtype: DType) -> Array:
+    return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
