@@ -6,10 +6,18 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from cinn_like.cli import _coverage, _report
+from cinn_like.cli import _coverage, _diff, _draft, _fuzz, _replay, _report, _repro
 from cinn_like.ir import Error
 
-_SUBCOMMANDS = {"coverage": _coverage, "report": _report}
+_SUBCOMMANDS = {
+    "coverage": _coverage,
+    "report": _report,
+    "diff": _diff,
+    "draft": _draft,
+    "repro": _repro,
+    "fuzz": _fuzz,
+    "replay": _replay,
+}
 
 _BAD_INPUT = 2
 

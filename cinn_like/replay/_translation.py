@@ -1,0 +1,105 @@
+"""From a parsed line to a program. Only shapes are worked out: no tensor is allocated."""
+
+import importlib
+import itertools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from cinn_like.ir import Program, Variable, require
+from cinn_like.replay._arguments import dtype_named
+from cinn_like.replay._graph import Graph
+from cinn_like.replay._mapper import MAPPERS
+from cinn_like.replay._refusals import Unsupported
+from cinn_like.replay._syntax import Call, Debris, DTypeName, Tensor
+
+FAMILIES = (
+    "activation",
+    "binary",
+    "conv",
+    "creation",
+    "elementwise",
+    "indexing",
+    "joining",
+    "layout",
+    "linalg",
+    "matmul",
+    "normalization",
+    "pool",
+    "random",
+    "reduce",
+    "sort",
+    "subscript",
+    "unary",
+)
+for _family in FAMILIES:
+    importlib.import_module(f"{__package__}.{_family}")
+
+DEFAULT_MAX_ELEMENTS = 2**24
+
+_PADDLE_MAX_RANK = 9
+_FOREIGN_DTYPE = re.compile(r"complex(64|128)|float8_\w+")
+
+
+@dataclass(frozen=True)
+class Translation:
+    graph: Graph
+    program: Program
+    #: What Paddle returns. A program needs an output, so it has one even where this is empty.
+    results: list[Variable]
+
+    @property
+    def outputs(self) -> list[dict[str, Any]]:
+        return [{"shape": list(x.shape), "dtype": x.dtype.name} for x in self.results]
+
+
+def translate(call: Call, max_elements: int = DEFAULT_MAX_ELEMENTS, seed: int = 0) -> Translation:
+    """Raises `Error` for a call that is illegal, and its subclasses for one that is unsupported or skipped."""
+    if call.api not in MAPPERS:
+        raise Unsupported(f"{call.api:.100} is not mapped")
+    g, numbers = Graph(max_elements, seed), itertools.count()
+
+    def declare(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        g.require_room(value.shape)
+        _require_rank(len(value.shape))
+        return g.create_input(dtype_named(value.dtype), value.shape, f"x{next(numbers)}")
+
+    arguments = (*call.args, *call.kwargs.values())
+    _each_leaf(_require_mapped, arguments)
+    values = _each_leaf(declare, arguments)
+    keywords = dict(zip(call.kwargs, values[len(call.args) :], strict=True))
+    results = MAPPERS[call.api](g, values[: len(call.args)], keywords)
+    for result in results:
+        _require_rank(result.rank)
+
+    program = g.build(*results or [g.empty([0])])
+    for node in program.nodes:
+        for variable in node.outputs:
+            g.require_room(variable.shape)
+    return Translation(g, program, results)
+
+
+def _each_leaf(function: Any, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(_each_leaf(function, item) for item in value)
+    if isinstance(value, slice):
+        return slice(*_each_leaf(function, (value.start, value.stop, value.step)))
+    return function(value)
+
+
+def _require_mapped(value: Any) -> None:
+    match value:
+        case Tensor(dtype=name) | DTypeName(name):
+            dtype_named(name)
+        case str() if _FOREIGN_DTYPE.fullmatch(value):
+            dtype_named(value)
+        case complex():
+            raise Unsupported("complex numbers are not mapped")
+        case Debris():
+            raise Unsupported("an array that the trace did not record is not mapped")
+
+
+def _require_rank(rank: int) -> None:
+    require(rank <= _PADDLE_MAX_RANK, f"a tensor has at most {_PADDLE_MAX_RANK} axes")
