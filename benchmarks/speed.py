@@ -1,16 +1,21 @@
-"""Cases a second of `python -m op_tests`, against a plain serial loop of `jax.jit` over the same cases.
+"""Cases a second of `python -m op_tests`, beside a plain serial loop of `jax.jit` and beside XLA's own time.
 
 Run it on a quiet machine: python -m benchmarks.speed [--case=GLOBS]
 """
 
 import argparse
+import contextlib
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
-from cinn_like.testing._flags import Flags, comma_list
+from cinn_like.report import read_records
+from cinn_like.running import comma_list, declare_jobs
+from cinn_like.testing._flags import Flags
 from cinn_like.testing._selection import Selection
 from cinn_like.testing._suite import suite_groups
 
@@ -24,15 +29,18 @@ def selected(case: str) -> Selection:
 
 
 def serial_loop(case: str) -> None:
-    """Compiles and runs each case in this process. It checks nothing, which favours it."""
+    """Compiles and runs each case in this process, and works out the NumPy values. It compares nothing."""
     import jax
 
+    from cinn_like.reference import expect
     from cinn_like.xla._lowering import as_function
 
     with jax.enable_x64(True):
         for job in (each.job(seed=0) for each in selected(case).cases):
-            for output in jax.jit(as_function(job))(job.feeds, {}):
-                np.asarray(output)
+            expect(job.program, job.feeds)
+            with contextlib.suppress(RuntimeError):  # a known fault
+                for output in jax.jit(as_function(job))(job.feeds, {}):
+                    np.asarray(output)
 
 
 def seconds_for(*arguments: str) -> float:
@@ -41,20 +49,35 @@ def seconds_for(*arguments: str) -> float:
     return time.perf_counter() - started
 
 
+def compare(case: str, jobs: int, scratch: Path) -> None:
+    count = len(selected(case).cases)
+    suite = ["-m", "op_tests", "--backend=cpu", f"--case={case}", f"--jobs={jobs}"]
+    serial = seconds_for("-m", "benchmarks.speed", "--serial", f"--case={case}")
+    cold = seconds_for(*suite, f"--report={scratch / 'report'}")
+    seconds_for(*suite, f"--cache={scratch / 'cache'}")
+    warm = seconds_for(*suite, f"--cache={scratch / 'cache'}")
+    in_xla = sum(record.xla_seconds or 0 for record in read_records(scratch / "report")) / jobs
+
+    print(f"{count} cases, {jobs} workers, start-up included")
+    print(f"plain serial loop   {count / serial:6.1f} a second")
+    print(f"python -m op_tests  {count / cold:6.1f} a second, {serial / cold:.2f} times as many")
+    print(f"with a warm cache   {count / warm:6.1f} a second, {serial / warm:.2f} times as many")
+    print(
+        f"the cold run took {cold:.0f} s, {cold / in_xla:.2f} times a worker's {in_xla:.0f} s of compiling and running"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", default="*Shape.*,*Dtype.*")
     parser.add_argument("--serial", action="store_true", help="only run the plain loop")
+    declare_jobs(parser)
     options = parser.parse_args()
     if options.serial:
         serial_loop(options.case)
-        return
-    count = len(selected(options.case).cases)
-    serial = seconds_for("-m", "benchmarks.speed", "--serial", f"--case={options.case}")
-    suite = seconds_for("-m", "op_tests", f"--case={options.case}")
-    print(f"{count} cases, start-up included")
-    print(f"plain serial loop   {count / serial:6.1f} a second")
-    print(f"python -m op_tests  {count / suite:6.1f} a second, {serial / suite:.2f} times as many")
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare(options.case, options.jobs, Path(scratch))
 
 
 if __name__ == "__main__":

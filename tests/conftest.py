@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -22,14 +23,45 @@ def program_of():
     return build
 
 
+def _as_a_user(arguments, path=None, cwd=ROOT, **variables):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")} | variables
+    entries = (path, ROOT, os.environ.get("PYTHONPATH"))
+    environment["PYTHONPATH"] = os.pathsep.join(str(entry) for entry in entries if entry)
+    return dict(args=[sys.executable, *map(str, arguments)], cwd=cwd, env=environment, text=True)
+
+
 @pytest.fixture
 def python():
     """Runs a new interpreter as a user would, with `path` ahead of the checkout on its module path."""
 
-    def run(*arguments, path=None, cwd=ROOT):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        environment["PYTHONPATH"] = os.pathsep.join(str(entry) for entry in (path, ROOT) if entry)
-        command = [sys.executable, *map(str, arguments)]
-        return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600)
+    def run(*arguments, **settings):
+        return subprocess.run(**_as_a_user(arguments, **settings), capture_output=True, timeout=600)
 
     return run
+
+
+@pytest.fixture
+def start_python():
+    """Like `python`, but returns the running process, which leads a process group of its own."""
+    started = []
+
+    def start(*arguments, stdout=subprocess.DEVNULL, **settings):
+        command = _as_a_user(arguments, **settings)
+        started.append(subprocess.Popen(**command, stdout=stdout, stderr=subprocess.STDOUT, start_new_session=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def results():
+    """The lines of a report folder, by id."""
+
+    def read(folder):
+        records = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+        return sorted(records, key=lambda record: record["id"])
+
+    return read

@@ -22,13 +22,8 @@ if "cinn_like.xla._serve" in sys.orig_argv:
 """
 
 
-def results(folder):
-    records = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
-    return sorted(records, key=lambda record: record["id"])
-
-
 @RUNNERS
-def test_case_runs_exactly_the_cases_named(python, runner, tmp_path):
+def test_case_runs_exactly_the_cases_named(python, results, runner, tmp_path):
     flags = ["--case=TestReduceAttr.test_reduce_sum,TestReduceInvalid.test_softmax__i8_3", "--seed=7"]
     listed = python(*FAMILY, *flags, "--list").stdout.splitlines()
     done = python(*runner, *flags, f"--report={tmp_path}")
@@ -47,7 +42,7 @@ def test_case_runs_exactly_the_cases_named(python, runner, tmp_path):
 
 
 @RUNNERS
-def test_the_run_goes_on_after_every_kind_of_failure(python, runner, tmp_path):
+def test_the_run_goes_on_after_every_kind_of_failure(python, results, runner, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
     verdicts = {
         "argmax": "timeout",
@@ -109,3 +104,7 @@ def test_a_listed_case_that_passes_fails_the_run(python, tmp_path):
     done = python(*FAMILY, "--backend=cpu", f"--case={case}", f"--known-faults={tmp_path / 'faults.toml'}")
     assert done.returncode == 1
     assert "1 fixed" in done.stdout
+
+
+def test_every_process_picks_the_same_cases(python):
+    assert python(*SUITE, "--list", PYTHONHASHSEED="1").stdout == python(*SUITE, "--list", PYTHONHASHSEED="2").stdout

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import cinn_like as cl
@@ -58,3 +59,10 @@ Worker("os:open", {str(lifeline)!r}, {os.O_WRONLY}).call("time:sleep", 600, time
         time.sleep(0.5)
         parent.kill()
         assert held_open_by_worker.read() == ""
+
+
+def test_a_real_segfault_of_jax_0_10_costs_one_check(program_of):
+    x = np.ones((2, 1, 3, 2, 8, 8, 8), "float32")
+    result = cl.check(program_of(lambda b, x, y: b.reduce_sum(b.multiply(x, y), [3]), x=x, y=x), backend="cpu")
+    assert result.verdict == "pass" or "killed by SIGSEGV" in result.message
+    assert cl.check(program_of(lambda b, x: b.exp(x), x=x), backend="cpu").verdict == "pass"

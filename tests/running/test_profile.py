@@ -1,0 +1,68 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import cinn_like as cl
+from cinn_like.running._profile import load_profile
+
+SAMPLE = Path(__file__).parents[1] / "data/profile_v1.toml"
+
+#: A plugin under a name of its own, with no CPU platform beside it, that dies of any 64-bit type.
+PLUGIN = """
+import os, re, sys
+if "cinn_like.xla._serve" in sys.orig_argv:
+    import jax
+    from jax._src import xla_bridge
+    from jax.extend.backend import register_backend_factory
+
+    register_backend_factory("narrow", xla_bridge._backend_factories.pop("cpu").factory)
+    sound_compile = jax.stages.Lowered.compile
+
+    def compile(self, *arguments):
+        if re.search(r"tensor<(\\d+x)*(f|u?i)64>", self.as_text()):
+            os.abort()
+        return sound_compile(self, *arguments)
+
+    jax.stages.Lowered.compile = compile
+"""
+
+
+def test_a_plugin_without_64_bit_types_is_green_with_its_profile(python, results, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(PLUGIN)
+    cases = "--case=*Dtype.test_reduce_max__*,*Dtype.test_argmax__f32*,*Dtype.test_sort__f32*,*Dtype.test_arange__*f32"
+    run = ["-m", "op_tests", "--jobs=1", "--backend=narrow"]
+    done = python(*run, cases, f"--profile={SAMPLE}", f"--report={tmp_path}", path=tmp_path)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith("backend narrow ")
+    for record in results(tmp_path):
+        is_supported = record["op"] == "reduce_max" and not record["dtype"].endswith("64")
+        assert record["verdict"] == ("pass" if is_supported else "unsupported"), record
+    messages = {record["op"]: record["message"] for record in results(tmp_path)}
+    assert messages["argmax"] == "the backend lacks int64"
+    assert messages["sort"] == "the backend lacks sort"
+    assert messages["arange"] == "its lowering needs float64"
+    assert "1 crash" in python(*run, "--case=*Dtype.test_reduce_max__f64*", path=tmp_path).stdout
+
+
+def test_a_profile_saved_on_windows_is_the_same(tmp_path):
+    (tmp_path / "p.toml").write_text(SAMPLE.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert load_profile(tmp_path / "p.toml") == load_profile(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "`version = 1` is missing"),
+        ("version = 2", "version 2"),
+        ("version = 1\nunsupported_dtype = []", "did you mean unsupported_dtypes"),
+        ('version = 1\nunsupported_ops = "sort"', "must be a list"),
+        ('version = 1\nunsupported_ops = ["argsrot"]', "did you mean argsort"),
+        ('version = 1\nunsupported_dtypes = ["float65"]', "float65"),
+    ],
+)
+def test_a_malformed_profile_is_refused(tmp_path, text, cause):
+    (tmp_path / "p.toml").write_text(text)
+    with pytest.raises(cl.Error, match=f"p.toml.*{re.escape(cause)}"):
+        load_profile(tmp_path / "p.toml")
