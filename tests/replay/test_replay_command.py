@@ -1,0 +1,62 @@
+"""`cinn-like replay`, as a user runs it."""
+
+import pytest
+
+LINES = {
+    "pass": 'paddle.multiply(Tensor([0, 3],"float32"), Tensor([1, 3],"float32"), )',
+    "malformed": "paddle.abs(Tensor([2],",
+    "illegal": 'paddle.matmul(Tensor([2, 3],"float32"), Tensor([4, 5],"float32"), )',
+    "unsupported": 'paddle.einsum("ii", Tensor([2, 2],"float32"), )',
+    "skipped": 'paddle.abs(Tensor([100000, 100000],"float32"), )',
+}
+SINE = 'paddle.sin(Tensor([5],"float32"), )'
+
+#: The sine is right, and its derivative is not.
+PLANT = """
+import sys
+if "cinn_like.xla._serve" in sys.orig_argv:
+    import jax
+    from cinn_like.xla._lowering import lowering
+    lowering.functions["sin"] = lambda x: jax.lax.sin(jax.lax.stop_gradient(x))
+"""
+
+
+@pytest.fixture
+def cinn_like(python, tmp_path):
+    return lambda *arguments, **settings: python("-m", "cinn_like.cli", *arguments, cwd=tmp_path, **settings)
+
+
+def test_each_line_gets_its_verdict_once_also_after_resuming(cinn_like, results, tmp_path):
+    (tmp_path / "calls.txt").write_text("\n".join([*LINES.values()] * 2))
+    run = cinn_like("replay", "--api_config_file=calls.txt", "--report=r", "--jobs=2")
+    assert run.returncode == 2 and "calls.txt:2" in run.stdout and "1  paddle.einsum is not mapped" in run.stdout
+
+    log = tmp_path / "r/results.jsonl"
+    log.write_text(log.read_text()[:-20])
+    assert cinn_like("replay", "--api_config_file=calls.txt", "--report=r", "--resume").returncode == 2
+    records = results(tmp_path / "r")
+    assert sorted((record["verdict"], record["config"]) for record in records) == sorted(LINES.items())
+    assert [r["outputs"] for r in records if r["verdict"] == "pass"] == [[{"shape": [0, 3], "dtype": "float32"}]]
+    for verdict, line in LINES.items():
+        assert (tmp_path / f"r/api_config_{verdict}.txt").read_text() == f"{line}\n"
+
+
+def test_lines_that_are_not_run_do_not_fail_the_run(cinn_like):
+    configs = [f"--api_config={LINES[verdict]}" for verdict in ("illegal", "unsupported", "skipped")]
+    assert cinn_like("replay", *configs, "--jobs=1").returncode == 0
+
+
+def test_grad_finds_a_wrong_backward_pass_that_diff_and_repro_then_show(cinn_like, python, results, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(PLANT)
+    assert cinn_like("replay", f"--config={SINE}", "--report=forward", path=tmp_path).returncode == 0
+    assert cinn_like("replay", f"--config={SINE}", "--grad", "--report=backward", path=tmp_path).returncode == 1
+    (record,) = results(tmp_path / "backward")
+    assert record["message"].startswith("gradient of %x0")
+    assert cinn_like("diff", "forward", "backward").returncode == 1
+    cinn_like("repro", "backward", record["id"], "--output=repro.py", path=tmp_path)
+    assert python(tmp_path / "repro.py", cwd=tmp_path).returncode == 1
+
+
+def test_a_missing_file_is_one_line(cinn_like):
+    run = cinn_like("replay", "nowhere.txt")
+    assert (run.returncode, run.stderr) == (2, "error: cannot read nowhere.txt: No such file or directory\n")
