@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,8 @@ def python():
 def start_python():
     """Like `python`, but returns the running process, which leads a process group of its own."""
     started = []
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*arguments, stdout=subprocess.DEVNULL, **settings):
         command = _as_a_user(arguments, **settings)
@@ -51,6 +54,7 @@ def start_python():
         return started[-1]
 
     yield start
+    signal.signal(signal.SIGINT, inherited)
     for process in started:
         process.kill()
         process.wait()

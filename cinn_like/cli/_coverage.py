@@ -4,6 +4,7 @@ import argparse
 
 from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
+from cinn_like.replay import apis_by_op
 from cinn_like.running import comma_list
 from cinn_like.testing._coverage import checklists
 from cinn_like.testing._coverage_reference import op_reference
@@ -26,5 +27,5 @@ def run(options: argparse.Namespace) -> int:
     ops = dict.fromkeys(map(find_op, options.op)) if options.op else sorted(OPS.values(), key=lambda op: op.family)
     found = checklists(ops, suite_groups())
     layout = as_markdown if options.markdown else in_full if options.op else overview
-    print(layout(found))
+    print(layout(found, apis_by_op()))
     return int(any(checklist.open_boxes for checklist in found))

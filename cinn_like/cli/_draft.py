@@ -58,8 +58,7 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
         if fault.depends_on:  # those that passed this time may not the next
             cases |= {record.id for record in report.records if record.ok and fault.lists(record.id)}
         if cases:
-            parsed = dict(jaxlib=str(fault.jaxlib), verdict=fault.verdict.value, message=fault.message.pattern)
-            yield vars(fault) | parsed | dict(cases=lister.items(cases))
+            yield {**fault.as_written, "cases": lister.items(cases)}
     if unexplained:
         case = min(unexplained)
         raise Error(

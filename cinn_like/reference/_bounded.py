@@ -60,7 +60,8 @@ class Bounded:
 
     @functools.cached_property
     def wide(self) -> Array:
-        return self.low if self.is_exact else self.value.astype(self.low.dtype)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return self.low if self.is_exact else self.value.astype(self.low.dtype)
 
     @property
     def in_doubt(self) -> Array:

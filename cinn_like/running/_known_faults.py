@@ -4,7 +4,7 @@ import dataclasses
 import importlib.resources
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,8 @@ class Fault:
     #: What else decides whether it shows, such as the C library. A case of such a fault may pass.
     depends_on: str = ""
     findings: Sequence[Signature] = ()
+    #: The entry in the file.
+    as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def is_in(self, environment: Environment) -> bool:
         version = environment.versions["jaxlib"]
@@ -117,9 +119,10 @@ def _fault(number: int, entry: Any) -> Fault:
             jaxlib=SpecifierSet(entry["jaxlib"]),
             verdict=Verdict(entry["verdict"]),
             message=re.compile(entry.get("message", "")),
-            findings=_signatures(entry.pop("finding", [])),
+            findings=_signatures(entry.get("finding", [])),
+            as_written=entry,
         )
-        return Fault(**entry | parsed)
+        return Fault(**{key: value for key, value in entry.items() if key != "finding"} | parsed)
     except (ValueError, re.error) as cause:
         raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
 

@@ -3,29 +3,33 @@
 import itertools
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from cinn_like.testing._coverage import Box, Checklist, Topic
 
 _WIDTH = 120
 _SHAPE_TOPICS = (Topic.RANK, Topic.SIZES, Topic.EMPTY)
 
+#: The Paddle APIs whose mappers use each op.
+_Apis = Mapping[str, Sequence[str]]
+
 _LEGEND = """\
 x covered    O open    - cannot apply    --op=NAME spells every box out
 rank: 0 to 5    sizes: an axis of 1, below 1024, above 1024, all ones    0-size: the 0 first, in the middle, last"""
 
 
-def overview(checklists: Sequence[Checklist]) -> str:
-    """A row for each op, then the boxes that cannot apply, then the open ones."""
-    return "\n\n".join([_LEGEND, *_tables(checklists), _obstacles(checklists), _conclusion(checklists)])
+def overview(checklists: Sequence[Checklist], apis: _Apis) -> str:
+    """A row for each op, the APIs that map to it, the boxes that cannot apply, and last the open ones."""
+    parts = [*_tables(checklists), _mapped(checklists, apis), _obstacles(checklists), _conclusion(checklists)]
+    return "\n\n".join([_LEGEND, *parts])
 
 
-def in_full(checklists: Sequence[Checklist]) -> str:
-    return "\n\n".join([*map(_spelt_out, checklists), _conclusion(checklists)])
+def in_full(checklists: Sequence[Checklist], apis: _Apis) -> str:
+    return "\n\n".join([*(_spelt_out(c, apis.get(c.op.name, ())) for c in checklists), _conclusion(checklists)])
 
 
-def as_markdown(checklists: Sequence[Checklist]) -> str:
-    return "\n\n".join(map(_task_list, checklists))
+def as_markdown(checklists: Sequence[Checklist], apis: _Apis) -> str:
+    return "\n\n".join(_task_list(c, apis.get(c.op.name, ())) for c in checklists)
 
 
 def _mark(box: Box) -> str:
@@ -71,6 +75,13 @@ def _cell(topic: Topic, boxes: Sequence[Box]) -> str:
     return f"{ticked}/{ticked + unticked}{' O' if unticked else ''}" if boxes else "-"
 
 
+def _mapped(checklists: Sequence[Checklist], apis: _Apis) -> str:
+    names = [checklist.op.name for checklist in checklists]
+    rows = [_wrapped(f"  {name}: ", ", ".join(apis[name])) for name in names if name in apis]
+    rows += [_wrapped("  none: ", ", ".join(name for name in names if name not in apis))]
+    return "\n".join(["Paddle's APIs that replay maps to each op:", *filter(None, rows)])
+
+
 def _obstacles(checklists: Sequence[Checklist]) -> str:
     ops = defaultdict(list)
     for checklist in checklists:
@@ -101,7 +112,7 @@ def _heading(checklist: Checklist) -> str:
     return f"{_classes(checklist)}; {cases}; ranks and sizes are those of {checklist.main_role}"
 
 
-def _spelt_out(checklist: Checklist) -> str:
+def _spelt_out(checklist: Checklist, apis: Sequence[str]) -> str:
     lines = [f"{checklist.op.name}: {_heading(checklist)}"]
     for topic, boxes in _by_topic(checklist.boxes):
         rows = [""]
@@ -112,14 +123,16 @@ def _spelt_out(checklist: Checklist) -> str:
             rows[-1] += item
         rows += [f"[-] {box.label} cannot apply: {box.obstacle}" for box in boxes if box.obstacle is not None]
         lines += [f"  {'' if i else topic:10} {row.rstrip()}" for i, row in enumerate(filter(None, rows))]
+    lines += [_wrapped(f"  {'Paddle':10} ", ", ".join(apis))] if apis else []
     return "\n".join(lines)
 
 
-def _task_list(checklist: Checklist) -> str:
+def _task_list(checklist: Checklist, apis: Sequence[str]) -> str:
     lines = [f"### `{checklist.op.name}`", "", f"Fusion class {_heading(checklist)}.", ""]
     for topic, boxes in _by_topic(checklist.boxes):
         if ticked := [f"`{box.label}`" for box in boxes if box.is_ticked]:
             lines.append(f"- [x] {topic}: {', '.join(ticked)}")
         lines += [f"- [ ] {topic}: `{box.label}`" for box in boxes if box.is_open]
         lines += [f"- {topic}: `{box.label}` cannot apply: {box.obstacle}" for box in boxes if box.obstacle is not None]
+    lines += [f"- Paddle: {', '.join(f'`{api}`' for api in apis)}"] if apis else []
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,7 +17,11 @@ from cinn_like.ir import Error
 
 _START_SECONDS = 300
 _LONGEST_POLL = 2e6  # seconds; poll(2) counts milliseconds in 32 bits
-_LOG_TAIL_BYTES = 2000
+_LOG_TAIL_BYTES = 100_000
+_TAIL_CHARACTERS = 2000
+
+#: The outer frames of a C++ stack, which would push the failed CHECK above them out of a message.
+_DEEP_STACK = re.compile(r"((?:^ +@ +0x.*\n){8})(?:^ +@ +0x.*\n)+", re.MULTILINE)
 
 
 class BackendError(RuntimeError):
@@ -142,6 +147,6 @@ class Worker:
     def _last_words(self, headline: str) -> str:
         """Ends the child, and returns `headline` with the end of what it printed."""
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        tail = self._log.read().decode(errors="replace").strip()
+        tail = _DEEP_STACK.sub(r"\1    ...\n", self._log.read().decode(errors="replace"))[-_TAIL_CHARACTERS:].strip()
         self.stop()
         return f"{headline}\n{tail}".strip()

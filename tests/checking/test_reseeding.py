@@ -8,7 +8,7 @@ import numpy as np
 import cinn_like as cl
 from cinn_like.checking import judge
 from cinn_like.checking._reseeding import seeding_complaint
-from cinn_like.xla import Job
+from cinn_like.xla import Environment, Execution, Job
 
 
 def complaint(used_seed, op="gaussian_random", shape=(64,), **attrs):
@@ -55,11 +55,11 @@ def test_other_outputs_cost_no_further_run():
 def test_a_complaint_makes_the_verdict_wrong():
     b = cl.NetBuilder("seeded")
     program = b.build(b.gaussian_random([64]))
-    outputs = cl.evaluate(program)
+    execution = Execution(cl.evaluate(program), xla_seconds=0)
     deaf_worker = SimpleNamespace(
-        ready=lambda: SimpleNamespace(backend="cpu"),
-        calling=lambda *_, **__: contextlib.nullcontext(lambda: outputs),
-        call=lambda *_, **__: outputs,
+        ready=lambda: Environment("cpu", "", {}),
+        calling=lambda *_, **__: contextlib.nullcontext(lambda: execution),
+        call=lambda *_, **__: execution,
     )
 
     result = judge(Job(program, {}), deaf_worker, timeout=1)

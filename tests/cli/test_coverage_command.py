@@ -54,6 +54,11 @@ def test_markdown_gives_a_block_for_each_op_once(capsys):
     assert "- [x] broadcast: `x stretched`, `y stretched`" in lines
 
 
+def test_it_names_the_apis_that_map_to_an_op(capsys):
+    main(["coverage", "--op=cholesky"])
+    assert "\n  Paddle     linalg.cholesky\n" in capsys.readouterr().out
+
+
 def test_an_unknown_op_is_one_line_with_near_names(capsys):
     assert main(["coverage", "--op=add,reduce_summ"]) == 2
     printed = capsys.readouterr()

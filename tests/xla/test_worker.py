@@ -30,6 +30,12 @@ def test_a_crash_tells_the_signal_and_the_last_words(worker):
     assert worker.ready() != first
 
 
+def test_a_deep_stack_does_not_push_the_failed_check_out_of_the_message(worker):
+    output = b"Check failed: rank > 0\n" + b"    @     0x7f19d5440634  xla::HloPassPipeline::Run()\n" * 200
+    with pytest.raises(Crash, match="SIGABRT\nCheck failed: rank > 0"):
+        worker.call("builtins:exec", f"import os; os.write(2, {output}); os.abort()", timeout=60)
+
+
 def test_a_hung_process_is_ended(worker):
     first = worker.ready()
     with pytest.raises(Timeout):

@@ -1,0 +1,68 @@
+import itertools
+
+import pytest
+
+import cinn_like as cl
+from cinn_like.fuzz._grower import grow
+from cinn_like.fuzz._planner import Vocabulary, plans
+from cinn_like.ir import ALL
+from cinn_like.ops import verify
+from cinn_like.reference import expect
+from cinn_like.testing._saved import saved_text
+
+EVERYTHING = Vocabulary()
+
+
+def grown(seed, count, vocabulary=EVERYTHING):
+    return [grow(plan) for plan in itertools.islice(plans(seed, vocabulary), count)]
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    return grown(0, 300)
+
+
+def test_programs_are_legal_and_mostly_judged(jobs):
+    shares = []
+    for job in jobs:
+        verify(job.program)
+        shares += [1 - output.left_out.mean() for output in expect(job.program, job.feeds) if output.value.size]
+    assert sum(shares) / len(shares) > 0.9
+    assert sum(2 <= len(job.program.nodes) <= 12 for job in jobs) > 0.97 * len(jobs)
+
+
+@pytest.mark.parametrize(
+    "has_trait",
+    [
+        pytest.param(lambda job: job.constants, id="constants"),
+        pytest.param(lambda job: any(len(set(n.inputs)) < len(n.inputs) for n in job.program.nodes), id="used twice"),
+        pytest.param(lambda job: any(x.rank >= 7 for x in job.program.inputs), id="deep"),
+        pytest.param(lambda job: any(max(x.shape, default=0) > 4096 for x in job.program.inputs), id="long"),
+        pytest.param(lambda job: any(x.dtype == "uint8" for x in job.program.inputs), id="narrow"),
+    ],
+)
+def test_what_real_faults_have_needed_is_drawn_often(jobs, has_trait):
+    assert sum(bool(has_trait(job)) for job in jobs) >= 5
+
+
+def test_a_vocabulary_is_kept_to():
+    narrow = Vocabulary(("add", "cast", "argmax", "transpose"), tuple(dtype for dtype in ALL if dtype.itemsize < 8))
+    nodes = [node for job in grown(0, 40, narrow) for node in job.program.nodes]
+    assert {node.op for node in nodes} <= set(narrow.ops)
+    assert {x.dtype for node in nodes for x in node.inputs + node.outputs} <= set(narrow.dtypes)
+
+
+def test_an_empty_vocabulary_is_refused():
+    with pytest.raises(cl.Error, match="no op left"):
+        plans(0, Vocabulary(()))
+
+
+def test_a_seed_gives_the_same_programs_and_data_in_any_process(python, jobs):
+    script = (
+        "import itertools\n"
+        "from cinn_like.fuzz._campaign import Vocabulary, grow, plans\n"
+        "from cinn_like.testing._saved import saved_text\n"
+        "print(*map(saved_text, map(grow, itertools.islice(plans(0, Vocabulary()), 20, 60))), sep='', end='')"
+    )
+    assert python("-c", script, PYTHONHASHSEED="7").stdout == "".join(map(saved_text, jobs[20:60]))
+    assert list(map(saved_text, grown(1, 3))) != list(map(saved_text, jobs[:3]))
