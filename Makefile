@@ -2,15 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 # Flags for the suite, as in: make run ARGS=--op=reduce_max
 ARGS ?=
+# The extra that brings the CUDA plugin: cuda12 or cuda13.
+CUDA ?= cuda12
 
 HAS_NVIDIA_DRIVER := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
-EXTRAS ?= dev$(if $(HAS_NVIDIA_DRIVER),$(comma)cuda12)
+EXTRAS ?= dev$(if $(HAS_NVIDIA_DRIVER),$(comma)$(CUDA))
 comma := ,
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: run test lint install clean
+.PHONY: run test gpu offline lint install clean
 
 run: install
 	$(BIN)/python -m op_tests.test_reduce $(ARGS)
@@ -18,6 +20,15 @@ run: install
 test: install
 	$(BIN)/python -m pytest tests -q -n auto
 	$(BIN)/python -m op_tests $(ARGS)
+
+gpu:
+	@test -n "$(HAS_NVIDIA_DRIVER)" || { echo "nvidia-smi finds no GPU. 'make offline' needs none." >&2; exit 2; }
+	$(MAKE) install EXTRAS=dev,$(CUDA)
+	$(BIN)/python -m op_tests --backend=cuda $(ARGS)
+
+offline:
+	$(MAKE) install EXTRAS=dev,offline
+	$(BIN)/python -m op_tests --backend=cuda-offline $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

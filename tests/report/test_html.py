@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -41,7 +42,8 @@ def browse(folder, steps):
     write_html(folder)
     (folder / "driver.html").write_text(DRIVER.replace("STEPS", steps))
     offline = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    local = ["--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", f"--user-data-dir={folder / 'profile'}"]
+    local = ["--disable-gpu", "--allow-file-access-from-files", f"--user-data-dir={folder / 'profile'}"]
+    local += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, it does not start otherwise
     command = [CHROMIUM, "--headless", *offline, *local, "--virtual-time-budget=60000", "--dump-dom"]
     page = subprocess.run([*command, (folder / "driver.html").as_uri()], capture_output=True, text=True, timeout=300)
     return json.loads(html.unescape(re.search("<body>(.*)</body>", page.stdout, re.DOTALL)[1]))
