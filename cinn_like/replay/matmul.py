@@ -16,8 +16,10 @@ from cinn_like.replay.binary import plus
 @maps("matmul")
 def matmul(g: Graph, x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False) -> Variable:
     sizes = list(itertools.zip_longest(x.shape[-3::-1], y.shape[-3::-1], fillvalue=1))[::-1]
-    if 0 in (x.size, y.size) and any(1 not in (n, m) and n != m for n, m in sizes):
-        # With no elements, Paddle does not compare the batches.
+    # With no elements, Paddle compares neither the dtypes nor the batches.
+    is_empty = 0 in (x.size, y.size)
+    x = g.to(x, y.dtype) if is_empty else x
+    if is_empty and any(1 not in (n, m) and n != m for n, m in sizes):
         batch = [max(pair) if min(pair) else 0 for pair in sizes]
         x, y = (g.filled([*batch, *each.shape[-2:]], 0, each.dtype) for each in (x, y))
     return g.matmul(x, y, transpose_x, transpose_y)
@@ -95,7 +97,7 @@ def _contracted_axes(x: Variable, axes: Any) -> tuple[list[int], list[int]]:
 @maps("nn.functional.linear")
 def linear(g: Graph, x: Variable, weight: Variable, bias: Variable | None = None) -> Variable:
     is_usual = bias is None or (bias.dtype, bias.shape) == (x.dtype, weight.shape[1:])
-    if is_usual and weight.rank == 2 and x.dtype in FLOATS:
+    if is_usual and weight.rank == 2 and weight.dtype == x.dtype in FLOATS:
         return g.linear(x, weight, bias)
     product = matmul(g, x, weight)
     return product if bias is None else plus(g, product, bias)

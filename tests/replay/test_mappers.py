@@ -73,6 +73,7 @@ MEANINGS = {
     "nn.functional.layer_norm(f64[3,4], 4, f64[4], f64[4])": lambda x, w, b: normalized(x) * w + b,
     "nn.functional.avg_pool2d(f64[1,1,4,4], 2)": lambda x: x.reshape(1, 1, 2, 2, 2, 2).mean((3, 5)),
     "nn.functional.linear(f64[0,3], f64[3,2], f64[2])": lambda x, w, b: x @ w + b,
+    "nn.functional.linear(f64[2,0], f32[0,2])": lambda x, w: np.zeros((2, 2), "float32"),
     "linalg.cholesky(f64[3,3], True)": lambda x: np.linalg.cholesky(x, upper=True),
     "linalg.cond(f64[3,3], 1)": lambda x: np.linalg.cond(x, 1),
 }
