@@ -12,6 +12,7 @@ from cinn_like.ir import FLOATS, INDICES, Array, DTypeLike, DTypes, FusionClass,
 from cinn_like.ops._builder import Builder, op
 from cinn_like.ops._definition import Arguments
 from cinn_like.ops._dice import Dice
+from cinn_like.ops._numbers import End
 
 
 def diagonal_positions(diag_num: int, diag_step: int) -> Array:
@@ -87,7 +88,7 @@ class RandomOps(Builder):
 
     @op(FusionClass.NonFusible, dtypes=INDICES, draw=_draw_randint)
     def randint(
-        self, shape: Sequence[int], min: int = 0, max: int = 0, seed: int = 0, dtype: DTypeLike = "int64"
+        self, shape: Sequence[int], min: int = 0, max: End = 0, seed: int = 0, dtype: DTypeLike = "int64"
     ) -> TensorType:
         """Independent integers, uniform on [min, max). `max` must be above `min`, so the defaults alone are refused."""
         result = _result(shape, dtype, INDICES)
