@@ -59,7 +59,7 @@ class Worker:
                 return
             self.stop()
             self._connection, theirs = multiprocessing.Pipe()
-            self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed by stop()
+            self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
             with theirs:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "cinn_like.xla._serve", str(theirs.fileno())],
@@ -90,7 +90,8 @@ class Worker:
         """Start a call, and give the block a function that waits for its result."""
         with self._lock:
             self.ready()
-            self._log.truncate(0)
+            self._log.seek(0)  # the child shares this position
+            self._log.truncate()
             started, pending = time.monotonic(), True
 
             def result() -> Any:

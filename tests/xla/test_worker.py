@@ -30,6 +30,12 @@ def test_a_crash_tells_the_signal_and_the_last_words(worker):
     assert worker.ready() != first
 
 
+def test_what_an_earlier_call_printed_leaves_no_trace_in_a_crash(worker):
+    worker.call("os:write", 2, b"a warning", timeout=60)
+    with pytest.raises(Crash, match=r"SIGABRT\nout of registers$"):
+        worker.call("builtins:exec", "import os; os.write(2, b'out of registers'); os.abort()", timeout=60)
+
+
 def test_a_deep_stack_does_not_push_the_failed_check_out_of_the_message(worker):
     output = b"Check failed: rank > 0\n" + b"    @     0x7f19d5440634  xla::HloPassPipeline::Run()\n" * 200
     with pytest.raises(Crash, match="SIGABRT\nCheck failed: rank > 0"):
