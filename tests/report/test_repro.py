@@ -45,9 +45,12 @@ def script_of(job, timeout=60, story="a story"):
 def complaints(script):
     """Runs the script in the worker, which has jax loaded already."""
     check = f"{script}\nwith jax.enable_x64(True): found = complaints(find_device())\nassert not found, found"
+    worker = worker_for(Backend(None))
     try:
-        worker_for(Backend(None)).call("builtins:exec", check, {"__name__": "builtins"}, timeout=120)
+        worker.call("builtins:exec", check, {"__name__": "builtins"}, timeout=120)
     except BackendError as failure:
+        # A script that raises leaves its watchdog running, which would kill the worker in a later test.
+        worker.call("faulthandler:cancel_dump_traceback_later", timeout=120)
         return str(failure)
     return ""
 
