@@ -25,6 +25,11 @@ def encode(name: str, inputs: Sequence[Variable], nodes: Sequence[Node], outputs
     return json.dumps(document, allow_nan=False)
 
 
+def canonical(text: str) -> str:
+    """The same for documents that differ only in the order of their keys."""
+    return json.dumps(json.loads(text), sort_keys=True)
+
+
 def _encode_variable(variable: Variable) -> dict[str, Any]:
     return {"name": variable.name, "dtype": variable.dtype.name, "shape": variable.shape}
 
@@ -33,7 +38,8 @@ def _encode_node(node: Node) -> dict[str, Any]:
     return {
         "op": node.op,
         "fusion_class": node.fusion_class,
-        "operands": node.map_operands(lambda variable: variable.name),
+        # Pairs, since a tool that sorts an object's keys would change the order in which they are printed.
+        "operands": list(node.map_operands(lambda variable: variable.name).items()),
         "attrs": {name: _encode_attr(value) for name, value in node.attrs.items()},
         "outputs": [_encode_variable(variable) for variable in node.outputs],
     }
@@ -82,7 +88,7 @@ class _Scope:
         return self._variables[name]
 
     def node(self, entry: dict[str, Any]) -> Node:
-        operands = {name: self._operand(value) for name, value in entry["operands"].items()}
+        operands = {name: self._operand(value) for name, value in entry["operands"]}
         attrs = {name: _decode_attr(value) for name, value in entry["attrs"].items()}
         outputs = tuple(map(self.define, entry["outputs"]))
         return Node(entry["op"], operands, attrs, outputs, FusionClass(entry["fusion_class"]))

@@ -31,10 +31,10 @@ class Program:
 
     # By way of JSON, so that a NaN attribute equals itself.
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Program) and self.to_json() == other.to_json()
+        return isinstance(other, Program) and _json.canonical(self.to_json()) == _json.canonical(other.to_json())
 
     def __hash__(self) -> int:
-        return hash(self.to_json())
+        return hash(_json.canonical(self.to_json()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program.from_json, (self.to_json(),)

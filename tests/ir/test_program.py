@@ -62,7 +62,7 @@ def test_the_version_1_sample_opens(encoding):
     [
         ('"version": 1', '"version": 2', "version 2"),
         ('"nodes"', '"knots"', "'nodes' is missing"),
-        ('"x": "1"', '"x": "7"', "%7 is used before"),
+        ('["x", "1"]', '["x", "7"]', "%7 is used before"),
         ("float32", "float", "is no dtype"),
         ('"relu"', '"reul"', "did you mean relu"),
         ("[4, 1]", "[4, 2]", "by the op's rule"),
@@ -76,3 +76,12 @@ def test_the_version_1_sample_opens(encoding):
 def test_a_damaged_file_is_refused_with_its_cause(old, new, cause):
     with pytest.raises(cl.Error, match=cause):
         cl.evaluate(cl.Program.from_json(demo().to_json().replace(old, new)), {"x": np.ones((4, 8), "float32")})
+
+
+def test_sorting_the_keys_of_its_json_changes_neither_a_program_nor_the_order_of_its_operands():
+    b = cl.NetBuilder("choice")
+    mask, x, y = b.create_input("bool", [2], "mask"), *(b.create_input("float32", [2], name) for name in "xy")
+    program = b.build(b.scale(b.select(mask, x, y), 2.0, 1.0))
+    read = cl.Program.from_json(json.dumps(json.loads(program.to_json()), sort_keys=True))
+    assert {read} == {program}
+    assert "select(%mask: bool[2], %x: f32[2], %y: f32[2])" in str(read)
