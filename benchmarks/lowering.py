@@ -26,7 +26,7 @@ _PAIRS: dict[str, tuple[list[tuple[int, ...]], Callable[..., Any], Callable[...,
     "sum of rows": ([_BIG], lambda b, x: b.reduce_sum(x, [1]), lambda x: x.sum(1)),
     "softmax": ([_BIG], lambda b, x: b.softmax(x), jax.nn.softmax),
     "transpose": ([_BIG], lambda b, x: b.transpose(x, [1, 0]), jnp.transpose),
-    "sort": ([(256, 1024)], lambda b, x: b.sort(x, 1), jnp.sort),
+    "sort": ([(256, 1024)], lambda b, x: b.sort(x, 1, True), jnp.sort),
     "relu(x @ w + c)": (
         [(1024, 1024), (1024, 1024), (1024,)],
         lambda b, x, w, c: b.relu(b.add(b.matmul(x, w), c)),

@@ -129,7 +129,8 @@ class _Grower:
             with draft.tentatively():
                 dtype = self._plan.dtype if subject is None else subject.dtype
                 dtype = step.gives if steers(op, dtype) or not op.data_operands else dtype
-                result = self._apply(op, None if is_source(op) else subject, dtype, step.gives, wary=attempt > 2)
+                gives = step.gives if picky else None  # few shapes allow a bitcast to the planned dtype
+                result = self._apply(op, None if is_source(op) else subject, dtype, gives, wary=attempt > 2)
                 if picky:
                     self._require_telling(result, subject)
                 self._subject = self._d.choice([x for x in draft.nodes[-1].outputs if x.dtype == result.dtype])

@@ -58,6 +58,11 @@ def _constant(number: float, out: TensorType) -> Bounded:
     return convert(exact(np.full(out.shape, literal(number))), out.dtype)
 
 
+def _only_draw(number: float, out: TensorType) -> Bounded:
+    """It is computed as `number + 0 * draw`, so a zero may have the draw's sign."""
+    return _constant(number, out).with_free_zero_sign()
+
+
 def _of_floats(sample: Bounded, distribution: statistics.Distribution, mean: Any, std: Any, reach: float) -> _Generator:
     """`reach` is how many standard deviations a draw can be from the mean."""
     info, largest = finfo(sample.dtype), abs(mean) + reach * std
@@ -79,7 +84,7 @@ def _gaussian(out: TensorType, mean: float, std: float, seed: int, **_: Any) -> 
     centre, spread = np.longdouble(mean), np.longdouble(std)
     value = np.asarray(centre + spread * _stream(seed).standard_normal(out.shape))
     low, high = (np.full(out.shape, centre + side * _NORMAL_REACH * spread) for side in (-1, 1))
-    sample = rounded(out.dtype, value, low, high, ulps=1) if std else _constant(mean, out)
+    sample = rounded(out.dtype, value, low, high, ulps=1) if std else _only_draw(mean, out)
     return _of_floats(sample, statistics.NORMAL, centre, spread, _NORMAL_REACH)
 
 
@@ -98,7 +103,7 @@ def _uniform(
         value = np.asarray(np.clip(value.astype(np.longdouble), first, last))
         sample = rounded(out.dtype, value, np.full(out.shape, first), np.full(out.shape, last))
     else:
-        sample = _constant(min, out)
+        sample = _only_draw(min, out)
 
     drawn = np.ones(out.shape, bool)
     drawn.flat[diagonal_positions(diag_num, diag_step)] = False

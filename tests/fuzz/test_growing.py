@@ -1,11 +1,12 @@
+import dataclasses
 import itertools
 
 import pytest
 
 import cinn_like as cl
 from cinn_like.fuzz._grower import grow
-from cinn_like.fuzz._planner import Vocabulary, plans
-from cinn_like.ir import ALL
+from cinn_like.fuzz._planner import Step, Vocabulary, plans
+from cinn_like.ir import ALL, FLOAT64, as_dtype
 from cinn_like.ops import verify
 from cinn_like.reference import expect
 from cinn_like.testing._saved import saved_text
@@ -66,3 +67,10 @@ def test_a_seed_gives_the_same_programs_and_data_in_any_process(python, jobs):
     )
     assert python("-c", script, PYTHONHASHSEED="7").stdout == "".join(map(saved_text, jobs[20:60]))
     assert list(map(saved_text, grown(1, 3))) != list(map(saved_text, jobs[:3]))
+
+
+@pytest.mark.parametrize("number", range(40))
+def test_a_plan_whose_dtypes_few_shapes_allow_still_gives_a_program(number):
+    steps = (Step("bitcast_convert", FLOAT64), Step("exp", FLOAT64))
+    plan = dataclasses.replace(next(plans(0, EVERYTHING)), number=number, dtype=as_dtype("int8"), steps=steps)
+    assert grow(plan).program.nodes

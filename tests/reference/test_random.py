@@ -91,3 +91,11 @@ def test_an_integer_diag_val_beyond_every_float_is_infinite(compute):
     b = cl.NetBuilder()
     (result,) = compute(b.build(b.uniform_random([3], 2, 2, diag_num=2, diag_step=1, diag_val=10**400)))
     assert result.tolist() == [np.inf, 2, np.inf]
+
+
+@pytest.mark.parametrize(("op", "attrs"), [("gaussian_random", dict(std=0.0)), ("uniform_random", dict(min=0, max=0))])
+def test_a_zero_that_is_drawn_may_have_either_sign(op, attrs):
+    b = cl.NetBuilder(op)
+    (negated,) = expect(b.build(b.negative(getattr(b, op)([4], **attrs))), {})
+    assert np.signbit(negated.low).all()
+    assert not np.signbit(negated.high).any()
