@@ -4,7 +4,6 @@ Run it on a quiet machine: python -m benchmarks.speed [--case=GLOBS]
 """
 
 import argparse
-import contextlib
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,7 @@ import numpy as np
 
 from cinn_like.report import read_records
 from cinn_like.running import comma_list, declare_jobs
+from cinn_like.running._known_faults import load_faults
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._selection import Selection
 from cinn_like.testing._suite import suite_groups
@@ -35,12 +35,13 @@ def serial_loop(case: str) -> None:
     from cinn_like.reference import expect
     from cinn_like.xla._lowering import as_function
 
+    faults = load_faults()  # their few cases could kill this process, and are counted as done
+    safe = [each for each in selected(case).cases if not any(fault.lists(each.id) for fault in faults)]
     with jax.enable_x64(True):
-        for job in (each.job(seed=0) for each in selected(case).cases):
+        for job in (each.job(seed=0) for each in safe):
             expect(job.program, job.feeds)
-            with contextlib.suppress(RuntimeError):  # a known fault
-                for output in jax.jit(as_function(job))(job.feeds, {}):
-                    np.asarray(output)
+            for output in jax.jit(as_function(job))(job.feeds, {}):
+                np.asarray(output)
 
 
 def seconds_for(*arguments: str) -> float:
