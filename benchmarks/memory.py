@@ -15,8 +15,8 @@ def largest_workers(top: psutil.Process) -> tuple[int, int]:
     """Resident bytes of the largest process that runs the backend, and of the largest that checks it."""
     backend, checking = [0], [0]
     with contextlib.suppress(psutil.Error):
-        for child in top.children(recursive=True):
-            (backend if "cinn_like.xla._serve" in child.cmdline() else checking).append(child.memory_info().rss)
+        for each in [top, *top.children(recursive=True)]:  # with --jobs=1, the top process checks
+            (backend if "cinn_like.xla._serve" in each.cmdline() else checking).append(each.memory_info().rss)
     return max(backend), max(checking)
 
 
