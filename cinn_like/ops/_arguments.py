@@ -4,7 +4,7 @@ import types
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Kind:
 
 def kind_of(annotation: Any) -> Kind:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is typing.Annotated:
+    if origin is Annotated:
         return typing.cast(Kind, members[1])
     if origin is Literal:
         return _enum(members)
@@ -71,11 +71,20 @@ def _flag(value: Any) -> bool:
     return bool(value)
 
 
-def _integer(value: Any) -> int:
+def _any_integer(value: Any) -> int:
     value = plain(value)
     _expect(isinstance(value, int) and not isinstance(value, bool))
-    require(-(2**63) <= value < 2**63, f"the integer {value!r:.40} does not fit 64 bits")
     return int(value)
+
+
+#: The open end of a range, which may lie one past the largest int64. The op's rule limits it.
+End: TypeAlias = Annotated[int, Kind("an integer", _any_integer)]
+
+
+def _integer(value: Any) -> int:
+    number = _any_integer(value)
+    require(-(2**63) <= number < 2**63, f"the integer {number!r:.40} does not fit 64 bits")
+    return number
 
 
 def _number(value: Any) -> Any:

@@ -56,13 +56,3 @@ Number: TypeAlias = Annotated[float | str, Kind("a number, or a string that hold
 
 #: A `Number`, or lists of them nested to any depth.
 NestedNumbers: TypeAlias = Annotated[Any, Kind("a number or a nested list of numbers", _nested)]
-
-
-def _end(value: Any) -> int:
-    if not isinstance(plain(value), int) or isinstance(plain(value), bool):
-        raise Mismatch
-    return int(value)
-
-
-#: The open end of a range, which may lie one past the largest int64. The op's rule limits it.
-End: TypeAlias = Annotated[int, Kind("an integer", _end)]

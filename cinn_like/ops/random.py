@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cinn_like.ir import FLOATS, INDICES, Array, DTypeLike, DTypes, FusionClass, TensorType, as_dtype, finfo, require
+from cinn_like.ops._arguments import End
 from cinn_like.ops._builder import Builder, op
 from cinn_like.ops._definition import Arguments
 from cinn_like.ops._dice import Dice
-from cinn_like.ops._numbers import End
 
 
 def diagonal_positions(diag_num: int, diag_step: int) -> Array:
