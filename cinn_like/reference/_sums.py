@@ -1,6 +1,7 @@
 """Carries ranges through sums of products. docs/numerics.md derives the bound."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,22 @@ import numpy as np
 from cinn_like.ir import Array, accumulator, finfo
 from cinn_like.reference._bounded import Bounded, rounded
 
+#: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
+Step = Sequence[tuple[int, int]]
 
-def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any) -> Bounded:
+#: Terms this many steps apart go into one accumulator: in a plain loop, and in a vectorised or unrolled one.
+_LAGS = (1, 64)
+
+#: Up to this many terms, no pattern of signs can take the error past the bound for random signs.
+_FEW_TERMS = 16
+
+
+def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any, steps: Sequence[Step]) -> Bounded:
     """A result each element of which is a sum of at most `count` terms, in any order.
 
     A term is the product of one element of each operand. `add_up` computes the result from one array an
     operand, in the dtype that it is given: a sum along axes, a matrix product, a convolution, a scatter.
+    `steps` has an entry for each axis that the sum runs along.
     """
     value = np.asarray(add_up(*(x.wide for x in operands)))
     dtype = operands[0].dtype
@@ -25,7 +36,9 @@ def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any) -> Bounde
     total_size = np.asarray(add_up(*sizes))
     wide_info = finfo(accumulator(dtype))
     left_out = _reached(add_up, [x.unusable for x in operands]) | (total_size > float(wide_info.max))
-    slack = _rounding_error(value, total_size, np.sqrt(add_up(*(s * s for s in sizes))), count, wide_info)
+    norm = np.sqrt(add_up(*(s * s for s in sizes)))
+    one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > _FEW_TERMS else 0
+    slack = _rounding_error(np.maximum(abs(value), one_sided * total_size), total_size, norm, count, wide_info)
     slack += float(finfo(dtype).eps) / 2 * abs(value)
 
     if all(_is_whole(x) for x in operands):
@@ -39,8 +52,33 @@ def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any) -> Bounde
     return rounded(dtype, value, value, value, left_out, slack=slack)
 
 
-def _rounding_error(value: Array, total_size: Array, norm: Array, count: Any, info: Any) -> Array:
-    unit, size = float(info.eps) / 2, abs(value)
+def _one_sided_share(add_up: Callable[..., Any], operands: Sequence[Bounded], steps: Sequence[Step]) -> Any:
+    """How large a partial sum can grow because its terms share a sign, as a share of the sum of their sizes.
+
+    It is 0 for random signs, and near 1 for signs that come in runs or repeat. The product of two terms is
+    itself a term, of the operands times their shifted selves, so `add_up` gives the signs' autocorrelation.
+    """
+    signs = [(x.wide > 0).astype(np.float32) - (x.wide < 0) for x in operands]
+    share: Any = 0
+    for step, lag in itertools.product(steps, _LAGS):
+        if all(lag * abs(by) < sign.shape[axis] for sign, (axis, by) in zip(signs, step, strict=True)):
+            products = [sign * _shifted(sign, axis, lag * by) for sign, (axis, by) in zip(signs, step, strict=True)]
+            agreement, pairs = abs(add_up(*products)), add_up(*map(abs, products))
+            is_beyond_chance = agreement > 4 * np.sqrt(pairs)
+            share = np.maximum(share, np.where(is_beyond_chance, np.sqrt(agreement / pairs), 0))
+    return share
+
+
+def _shifted(a: Array, axis: int, by: int) -> Array:
+    """The element `by` further along the axis, or 0 past its end."""
+    shifted = np.roll(a, -by, axis)
+    np.moveaxis(shifted, axis, 0)[slice(-by, None) if by > 0 else slice(-by)] = 0
+    return shifted
+
+
+def _rounding_error(size: Array, total_size: Array, norm: Array, count: Any, info: Any) -> Array:
+    """`size` is how large the partial sums grow, beyond what random signs give."""
+    unit = float(info.eps) / 2
     scatter = 8 * unit * np.sqrt(count) * (norm + size)
     # Terms of one sign make the partial sums grow, and their rounding errors need not cancel.
     drift = count * unit * size / 2 * np.where(total_size > 0, size / total_size, 0)
@@ -65,4 +103,9 @@ def _reached(add_up: Callable[..., Any], marks: Sequence[Array]) -> Any:
 
 def total(x: Bounded, axes: tuple[int, ...], keepdims: bool = False) -> Bounded:
     count = int(np.prod([x.shape[axis] for axis in axes]))
-    return summed(lambda a: a.sum(axes, dtype=a.dtype, keepdims=keepdims), x, count=count)
+    return summed(lambda a: a.sum(axes, dtype=a.dtype, keepdims=keepdims), x, count=count, steps=along(axes))
+
+
+def along(axes: Iterable[int], operands: int = 1) -> list[Step]:
+    """The steps of a sum that runs along the same axes of all its operands."""
+    return [[(axis, 1)] * operands for axis in axes]

@@ -10,7 +10,7 @@ from cinn_like.reference._bounded import Bounded, moved, reshaped
 from cinn_like.reference._budgets import budget
 from cinn_like.reference._interpreter import link_of_chains, meaning
 from cinn_like.reference._pointwise import pointwise
-from cinn_like.reference._sums import summed, total
+from cinn_like.reference._sums import along, summed, total
 
 link_of_chains("batchnorm", "batch_norm_grad")
 
@@ -29,7 +29,8 @@ class _Batch:
         return total(x, self._axes, keepdims=True)
 
     def dot(self, x: Bounded, y: Bounded) -> Bounded:
-        return summed(lambda a, b: (a * b).sum(self._axes, keepdims=True), x, y, count=self._count)
+        steps = along(self._axes, operands=2)
+        return summed(lambda a, b: (a * b).sum(self._axes, keepdims=True), x, y, count=self._count, steps=steps)
 
     def averaged(self, sums: Bounded) -> Bounded:
         return divide(sums, number(self._count, sums.dtype))

@@ -10,7 +10,7 @@ from cinn_like.ir import Array
 from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
 from cinn_like.reference._bounded import Bounded, moved
 from cinn_like.reference._interpreter import meaning
-from cinn_like.reference._sums import summed
+from cinn_like.reference._sums import Step, summed
 
 
 class _Unrolled:
@@ -58,13 +58,15 @@ class _Unrolled:
         return planes[:, :-1].reshape(self.conv.image)
 
 
-def _slid(add_up: Callable[[Array, Array], Array], base: Bounded, kernel: Bounded, count: int, unfit: Array) -> Bounded:
+def _slid(
+    add_up: Callable[[Array, Array], Array], base: Bounded, kernel: Bounded, count: int, steps: list[Step], unfit: Array
+) -> Bounded:
     """`kernel` slid over `base`. `unfit` counts, for each result, the elements of its kernel that are `_unfit`.
 
     A backend may multiply the zeros around and between the cells of `base`, or skip them. That shows where
     they meet a factor that is not finite.
     """
-    result = summed(add_up, base, kernel, count=count)
+    result = summed(add_up, base, kernel, count=count, steps=steps)
     if not unfit.any():
         return result
     return result.leaving_out(add_up(np.ones(base.shape), _unfit(kernel).astype(float)) < unfit)
@@ -76,14 +78,19 @@ def _unfit(x: Bounded) -> Array:
 
 def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
     unrolled = _Unrolled(conv)
+    spatial = list(zip((2, 3), conv.strides, conv.dilations, strict=True))
+    steps: list[Step]
     if conv_type == "forward":
         unfit = _unfit(w).sum((1, 2, 3)).reshape(-1, 1, 1)
-        return _slid(unrolled.forward, x, w, math.prod(conv.filter[1:]), unfit)
+        steps = [[(1, 1), (1, 1)], *([(axis, dilation), (axis, 1)] for axis, _, dilation in spatial)]
+        return _slid(unrolled.forward, x, w, math.prod(conv.filter[1:]), steps, unfit)
     if conv_type == "backward_filter":
         unfit = _unfit(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
-        return _slid(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, unfit)
+        steps = [[(0, 1), (0, 1)], *([(axis, stride), (axis, 1)] for axis, stride, _ in spatial)]
+        return _slid(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, steps, unfit)
     unfit = _unfit(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
-    return _slid(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, unfit)
+    steps = [[(1, 1), (0, 1)], *([(axis, -dilation), (axis, stride)] for axis, stride, dilation in spatial)]
+    return _slid(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, steps, unfit)
 
 
 def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:

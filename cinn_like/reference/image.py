@@ -10,7 +10,7 @@ from cinn_like.ir import FLOAT64, Array, DType, accumulator, finfo
 from cinn_like.reference._bounded import Bounded, moved, rounded
 from cinn_like.reference._floats import wide_dtype
 from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._sums import summed
+from cinn_like.reference._sums import along, summed
 
 link_of_chains("resize")
 
@@ -100,4 +100,6 @@ def _affine_grid(theta: Bounded, out_shape: Sequence[int], align_corners: bool) 
     mesh = np.meshgrid(*(_coordinates(count, align_corners) for count in out_shape[2:]), indexing="ij")
     points = np.stack([*reversed(mesh), np.ones_like(mesh[0])], -1).astype(wide_dtype(theta.dtype))
     quotients = rounded(theta.dtype, points, points, points, ulps=2)
-    return summed(functools.partial(np.einsum, "nij,...j->n...i"), theta, quotients, count=theta.shape[2])
+    return summed(
+        functools.partial(np.einsum, "nij,...j->n...i"), theta, quotients, count=theta.shape[2], steps=along([-1], 2)
+    )

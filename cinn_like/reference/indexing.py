@@ -10,7 +10,7 @@ import numpy as np
 from cinn_like.ir import Array, Shape
 from cinn_like.reference._bounded import Bounded, exact, moved, reshaped
 from cinn_like.reference._interpreter import meaning
-from cinn_like.reference._sums import summed
+from cinn_like.reference._sums import along, summed
 
 
 def _row_numbers(index: Bounded, sizes: Shape) -> Bounded:
@@ -63,13 +63,16 @@ def _added(x: Bounded, rows: Bounded, updates: Bounded) -> Bounded:
     if rows.left_out.any():
         return x.leaving_out(True)
 
+    order = np.argsort(rows.value, kind="stable")  # so that the terms of one sum are neighbours
+
     def add_up(terms: Array) -> Array:
         sums = terms[: x.shape[0]].copy()
-        np.add.at(sums, rows.value, terms[x.shape[0] :])
+        np.add.at(sums, rows.value[order], terms[x.shape[0] :])
         return sums
 
     hits = _by_row(np.bincount(rows.value, minlength=x.shape[0]), x.rank)
-    sums = summed(add_up, moved(lambda old, new: np.concatenate([old, new]), x, updates), count=hits + 1)
+    terms = moved(lambda old, new: np.concatenate([old, new[order]]), x, updates)
+    sums = summed(add_up, terms, count=hits + 1, steps=along([0]))
     return moved(lambda old, new: np.where(hits > 0, new, old), x, sums).with_free_zero_sign()
 
 

@@ -14,7 +14,7 @@ link_of_chains("matmul", "linear")
 
 
 def _product(x: Bounded, y: Bounded) -> Bounded:
-    return summed(np.matmul, x, y, count=x.shape[-1])
+    return summed(np.matmul, x, y, count=x.shape[-1], steps=[[(-1, 1), (max(y.rank - 2, 0), 1)]])
 
 
 def _transposed(x: Bounded, flag: bool) -> Bounded:

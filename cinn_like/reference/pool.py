@@ -16,7 +16,7 @@ from cinn_like.ops.pool import Pooling, Window, covered_cells, identity_of, wind
 from cinn_like.reference import _arithmetic as arithmetic
 from cinn_like.reference._bounded import Bounded, exact, moved, ordered, possible_winners
 from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._sums import summed
+from cinn_like.reference._sums import along, summed
 
 link_of_chains("pool2d", "pool2d_grad")
 
@@ -40,7 +40,8 @@ def _folded(a: Array, tables: _Tables, reducer: str) -> Array:
 def _reduced(x: Bounded, tables: _Tables, reducer: str) -> Bounded:
     fold = functools.partial(_folded, tables=tables, reducer=reducer)
     if reducer == "sum":
-        return summed(fold, x, count=math.prod(table.shape[1] for table in tables.values()))
+        sizes = {axis: table.shape[1] for axis, table in tables.items() if table.shape[1] != 1}
+        return summed(fold, x, count=math.prod(sizes.values()), steps=along(sizes))
     return ordered(fold, x, x.left_out.any() and _folded(x.left_out, tables, "sum"))
 
 
@@ -119,4 +120,5 @@ def _pool2d_grad(x: Bounded, y: Bounded, dy: Bounded, chained: bool, **attrs: An
         np.add.at(totals, table.ravel(), a.ravel())
         return totals[:size].reshape(x.shape)
 
-    return arithmetic.convert(summed(scatter, terms, count=scatter(np.ones(table.shape))), x.dtype)
+    sums = summed(scatter, terms, count=scatter(np.ones(table.shape)), steps=along(pooling.windows))
+    return arithmetic.convert(sums, x.dtype)
