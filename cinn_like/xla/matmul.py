@@ -5,14 +5,17 @@ import math
 import jax
 from jax import lax
 
-from cinn_like.ir import FLOATS, DType, TensorType, accumulator
+from cinn_like.ir import FLOATS, TensorType, accumulator
 from cinn_like.xla._conversions import stretched, widened
 from cinn_like.xla._lowering import lowering
 from cinn_like.xla._scalars import scalar, wrapped
 
 
-def _product(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, dtype: DType) -> jax.Array:
-    """The flags choose the axes to contract, so the backend decides whether anything is transposed."""
+def _product(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool) -> jax.Array:
+    """In float32 for 16-bit floats: the reference demands that accumulator, so the module must ask for it.
+
+    The flags choose the axes to contract, so the backend decides whether anything is transposed.
+    """
     batch: tuple[int, ...] = ()
     if x.ndim > 1 and y.ndim > 2:
         batch = lax.broadcast_shapes(x.shape[:-2], y.shape[:-2])
@@ -20,7 +23,7 @@ def _product(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, d
     x_inner = max(x.ndim - (2 if transpose_x else 1), 0)
     y_inner = max(y.ndim - (1 if transpose_y else 2), 0)
     axes = (([x_inner], [y_inner]), (range(len(batch)), range(len(batch))))
-    return lax.dot_general(x, y, axes, lax.Precision.HIGHEST, dtype)
+    return lax.dot_general(x, y, axes, lax.Precision.HIGHEST, accumulator(x.dtype))
 
 
 def _flattened(x: jax.Array, row_axes: int) -> jax.Array:
@@ -29,9 +32,9 @@ def _flattened(x: jax.Array, row_axes: int) -> jax.Array:
 
 @lowering("matmul")
 def _matmul(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, alpha: float) -> jax.Array:
+    product = _product(x, y, transpose_x, transpose_y)
     if alpha == 1:
-        return _product(x, y, transpose_x, transpose_y, x.dtype)
-    product = _product(x, y, transpose_x, transpose_y, accumulator(x.dtype))
+        return product.astype(x.dtype)
     factor = scalar(alpha, product.dtype) if x.dtype in FLOATS else wrapped(int(alpha), x.dtype)
     return (product * factor).astype(x.dtype)
 
@@ -40,13 +43,13 @@ def _matmul(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, al
 def _mul(
     x: jax.Array, y: jax.Array, x_num_col_dims: int, y_num_col_dims: int, is_infer: bool, out: TensorType
 ) -> jax.Array:
-    product = _product(_flattened(x, x_num_col_dims), _flattened(y, y_num_col_dims), False, is_infer, x.dtype)
-    return lax.reshape(product, out.shape)
+    product = _product(_flattened(x, x_num_col_dims), _flattened(y, y_num_col_dims), False, is_infer)
+    return lax.reshape(product.astype(x.dtype), out.shape)
 
 
 @lowering("linear")
 def _linear(x: jax.Array, weight: jax.Array, bias: jax.Array | None) -> jax.Array:
+    product = _product(x, weight, False, False)
     if bias is None:
-        return _product(x, weight, False, False, x.dtype)
-    product = _product(x, weight, False, False, accumulator(x.dtype))
+        return product.astype(x.dtype)
     return lax.add(product, stretched(widened(bias), product.shape)).astype(x.dtype)
