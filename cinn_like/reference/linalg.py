@@ -181,8 +181,11 @@ def _cond(x: Bounded, p: Any, out: TensorType) -> Bounded:
         drift *= math.sqrt(n)  # from a row's or a column's length to the sum of its magnitudes
     in_range = _is_moderate(singular**2 if p == "fro" else singular, x.dtype).all(-2, keepdims=True)
 
-    value = np.where(unfit[..., 0, 0], np.nan, np.linalg.cond(matrix, p)).astype(x.wide.dtype)
-    judged = ~unfit & in_range & (drift < _HOPELESS)
+    # Most norms invert the matrix, and NumPy may raise on the NaN that it gets from a singular one.
+    has_no_inverse = ~np.isfinite(np.linalg.cond(matrix, 1))[..., None, None] & (p not in SPECTRAL)
+    value = np.linalg.cond(_or_identity(matrix, has_no_inverse), p)
+    value = np.select([unfit[..., 0, 0], has_no_inverse[..., 0, 0]], [np.nan, np.inf], value).astype(x.wide.dtype)
+    judged = ~unfit & ~has_no_inverse & in_range & (drift < _HOPELESS)
     return _within(x.dtype, value, value * (2 * drift / (1 - drift))[..., 0, 0], ~judged[..., 0, 0])
 
 
