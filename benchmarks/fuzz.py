@@ -6,17 +6,16 @@ Run it on a quiet machine: python -m benchmarks.fuzz [--programs=N]
 import argparse
 import itertools
 import time
-from collections.abc import Callable
 
-from cinn_like.fuzz._grower import grow
-from cinn_like.fuzz._planner import Plan, Vocabulary, plans
-from cinn_like.running import Examiner, RunFlags, declare_jobs, in_parallel
+from cinn_like.fuzz._campaign import FuzzFlags, FuzzTask
+from cinn_like.fuzz._planner import Vocabulary, plans
+from cinn_like.running import Examiner, Task, declare_jobs, run_tasks
 
 
-def checker(_: None, slot: int) -> Callable[[Plan], float | None]:
-    """All that the fuzzer does with a program, shrinking aside. Returns XLA's own time, unless XLA failed."""
-    examiner = Examiner(RunFlags(), slot)
-    return lambda plan: examiner.examine("", grow(plan)).xla_seconds
+class Unexplained(FuzzTask):
+    """All that the fuzzer does with a program, shrinking aside."""
+
+    explain = Task.explain
 
 
 def main() -> None:
@@ -26,7 +25,8 @@ def main() -> None:
     options = parser.parse_args()
     started = time.perf_counter()
     planned = itertools.islice(plans(0, Vocabulary()), options.programs)
-    in_xla = [seconds for seconds in in_parallel(checker, None, planned, options.jobs) if seconds is not None]
+    outcomes = run_tasks((Unexplained(plan, FuzzFlags()) for plan in planned), Examiner(FuzzFlags()), options.jobs)
+    in_xla = [record.xla_seconds for _, record in outcomes if record.xla_seconds is not None]
     rate, bare = options.programs / (time.perf_counter() - started), len(in_xla) * options.jobs / sum(in_xla)
     print(f"{options.programs} programs, {options.jobs} workers, start-up included")
     print(f"grown, compiled, run and judged  {rate:5.1f} a second")

@@ -14,7 +14,7 @@ import numpy as np
 
 import cinn_like as cl
 from cinn_like.checking import generate_feeds
-from cinn_like.xla import Job
+from cinn_like.ir import Job
 from cinn_like.xla._lowering import as_function
 
 _ROUNDS = 40

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from cinn_like.checking import Failure, Symptom
 from cinn_like.report import Record, ReportWriter, read_records, read_run
 
 GROWTH = 10
@@ -41,6 +42,7 @@ def failed(record: Record) -> Record:
         record,
         verdict="wrong",
         message="5 of 335 elements differ; worst at (4, 49): got 0.5, expected 0.25 (8.39e+06 ULP off)",
+        failures=(Failure(Symptom.WRONG_VALUES, count=5, size=335, index=(4, 49), got="0.5", expected="0.25"),),
         program=f"%1: f32[5,67] = {record.op}(%x: f32[5,67])    ElementWise",
         rerun=f"python -m op_tests --case={record.id}",
     )
@@ -48,7 +50,7 @@ def failed(record: Record) -> Record:
 
 def write_copies(source: Path, folder: Path, copies: int, failing: bool) -> Path:
     """Streamed, since a child's peak memory is never reported as less than its parent's."""
-    writer = ReportWriter(folder, read_run(source))
+    writer = ReportWriter(folder, read_run(source) | dict(planned=None))
     for copy in range(copies):
         for record in read_records(source):
             renamed = dataclasses.replace(record, id=f"{record.id}__copy_{copy}")

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from cinn_like.report import read_records
-from cinn_like.running import comma_list, declare_jobs
-from cinn_like.running._known_faults import load_faults
+from cinn_like.running import comma_list, declare_jobs, load_faults
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._selection import Selection
 from cinn_like.testing._suite import suite_groups
@@ -35,7 +34,7 @@ def serial_loop(case: str) -> None:
     from cinn_like.reference import expect
     from cinn_like.xla._lowering import as_function
 
-    faults = load_faults()  # their few cases could kill this process, and are counted as done
+    faults = load_faults().faults  # their few cases could kill this process, and are counted as done
     safe = [each for each in selected(case).cases if not any(fault.lists(each.id) for fault in faults)]
     with jax.enable_x64(True):
         for job in (each.job(seed=0) for each in safe):

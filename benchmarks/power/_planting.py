@@ -13,7 +13,8 @@ from jaxlib.mlir import ir
 
 from benchmarks.power._catalogue import CATALOGUE
 from benchmarks.power._fault import Fault, Site
-from cinn_like.xla import BackendError, Job
+from cinn_like.ir import Job
+from cinn_like.xla import BackendError
 from cinn_like.xla._device import stablehlo
 
 

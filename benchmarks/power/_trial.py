@@ -8,10 +8,11 @@ from typing import Any, Self
 
 from benchmarks.power._fault import Fault, Kind
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
+from cinn_like.ir import Job
 from cinn_like.testing._case import Case
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing._suite import suite_groups
-from cinn_like.xla import Backend, Job, Worker
+from cinn_like.xla import Backend, BackendWorker
 
 _LIKELIEST_GROUP = {
     Kind.ALWAYS: "Dtype",
@@ -47,7 +48,7 @@ class Laboratory:
     """A worker of its own, so that no other check can meet a planted fault."""
 
     def __init__(self, backend: Backend, seed: int = 0) -> None:
-        self.worker = Worker("cinn_like.xla._device:open_backend", backend)
+        self.worker = BackendWorker(backend)
         self.worker.launch()
         self._seed = seed
         self._cases = collections.defaultdict(list)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,17 @@ import numpy as np
 from cinn_like.checking._feeds import checked_feeds, generate_cotangents, generate_feeds
 from cinn_like.checking._judge import DEFAULT_TIMEOUT, judge
 from cinn_like.checking._verdict import Result
-from cinn_like.ir import Array, Program, did_you_mean, require
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Array, Job, Program, did_you_mean, require, require_size
 from cinn_like.ops import verify
 from cinn_like.reference import expect
-from cinn_like.xla import EXECUTE, OFFLINE, Backend, Job, worker_for
+from cinn_like.xla import EXECUTE, OFFLINE, Backend, Controls, worker_for
 
 
-def evaluate(program: Program, feeds: Mapping[str, Any] | None = None) -> list[Array]:
+def evaluate(
+    program: Program, feeds: Mapping[str, Any] | None = None, *, max_elements: int = DEFAULT_MAX_ELEMENTS
+) -> list[Array]:
     """The program's outputs, from NumPy."""
-    verify(program)
+    _admit(program, max_elements)
     return [
         np.array(output.value) for output in expect(program, checked_feeds(program, {} if feeds is None else feeds))
     ]
@@ -30,12 +33,13 @@ def run(
     backend: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     constants: Collection[str] = (),
+    max_elements: int = DEFAULT_MAX_ELEMENTS,
 ) -> list[Array]:
     """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
-    verify(program)
+    _admit(program, max_elements)
     job = _job(program, {} if feeds is None else feeds, constants)
     require(backend != OFFLINE, f"the backend {OFFLINE!r} runs nothing; `check` compiles a program for it")
-    execution = worker_for(Backend(backend)).call(EXECUTE, job, timeout=_checked_timeout(timeout))
+    execution = worker_for(Backend(backend)).call(EXECUTE, job, Controls(), timeout=_checked_timeout(timeout))
     return [np.array(output) for output in execution.outputs]
 
 
@@ -47,22 +51,30 @@ def check(
     timeout: float = DEFAULT_TIMEOUT,
     constants: Collection[str] = (),
     grad: bool = False,
+    max_elements: int = DEFAULT_MAX_ELEMENTS,
 ) -> Result:
     """Whether `jax.jit` agrees with NumPy. A fault of the backend is a verdict, never an exception.
 
     Args:
         feeds: An array for each input, by name. If left out, seeded data is generated.
         backend: A JAX platform, or "cuda-offline". By default CUDA if it is there, and otherwise the CPU.
-        timeout: Seconds that the backend has to compile and run the program.
+        timeout: Seconds that the backend has to compile and run the program, and the reference to work out gradients.
         constants: Names of inputs to bake into the program, where XLA rewrites them differently.
         grad: Also check `jax.vjp` for each float input that is not a constant.
+        max_elements: A program with a larger tensor is refused. The reference takes up to 200 bytes an element.
     """
-    verify(program)
+    _admit(program, max_elements)
     rng = np.random.default_rng(0)
     job = _job(program, generate_feeds(program, rng) if feeds is None else feeds, constants)
     if grad:
         job = dataclasses.replace(job, cotangents=generate_cotangents(program, rng))
     return judge(job, worker_for(Backend(backend)), _checked_timeout(timeout))
+
+
+def _admit(program: Program, max_elements: int) -> None:
+    verify(program)
+    require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
+    require_size(program, max_elements, "max_elements=")
 
 
 def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str]) -> Job:

@@ -1,50 +1,107 @@
 """One job, run on a backend and worked out in NumPy at the same time."""
 
+import math
+import time
+import traceback
 from dataclasses import replace
 
+from cinn_like.checking._classify import failure_of
 from cinn_like.checking._compare import compare
+from cinn_like.checking._failure import Failure, Symptom
 from cinn_like.checking._reseeding import seeding_complaint
 from cinn_like.checking._verdict import Result, Verdict
 from cinn_like.fusion import fusion_complaint
-from cinn_like.ir import Array
-from cinn_like.reference import Bounded, expect, expect_gradients
-from cinn_like.xla import EXECUTE, BackendError, Crash, Environment, Execution, Job, Timeout, Unsupported, Worker
+from cinn_like.ir import Array, Error, FatalError, Job
+from cinn_like.reference import Bounded, Sharpness, expect, expect_gradients, sharpness, unknown_gradients
+from cinn_like.xla import (
+    EXECUTE,
+    BackendError,
+    BackendWorker,
+    Controls,
+    Crash,
+    Environment,
+    Execution,
+    OwnFault,
+    Stage,
+    Timeout,
+    Unsupported,
+)
 
 DEFAULT_TIMEOUT = 120.0
 
-_VERDICTS = {
-    BackendError: Verdict.ERROR,
-    Crash: Verdict.CRASH,
-    Timeout: Verdict.TIMEOUT,
-    Unsupported: Verdict.UNSUPPORTED,
-}
+_VERDICTS = {BackendError: Verdict.ERROR, Crash: Verdict.CRASH, Timeout: Verdict.TIMEOUT}
+_FRAMES_SHOWN = 4
 
 
-def judge(job: Job, worker: Worker, timeout: float) -> Result:
-    """The verdict. A fault of the backend never raises; a fault of the reference does."""
-    environment: Environment = worker.ready()
+def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
+    """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
+    environment = worker.ready()
+    try:
+        result = _judge(job, worker, timeout, controls or Controls(), environment)
+    except FatalError:
+        raise
+    except Unsupported as lack:
+        return Result(Verdict.UNSUPPORTED, str(lack))
+    except Exception as error:
+        if not isinstance(error, BackendError) or isinstance(error, OwnFault):
+            return own_fault(error)
+        failure = failure_of(error)
+        result = Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
+    if _may_have_damaged_the_worker(job, result, environment):
+        worker.stop()
+    return result
 
+
+def own_fault(error: Exception) -> Result:
+    """The result of a case in which cinn_like, or the case's own code, raised."""
+    if isinstance(error, MemoryError):
+        return Result(Verdict.BROKEN, "there is not enough memory to work out the expected result")
+    if isinstance(error, Error):
+        return Result(Verdict.BROKEN, str(error))
+    if isinstance(error, OwnFault):
+        return Result(Verdict.BROKEN, f"{error}\nThis is no fault of the backend.")
+    frames = "".join(traceback.format_tb(error.__traceback__, -_FRAMES_SHOWN))
+    return Result(Verdict.BROKEN, f"{type(error).__name__}: {error}\n{frames}This is no fault of the backend.")
+
+
+def expect_results(job: Job, platform: str, deadline: float = math.inf) -> tuple[list[Bounded], bool]:
+    """The reference for the job's outputs and then its gradients; and whether it had the time for the gradients."""
+    expected = expect(job.program, job.feeds, platform)
+    if not (names := job.differentiated):
+        return expected, True
+    try:
+        return expected + expect_gradients(job.program, job.feeds, job.cotangents, names, deadline), True
+    except TimeoutError:
+        return expected + unknown_gradients(job.feeds, names), False
+
+
+def _judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls, environment: Environment) -> Result:
     def outputs_of(other: Job) -> list[Array]:
-        outputs: list[Array] = worker.call(EXECUTE, replace(other, dump=None), timeout=timeout).outputs
+        outputs: list[Array] = worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout).outputs
         return outputs
 
-    try:
-        with worker.calling(EXECUTE, job, timeout=timeout) as answer:
-            expected = expect_results(job, environment.platform) if environment.runs else []
-            execution: Execution = answer()
-        if execution.outputs is None:
-            result = Result(Verdict.COMPILED)
-        else:
-            result = compare(execution.outputs, expected, result_names(job))
-            if result.ok and (complaint := seeding_complaint(job, execution.outputs, outputs_of)):
-                result = replace(result, verdict=Verdict.WRONG, message=complaint)
-        if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
-            result = replace(result, verdict=Verdict.UNFUSED, message=complaint)
-        return replace(result, xla_seconds=execution.xla_seconds)
-    except BackendError as failure:
-        if str(failure).startswith("while running") and environment.platform != "cpu":
-            worker.stop()  # after an illegal access, a GPU fails every later call of that process
-        return Result(_VERDICTS[type(failure)], str(failure))
+    deadline = time.monotonic() + timeout
+    with worker.calling(EXECUTE, job, controls, timeout=timeout) as answer:
+        expected, in_time = expect_results(job, environment.platform, deadline) if environment.runs else ([], True)
+        widths = sharpness(job.program, job.feeds, expected)
+        execution: Execution = answer()
+
+    result = Result(Verdict.COMPILED)
+    if execution.outputs is not None:
+        result = compare(execution.outputs, expected, job.result_names)
+        result = replace(result, width=max((each.width for each in widths), default=None))
+        if result.ok and (complaint := seeding_complaint(job, execution.outputs, outputs_of)):
+            result = _failed(result, Verdict.WRONG, Failure(Symptom.NOT_RANDOM, detail=complaint))
+    if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
+        result = _failed(result, Verdict.UNFUSED, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint))
+    if result.ok and (doubts := _doubts(job, expected, widths)):
+        late = f"the reference did not finish the gradients within the timeout of {timeout:g} s"
+        result = replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(doubts) if in_time else late)
+    return replace(result, xla_seconds=execution.xla_seconds)
+
+
+def _failed(result: Result, verdict: Verdict, failure: Failure) -> Result:
+    return replace(result, verdict=verdict, message=str(failure), failures=(failure,))
 
 
 def _kernel_complaint(job: Job, execution: Execution, environment: Environment) -> str | None:
@@ -53,15 +110,29 @@ def _kernel_complaint(job: Job, execution: Execution, environment: Environment) 
     return fusion_complaint(job.program, execution.optimized_hlo or "", job.kernels)
 
 
-def expect_results(job: Job, platform: str) -> list[Bounded]:
-    """The reference for the job's outputs, and then for its gradients."""
-    expected = expect(job.program, job.feeds, platform)
-    if job.differentiated:
-        expected += expect_gradients(job.program, job.feeds, job.cotangents, job.differentiated)
-    return expected
+def _doubts(job: Job, expected: list[Bounded], widths: list[Sharpness]) -> list[str]:
+    """A line for each result in which a wrong answer would mostly go unnoticed."""
+    lines = []
+    for name, x, each in zip(job.result_names, expected, widths, strict=False):
+        if each.is_conclusive:
+            continue
+        if x.typical_size is not None and x.left_out.all():
+            text = "no element can be judged, since the program is not smooth at these inputs"
+        else:
+            text = f"the ranges of {each.wide} of {each.wide + each.narrow} elements are too wide to tell"
+            text += f" (half a range is {each.width:.2g} times a typical element)" if each.width else ""
+        lines.append(f"{name}: {text}" if name else text)
+    return lines
 
 
-def result_names(job: Job) -> list[str]:
-    count = len(job.program.outputs)
-    names = [f"output {position}" if count > 1 else "" for position in range(count)]
-    return names + [f"gradient of %{name}" for name in job.differentiated]
+def _may_have_damaged_the_worker(job: Job, result: Result, environment: Environment) -> bool:
+    if result.verdict == Verdict.WRONG:
+        return _writes_by_index(job)  # the write may have missed its buffer, and a later case would crash for it
+    # After an illegal access, a GPU fails every later call of that process.
+    return environment.platform != "cpu" and any(failure.stage == Stage.RUNNING for failure in result.failures)
+
+
+def _writes_by_index(job: Job) -> bool:
+    """The gradient of an op that reads by index writes by index."""
+    names = ("scatter", "dynamic_update_slice", *(("gather", "lookup", "dynamic_slice") if job.cotangents else ()))
+    return any(node.op.startswith(names) for node in job.program.nodes)

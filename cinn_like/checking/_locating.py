@@ -11,9 +11,8 @@ import numpy as np
 
 from cinn_like.checking._feeds import generate_cotangents
 from cinn_like.checking._verdict import Result, Verdict
-from cinn_like.ir import Array, Node, Program, Variable
+from cinn_like.ir import Array, Job, Node, Program, Variable
 from cinn_like.reference import expect
-from cinn_like.xla import Job
 
 
 def locate(job: Job, verdict: Verdict, examine: Callable[[Job], Result]) -> str:
@@ -62,4 +61,6 @@ def part_of(job: Job, outputs: Sequence[Variable], given: Mapping[Variable, Arra
     own = {job.program.outputs[position]: cotangent for position, cotangent in job.cotangents.items()}
     cotangents = {position: own.get(outputs[position], weight) for position, weight in weights.items()}
     constants = job.constants.intersection(feeds)
-    return Job(program, feeds, constants, cotangents, job.options)
+    return dataclasses.replace(
+        job, program=program, feeds=feeds, constants=constants, cotangents=cotangents, kernels=None
+    )

@@ -4,9 +4,8 @@ import dataclasses
 import zlib
 from collections.abc import Callable, Sequence
 
-from cinn_like.ir import Array, Node, Program
+from cinn_like.ir import Array, Job, Node, Program
 from cinn_like.reference.random import is_random, must_vary_with_seed
-from cinn_like.xla import Job
 
 #: What another seed may differ in: the lowest bit, or one that a backend loses by narrowing the seed.
 _FLIPS = (1, 1, 2**16, 2**32, 2**32, -(2**63))

@@ -3,6 +3,8 @@
 import enum
 from dataclasses import dataclass, field
 
+from cinn_like.checking._failure import Failure, Symptom
+
 
 class Verdict(enum.StrEnum):
     PASS = "pass"
@@ -15,15 +17,23 @@ class Verdict(enum.StrEnum):
     COMPILED = "compiled"
     KNOWN = "known"
     FIXED = "fixed"
+    SKIPPED = "skipped"
+    #: The reference's ranges were too wide to tell a wrong answer from a right one.
+    INCONCLUSIVE = "inconclusive"
+    #: The fault is cinn_like's or the case's, and not the backend's.
+    BROKEN = "broken"
     # Only for replayed calls.
     ILLEGAL = "illegal"
-    SKIPPED = "skipped"
     MALFORMED = "malformed"
 
     @property
     def ok(self) -> bool:
         """Whether a run stays green."""
-        return self not in ("wrong", "error", "crash", "timeout", "unfused", "fixed", "malformed")
+        return self in ("pass", "unsupported", "compiled", "known", "skipped", "illegal")
+
+
+#: The verdicts that blame the backend.
+FAILING = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNFUSED)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,18 @@ class Result:
     xla_seconds: float | None = field(default=None, compare=False)
     #: The name of the known fault that the case is listed under.
     fault: str | None = None
+    #: What the backend did wrong: one for each wrong result, or one for the whole job.
+    failures: tuple[Failure, ...] = ()
+    #: How wide the ranges were: the median half-range over the typical element, in the result where that is largest.
+    width: float | None = None
+    #: The largest share of its range that a float used up. Above 1, it is outside.
+    allowance_used: float | None = None
+    #: The largest share of one output that was left out.
+    left_out_share: float = 0.0
+
+    @property
+    def symptom(self) -> Symptom | None:
+        return self.failures[0].symptom if self.failures else None
 
     @property
     def ok(self) -> bool:

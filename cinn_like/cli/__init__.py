@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from cinn_like.cli import _coverage, _diff, _draft, _fuzz, _replay, _report, _repro
 from cinn_like.ir import Error
+from cinn_like.running import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error
 
 _SUBCOMMANDS = {
     "coverage": _coverage,
@@ -19,18 +20,20 @@ _SUBCOMMANDS = {
     "replay": _replay,
 }
 
-_BAD_INPUT = 2
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 if all is well, 1 if the subcommand found something amiss, 2 for bad input."""
+    """Returns the exit status: 0 if all is well, 1 if something is amiss, 2 for bad input or a fault of ours."""
     options = _parser().parse_args(arguments)
+    escape_what_the_terminal_cannot_show()
     try:
         status: int = _SUBCOMMANDS[options.subcommand].run(options)
         sys.stdout.flush()
     except Error as error:
-        print("error:", *str(error).splitlines(), file=sys.stderr)
-        return _BAD_INPUT
+        print_error(" ".join(str(error).splitlines()))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
     except BrokenPipeError:
         # Piped into `head`. Python flushes once more as it exits, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""List what is newly failing, fixed, added and gone from one report to another. Exits 1 if a case newly fails."""
+"""List what changed from one report to another. Exits 1 if a case newly fails, or if either report is unfinished."""
 
 import argparse
 from pathlib import Path
@@ -15,4 +15,4 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     diff = Diff(options.old, options.new)
     print(diff.describe(options.all))
-    return int(diff.count(Change.NEWLY_FAILING) > 0)
+    return int(bool(diff.count(Change.NEWLY_FAILING) or diff.gaps))

@@ -8,14 +8,11 @@ from typing import Any
 
 from cinn_like.checking import Verdict
 from cinn_like.ir import Error, require
-from cinn_like.report import Merged, merge
-from cinn_like.report._cause import cause_of
+from cinn_like.report import Merged, counted, merge
 from cinn_like.report._draft import CaseLister, draft_entries
-from cinn_like.report._text import counted
-from cinn_like.running._known_faults import VERSION, load_faults
-from cinn_like.xla import Environment
+from cinn_like.running import KNOWN_FAULTS_VERSION, load_faults
 
-_PREAMBLE = f"# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists.\nversion = {VERSION}\n"
+_PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -30,14 +27,18 @@ def run(options: argparse.Namespace) -> int:
     report = merge(options.folders)
     require(report.run["command"] != "fuzz", "a known fault lists cases by name, and the fuzzer's programs have none")
     require("jaxlib" in report.run["versions"], "the report does not say which jaxlib it is of")
-    kept = list(_entries_in_use(report, options.known_faults or report.run["flags"].get("known_faults")))
+    used = options.known_faults or report.run["flags"].get("known_faults")
+    kept = list(_entries_in_use(report, used))
     drafted = draft_entries(report.run, report.records, taken=[entry["name"] for entry in kept])
-    _write(options.output, drafted + kept)
+    # A kept entry's `message` must go on meaning what it did in its own file.
+    version = load_faults(used).version if kept else KNOWN_FAULTS_VERSION
+    _write(options.output, dict(version=version, measured_up_to=report.run["versions"]["jaxlib"]), drafted + kept)
 
     for note in report.notes:
         print("note:", note)
-    if malformed := sum(record.verdict == Verdict.MALFORMED for record in report.records):
-        print(f"note: no entry can explain {counted(malformed, 'malformed line')}")
+    for verdict, noun in {Verdict.MALFORMED: "line", Verdict.BROKEN: "case", Verdict.INCONCLUSIVE: "case"}.items():
+        if count := sum(record.verdict == verdict for record in report.records):
+            print(f"note: no entry can explain {counted(count, f'{verdict} {noun}')}")
     print(f"{options.output}: {counted(len(drafted), 'new fault')} with a reason to fill in, {len(kept)} already known")
     print("run with", shlex.quote(f"--known-faults={options.output}"))
     return 0
@@ -45,13 +46,12 @@ def run(options: argparse.Namespace) -> int:
 
 def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]]:
     """A run reads one file, so the draft repeats the entries that this run needed, less their `fixed` cases."""
-    known = {record.id: cause_of(record).label for record in report.records if record.verdict == Verdict.KNOWN}
+    known = {record.id: record.cause for record in report.records if record.verdict == Verdict.KNOWN}
     if not known:
         return
-    environment = Environment(report.run["backend"], report.run["device"], report.run["versions"])
     lister, unexplained = CaseLister(report.run, report.records), set(known)
-    for fault in load_faults(path):
-        if not fault.is_in(environment):
+    for fault in load_faults(path).faults:
+        if not fault.is_in(report.run["backend"], report.run["versions"]["jaxlib"]):
             continue
         cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
         unexplained -= cases
@@ -67,14 +67,14 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
         )
 
 
-def _write(path: Path, entries: Sequence[dict[str, Any]]) -> None:
+def _write(path: Path, header: dict[str, Any], entries: Sequence[dict[str, Any]]) -> None:
     import tomli_w  # late, since no other command needs it
 
-    filled = ({key: value for key, value in entry.items() if value} for entry in entries)
+    filled = ({key: value for key, value in entry.items() if value not in ("", [])} for entry in entries)
     tables = [f"[[fault]]\n{tomli_w.dumps(entry, multiline_strings=True)}" for entry in filled]
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write("\n".join([_PREAMBLE, *tables]))
+            file.write("\n".join([_PREAMBLE, tomli_w.dumps(header), *tables]))
     except FileExistsError:
         raise Error(f"{path} exists; name a new file with --output") from None
     except OSError as cause:

@@ -12,4 +12,4 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return int(not fuzz(FuzzFlags.parsed(options), options.jobs))
+    return fuzz(FuzzFlags.parsed(options), options.jobs)

@@ -1,4 +1,4 @@
-"""Summarise the folders that runs wrote with --report, as one. Exits 1 if a case failed or a shard is missing."""
+"""Summarise the folders that runs wrote with --report, as one. Exits 1 if a case failed or any is missing."""
 
 import argparse
 from collections.abc import Sequence
@@ -33,8 +33,8 @@ def run(options: argparse.Namespace) -> int:
         f"{Summary(records)}  ({headline(merged.run)})",
     ]
     print(printable("\n\n".join(filter(None, parts))))
-    is_merging = len(options.folders) > 1 or options.output  # and not looking at one shard
-    return int(bool(failures or (is_merging and merged.missing_shards)))
+    is_merged = merged.run["parts"] or options.output  # and not just one shard, which is whole as it is
+    return int(bool(failures or merged.shortfall or (is_merged and merged.missing_shards)))
 
 
 def _slowest(records: Sequence[Record]) -> str:

@@ -13,12 +13,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cinn_like.checking import Result, Verdict, judge
+from cinn_like.checking import FAILING, Result, Verdict, judge
 from cinn_like.checking._locating import locate
-from cinn_like.ir import Error, did_you_mean, require
-from cinn_like.report import Record, read_records, read_run
-from cinn_like.running import Examiner, RunFlags, compile_pattern
-from cinn_like.xla import Job
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, require
+from cinn_like.report import Record, printable, read_records, read_run
+from cinn_like.running import BAD_INPUT, Examiner, RunFlags, compile_pattern
+from cinn_like.xla import is_jax_variable
 
 _LONGEST_NAME = 150
 
@@ -31,13 +31,16 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from cinn_like.report._repro import reproducer, run_script  # late, for a quick start of the other subcommands
+    from cinn_like.report._repro import Outcome, reproducer, run_script  # late, so that other subcommands start fast
 
     made = read_run(options.folder)
     record = _find_record(read_records(options.folder), options.case)
     path = options.output or Path(_file_name(record.id))
     require(not path.exists(), f"{path} exists; remove it, or name another file with --output")
-    examiner = Examiner(_flags_of(made))
+    variables = tuple(
+        (name, str(value)) for name, value in (made["environment"] or {}).items() if is_jax_variable(name)
+    )
+    examiner = Examiner(_flags_of(made), variables=variables)
     examiner.worker.launch()
     job = _rebuild(record, made, options.module)
 
@@ -45,15 +48,14 @@ def run(options: argparse.Namespace) -> int:
     examine = functools.partial(judge, worker=examiner.worker, timeout=timeout)
     result = examine(job)
     notes = _changes(record, made, job, examiner)
-    if not result.ok and result.verdict != Verdict.UNFUSED and len(job.program.nodes) > 1:
+    if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and len(job.program.nodes) > 1:
         notes.append(locate(job, result.verdict, examine))
     story = "\n\n".join([_failure(record, made, result, examiner), *notes])
     _write(path, reproducer(job, examiner.worker, timeout, story).script)
 
-    fails, output = run_script(path, timeout)
-    print(f"{story}\n\nwrote {path}, which {'fails' if fails else 'does not fail'} here:")
-    print(textwrap.indent(output, "  "))
-    return 0
+    outcome, output = run_script(path, timeout)
+    print(printable(f"{story}\n\nwrote {path}, which {outcome.value} here:\n{textwrap.indent(output, '  ')}"))
+    return BAD_INPUT if outcome is Outcome.BROKEN else 0
 
 
 def _find_record(records: Iterable[Record], wanted: str) -> Record:
@@ -101,7 +103,7 @@ def _rebuild(record: Record, made: Mapping[str, Any], module: str | None) -> Job
         for case in cases_of(group, bool(made["flags"].get("full"))) if record.id.startswith(group.__name__) else ():
             if case.id == record.id:
                 require(case.broken_rule is None, f"{case.id} tests the builder, and reaches no backend")
-                return case.job(made["seed"], group())
+                return case.job(made["seed"], group(), made["flags"].get("max_elements", DEFAULT_MAX_ELEMENTS))
     advice = "; name the module of its grid with --module" if module is None else ""
     raise Error(f"{module or 'op_tests'} has no case {record.id}{advice}")
 

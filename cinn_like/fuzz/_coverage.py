@@ -21,17 +21,17 @@ class Coverage:
         self._vocabulary = vocabulary
         self._ops: Counter[str] = Counter()
         self._edges: set[Edge] = set()
-        self._programs = self._judged = self._left_out = 0
+        self.programs = self._judged = self._left_out = 0
 
     def add(self, ops: list[str], edges: set[Edge], judged: int, left_out: int) -> None:
-        self._programs += 1
+        self.programs += 1
         self._ops.update(ops)
         self._edges |= edges
         self._judged += judged
         self._left_out += left_out
 
     def describe(self, seconds: float) -> str:
-        names, programs = self._vocabulary.ops, self._programs
+        names, programs = self._vocabulary.ops, self.programs
         pairs = len(names) * sum(not is_source(OPS[name]) for name in names)
         lines = [
             f"{programs} programs of {self._ops.total() / max(programs, 1):.1f} ops on average, "

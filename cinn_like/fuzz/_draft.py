@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from cinn_like.fuzz._planner import Vocabulary
-from cinn_like.ir import Array, Error, Node, Program, TensorType, Variable, require
+from cinn_like.ir import Array, Error, Job, Node, Program, TensorType, Variable, require
 from cinn_like.ops import OPS
 from cinn_like.reference import Bounded, expect_input, expect_node
-from cinn_like.xla import Job
 
 MOST_NODES = 11
 

@@ -5,15 +5,14 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from cinn_like.checking import Result
-from cinn_like.fuzz._finding_symptom import symptom_of
-from cinn_like.ir import Node, Variable, format_value
+from cinn_like.checking import Result, kind_of
+from cinn_like.ir import INTEGERS, Job, Node, Variable, format_value
 from cinn_like.ops import OPS
-from cinn_like.xla import Job
 
 #: Lowerings add these freely, and two programs that differ only in them are alike to the compiler.
 _GLUE = {"constant", "return", "reshape", "broadcast_in_dim", "convert"}
 _LONGEST_NAME = 100
+_MOST_LISTED = 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Finding:
     stablehlo: str | None = None
     #: Has been run, and has failed.
     script: str | None = None
+    #: The XLA options and environment variables of the run, without which it may not fail.
+    settings: tuple[str, ...] = ()
 
 
 def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str | None) -> str:
@@ -44,7 +45,7 @@ def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str |
     words = [f"{op}s" if count > 1 else op for op, count in sorted(ops.items())]
     words += ["constant"] * bool(job.constants) + ["gradient"] * bool(job.differentiated)
     name = re.sub(
-        r"[^\w.+-]", "_", f"{symptom_of(result)}.{guilty_pass or 'no-pass'}.{'+'.join(words)}", flags=re.ASCII
+        r"[^\w.+-]", "_", f"{kind_of(result.failures[0])}.{guilty_pass or 'no-pass'}.{'+'.join(words)}", flags=re.ASCII
     )
     digest = hashlib.sha256(name.encode()).hexdigest()[:6]
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}-{digest}"
@@ -63,3 +64,14 @@ def sketch(job: Job) -> list[str]:
         return f"{node.op}({', '.join([*map(operand, node.inputs), *given])})"
 
     return [*map(line, job.program.nodes), *["gradient"] * bool(job.differentiated)]
+
+
+def integer_data(job: Job) -> str:
+    """A line for each small integer input, in hexadecimal, so that a known fault can ask for a bit to be set."""
+    small = [x for x in job.program.used_inputs if x.dtype in INTEGERS and x.size <= _MOST_LISTED]
+
+    def line(x: Variable) -> str:
+        digits = [f"{n % 256**x.dtype.itemsize:0{2 * x.dtype.itemsize}x}" for n in job.feeds[x.name].ravel().tolist()]
+        return f"{'const ' * (x.name in job.constants)}{x.type} = {' '.join(digits)}"
+
+    return "\n".join(map(line, small))

@@ -20,7 +20,10 @@ def upstream_text(finding: Finding) -> str:
     headline = f"{_HEADLINES.get(finding.result.verdict, 'Failure on')} {ops} ({finding.where})"
     parts = [f"# {headline}", "Under `jax.jit`, this program:", _fenced("\n".join(sketch(finding.job)))]
     parts += ["gives, where the expected values are NumPy's:" if finding.result.verdict == Verdict.WRONG else "gives:"]
-    parts += [_fenced(finding.result.message), *finding.notes]
+    parts += [_fenced(finding.result.message)]
+    if finding.settings:
+        parts += ["It ran with these XLA options and environment variables:", _fenced("\n".join(finding.settings))]
+    parts += finding.notes
     if finding.script is not None:
         parts += ["The attached `repro.py` needs only jax and numpy, holds the data, and exits 0 once this is fixed."]
     if finding.stablehlo is not None:

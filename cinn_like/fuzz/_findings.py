@@ -1,14 +1,14 @@
 """The findings of a run, one for each cause."""
 
-import itertools
 import textwrap
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from cinn_like.fuzz._finding import Finding, sketch
 from cinn_like.fuzz._finding_text import upstream_text
-from cinn_like.ir import Error
-from cinn_like.testing._saved import saved_text
+from cinn_like.ir import job_to_json
+from cinn_like.report import free_finding_folder, writing_to
 
 
 class Findings:
@@ -32,7 +32,7 @@ class Findings:
             return False
         self.new[finding.cause] = finding
         if self._folder is not None:
-            self._folders[finding.cause] = _write(finding, self._folder / "findings")
+            self._folders[finding.cause] = _write(finding, self._folder)
         return True
 
     def describe(self, finding: Finding) -> str:
@@ -40,6 +40,19 @@ class Findings:
         folder = [f"see {self._folders[finding.cause]}"] if finding.cause in self._folders else []
         details = "\n".join([*sketch(finding.job), finding.result.message, *finding.notes, *folder])
         return f"{finding.cause}    {finding.where}\n{textwrap.indent(details, '  ')}"
+
+    def as_dict(self, finding: Finding) -> dict[str, Any]:
+        """What the record of a program that met the finding keeps of it."""
+        finding = self.new.get(finding.cause, finding)  # the one in the folder
+        return dict(
+            cause=finding.cause,
+            ops=[node.op for node in finding.job.program.nodes],
+            program="\n".join(sketch(finding.job)),
+            message=finding.result.message,
+            guilty_pass=finding.guilty_pass,
+            notes=list(finding.notes),
+            folder=self._folders[finding.cause].name if finding.cause in self._folders else None,
+        )
 
     def summary(self) -> str:
         """What to print as the run ends."""
@@ -52,21 +65,17 @@ class Findings:
         return "\n".join(lines + [f"{hits:6}x {name}" for name, hits in self._known.most_common()])
 
 
-def _write(finding: Finding, parent: Path) -> Path:
-    """Into a folder of its own: one that an earlier run left is not touched."""
-    names = itertools.chain([finding.cause], (f"{finding.cause}.{number}" for number in itertools.count(2)))
-    folder = next(parent / name for name in names if not (parent / name).exists())
+def _write(finding: Finding, report: Path) -> Path:
+    folder = free_finding_folder(report, finding.cause)
     files = {
-        "program.json": saved_text(finding.job),
+        "program.json": job_to_json(finding.job),
         "stablehlo.mlir": finding.stablehlo,
         "repro.py": finding.script,
         "report.md": upstream_text(finding),
     }
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True)
         for name, text in files.items():
             if text is not None:
-                (folder / name).write_text(text, encoding="utf-8")
-    except OSError as cause:
-        raise Error(f"cannot write a finding to {folder}: {cause.strerror}") from None
+                (folder / name).write_text(text, encoding="utf-8", errors="backslashreplace")
     return folder

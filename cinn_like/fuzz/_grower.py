@@ -21,6 +21,7 @@ from cinn_like.ir import (
     INTEGERS,
     DType,
     Error,
+    Job,
     Node,
     Shape,
     TensorType,
@@ -29,7 +30,6 @@ from cinn_like.ir import (
     variables_of,
 )
 from cinn_like.ops import OPS, Dice, Domain, Op, between, draw_once
-from cinn_like.xla import Job
 
 _ATTEMPTS = 10
 _DEEPEST_OPERAND = 2
@@ -42,6 +42,10 @@ _SLOW_FAMILIES = ("linalg", "image", "random")
 _COMPARISONS = ("less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal")
 
 _Way = Callable[[TensorType, Domain | None], Variable]
+
+
+class NoProgram(Exception):
+    """The plan's ops need a dtype or another op that the vocabulary lacks."""
 
 
 def grow(plan: Plan) -> Job:
@@ -73,6 +77,7 @@ class _Grower:
         self._subject: Variable | None = None
         self._partner: Variable | None = None
         self._depth = 0
+        self._offers_shape = True
 
         # Each program has habits of its own. Were every choice made afresh, all programs would be alike.
         self._flavour = d.choice(list(Flavour))
@@ -102,7 +107,13 @@ class _Grower:
             if len(draft.nodes) < 2:
                 self._subject, self._shape = None, self._d.shape(min_size=1)
                 self._take(step, picky=False)
-        require(draft.nodes, f"no program can be made of {', '.join(sorted({step.op for step in steps}))}")
+        # Some ops take a form of shape that no random one has. They then draw their own.
+        for step in steps * 3:
+            if not draft.nodes:
+                self._subject, self._offers_shape = None, False
+                self._take(step, picky=False)
+        if not draft.nodes:
+            raise NoProgram(f"no program can be made of {', '.join(sorted({step.op for step in steps}))}")
         # A result that is needed twice cannot be overwritten in place, or be fused away.
         kept = [self._d.choice(draft.nodes).outputs[0]] if self._d.flip(0.08) else []
         return draft.job(f"fuzz_{self._plan.number}", kept)
@@ -151,7 +162,8 @@ class _Grower:
         shape = self._shape if subject is None else subject.shape
         is_slow = op.family in _SLOW_FAMILIES or op.name == "constant"
         require(dtype in op.dtypes and not (is_slow and TensorType(dtype, shape).size > _SMALL), "not for this op")
-        dice = LoadedDice(self._rng, dtype, shape, shape + self._shape, self._index_dtype)
+        offer = shape if self._offers_shape or subject is not None else None
+        dice = LoadedDice(self._rng, dtype, offer, shape + self._shape, self._index_dtype)
         fixed = dict(dtype=gives) if gives is not None and "dtype" in op.kinds else {}
         node = draw_once(op, dice, **fixed).nodes[0]
         for x in node.inputs + node.outputs:

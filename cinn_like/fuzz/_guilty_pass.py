@@ -1,6 +1,5 @@
 """Finds the XLA pass without which a job is compiled rightly."""
 
-import dataclasses
 import re
 import tempfile
 import time
@@ -9,11 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cinn_like.checking import Result, Verdict
-from cinn_like.xla import Job
+from cinn_like.ir import Job
+from cinn_like.xla import Controls
 
 DISABLE = "xla_disable_hlo_passes"
 
 _DUMP = re.compile(r"module_\d+\..*\.\d{4,}\..*\.after_(?P<after>.+)\.before_(?P<before>.+)\.txt")
+
+
+def is_right(result: Result) -> bool:
+    """Whether the backend's answer is within the reference's ranges, however wide those are."""
+    return result.verdict in (Verdict.PASS, Verdict.COMPILED, Verdict.INCONCLUSIVE)
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,11 @@ class Guilt:
 class PassSearch:
     """`disabled` are the passes that the whole run goes without."""
 
-    def __init__(self, examine: Callable[[Job], Result], disabled: Sequence[str] = ()) -> None:
+    def __init__(self, examine: Callable[[Job, Controls], Result], disabled: Sequence[str] = ()) -> None:
         self._examine, self._disabled = examine, disabled
 
     def is_cured_without(self, name: str, job: Job) -> bool:
-        return self._trial(job, name).ok
+        return is_right(self._trial(job, name))
 
     def find(self, job: Job, deadline: float) -> Guilt:
         """The last pass that cures it: an earlier one often does so only by keeping the program from a later one."""
@@ -44,13 +49,13 @@ class PassSearch:
             if self.is_cured_without(name, job):
                 return Guilt(name, f"It is right with `XLA_FLAGS=--{DISABLE}={','.join([*self._disabled, name])}`.")
         text = f"No single pass cures it when disabled. These changed the program: {', '.join(suspects)}."
-        if self._trial(job, xla_backend_optimization_level="0").ok:
+        if is_right(self._trial(job, xla_backend_optimization_level="0")):
             text += " It is right with `XLA_FLAGS=--xla_backend_optimization_level=0`, which points to LLVM."
         return Guilt(None, text)
 
     def _trial(self, job: Job, *without: str, **options: str) -> Result:
         options |= {DISABLE: ",".join([*self._disabled, *without])} if without else {}
-        return self._examine(dataclasses.replace(job, options={**job.options, **options}))
+        return self._examine(job, Controls(options))
 
     def _suspects(self, job: Job) -> list[str]:
         """The passes that change the module, in order of their first change, and any that the compiler stopped in."""

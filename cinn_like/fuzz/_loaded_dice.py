@@ -18,7 +18,7 @@ class LoadedDice(Dice):
     """
 
     def __init__(
-        self, rng: np.random.Generator, dtype: DType, offer: Shape, sizes: Sequence[int], index_dtype: DType
+        self, rng: np.random.Generator, dtype: DType, offer: Shape | None, sizes: Sequence[int], index_dtype: DType
     ) -> None:
         """`sizes` are those to favour for new axes. Indices mostly have `index_dtype`, so calls can share them."""
         super().__init__(rng, dtype, offer)

@@ -11,9 +11,8 @@ import numpy as np
 from cinn_like.checking._locating import intermediates, part_of
 from cinn_like.fuzz._shrink_rebuilding import rebuilt, with_node
 from cinn_like.fuzz._shrinker import Candidates, Shrinker
-from cinn_like.ir import BOOL, FLOAT32, FLOATS, INT32, Variable
+from cinn_like.ir import BOOL, FLOAT32, FLOATS, INT32, Job, Variable
 from cinn_like.ops import OPS
-from cinn_like.xla import Job
 
 #: An op gives way to an earlier one with the same parameters, so that programs of one cause shrink to one program.
 _PLAIN_OPS = (

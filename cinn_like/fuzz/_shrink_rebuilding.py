@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_cotangents
-from cinn_like.ir import Array, Error, Node, Variable
+from cinn_like.ir import Array, Error, Job, Node, Variable
 from cinn_like.ops import NetBuilder
-from cinn_like.xla import Job
 
 
 def rebuilt(
@@ -63,7 +62,7 @@ def _build(job: Job, nodes: Sequence[Node], aliases: Mapping[str, str]) -> Job:
             cotangents[position].shape,
         ):
             cotangents[position] = old
-    return Job(program, feeds, constants, cotangents, job.options)
+    return dataclasses.replace(job, program=program, feeds=feeds, constants=constants, cotangents=cotangents)
 
 
 def _call(builder: NetBuilder, node: Node, operands: Mapping[str, Any]) -> Any:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,8 +10,7 @@ import numpy as np
 
 from cinn_like.fuzz._shrink_rebuilding import rebuilt
 from cinn_like.fuzz._shrinker import Shrinker, index_operands
-from cinn_like.ir import FLOATS, Array, Node
-from cinn_like.xla import Job
+from cinn_like.ir import FLOATS, Array, Job, Node
 
 #: Attributes that must follow the size of an axis, those that name axes, and those with an entry for each axis.
 _SIZES = {
@@ -101,7 +99,7 @@ def _places(job: Job) -> Iterator[_Place]:
         for name in sorted(_SIZES.intersection(node.attrs)):
             value = node.attrs[name]
             entries = enumerate(value) if isinstance(value, tuple) else [(None, value)]
-            yield from (_Place(size, name, entry, position) for entry, size in entries)
+            yield from (_Place(size, name, entry, position) for entry, size in entries if isinstance(size, int))
 
 
 def _groups(job: Job) -> Iterator[Sequence[_Place]]:
@@ -122,10 +120,10 @@ def _groups(job: Job) -> Iterator[Sequence[_Place]]:
 
 def _wrong_position(shrinker: Shrinker, size: int) -> int:
     """Where the worst element lies along an axis of that size. A crop keeps the data there."""
-    worst = re.search(r"worst at \(([\d, ]*)\)", shrinker.result.message)
-    index = map(int, re.findall(r"\d+", worst[1] if worst else ""))
-    shape = shrinker.job.program.outputs[0].shape
-    return next((position for position, length in zip(index, shape, strict=False) if length == size), 0)
+    job, failure = shrinker.job, shrinker.result.failures[0]
+    shapes = [x.shape for x in job.program.outputs] + [job.feeds[name].shape for name in job.differentiated]
+    axes = zip(failure.index or (), shapes[failure.output or 0], strict=False)
+    return next((position for position, length in axes if length == size), 0)
 
 
 def _resized(job: Job, group: Sequence[_Place], keep: int, size: int) -> Job | None:
@@ -183,11 +181,13 @@ def _without_axis(node: Node, axis: int, rank: int) -> Node:
         return other - (other > axis) if other >= 0 else other + (other + rank < axis)
 
     def edited(name: str, value: Any) -> Any:
+        if value is None:
+            return None
         if name in AXES and isinstance(value, tuple):
             return tuple(renumbered(other) for other in value if other % rank != axis)
         if name in AXES:
             return renumbered(value)
-        is_per_axis = name in _PER_AXIS and "axes" not in node.attrs and len(value) == rank
+        is_per_axis = name in _PER_AXIS and "axes" not in node.attrs and isinstance(value, tuple) and len(value) == rank
         return value[:axis] + value[axis + 1 :] if is_per_axis else value
 
     operands = dict(node.operands)

@@ -9,9 +9,8 @@ import numpy as np
 from cinn_like.fuzz._shrink_rebuilding import with_node
 from cinn_like.fuzz._shrink_shapes import AXES
 from cinn_like.fuzz._shrinker import Shrinker
-from cinn_like.ir import BOOL, FLOATS, Array
+from cinn_like.ir import BOOL, FLOATS, Array, Job
 from cinn_like.ops import OPS
-from cinn_like.xla import Job
 
 #: Counting starts again after so many elements. It is prime, so that rows seldom repeat.
 _CYCLE = 7

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from cinn_like.checking import Result
+from cinn_like.checking import Result, Symptom, kind_of
 from cinn_like.checking._locating import alone, intermediates
-from cinn_like.fuzz._finding_symptom import is_same_failure
 from cinn_like.fuzz._shrink_rebuilding import rebuilt
-from cinn_like.ir import INTEGERS, Error, Node, Variable, variables_of
+from cinn_like.ir import INTEGERS, FatalError, Job, Node, Variable, variables_of
 from cinn_like.ops import OPS
 from cinn_like.reference import expect
-from cinn_like.xla import Job
 
 Candidates = Iterable[Job | None]
 
@@ -24,23 +22,30 @@ _MOST_GROWTH, _SMALL = 2, 4096
 
 
 class Shrinker:
-    def __init__(self, job: Job, result: Result, examine: Callable[[Job], Result], deadline: float) -> None:
+    def __init__(
+        self,
+        job: Job,
+        result: Result,
+        examine: Callable[[Job], Result],
+        deadline: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.job, self.result = rebuilt(job) or job, result
-        self._examine, self._deadline = examine, deadline
+        self._examine, self._deadline, self._clock = examine, deadline, clock
         self._largest = max(_MOST_GROWTH * _largest_tensor(job), _SMALL)
         self._tried: dict[bytes, Result | None] = {_fingerprint(self.job): result}
         self.trials = 0
 
     @property
     def is_spent(self) -> bool:
-        return self.trials >= _MOST_TRIALS or time.monotonic() > self._deadline
+        return self.trials >= _MOST_TRIALS or self._clock() > self._deadline
 
     def attempt(self, candidate: Job | None) -> bool:
         """Adopts a candidate that is new and fails in the same way."""
         if candidate is None or _fingerprint(candidate) in self._tried:
             return False
         result = self.result_of(candidate)
-        if result is None or not is_same_failure(self.result, result):
+        if result is None or not _is_same_failure(self.result, result):
             return False
         self.job, self.result = candidate, result
         return True
@@ -65,10 +70,17 @@ class Shrinker:
                 return None
             self.trials += 1
             return self._examine(candidate)
-        except Error:
-            raise  # the backend cannot start
+        except FatalError:
+            raise
         except Exception:  # where the reference fails on an edit, the finding at hand must not be lost
             return None
+
+
+def _is_same_failure(original: Result, other: Result) -> bool:
+    """A NaN may be incidental, so plain wrong values may stand for any wrong result. The reverse does not hold."""
+    if other.verdict != original.verdict:
+        return False
+    return kind_of(other.failures[0]) in (kind_of(original.failures[0]), Symptom.WRONG_VALUES)
 
 
 def index_operands(node: Node) -> list[Variable]:

@@ -8,22 +8,17 @@ from collections import Counter
 from collections.abc import Hashable
 from pathlib import Path
 
-from cinn_like.checking import Result, Verdict, judge
-from cinn_like.fuzz._finding import Finding, cause_of, sketch
-from cinn_like.fuzz._finding_symptom import symptom_of
-from cinn_like.fuzz._findings import Findings
-from cinn_like.fuzz._guilty_pass import DISABLE, PassSearch
+from cinn_like.checking import Result, Verdict, judge, kind_of
+from cinn_like.fuzz._finding import Finding, cause_of, integer_data, sketch
+from cinn_like.fuzz._guilty_pass import DISABLE, PassSearch, is_right
 from cinn_like.fuzz._shrink_graph import drop_nodes, simplify_nodes
 from cinn_like.fuzz._shrink_shapes import shrink_shapes, size_threshold
 from cinn_like.fuzz._shrink_values import simplify_attributes, simplify_data
 from cinn_like.fuzz._shrinker import Shrinker
-from cinn_like.ir import Error
-from cinn_like.report._repro import reproducer, run_script
+from cinn_like.ir import Error, FatalError, Job
+from cinn_like.report._repro import Outcome, reproducer, run_script
 from cinn_like.running import Examiner
-from cinn_like.running._examiner import _writes_by_index
-from cinn_like.xla import LOWER, BackendError, Job
-
-__all__ = ["Finding", "Findings", "investigate"]
+from cinn_like.xla import LOWER, BackendError, Controls
 
 #: Shrinking one failure gets at least and at most so many seconds. Unshrunk, a known fault would pass for a new one.
 _LEAST_SECONDS, _MOST_SECONDS = 30, 60
@@ -52,19 +47,28 @@ class _Triage:
         self._timeout = examiner.flags.case_timeout
         options = dict(option.partition("=")[::2] for option in examiner.flags.xla_option or ())
         self._passes = PassSearch(self._examine, list(filter(None, options.get(DISABLE, "").split(","))))
+        self._settings = (*(examiner.flags.xla_option or ()), *examiner.environment.assignments)
+        self._restarting_seconds = 0.0
         #: New findings, by each outline that their programs had on the way down.
         self._met: dict[Hashable, list[Finding]] = {}
         self._by_cause: dict[str, Finding] = {}
 
-    def _examine(self, job: Job) -> Result:
-        return judge(job, self._examiner.worker, self._timeout)
+    def _examine(self, job: Job, controls: Controls | None = None) -> Result:
+        started = time.monotonic()
+        self._examiner.worker.ready()
+        self._restarting_seconds += time.monotonic() - started
+        return judge(job, self._examiner.worker, self._timeout, controls)
 
     def investigate(self, job: Job, result: Result, deadline: float) -> Finding:
         allowed = self._examiner.flags.case_timeout
         self._timeout = allowed if result.verdict == Verdict.TIMEOUT else min(allowed, _TRIAL_TIMEOUT)
         if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) and (found := self._costly_repeat(job, result)):
             return found
-        shrinker = Shrinker(job, result, self._examine, deadline)
+        # Each wrong write by index costs a new worker. Were that time counted, a known fault could stay unshrunk.
+        self._restarting_seconds, is_wrong = 0.0, result.verdict == Verdict.WRONG
+        shrinker = Shrinker(
+            job, result, self._examine, deadline, lambda: time.monotonic() - is_wrong * self._restarting_seconds
+        )
         outlines, checked = set(), None
         for step in _STEPS:
             step(shrinker)
@@ -77,16 +81,14 @@ class _Triage:
             found = self._new(shrinker, has_failed_twice=shrinker.result is not result)
         for outline in outlines if found.fault is None and not found.flaky else ():
             self._met.setdefault(outline, []).append(found)
-        if result.verdict == Verdict.WRONG and _writes_by_index(shrinker.job):
-            self._examiner.worker.stop()  # a trial's write may have missed its buffer
         return found
 
     def _known(self, shrinker: Shrinker) -> Finding | None:
         job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
         for fault in self._examiner.faults:
-            for signature in fault.findings if fault.verdict == result.verdict else ():
+            for signature in fault.signatures_fitting(lines, integer_data(job), result):
                 name = signature.guilty_pass
-                if signature.fits(lines, result) and (name is None or self._passes.is_cured_without(name, job)):
+                if name is None or self._passes.is_cured_without(name, job):
                     return Finding(job, result, fault.name, fault=fault.name, guilty_pass=name)
         return None
 
@@ -100,7 +102,7 @@ class _Triage:
         ops = Counter(node.op for node in job.program.nodes)
         for finding in self._by_cause.values():
             has_ops = Counter(node.op for node in finding.job.program.nodes) <= ops
-            is_alike = has_ops and symptom_of(finding.result) == symptom_of(result)
+            is_alike = has_ops and kind_of(finding.result.failures[0]) == kind_of(result.failures[0])
             if is_alike and finding.guilty_pass and self._passes.is_cured_without(finding.guilty_pass, job):
                 return finding
         return None
@@ -109,7 +111,7 @@ class _Triage:
         job, result, where = shrinker.job, shrinker.result, str(self._examiner.environment)
         stablehlo = self._stablehlo(job)
         # Every pass would seem to cure a failure that does not come again.
-        if has_failed_twice or not self._examine(job).ok:
+        if has_failed_twice or not is_right(self._examine(job)):
             guilt = self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
             cause = cause_of(job, result, stablehlo, guilt.name)
             if cause in self._by_cause:
@@ -119,12 +121,23 @@ class _Triage:
                 notes.append(f"It is right with {size - 1} in place of the size {size}.")
             if shrinker.is_spent:
                 notes.append("Shrinking was cut short, so a smaller program may fail too.")
-            finding = Finding(job, result, cause, None, False, guilt.name, where, tuple(notes), stablehlo)
+            finding = Finding(
+                job, result, cause, None, False, guilt.name, where, tuple(notes), stablehlo, settings=self._settings
+            )
             if confirmed := self._confirmed(finding):
                 return self._by_cause.setdefault(cause, confirmed)
         cause = f"flaky.{cause_of(job, result, stablehlo, None)}"
         notes = ["Flaky: it did not fail again in a new process."]
-        return Finding(job, result, cause, flaky=True, where=where, notes=tuple(notes), stablehlo=stablehlo)
+        return Finding(
+            job,
+            result,
+            cause,
+            flaky=True,
+            where=where,
+            notes=tuple(notes),
+            stablehlo=stablehlo,
+            settings=self._settings,
+        )
 
     def _stablehlo(self, job: Job) -> str | None:
         try:
@@ -137,16 +150,21 @@ class _Triage:
         story = "\n".join([f"{finding.result.verdict} on {finding.where}", finding.result.message, *finding.notes])
         try:
             script = reproducer(finding.job, self._examiner.worker, self._timeout, story).script
+        except FatalError:
+            raise
         except Error as obstacle:
             lack = f"There is no script. {obstacle}"
         else:
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "repro.py").write_text(script, encoding="utf-8")
-                if run_script(Path(folder, "repro.py"), self._timeout)[0]:
-                    return dataclasses.replace(finding, script=script)
+                outcome, output = run_script(Path(folder, "repro.py"), self._timeout)
+            if outcome is Outcome.FAILS:
+                return dataclasses.replace(finding, script=script)
             lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
+            if outcome is Outcome.BROKEN:
+                lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
         self._examiner.worker.stop()
-        is_flaky = self._examine(finding.job).ok
+        is_flaky = is_right(self._examine(finding.job))
         return None if is_flaky else dataclasses.replace(finding, notes=(*finding.notes, lack))
 
 
@@ -156,4 +174,4 @@ _triage_of = functools.cache(_Triage)
 def _outline(shrinker: Shrinker) -> Hashable:
     job = shrinker.job
     ops = tuple(node.op for node in job.program.nodes)
-    return symptom_of(shrinker.result), ops, bool(job.constants), bool(job.differentiated)
+    return kind_of(shrinker.result.failures[0]), ops, bool(job.constants), bool(job.differentiated)

@@ -1,5 +1,6 @@
 """The graph IR. It knows no particular op."""
 
+from cinn_like.ir._arrays import packed, pattern_of, spelled
 from cinn_like.ir._dtypes import (
     ALL,
     BFLOAT16,
@@ -28,15 +29,18 @@ from cinn_like.ir._dtypes import (
     finfo,
     short_name,
 )
-from cinn_like.ir._errors import Error, did_you_mean, require
+from cinn_like.ir._errors import NOT_UTF_8, Error, FatalError, did_you_mean, read_text, require
 from cinn_like.ir._graph import FusionClass, Node, Shape, TensorType, Variable, format_value, variables_of
-from cinn_like.ir._program import Program
+from cinn_like.ir._job import Job
+from cinn_like.ir._job_json import job_from_json, job_to_json
+from cinn_like.ir._program import DEFAULT_MAX_ELEMENTS, Program, TooLarge, require_size
 
 __all__ = [
     "ALL",
     "BFLOAT16",
     "BITS",
     "BOOL",
+    "DEFAULT_MAX_ELEMENTS",
     "FLOAT16",
     "FLOAT32",
     "FLOAT64",
@@ -46,6 +50,7 @@ __all__ = [
     "INT32",
     "INT64",
     "INTEGERS",
+    "NOT_UTF_8",
     "NUMBERS",
     "SIGNED",
     "UNSIGNED",
@@ -55,11 +60,14 @@ __all__ = [
     "DTypeLike",
     "DTypes",
     "Error",
+    "FatalError",
     "FusionClass",
+    "Job",
     "Node",
     "Program",
     "Shape",
     "TensorType",
+    "TooLarge",
     "Variable",
     "accumulator",
     "as_dtype",
@@ -67,7 +75,14 @@ __all__ = [
     "dtype_names",
     "finfo",
     "format_value",
+    "job_from_json",
+    "job_to_json",
+    "packed",
+    "pattern_of",
+    "read_text",
     "require",
+    "require_size",
     "short_name",
+    "spelled",
     "variables_of",
 ]

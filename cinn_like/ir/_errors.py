@@ -2,10 +2,25 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.resources.abc import Traversable
 
 
 class Error(ValueError):
     """A wrong shape, dtype, attribute, feed, flag or file. The message names the rule that was broken."""
+
+
+class FatalError(Error):
+    """No further case can run: the backend cannot start, or the run's files cannot be written."""
+
+
+NOT_UTF_8 = "it is not UTF-8 text (Windows PowerShell's `>` writes UTF-16); save it as UTF-8"
+
+
+def read_text(file: Traversable) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise Error(NOT_UTF_8) from None
 
 
 def require(condition: object, rule: str) -> None:

@@ -37,15 +37,25 @@ class OpTable(Generic[_Value]):
         """The program's outputs. `on_request` holds further arguments for the functions that name them."""
         values = dict(inputs)
         for node in program.nodes:
-            function = self.functions[node.op]
-            offered = {"out": node.outputs[0].type, **on_request}
-            extras = {name: offered[name] for name in _parameters(function) & offered.keys()}
-            results = function(**node.map_operands(lambda x: values[x.name]), **node.attrs, **extras)
-            listed = results if isinstance(results, list) else [results]
-            for variable, value in zip(node.outputs, listed, strict=True):
-                inspect_result(node, variable, value)
-                values[variable.name] = value
+            results = self.apply(node, node.map_operands(lambda x: values[x.name]), inspect_result, **on_request)
+            values.update(zip((variable.name for variable in node.outputs), results, strict=True))
         return [values[variable.name] for variable in program.outputs]
+
+    def apply(
+        self,
+        node: Node,
+        operands: Mapping[str, Any],
+        inspect_result: Callable[[Node, Variable, _Value], None],
+        **on_request: Any,
+    ) -> list[_Value]:
+        function = self.functions[node.op]
+        offered = {"out": node.outputs[0].type, **on_request}
+        extras = {name: offered[name] for name in _parameters(function) & offered.keys()}
+        results = function(**operands, **node.attrs, **extras)
+        listed = results if isinstance(results, list) else [results]
+        for variable, value in zip(node.outputs, listed, strict=True):
+            inspect_result(node, variable, value)
+        return listed
 
 
 @functools.cache

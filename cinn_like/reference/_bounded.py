@@ -29,6 +29,8 @@ class Bounded:
     reach: tuple[Array, Array] | None = None
     #: For a result that no range can judge: says what is wrong with the backend's whole array, if anything.
     own_test: Callable[[Array], str | None] | None = None
+    #: For a gradient: how large its elements are for a typical cotangent, where those of this one may cancel.
+    typical_size: float | None = None
 
     def __post_init__(self) -> None:
         # NumPy returns scalars where rank-0 arrays go in.

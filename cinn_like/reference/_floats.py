@@ -40,3 +40,10 @@ def greater(a: Any, b: Any) -> Array:
     """The maximum, with +0 above -0. NaN wins."""
     most = np.maximum(a, b)
     return np.where(a == b, np.where(np.signbit(a), b, a), most) if most.dtype.kind == "f" else np.asarray(most)
+
+
+def root_mean_square(values: Array) -> float:
+    """Of the finite values, without overflow. 0 if there are none."""
+    sizes = abs(values[np.isfinite(values)].astype(np.float64))
+    largest = float(sizes.max(initial=0))
+    return largest and largest * float(np.sqrt(np.mean((sizes / largest) ** 2)))

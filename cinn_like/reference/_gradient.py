@@ -1,13 +1,16 @@
 """The gradient of a program, by differences of its NumPy meaning in float64. docs/numerics.md explains the bound."""
 
 import dataclasses
+import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, FLOATS, HALVES, Array, DType, Node, Program, TensorType, Variable, finfo
+from cinn_like.ir import FLOAT64, FLOATS, HALVES, Array, DType, FusionClass, Node, Program, TensorType, Variable, finfo
 from cinn_like.reference._bounded import Bounded, exact, moved, rounded
+from cinn_like.reference._floats import root_mean_square
 from cinn_like.reference._interpreter import expect, propagate
 
 #: The step of a difference, relative to the element.
@@ -19,28 +22,50 @@ _MOST_ELEMENTS, _FEWEST_ELEMENTS, _WORK = 128, 8, 2**19
 #: Where an op's slope is infinite. A zero cotangent times that is NaN, although the function may be flat.
 _SINGULAR = {"sqrt": (0,), "cbrt": (0,), "pow": (0,), "atan2": (0,), "asin": (-1, 1), "acos": (-1, 1), "acosh": (1,)}
 
+_LEFT_OUT = (0.0, np.inf, 0.0)
+_POINTWISE = (FusionClass.ElementWise, FusionClass.Broadcast)
+
 
 def expect_gradients(
-    program: Program, feeds: Mapping[str, Array], cotangents: Mapping[int, Array], names: Sequence[str]
+    program: Program,
+    feeds: Mapping[str, Array],
+    cotangents: Mapping[int, Array],
+    names: Sequence[str],
+    deadline: float = math.inf,
 ) -> list[Bounded]:
-    """For each input in `names`, the gradient of the sum of the outputs times their `cotangents`."""
+    """For each input in `names`, the gradient of the sum of the outputs times their `cotangents`.
+
+    `TimeoutError` once `time.monotonic()` has passed `deadline`.
+    """
     results = [variable for node in program.nodes for variable in node.outputs]
     everything = dataclasses.replace(program, outputs=(*program.used_inputs, *results))
     values = dict(zip(everything.outputs, expect(everything, feeds), strict=True))
     with np.errstate(all="ignore"):
-        if not _is_smooth(program, values):
-            return [exact(np.zeros_like(feeds[name]), left_out=True) for name in names]
-        differences = _Differences(program, feeds, cotangents, values)
+        steep = _infinite_slopes(program, values)
+        # The backward pass of any other class of op may spread the NaN of an infinite slope to its neighbours.
+        is_pointwise = all(node.fusion_class in _POINTWISE for node in program.nodes)
+        if not _is_smooth(program, values) or (steep and not is_pointwise):
+            return unknown_gradients(feeds, names)
+        differences = _Differences(program, feeds, cotangents, values, steep, deadline)
         return [differences.gradient(name) for name in names]
 
 
+def unknown_gradients(feeds: Mapping[str, Array], names: Sequence[str]) -> list[Bounded]:
+    return [dataclasses.replace(exact(np.zeros_like(feeds[name]), left_out=True), typical_size=0) for name in names]
+
+
+def _infinite_slopes(program: Program, values: Mapping[Variable, Bounded]) -> list[tuple[Variable, Array]]:
+    """Results of nodes, each with a mask of the elements at which the node's slope is infinite."""
+    nodes = [node for node in program.nodes if node.op in _SINGULAR]
+    masks = [(node.outputs[0], np.isin(values[node.inputs[0]].wide, _SINGULAR[node.op])) for node in nodes]
+    # Where a second operand broadcasts the first, any element of the result may be one of them.
+    return [(x, mask if mask.shape == x.shape else np.ones(x.shape, bool)) for x, mask in masks if mask.any()]
+
+
 def _is_smooth(program: Program, values: Mapping[Variable, Bounded]) -> bool:
-    """One NaN or infinite slope can spread through the whole backward pass."""
-    for node in program.nodes:
-        if node.op == "bitcast_convert":  # it means something else in float64
-            return False
-        if node.op in _SINGULAR and np.isin(values[node.inputs[0]].wide, _SINGULAR[node.op]).any():
-            return False
+    """One NaN can spread through the whole backward pass."""
+    if any(node.op == "bitcast_convert" for node in program.nodes):  # it means something else in float64
+        return False
     return not any(
         (x.unusable | ~np.isfinite(x.wide)).any() if x.is_float else x.in_doubt.any() for x in values.values()
     )
@@ -53,7 +78,12 @@ class _Differences:
         feeds: Mapping[str, Array],
         cotangents: Mapping[int, Array],
         values: Mapping[Variable, Bounded],
+        steep: Sequence[tuple[Variable, Array]],
+        deadline: float,
     ) -> None:
+        self._deadline = deadline
+        self._steep_results = _in_float64(dataclasses.replace(program, outputs=tuple(x for x, _ in steep)))
+        self._steep_masks = [mask for _, mask in steep]
         outputs = tuple(program.outputs[position] for position in cotangents)
         self._program = _in_float64(dataclasses.replace(program, outputs=outputs))
         self._feeds = feeds
@@ -85,17 +115,22 @@ class _Differences:
 
     def gradient(self, name: str) -> Bounded:
         feed = self._feeds[name]
-        slope, slack = np.zeros(feed.size), np.full(feed.size, np.inf)
+        slope, slack, size = np.zeros(feed.size), np.full(feed.size, np.inf), np.zeros(feed.size)
         ends = [0, feed.size - 1] if feed.size else []
         for index in {*ends, *self._rng.permutation(feed.size)[: self._samples]}:
-            slope[index], slack[index] = self._partial(name, int(index))
+            slope[index], slack[index], size[index] = self._partial(name, int(index))
         value = slope.reshape(feed.shape).astype(exact(feed).low.dtype)
-        return rounded(feed.dtype, value, value, value, ~np.isfinite(value), slack=slack.reshape(feed.shape))
+        gradient = rounded(feed.dtype, value, value, value, ~np.isfinite(value), slack=slack.reshape(feed.shape))
+        # A gradient that is zero throughout has no size of its own, and is measured against the cotangents.
+        typical = root_mean_square(size[np.isfinite(slack)]) or root_mean_square(self._weights)
+        return dataclasses.replace(gradient, typical_size=typical)
 
-    def _partial(self, name: str, index: int) -> tuple[float, float]:
-        """The slope in one element, and how far a backend's may be from it: infinitely far at a kink."""
+    def _partial(self, name: str, index: int) -> tuple[float, float, float]:
+        """The slope in one element, how far a backend's may be from it, and its size for a typical cotangent."""
         x, base, sizes = self._point[name], self._base, abs(self._weights)
         here = np.arange(x.value.size).reshape(x.shape) == index
+        if self._reaches_infinite_slope(name, here):
+            return _LEFT_OUT
         scale = float(_scale(x.value.flat[index]))
         step = scale * _STEP
 
@@ -111,17 +146,27 @@ class _Differences:
         reached = sizes * self._run({**self._point, name: x.leaving_out(here)}).left_out
         own_error = 4 * reached @ (base.radius + finfo(FLOAT64).eps * abs(base.wide)) / step
         if not sizes @ abs(right - left) <= 1e-3 * max(paths, reached @ abs(base.wide) / scale) + own_error:
-            return 0.0, np.inf
+            return _LEFT_OUT  # a kink
 
         moves = [sizes @ abs(slopes(point, at_point, step) - right) for point, at_point in self._neighbours]
         curvature = np.reshape(moves, (-1, 2)).sum(1).max()
         halved = slopes(self._point, base, step / 2) + slopes(self._point, base, -step / 2)
         truncation = sizes @ abs(halved - right - left)  # of a difference itself, which shows next to a pole
         cancellation = 4 * reached @ self._forward_error / scale
-        return slope, (self._noise + 1e-9) * paths + curvature + truncation + cancellation + own_error + self._underflow
+        slack = (self._noise + 1e-9) * paths + curvature + truncation + cancellation + own_error + self._underflow
+        size = float(np.linalg.norm(self._weights * (right + left) / 2))
+        return slope, slack, size if size > 1e-6 * paths + own_error else 0.0
+
+    def _reaches_infinite_slope(self, name: str, here: Array) -> bool:
+        if not self._steep_masks:
+            return False
+        results = propagate(self._steep_results, {**self._point, name: self._point[name].leaving_out(here)})
+        return any((x.left_out & mask).any() for x, mask in zip(results, self._steep_masks, strict=True))
 
     def _run(self, point: Mapping[str, Bounded]) -> Bounded:
         """All the outputs as one vector."""
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
         return moved(lambda *arrays: _flat(arrays), *propagate(self._program, point))
 
 

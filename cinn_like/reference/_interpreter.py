@@ -1,6 +1,6 @@
 """Works out a whole program."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -29,11 +29,13 @@ def expect_input(feed: Array) -> Bounded:
         return exact(feed)
 
 
-def expect_node(node: Node, known: Mapping[Variable, Bounded]) -> list[Bounded]:
-    """The results of one node of a program that is still growing, and so may become a chain."""
-    program, inputs = Program(node.op, node.inputs, (node,), node.outputs), {x.name: known[x] for x in node.inputs}
+def expect_node(
+    node: Node, known: Mapping[Variable, Bounded], operand: Callable[[Bounded], Bounded] = lambda x: x
+) -> list[Bounded]:
+    """The results of one node, which is taken to be part of a chain. Each use of an input goes through `operand`."""
+    operands = node.map_operands(lambda x: operand(known[x]))
     with np.errstate(all="ignore"):
-        return meaning.interpret(program, inputs, _require_declared_type, platform="cpu", chained=True)
+        return meaning.apply(node, operands, _require_declared_type, platform="cpu", chained=True)
 
 
 def propagate(program: Program, inputs: Mapping[str, Bounded], platform: str = "cpu") -> list[Bounded]:

@@ -1,7 +1,7 @@
 """Why a line is not run. A plain `Error`, from a mapper or the builder, is a rule of Paddle's that the call breaks."""
 
 from cinn_like.checking import Verdict
-from cinn_like.ir import Error
+from cinn_like.ir import Error, TooLarge
 
 
 class Malformed(Error):
@@ -21,5 +21,10 @@ def unrecorded(role: str) -> Skipped:
 
 
 def verdict_for(refusal: Error) -> Verdict:
-    verdicts = {Malformed: Verdict.MALFORMED, Unsupported: Verdict.UNSUPPORTED, Skipped: Verdict.SKIPPED}
+    verdicts = {
+        Malformed: Verdict.MALFORMED,
+        Unsupported: Verdict.UNSUPPORTED,
+        Skipped: Verdict.SKIPPED,
+        TooLarge: Verdict.SKIPPED,
+    }
     return verdicts.get(type(refusal), Verdict.ILLEGAL)

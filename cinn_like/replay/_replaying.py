@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import shlex
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import Result, Verdict, generate_cotangents
-from cinn_like.ir import Error, require
+from cinn_like.ir import Error, Job, require, require_size
 from cinn_like.replay._lines import Line
 from cinn_like.replay._refusals import verdict_for
 from cinn_like.replay._syntax import MAX_LENGTH, parse
 from cinn_like.replay._translation import DEFAULT_MAX_ELEMENTS, Translation, translate
-from cinn_like.report import Record
-from cinn_like.running import Examiner, RunFlags, flag
-from cinn_like.xla import Job
+from cinn_like.running import RunFlags, Task, flag
 
 #: How much is kept of a line that is too long.
 _EXCERPT = 200
@@ -50,50 +47,36 @@ def _job(translation: Translation, flags: ReplayFlags) -> Job:
     return Job(program, feeds, cotangents=generate_cotangents(program, rng) if flags.grad else {})
 
 
-class Replayer:
-    """There is one in each process that checks lines."""
+@dataclass
+class LineTask(Task):
+    line: Line
+    flags: ReplayFlags
+    #: What Paddle returns, once the line has been translated.
+    _outputs: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    _is_malformed: bool = False
 
-    def __init__(self, flags: ReplayFlags, slot: int = 0) -> None:
-        self.examiner = Examiner(flags, slot)
-        self._flags = flags
+    @property
+    def id(self) -> str:
+        return self.line.id
 
-    def __call__(self, line: Line) -> Record:
-        started = time.perf_counter()
-        translation, result = self._judge(line)
-        is_malformed = result.verdict == Verdict.MALFORMED
-        rerun = ["cinn-like", "replay", f"--config={line.text}", *self._flags.for_rerun().as_arguments()]
-        return Record.of(
-            line.id,
-            line.api,
-            line.dtype,
-            dataclasses.replace(result, message=f"{line.origin}: {result.message}") if is_malformed else result,
-            time.perf_counter() - started,
-            translation.program if translation else None,
-            config=line.text if len(line.text) <= MAX_LENGTH else f"{line.text[:_EXCERPT]}...",
-            outputs=translation.outputs if translation else [],
-            rerun=None if is_malformed else shlex.join(rerun),
-        )
-
-    def _judge(self, line: Line) -> tuple[Translation | None, Result]:
+    def job(self) -> Job | Result:
         try:
-            translation = _translation(line, self._flags)
+            translation = _translation(self.line, self.flags)
+            require_size(translation.program, self.flags.max_elements, "--max-elements")
         except Error as refusal:
-            return None, Result(verdict_for(refusal), str(refusal))
-        except Exception as fault:
-            return None, _own_fault(line, fault)
-        try:
-            result = self.examiner.examine(line.id, _job(translation, self._flags))
-        except Error:  # the backend cannot start, or a dump cannot be written: no line can go on
-            raise
-        except Exception as fault:
-            return translation, _own_fault(line, fault)
-        if result.verdict == Verdict.PASS and result.left_out and not result.judged:
-            result = dataclasses.replace(result, verdict=Verdict.SKIPPED, message="no element of the result is defined")
-        return translation, result
+            verdict = verdict_for(refusal)
+            self._is_malformed = verdict == Verdict.MALFORMED
+            return Result(verdict, f"{self.line.origin}: {refusal}" if self._is_malformed else str(refusal))
+        self._outputs = translation.outputs
+        return _job(translation, self.flags)
 
-
-def _own_fault(line: Line, fault: Exception) -> Result:
-    """One line among thousands must not end the run, and the backend is not to blame."""
-    if isinstance(fault, MemoryError):
-        return Result(Verdict.SKIPPED, "there is not enough memory to work out the expected result")
-    return Result(Verdict.UNSUPPORTED, f"cinn-like itself failed on {line.api}: {fault!r:.200}")
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        line = self.line
+        rerun = ["cinn-like", "replay", f"--config={line.text}", *self.flags.for_rerun().as_arguments()]
+        return dict(
+            op=line.api,
+            dtype=line.dtype,
+            config=line.text if len(line.text) <= MAX_LENGTH else f"{line.text[:_EXCERPT]}...",
+            outputs=self._outputs,
+            rerun=None if self._is_malformed else shlex.join(rerun),
+        )

@@ -1,19 +1,19 @@
 """A whole run: lines from files, through the workers, into a report."""
 
 import contextlib
+import hashlib
 import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
 
 from cinn_like.checking import Verdict
-from cinn_like.ir import Error, require
+from cinn_like.ir import require
 from cinn_like.replay._lines import Line, distinct, read_lines
-from cinn_like.replay._replaying import Replayer, ReplayFlags
-from cinn_like.report import Record, read_records
-from cinn_like.running import Ledger, in_parallel
+from cinn_like.replay._replaying import LineTask, ReplayFlags
+from cinn_like.report import Record, config_file, read_records, write_config_files
+from cinn_like.running import Examiner, Ledger, run_tasks
 
 _RANKED = 20
 
@@ -21,47 +21,47 @@ _RANKED = 20
 def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, jobs: int) -> int:
     """Returns the exit status."""
 
-    def lines() -> Iterator[Line]:
-        every = itertools.chain((line for line in map(Line.of, configs) if line.text), *map(read_lines, files))
-        return (line for line in distinct(every) if flags.in_shard(line.id))
+    def all_lines() -> Iterator[Line]:
+        return distinct(itertools.chain((line for line in map(Line.of, configs) if line.text), *map(read_lines, files)))
+
+    def due() -> Iterator[Line]:
+        return (line for line in all_lines() if flags.in_shard(line.id) and line.id not in ledger.done)
 
     # A pipe can be read only once, so its lines are not counted first.
-    is_countable = not any(
-        os.path.exists(file) and not os.path.isfile(file) and not os.path.isdir(file) for file in files
-    )
-    total = sum(1 for _ in lines()) if is_countable else None
-    require(total != 0 or flags.shard, "there is no line to replay")
+    is_countable = all(os.path.isfile(file) or os.path.isdir(file) or not os.path.exists(file) for file in files)
+    digests = sorted(line.digest for line in all_lines()) if is_countable else None
+    require(digests != [] or flags.shard, "there is no line to replay")
     folder = None if flags.report is None else Path(flags.report)
     if folder and not (folder / "run.json").exists():
-        for file in (_file_for(verdict, folder) for verdict in Verdict):
+        for file in (config_file(folder, verdict) for verdict in Verdict):
             require(not file.exists(), f"{file} would be overwritten; name another folder")
 
-    replayer = Replayer(flags)
-    print(replayer.examiner.headline, flush=True)
-    ledger = Ledger(flags, replayer.examiner.environment, "replay")
+    examiner = Examiner(flags)
+    print(examiner.headline, flush=True)
+    ledger = Ledger(examiner, "replay")
+    total = sum(1 for _ in due()) if is_countable else None
+    # By this, a merge tells whether its shards divide the same lines.
+    lines = None if digests is None else hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+    ledger.plan(total, files=list(files), lines=lines)
+    ledger.show_progress(total)
     unsupported = Counter(_unsupported(read_records(folder) if folder else []))
-    if total and ledger.done:
-        total = sum(line.id not in ledger.done for line in lines())
-    pending = (line for line in lines() if line.id not in ledger.done)
-    ledger.expect(total)
+    children = jobs if total is None else min(jobs, total)
+    outcomes = run_tasks((LineTask(line, flags) for line in due()), examiner, children if children > 1 else 0)
+    ran_to_its_end = False
     try:
-        for record in _records(replayer, flags, pending, jobs if total is None else min(jobs, total)):
-            ledger.keep(record)
-            unsupported.update(_unsupported([record]))
+        with contextlib.closing(outcomes):
+            for _, record in outcomes:
+                ledger.keep(record)
+                unsupported.update(_unsupported([record]))
+        ran_to_its_end = True
     finally:
-        if folder:
-            _sort_into_files(folder)
         if unsupported:
             ledger.say(_ranking(unsupported))
-        ledger.close()
-    return 2 if ledger.summary.counts[Verdict.MALFORMED] else int(ledger.failed)
-
-
-def _records(replayer: Replayer, flags: ReplayFlags, lines: Iterable[Line], jobs: int) -> Iterator[Record]:
-    if jobs <= 1:
-        return map(replayer, lines)
-    replayer.examiner.worker.stop()
-    return in_parallel(Replayer, flags, lines, jobs)
+        ledger.close(ran_to_its_end)
+        if folder:
+            write_config_files(folder)
+    require(ledger.summary.counts or flags.shard, "there is no line to replay")
+    return ledger.summary.exit_status
 
 
 def _unsupported(records: Iterable[Record]) -> Iterator[str]:
@@ -74,21 +74,3 @@ def _ranking(causes: Counter[str]) -> str:
     if rest:
         rows.append((f"for {len(rest)} other causes", sum(count for _, count in rest)))
     return "\n".join(["Unsupported, by count:", *(f"{count:7}  {cause}" for cause, count in rows)])
-
-
-def _file_for(verdict: str, folder: Path) -> Path:
-    return folder / f"api_config_{verdict}.txt"
-
-
-def _sort_into_files(folder: Path) -> None:
-    """From the results, so that after `--resume` each line is still there once."""
-    files: dict[str, TextIO] = {}
-    try:
-        with contextlib.ExitStack() as stack:
-            for record in read_records(folder):
-                if record.verdict not in files:
-                    file = _file_for(record.verdict, folder)
-                    files[record.verdict] = stack.enter_context(file.open("w", encoding="utf-8"))
-                print(record.config, file=files[record.verdict])
-    except OSError as cause:
-        raise Error(f"cannot write {cause.filename or folder}: {cause.strerror}") from None

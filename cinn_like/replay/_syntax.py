@@ -8,7 +8,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from cinn_like.ir import Shape
+from cinn_like.ir import NOT_UTF_8, Shape
 from cinn_like.replay._refusals import Malformed
 
 MAX_LENGTH = 100_000
@@ -57,8 +57,8 @@ def parse(text: str) -> Call:
     """Raises `Malformed`, and nothing else."""
     if len(text) > MAX_LENGTH:
         raise Malformed(f"the line is longer than {MAX_LENGTH} characters")
-    if "\ufffd" in text:
-        raise Malformed("the line is not UTF-8")
+    if "\ufffd" in text or "\0" in text:
+        raise Malformed(NOT_UTF_8)
     steps = (1 if bracket in "([{" else -1 for bracket in _STRING_OR_BRACKET.findall(text) if bracket)
     if any(depth > MAX_NESTING for depth in itertools.accumulate(steps)):
         raise Malformed(f"brackets are nested more than {MAX_NESTING} deep")

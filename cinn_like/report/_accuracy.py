@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from cinn_like.checking import Verdict
+from cinn_like.checking import Symptom, Verdict
 from cinn_like.ir import FLOATS
 from cinn_like.report._record import Record
 
@@ -11,30 +11,43 @@ _DTYPES = [dtype.name for dtype in FLOATS]
 _TITLE = "Worst error in ULP"
 
 
-def worst_ulps(records: Iterable[Record]) -> dict[str, dict[str, float]]:
-    """By op, then by the dtype of its operands."""
-    worst: dict[str, dict[str, float]] = defaultdict(dict)
+def least_accurate(records: Iterable[Record]) -> dict[str, dict[str, Record]]:
+    """The case that used most of its allowance, by op and then by the dtype of its operands."""
+    worst: dict[str, dict[str, Record]] = defaultdict(dict)
     for record in filter(_measures_one_op, records):
-        if record.worst_ulps is not None and record.dtype in _DTYPES:
-            worst[record.op][record.dtype] = max(record.worst_ulps, worst[record.op].get(record.dtype, 0))
+        worst[record.op][record.dtype] = max(worst[record.op].get(record.dtype, record), record, key=inaccuracy)
     return dict(worst)
 
 
+def inaccuracy(record: Record) -> tuple[float, float]:
+    return record.allowance_used or 0, record.worst_ulps or 0
+
+
 def _measures_one_op(record: Record) -> bool:
-    """The error of a chain, of a gradient or of a wrong answer says nothing of the op's accuracy."""
-    is_gradient = record.id.partition(".")[0].endswith("Grad")
-    return record.verdict == Verdict.PASS and record.ops == [record.op] and not is_gradient
+    """The error of a chain, of a gradient or of a plainly wrong answer says nothing of the op's accuracy."""
+    # Replay files a case under its API's name, which is no op's.
+    is_lone = record.ops == [record.op] or (record.config is not None and len(record.ops) == 1)
+    is_imprecise = record.verdict == Verdict.KNOWN and record.symptom == Symptom.IMPRECISE
+    has_figure = record.worst_ulps is not None and record.dtype in _DTYPES
+    return is_lone and has_figure and not record.gradients and (record.verdict == Verdict.PASS or is_imprecise)
 
 
 def accuracy_table(records: Iterable[Record]) -> str:
-    if not (worst := worst_ulps(records)):
+    worst: dict[str, dict[str, Record]] = defaultdict(dict)
+    for record in sorted(filter(_measures_one_op, records), key=lambda record: record.worst_ulps or 0):
+        worst[record.op][record.dtype] = record
+    if not worst:
         return f"{_TITLE}: no passing case of one op has a float result."
-    rows = {_TITLE: _DTYPES} | {op: [figure(worst[op].get(dtype)) for dtype in _DTYPES] for op in sorted(worst)}
+    rows = {_TITLE: _DTYPES} | {op: [_cell(worst[op].get(dtype)) for dtype in _DTYPES] for op in sorted(worst)}
     width = max(map(len, rows))
-    return "\n".join(name.ljust(width) + "".join(f"{cell:>11}" for cell in cells) for name, cells in rows.items())
+    lines = [name.ljust(width) + "".join(f"{cell:>11}" for cell in cells) for name, cells in rows.items()]
+    has_known = any(record.verdict == Verdict.KNOWN for row in worst.values() for record in row.values())
+    return "\n".join(lines + ["* a known fault"] * has_known)
 
 
-def figure(ulps: float | None) -> str:
-    if ulps is None:
-        return "-"
+def _cell(record: Record | None) -> str:
+    return "-" if record is None else figure(record.worst_ulps or 0) + "*" * (record.verdict == Verdict.KNOWN)
+
+
+def figure(ulps: float) -> str:
     return f"{ulps:.0f}" if 100 <= ulps < 1e6 else f"{ulps:.3g}"

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cinn_like.checking import Verdict
-from cinn_like.report._cause import cause_of
+from cinn_like.report._completeness import missing_shards, shortfall
 from cinn_like.report._folder import read_records, read_run
 from cinn_like.report._record import Record
-from cinn_like.report._settings import differences, headline
+from cinn_like.report._settings import Run, differences, headline
 from cinn_like.report._text import first_few, printable
 
 _CASES_SHOWN = 10
@@ -28,11 +28,12 @@ class _State(NamedTuple):
 
     verdict: Verdict
     cause: str
+    ok: bool
 
     @classmethod
     def of(cls, record: Record) -> "_State":
         is_explained = record.verdict == Verdict.KNOWN or not record.ok
-        return cls(Verdict(record.verdict), cause_of(record).label if is_explained else "")
+        return cls(Verdict(record.verdict), record.cause if is_explained else "", record.ok)
 
     @property
     def is_right(self) -> bool:
@@ -41,7 +42,7 @@ class _State(NamedTuple):
 
     @property
     def fails(self) -> bool:
-        return not self.verdict.ok and not self.is_right
+        return not self.ok and not self.is_right
 
     def __str__(self) -> str:
         return f"{self.verdict} ({self.cause})" if self.cause else self.verdict
@@ -52,6 +53,11 @@ def _classify(old: _State, new: _State) -> Change:
         return Change.NEWLY_FAILING
     was_faulty = old.fails or old.verdict == Verdict.KNOWN
     return Change.FIXED if was_faulty and new.is_right else Change.CHANGED
+
+
+def _gaps(run: Run, recorded: int) -> list[str]:
+    gaps = [f"it {stopped}"] if (stopped := shortfall(run, recorded)) else []
+    return gaps + [f"shard {shard} is missing" for shard in missing_shards(run["parts"])[:_CASES_SHOWN]]
 
 
 class Diff:
@@ -68,6 +74,12 @@ class Diff:
         for record in read_records(new):
             seen.add(record.id)
             self._compare(before.get(record.id), record)
+        #: A line for each report that lacks cases which its run had planned.
+        self.gaps = [
+            f"{side} is unfinished: {gap}"
+            for side, run, cases in zip(("old", "new"), self._runs, (before, seen), strict=True)
+            for gap in _gaps(run, len(cases))
+        ]
         for case in before.keys() - seen:
             self._note(Change.GONE, f"was {before[case]}", case)
 
@@ -94,7 +106,7 @@ class Diff:
         sections = [self._section(change, in_full) for change in Change if self.changes[change]]
         counts = ", ".join(f"{self.count(change)} {change}" for change in Change)
         unchanged = f"{self._unchanged.total()} unchanged ({self._unchanged[True]} still failing)"
-        return printable("\n\n".join([self._environments(), *sections, f"{counts}, {unchanged}"]))
+        return printable("\n\n".join([self._environments(), *sections, *self.gaps, f"{counts}, {unchanged}"]))
 
     def _environments(self) -> str:
         sides = zip(("old", "new"), self._folders, self._runs, strict=True)

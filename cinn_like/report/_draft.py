@@ -2,13 +2,14 @@
 
 import glob
 import itertools
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from cinn_like.checking import Verdict
-from cinn_like.report._cause import Cause, cause_of
+from cinn_like.checking import FAILING, Failure, Symptom, Verdict, gist_of
+from cinn_like.report._completeness import shortfall
 from cinn_like.report._record import Record
 from cinn_like.report._settings import Run
 from cinn_like.report._text import printable
@@ -17,6 +18,10 @@ from cinn_like.report._text import printable
 _WORTH_A_PATTERN = 3
 _WORDS_IN_NAME = 8
 _LONGEST_EXAMPLE = 200
+_PHRASES_IN_PATTERN = 3
+
+#: How much worse than in the run a listed failure may be, since another seed gives other data.
+_HEADROOM = 1.5
 
 _SUITE_CASE = re.compile(r"(?P<op>\w+\.test_\w+?)__(?P<dtype>[a-z]+\d*_)?\w*")
 
@@ -26,7 +31,9 @@ class CaseLister:
 
     def __init__(self, run: Run, records: Sequence[Record]) -> None:
         # A run of some of an op's cases says nothing of the others.
-        is_partial = run["command"] != "suite" or run["flags"].get("case") or run["flags"].get("shard")
+        is_narrowed = run["flags"].get("case") or run["flags"].get("shard") or run.get("filter")
+        is_whole = run["planned"] is not None and shortfall(run, len(records)) is None
+        is_partial = run["command"] != "suite" or is_narrowed or not is_whole
         self._sizes = Counter(() if is_partial else (item for r in records for item in _items_covering(r.id)))
 
     def items(self, cases: Collection[str]) -> list[str]:
@@ -52,37 +59,55 @@ def _exactly(case: str) -> str:
 
 def draft_entries(run: Run, records: Sequence[Record], taken: Collection[str] = ()) -> list[dict[str, Any]]:
     """An entry for each cause and op, the largest first. `taken` are the names that other entries have."""
-    groups: dict[tuple[Cause, str, str], list[Record]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in records:
-        if not record.ok and record.verdict not in (Verdict.FIXED, Verdict.MALFORMED):
-            cause = cause_of(record)
+        if record.verdict in FAILING:
             # The words of an error point to one fault whatever the op. A wrong answer or a signal does not.
-            groups[cause, cause.pattern, "" if record.verdict == Verdict.ERROR else record.op].append(record)
+            groups[record.verdict, record.cause, "" if record.verdict == Verdict.ERROR else record.op].append(record)
 
     lister, names, entries = CaseLister(run, records), set(taken), []
-    for (cause, pattern, _), failures in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
-        name = next(name for name in _names(cause, failures) if name not in names)
+    for (verdict, _, _), group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
+        name = next(name for name in _names(group) if name not in names)
         names.add(name)
-        example = min(failures, key=lambda record: record.id).message.partition("\n")[0][:_LONGEST_EXAMPLE]
+        example = min(group, key=lambda record: record.id).message.partition("\n")[0][:_LONGEST_EXAMPLE]
         entry = {
             "name": name,
-            "cases": lister.items({record.id for record in failures}),
+            "cases": lister.items({record.id for record in group}),
             "backend": run["backend"],
             "jaxlib": f"=={run['versions'].get('jaxlib')}",
-            "verdict": cause.verdict,
-            "message": pattern,
-            "depends_on": "how busy the machine is" if cause.verdict == Verdict.TIMEOUT else "",
+            "verdict": verdict,
+            **_narrowing_keys([failure for record in group for failure in record.failures]),
+            "depends_on": "how busy the machine is" if verdict == Verdict.TIMEOUT else "",
             "reason": printable(f"TODO: say why. The first case gave: {example}"),
         }
         entries.append(entry)
     return entries
 
 
-def _names(cause: Cause, failures: Sequence[Record]) -> Iterator[str]:
-    ops = {record.op for record in failures}
+def _narrowing_keys(failures: Sequence[Failure]) -> dict[str, Any]:
+    """All that the failures have in common."""
+    if not failures:
+        return {}
+    symptoms = sorted({failure.symptom.value for failure in failures})
+    keys: dict[str, Any] = dict(symptom=symptoms[0] if len(symptoms) == 1 else symptoms)
+    if all(failure.gradient for failure in failures):
+        keys["gradient"] = True
+    if symptoms == [Symptom.IMPRECISE]:
+        keys["max_ulps"] = math.ceil(_HEADROOM * max(failure.ulps or 0 for failure in failures))
+    elif all(failure.count and failure.size and _HEADROOM * failure.count < failure.size for failure in failures):
+        keys["max_differing"] = math.ceil(_HEADROOM * max(failure.count or 0 for failure in failures))
+    if symptoms == [Symptom.ERROR] and (stage := failures[0].stage):
+        keys["stage"] = stage.value
+    phrases = [phrase.strip() for phrase in gist_of(failures[0]).split("…") if phrase.strip()]
+    pattern = ".*".join(re.escape(phrase).replace("\\ ", " ") for phrase in phrases[:_PHRASES_IN_PATTERN])
+    return keys | (dict(message=pattern) if all(re.search(pattern, each.error) for each in failures) else {})
+
+
+def _names(group: Sequence[Record]) -> Iterator[str]:
+    ops, first = {record.op for record in group}, group[0]
     # An error begins with the stage and the exception's class, which many share.
-    symptom = cause.label.rpartition(": ")[2] if cause.verdict == Verdict.ERROR else cause.label
-    words = re.findall(r"[a-z]+", symptom.lower())[:_WORDS_IN_NAME] or [cause.verdict]
+    cause = first.cause.rpartition(": ")[2] if first.verdict == Verdict.ERROR else first.cause
+    words = re.findall(r"[a-z]+", cause.lower())[:_WORDS_IN_NAME] or [first.verdict]
     name = "-".join([*filter(None, ops), *words] if len(ops) == 1 else words)
     yield name
     yield from (f"{name}-{number}" for number in itertools.count(2))

@@ -1,22 +1,29 @@
 """Several runs of one backend, such as the shards of a CI matrix, as one report."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+import dataclasses
+import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import Verdict
+from cinn_like.checking import FAILING, Verdict
 from cinn_like.ir import Error, require
-from cinn_like.report._folder import RESULTS, RUN, ReportWriter, read_records, read_run
+from cinn_like.report._attachments import copy_findings, write_config_files, write_coverage
+from cinn_like.report._completeness import missing_shards, parts_of, shards_in, shortfall
+from cinn_like.report._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
 from cinn_like.report._html import PAGE, write_html
 from cinn_like.report._record import Record
-from cinn_like.report._settings import Run, differences, settings_of
+from cinn_like.report._settings import Run, differences
 from cinn_like.report._text import counted, first_few
+from cinn_like.xla import is_jax_variable
 
-#: Flags that pick cases, in which the parts of a whole are expected to differ.
-_SELECTING = ("--case", "--op", "--full")
+#: Settings that pick cases, in which the parts of a whole are expected to differ.
+_SELECTING = ("--case", "--op", "--full", "--shard", "--first", "--programs", "filter", "files")
+#: Where JAX keeps its cache changes no result, and differs from one machine to the next.
+_LOCAL = ("JAX_COMPILATION_CACHE_DIR",)
+_JOINED = ("device", "python", "host", "filter")
+_SEED_MARK = "__seed_"
 _SHOWN = 5
 
 
@@ -24,32 +31,70 @@ _SHOWN = 5
 class Merged:
     run: Run
     records: list[Record]
+    #: The folder that each record came from, by its id.
+    sources: dict[str, Path]
     missing_shards: list[str]
-    #: What the reader should know before trusting the counts.
-    notes: list[str]
+
+    @property
+    def shortfall(self) -> str | None:
+        return shortfall(self.run, len(self.records))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader should know before trusting the counts."""
+        missing = ", ".join(first_few(self.missing_shards, _SHOWN))
+        gaps = [
+            self.shortfall and f"the run is unfinished: it {self.shortfall}",
+            missing and f"shards are missing: {missing}",
+        ]
+        return [*filter(None, gaps), *map(str, self.run["notes"])]
 
     def write(self, folder: Path) -> None:
         taken = any((folder / name).exists() for name in (RUN, RESULTS, PAGE))
         require(not taken, f"{folder} already holds a report; name another folder")
-        writer = ReportWriter(folder, self.run)
+        writer = ReportWriter(folder, {**self.run, "version": VERSION})
         try:
-            for record in self.records:
+            for record in copy_findings(self.records, self.sources, folder):
                 writer.add(record)
         finally:
             writer.close()
+        if self.run["command"] == "replay":
+            write_config_files(folder)
+        if self.run["command"] == "fuzz":
+            write_coverage(folder, self.run.get("coverage", ""))
         write_html(folder)
 
 
 def merge(folders: Sequence[Path]) -> Merged:
     """`Error` if the runs tested different things."""
-    runs = [read_run(folder) for folder in folders]
-    missing = _missing_shards(runs)
-    notes = [f"shards are missing: {', '.join(first_few(missing, _SHOWN))}"] if missing else []
+    runs = [_run_in(folder) for folder in folders]
+    notes = _compare_settings(folders, runs)
+    records = [list(read_records(folder)) for folder in folders]
+    parts = [part for each in zip(runs, folders, map(len, records), strict=True) for part in parts_of(*each)]
+    missing = missing_shards(parts)
     if len(folders) == 1:
-        return Merged(runs[0], list(read_records(folders[0])), missing, notes)
-    notes += _compare_settings(folders, runs)
-    records, remarks = _each_case_once(folders)
-    return Merged(_joint_run(folders, runs, is_whole=not missing), records, missing, notes + remarks)
+        return Merged(runs[0], records[0], {record.id: folders[0] for record in records[0]}, missing)
+
+    if runs[0]["command"] == "fuzz":
+        records = _with_distinct_ids(runs, records)
+    kept, sources, remarks = _each_case_once(folders, records)
+    lost = sum(max((run["planned"] or 0) - len(own), 0) for run, own in zip(runs, records, strict=True))
+    is_planned = lost or all(run["planned"] is not None for run in runs)
+    run = _joint_run(folders, runs, is_whole=not missing) | dict(
+        parts=parts,
+        planned=len(kept) + lost if is_planned else None,
+        finished=not missing and not lost and all(part.get("finished") is not False for part in parts),
+        notes=list(dict.fromkeys([*(str(note) for run in runs for note in run["notes"]), *notes, *remarks])),
+    )
+    return Merged(run, kept, sources, missing)
+
+
+def _run_in(folder: Path) -> Run:
+    """Version 1 kept the fuzzer's coverage only in its own file."""
+    run, coverage = read_run(folder), folder / "coverage.txt"
+    if "coverage" not in run and coverage.is_file():
+        run["coverage"] = coverage.read_text(encoding="utf-8-sig", errors="replace").strip()
+    return run
 
 
 def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]:
@@ -59,66 +104,80 @@ def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]
         essential.add("seed")
     notes = []
     for name, values in differences(runs).items():
-        if name in essential:
+        if name in essential or (is_jax_variable(name) and name not in _LOCAL):
             other = next(index for index, value in enumerate(values) if value != values[0])
             raise Error(
                 f"cannot merge: {name} is {values[0]} in {folders[0]} and {values[other]} in {folders[other]}; "
                 "`cinn-like diff` compares such runs"
             )
-        if name not in (*_SELECTING, "--shard"):
+        if name not in _SELECTING:
             notes.append(f"the runs differ in {name}: {'; '.join(first_few(list(dict.fromkeys(values)), _SHOWN))}")
     return notes
 
 
-def _each_case_once(folders: Sequence[Path]) -> tuple[list[Record], list[str]]:
+def _with_distinct_ids(runs: Sequence[Run], records: Sequence[list[Record]]) -> list[list[Record]]:
+    """The fuzzer numbers its programs from 0 in every series, so equal ids of two series are different programs."""
+
+    def series(run: Run) -> str:
+        vocabulary = [*sorted(map(str, run["flags"].get("op") or ())), str(run["flags"].get("profile") or "")]
+        return f"{_SEED_MARK}{run['seed']}" + (
+            f"_{zlib.crc32(repr(vocabulary).encode()):08x}" if any(vocabulary) else ""
+        )
+
+    if len(set(map(series, runs))) == 1 and not any(_SEED_MARK in each.id for own in records for each in own):
+        return list(records)
+    return [
+        [each if _SEED_MARK in each.id else dataclasses.replace(each, id=each.id + series(run)) for each in own]
+        for run, own in zip(runs, records, strict=True)
+    ]
+
+
+def _each_case_once(
+    folders: Sequence[Path], records: Iterable[list[Record]]
+) -> tuple[list[Record], dict[str, Path], list[str]]:
     """Of a case in several runs the worst result is kept, so that a lucky rerun hides nothing."""
     kept: dict[str, Record] = {}
+    sources: dict[str, Path] = {}
     repeated, disputed = set(), set()
-    for folder in folders:
-        for record in read_records(folder):
-            if (earlier := kept.setdefault(record.id, record)) is not record:
+    for folder, own in zip(folders, records, strict=True):
+        for record in own:
+            if (earlier := kept.get(record.id)) is not None:
                 repeated.add(record.id)
                 if earlier.verdict != record.verdict:
                     disputed.add(record.id)
-                    kept[record.id] = max(earlier, record, key=_gravity)
+            if earlier is None or _gravity(record) > _gravity(earlier):
+                kept[record.id], sources[record.id] = record, folder
     notes = [f"{counted(len(repeated), 'case')} ran more than once; each counts once"] if repeated else []
     if disputed:
         names = ", ".join(first_few(sorted(disputed), _SHOWN))
         notes.append(f"the runs disagree on {counted(len(disputed), 'case')}, and the worst verdict counts: {names}")
-    return list(kept.values()), notes
+    return list(kept.values()), sources, notes
 
 
 def _gravity(record: Record) -> tuple[bool, ...]:
     verdict = record.verdict
-    return not record.ok, verdict != Verdict.FIXED, verdict == Verdict.KNOWN, verdict == Verdict.PASS
-
-
-def _shards(run: Run) -> list[tuple[int, int]]:
-    """A merged run that lacks shards lists those that it has."""
-    return [(int(i), int(n)) for i, n in re.findall(r"(\d+)/(\d+)", str(run["flags"].get("shard")))]
-
-
-def _missing_shards(runs: Sequence[Run]) -> list[str]:
-    present = defaultdict(set)
-    for run in runs:
-        selection = tuple(map(settings_of(run).get, _SELECTING))
-        for index, count in _shards(run):
-            present[selection, count].add(index)
-    missing = {(count, index) for (_, count), held in present.items() for index in range(count) if index not in held}
-    return [f"{index}/{count}" for count, index in sorted(missing)]
+    return (
+        not record.ok,
+        verdict in FAILING,
+        verdict != Verdict.FIXED,
+        verdict == Verdict.KNOWN,
+        verdict == Verdict.PASS,
+    )
 
 
 def _joint_run(folders: Sequence[Path], runs: Sequence[Run], is_whole: bool) -> dict[str, Any]:
     flags = {name: _joint_flag([run["flags"].get(name) for run in runs]) for each in runs for name in each["flags"]}
-    shards = ",".join(f"{index}/{count}" for index, count in sorted({s for run in runs for s in _shards(run)}))
-    machines = {
-        key: "; ".join(dict.fromkeys(str(run[key]) for run in runs if key in run))
-        for key in ("device", "python", "host")
-    }
+    shards = sorted({shard for run in runs for shard in shards_in(run["flags"].get("shard"))})
+    texts = {key: "; ".join(dict.fromkeys(str(run[key]) for run in runs if run.get(key))) for key in _JOINED}
+    coverage = [f"{folder}:\n{run['coverage']}" for folder, run in zip(folders, runs, strict=True) if "coverage" in run]
+    wall_seconds = [run["seconds"] for run in runs if isinstance(run.get("seconds"), int | float)]
     return {
         **min(runs, key=lambda run: str(run.get("started"))),
-        **machines,
-        "flags": flags | {"shard": None if is_whole else shards, "report": None},
+        **{key: text for key, text in texts.items() if text},
+        **({"coverage": "\n\n".join(coverage)} if coverage else {}),
+        "files": _joint_flag([run.get("files") for run in runs]),
+        "seconds": sum(wall_seconds) if len(wall_seconds) == len(runs) else None,
+        "flags": flags | {"shard": None if is_whole else ",".join(f"{i}/{n}" for i, n in shards), "report": None},
         "merged": [str(folder) for folder in folders],
     }
 

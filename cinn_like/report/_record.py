@@ -2,11 +2,13 @@
 
 import dataclasses
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cinn_like.checking import Result, Verdict
+from cinn_like.checking import Failure, Result, Verdict, label_of, without_particulars
 from cinn_like.ir import Program, require
+from cinn_like.report._text import printable
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,22 @@ class Record:
     rerun: str | None = None
     config: str | None = None
     outputs: list[dict[str, Any]] | None = None
+    failures: tuple[Failure, ...] = ()
+    width: float | None = None
+    allowance_used: float | None = None
+    gradients: bool = False
+    refused: bool = False
+    warning: bool = False
+    finding: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         Verdict(self.verdict)
         require(all(isinstance(text, str) for text in (self.id, self.op, self.message)), "id, op and message are text")
         require(isinstance(self.seconds, int | float), "seconds must be a number")
-        require(isinstance(self.worst_ulps, int | float | None), "worst_ulps must be a number or null")
+        for name in ("worst_ulps", "allowance_used"):
+            require(isinstance(getattr(self, name), int | float | None), f"{name} must be a number or null")
+        is_finding = isinstance(self.finding, dict) and {"cause", "ops", "program"} <= self.finding.keys()
+        require(self.finding is None or is_finding, "a finding must have a cause, ops and a program")
 
     @classmethod
     def of(
@@ -46,10 +58,12 @@ class Record:
         nodes = program.nodes if program else ()
         main_node = next((node for node in nodes if node.op == op), nodes[-1] if nodes else None)
         went_wrong = not result.ok or result.verdict == Verdict.KNOWN
-        fields: dict[str, Any] = dict(
-            vars(result),
+        fields: dict[str, Any] = {name: value for name, value in vars(result).items() if name in _NAMES}
+        fields |= dict(
             verdict=result.verdict.value,
             xla_seconds=result.xla_seconds and round(result.xla_seconds, 4),
+            width=_rounded(result.width),
+            allowance_used=_rounded(result.allowance_used),
             ops=[node.op for node in nodes],
             inputs=[{"dtype": x.dtype.name, "shape": list(x.shape)} for x in (program.inputs if program else ())],
             fusion_class=main_node and main_node.fusion_class.value,
@@ -58,18 +72,45 @@ class Record:
         fields |= more if went_wrong else more | dict(program=None, rerun=None)
         return cls(id=id, op=op, dtype=dtype, seconds=round(seconds, 4), **fields)
 
-    @property
-    def ok(self) -> bool:
-        return Verdict(self.verdict).ok
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        own = {name: value for name, value in dict(fields).items() if name != "symptom"}
+        own["failures"] = tuple(map(Failure.from_dict, own.get("failures", ())))
+        return cls(**own)
 
     def as_dict(self) -> dict[str, Any]:
-        """Without the fields that are None."""
-        return {field.name: value for field in _FIELDS if (value := getattr(self, field.name)) is not None}
+        """Without the fields that do not apply."""
+        fields = {name: value for name in _NAMES if (value := getattr(self, name)) is not None and value is not False}
+        failures = [failure.as_dict() for failure in fields.pop("failures")]
+        return fields | (dict(symptom=self.symptom, failures=failures) if failures else {})
+
+    @property
+    def ok(self) -> bool:
+        """Whether the run stays green."""
+        return self.warning or Verdict(self.verdict).ok
+
+    @property
+    def symptom(self) -> str | None:
+        return self.failures[0].symptom.value if self.failures else None
+
+    @property
+    def cause(self) -> str:
+        """A few words that records of one verdict share when they are likely to have one cause."""
+        if self.verdict in (Verdict.KNOWN, Verdict.FIXED) and self.fault:
+            return self.fault
+        if self.failures and self.verdict != Verdict.BROKEN:
+            return label_of(self.failures[0])
+        return without_particulars(self.message).replace("…", "_") or "no message"
 
     def describe(self, where: object = "") -> str:
         """What, where and what next."""
         details = "\n".join(filter(None, [self.program, self.message, self.rerun and f"rerun: {self.rerun}"]))
-        return f"{self.verdict}  {self.id}    {where}".rstrip() + "\n" + textwrap.indent(details, "  ")
+        headline = f"{'warning: ' * self.warning}{self.verdict}  {self.id}    {where}".rstrip()
+        return printable(f"{headline}\n{textwrap.indent(details, '  ')}")
 
 
-_FIELDS = dataclasses.fields(Record)
+def _rounded(figure: float | None) -> float | None:
+    return None if figure is None else float(f"{min(figure, 1e308):.3g}")
+
+
+_NAMES = dict.fromkeys(field.name for field in dataclasses.fields(Record))

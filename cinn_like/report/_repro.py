@@ -1,5 +1,6 @@
 """Writes a job as a script that needs only jax and NumPy. docs/reproducing.md describes it."""
 
+import enum
 import importlib.resources
 import inspect
 import subprocess
@@ -9,20 +10,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import expect_results, result_names
+from cinn_like.checking import expect_results
 from cinn_like.fusion import _counting
-from cinn_like.ir import Array, Error
+from cinn_like.ir import Array, Error, Job, packed, pattern_of, spelled
 from cinn_like.report._repro_bounds import demands, law_of, random_outputs, statistics_source, with_other_seeds
-from cinn_like.report._repro_data import packed, pattern_of, spelled
-from cinn_like.xla import BackendError, Environment, Job, Worker
-
-_COMPILER_INPUT = "cinn_like.xla._standalone:compiler_input"
+from cinn_like.xla import STANDALONE, BackendError, BackendWorker
 
 #: Lowering is not what a run's timeout is about, and a script must also import jax and open its backend.
 _SPARE_SECONDS = 300
 
-#: The script's exit status where its backend is missing.
-_NO_BACKEND = 2
+#: The script prints this once it is sure that it can run, and before it hands its program to XLA.
+_READY = "checking the program"
+
+
+class Outcome(enum.Enum):
+    """Of a script, by its exit status. The values are how a sentence about it goes on."""
+
+    PASSES = "does not fail"
+    FAILS = "fails"
+    BROKEN = "cannot tell"
 
 
 @dataclass(frozen=True)
@@ -31,31 +37,32 @@ class Reproducer:
     stablehlo: str
 
 
-def reproducer(job: Job, worker: Worker, timeout: float, story: str) -> Reproducer:
+def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> Reproducer:
     """The script for `worker`'s backend and XLA options. `story` heads it, as a comment.
 
     It fails wherever `judge` would, and allows the backend `timeout` seconds. `Error` if JAX cannot lower the job.
     """
-    environment: Environment = worker.ready()
-    module, options, target = _compiler_input(job, worker)
+    environment = worker.ready()
+    module, options = _compiler_input(job, worker)
     arrays = _Arrays()
     parameters = {f"%{name}": job.feeds[name] for name in sorted(job.feeds.keys() - job.constants)}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
     fields: dict[str, Any] = dict(
         story=story,
-        program=describe_job(job),
+        program=str(job),
         platform=environment.platform,
         options=options,
-        target=target,
+        target=environment.target,
+        variables=dict(environment.variables),
         timeout=min(timeout, 1e6),
         module=module,
-        no_backend=_NO_BACKEND,
+        ready=_READY,
         packed=arrays.packed,
     )
     if job.kernels is not None and environment.platform == "cuda":
         fields["kernels"] = dict(allowed=job.kernels, source=inspect.getsource(_counting))
     if environment.runs:
-        expected = zip(result_names(job), expect_results(job, environment.platform), strict=True)
+        expected = zip(job.result_names, expect_results(job, environment.platform)[0], strict=True)
         fields |= dict(
             arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
             expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
@@ -64,13 +71,7 @@ def reproducer(job: Job, worker: Worker, timeout: float, story: str) -> Reproduc
     return Reproducer(_render(fields), module)
 
 
-def describe_job(job: Job) -> str:
-    constants = [f"%{name} is a constant" for name in sorted(job.constants)]
-    gradients = [f"the gradient of %{name} is a result too" for name in job.differentiated]
-    return "\n  ".join([str(job.program), *constants, *gradients])
-
-
-def run_script(script: Path, timeout: float) -> tuple[bool, str]:
+def run_script(script: Path, timeout: float) -> tuple[Outcome, str]:
     """Whether the script shows its fault, in a process of its own, and what it printed."""
     try:
         ended = subprocess.run(
@@ -82,18 +83,21 @@ def run_script(script: Path, timeout: float) -> tuple[bool, str]:
             timeout=min(timeout, 1e6) + _SPARE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return True, "it did not end"
-    return ended.returncode not in (0, _NO_BACKEND), ended.stdout.strip()
+        return Outcome.BROKEN, "it did not end"  # the script times XLA itself, so this hang is elsewhere
+    output = ended.stdout.strip()
+    if ended.returncode == 2 or _READY not in output:
+        return Outcome.BROKEN, output
+    return Outcome.FAILS if ended.returncode else Outcome.PASSES, output
 
 
-def _compiler_input(job: Job, worker: Worker) -> Any:
+def _compiler_input(job: Job, worker: BackendWorker) -> Any:
     try:
-        return worker.call(_COMPILER_INPUT, job, timeout=_SPARE_SECONDS)
+        return worker.call(STANDALONE, job, timeout=_SPARE_SECONDS)
     except BackendError as failure:
         raise Error(f"JAX fails before it has any StableHLO, so there is none for a script: {failure}") from None
 
 
-def _random_fields(job: Job, worker: Worker, arrays: "_Arrays") -> dict[str, Any] | None:
+def _random_fields(job: Job, worker: BackendWorker, arrays: "_Arrays") -> dict[str, Any] | None:
     if not (nodes := random_outputs(job)):
         return None
     laws = {position: law for position, node in nodes.items() if (law := law_of(node))}

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking._reseeding import _reseeded
-from cinn_like.ir import Array, Node, Program
+from cinn_like.ir import Array, Job, Node, Program
 from cinn_like.reference import Bounded, _statistics
 from cinn_like.reference.random import _GENERATORS, is_random, must_vary_with_seed
-from cinn_like.xla import Job
 
 
 def demands(expected: Bounded) -> dict[str, Array]:

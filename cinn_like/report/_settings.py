@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from cinn_like.xla import is_jax_variable
+
 #: The content of a run.json.
 Run: TypeAlias = Mapping[str, Any]
 
@@ -14,10 +16,14 @@ _UNSET = "not set"
 def settings_of(run: Run) -> dict[str, str]:
     """Without the flags that were not given."""
     flags = {name: value for name, value in run["flags"].items() if name not in (*_INCIDENTAL, "backend", "seed")}
+    if run["command"] != "replay":  # elsewhere it only decides whether a case is refused
+        flags.pop("max_elements", None)
     return (
         {key: str(run[key]) for key in ("command", "backend", "device")}
         | {name: str(version) for name, version in run["versions"].items()}
         | {key: str(run[key]) for key in ("python", "host", "seed") if key in run}
+        | {name: str(value) for name, value in (run["environment"] or {}).items()}
+        | {key: _spelled(run[key]) for key in ("filter", "files") if run.get(key)}
         | {f"--{name.replace('_', '-')}": _spelled(value) for name, value in flags.items() if value}
     )
 
@@ -31,7 +37,13 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
     settings = [settings_of(run) for run in runs]
     names = dict.fromkeys(name for each in settings for name in each)
     values = {name: [each.get(name, _UNSET) for each in settings] for name in names}
-    return {name: found for name, found in values.items() if len(set(found)) > 1}
+    # A report of version 1 does not say which variables were set.
+    are_known = all(run["environment"] is not None for run in runs)
+    return {
+        name: found
+        for name, found in values.items()
+        if len(set(found)) > 1 and (are_known or not is_jax_variable(name))
+    }
 
 
 def headline(run: Run) -> str:

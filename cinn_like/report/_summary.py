@@ -5,12 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cinn_like.checking import Verdict
-from cinn_like.report._cause import Cause, cause_of
 from cinn_like.report._record import Record
 from cinn_like.report._text import counted, first_few, printable
 
 _CAUSES_SHOWN, _OPS_SHOWN = 10, 6
-_ONLY_IN_REPLAY = (Verdict.ILLEGAL, Verdict.SKIPPED, Verdict.MALFORMED)
+_SHOWN_ONLY_IF_ANY = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN, Verdict.ILLEGAL, Verdict.MALFORMED)
+
+#: Counted in place of `pass` for a call that the builder rightly refused, since no backend saw it.
+REFUSED = "refused"
+
+
+def counted_as(record: Record) -> str:
+    return REFUSED if record.refused else record.verdict
 
 
 @dataclass
@@ -22,17 +28,22 @@ class _Group:
 class Summary:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.counts: Counter[str] = Counter()
-        self._groups: dict[Cause, _Group] = {}
+        self._groups: dict[tuple[str, str], _Group] = {}
         for record in records:
             self.add(record)
 
     def add(self, record: Record) -> None:
-        self.counts[record.verdict] += 1
+        self.counts[counted_as(record)] += 1
         if not record.ok:
-            group = self._groups.setdefault(cause_of(record), _Group(record.id))
+            group = self._groups.setdefault((record.verdict, record.cause), _Group(record.id))
             group.ops[record.op] += 1
             # A short name is a simple case, and does not depend on which worker was first.
             group.example = min(group.example, record.id, key=lambda name: (len(name), name))
+
+    @property
+    def exit_status(self) -> int:
+        """2 if something could not be checked through a fault of ours or of the input, else 1 if a case failed."""
+        return 2 if self.counts[Verdict.BROKEN] or self.counts[Verdict.MALFORMED] else int(bool(self._groups))
 
     def __str__(self) -> str:
         return printable("\n".join([*self._causes(), self._counts_line()]))
@@ -42,10 +53,10 @@ class Summary:
             return []
         groups = sorted(self._groups.items(), key=lambda item: (-item[1].ops.total(), item[0]))
         lines = ["Failures by likely cause"]
-        for cause, group in groups[:_CAUSES_SHOWN]:
+        for (verdict, cause), group in groups[:_CAUSES_SHOWN]:
             ops = [f"{op} {group.ops[op]}" for op in sorted(group.ops, key=lambda op: (-group.ops[op], op))]
             lines += [
-                f"{group.ops.total():6}  {cause.verdict}: {cause.label}",
+                f"{group.ops.total():6}  {verdict}: {cause}",
                 f"{'':8}in {', '.join(first_few(ops, _OPS_SHOWN))}",
                 f"{'':8}such as {group.example}",
             ]
@@ -54,5 +65,6 @@ class Summary:
         return lines
 
     def _counts_line(self) -> str:
-        shown = [verdict for verdict in Verdict if self.counts[verdict] or verdict not in _ONLY_IN_REPLAY]
-        return f"{counted(self.counts.total(), 'case')}: {', '.join(f'{self.counts[v]} {v}' for v in shown)}"
+        counts = [f"{self.counts[v]} {v}" for v in Verdict if self.counts[v] or v not in _SHOWN_ONLY_IF_ANY]
+        counts += [f"{self.counts[REFUSED]} refused by the builder"] if self.counts[REFUSED] else []
+        return f"{counted(self.counts.total(), 'case')}: {', '.join(counts)}"

@@ -13,20 +13,31 @@ class Outcome(enum.StrEnum):
     """The verdicts, in as few kinds as a colour can tell apart. The worst comes first."""
 
     FAILED = "failed"
+    #: No verdict on the backend was possible, which someone should look into.
+    UNCHECKED = "unchecked"
     KNOWN = "known"
     PASSED = "passed"
     COMPILED = "compiled"
+    UNSUPPORTED = "unsupported"
     NOT_RUN = "not run"
 
     @classmethod
-    def of(cls, verdict: str) -> "Outcome":
-        return _OUTCOMES.get(verdict, cls.NOT_RUN) if Verdict(verdict).ok else cls.FAILED
+    def of(cls, record: Record) -> "Outcome":
+        if record.refused:
+            return cls.NOT_RUN
+        if record.verdict == Verdict.FIXED and record.warning:
+            return cls.PASSED
+        return _OUTCOMES.get(record.verdict, cls.NOT_RUN if record.ok else cls.FAILED)
 
 
 _OUTCOMES: dict[str, Outcome] = {
     Verdict.PASS: Outcome.PASSED,
     Verdict.KNOWN: Outcome.KNOWN,
     Verdict.COMPILED: Outcome.COMPILED,
+    Verdict.UNSUPPORTED: Outcome.UNSUPPORTED,
+    Verdict.INCONCLUSIVE: Outcome.UNCHECKED,
+    Verdict.BROKEN: Outcome.UNCHECKED,
+    Verdict.MALFORMED: Outcome.UNCHECKED,
 }
 
 
@@ -37,7 +48,7 @@ class Tally(Counter[Outcome]):
 
     @property
     def tried(self) -> int:
-        return self.total() - self[Outcome.NOT_RUN]
+        return self.total() - self[Outcome.NOT_RUN] - self[Outcome.UNSUPPORTED]
 
     @property
     def rate(self) -> str:

@@ -30,6 +30,12 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def non_negative(text: str) -> int:
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError(f"{text} is negative")
+    return int(text)
+
+
 def _assignment(text: str) -> str:
     if not re.match(r"\w+=", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
@@ -57,7 +63,7 @@ class RunFlags:
     xla_option: list[str] | None = flag(
         None, "pass this to the compiler; repeatable", type=_assignment, action="append", metavar="NAME=VALUE"
     )
-    gpu_target: str | None = flag(None, "the card that cuda-offline compiles for (default: an H100)", metavar="FILE")
+    gpu_target: str | None = flag(None, "the GPU that cuda-offline compiles for (default: an H100)", metavar="FILE")
     report: str | None = flag(None, "write run.json, results.jsonl and report.html here", metavar="DIR")
     resume: bool = flag(False, "finish the run in --report", action="store_true")
     shard: str | None = flag(None, "run only part I of N", type=_shard, metavar="I/N")

@@ -1,26 +1,61 @@
-"""The file that lists what a backend really gets wrong. docs/formats.md describes it."""
+"""What a backend is known to get wrong, and whether a failure is one of those faults."""
 
+import contextlib
 import dataclasses
-import importlib.resources
 import re
-import tomllib
-from collections.abc import Mapping, Sequence
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from cinn_like.checking import Result, Verdict
-from cinn_like.ir import Error, did_you_mean, require
-from cinn_like.running._patterns import compile_pattern
-from cinn_like.xla import Environment
+from cinn_like.checking import FAILING, Failure, Result, Symptom, Verdict
+from cinn_like.ir import FatalError
+from cinn_like.xla import Stage
 
-VERSION = 1
+#: The processor time that one entry's regular expressions may take on one failure.
+_MATCHING_SECONDS = 2
 
-_FAILURES = (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNFUSED)
-_REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
-_OPTIONAL = ("message", "reproducer", "depends_on", "finding")
+
+@dataclass(frozen=True)
+class Limits:
+    """How a fault fails. Each wrong result must keep to all of these, so that an entry hides no other fault."""
+
+    symptoms: Sequence[Symptom] = ()
+    stage: Stage | None = None
+    gradient: bool | None = None
+    max_ulps: float | None = None
+    max_differing: float | None = None
+    #: The least and the most that the worst element may be.
+    got: tuple[float, float] | None = None
+    expected: tuple[float, float] | None = None
+    message: re.Pattern[str] | None = None
+    #: In a file of version 1, `message` need only be found once, whatever else has failed.
+    message_once: bool = False
+
+    def admit(self, result: Result) -> bool:
+        texts = [result.message] if self.message_once else list(map(str, result.failures))
+        return all(map(self._admits, result.failures)) and (not self.message or all(map(self.message.search, texts)))
+
+    def _admits(self, failure: Failure) -> bool:
+        return (
+            (not self.symptoms or failure.symptom in self.symptoms)
+            and self.stage in (None, failure.stage)
+            and self.gradient in (None, failure.gradient)
+            and _is_within(failure.ulps, None if self.max_ulps is None else (0, self.max_ulps))
+            and _is_within(failure.count, None if self.max_differing is None else (0, self.max_differing))
+            and _is_within(failure.got, self.got)
+            and _is_within(failure.expected, self.expected)
+        )
+
+
+def _is_within(number: float | str | None, ends: tuple[float, float] | None) -> bool:
+    if ends is None or number is None:
+        return ends is None
+    return ends[0] <= float({"True": 1, "False": 0}.get(str(number), number)) <= ends[1]
 
 
 @dataclass(frozen=True)
@@ -29,25 +64,26 @@ class Signature:
 
     #: Each must match the start of one line of the program's sketch, and there may be no further line.
     nodes: Sequence[re.Pattern[str]]
-    message: re.Pattern[str]
+    limits: Limits
+    #: Must be found in the text of the program's integer inputs.
+    data: re.Pattern[str] | None = None
     #: Disabling it must cure the program.
     guilty_pass: str | None = None
 
-    def fits(self, sketch: Sequence[str], result: Result) -> bool:
+    def fits(self, sketch: Sequence[str], data: str, result: Result) -> bool:
         is_program = len(sketch) == len(self.nodes) and all(map(re.match, self.nodes, sketch))
-        return is_program and self.message.search(result.message) is not None
+        return is_program and (self.data is None or bool(self.data.search(data))) and self.limits.admit(result)
 
 
 @dataclass(frozen=True)
 class Fault:
     name: str
     cases: Sequence[re.Pattern[str]]
-    backend: str
+    backends: Sequence[str]
     jaxlib: SpecifierSet
-    verdict: Verdict
+    verdicts: Sequence[Verdict]
     reason: str
-    #: Must be found in the failure's message.
-    message: re.Pattern[str]
+    limits: Limits
     #: Plain JAX code that fails where the fault is present.
     reproducer: str = ""
     #: What else decides whether it shows, such as the C library. A case of such a fault may pass.
@@ -56,92 +92,69 @@ class Fault:
     #: The entry in the file.
     as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
-    def is_in(self, environment: Environment) -> bool:
-        version = environment.versions["jaxlib"]
-        return self.backend == environment.backend and self.jaxlib.contains(version, prereleases=True)
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the entry names one release, which its author has then measured."""
+        return any(each.operator in ("==", "===") and "*" not in each.version for each in self.jaxlib)
+
+    def is_in(self, backend: str, jaxlib: str) -> bool:
+        return backend in self.backends and self.jaxlib.contains(jaxlib, prereleases=True)
 
     def lists(self, case_id: str) -> bool:
         return any(pattern.match(case_id) for pattern in self.cases)
 
     def explains(self, result: Result) -> bool:
-        return result.verdict == self.verdict and self.message.search(result.message) is not None
+        with self._time_limit():
+            return result.verdict in self.verdicts and self.limits.admit(result)
+
+    def signatures_fitting(self, sketch: Sequence[str], data: str, result: Result) -> list[Signature]:
+        with self._time_limit():
+            return [
+                each for each in self.findings if result.verdict in self.verdicts and each.fits(sketch, data, result)
+            ]
+
+    @contextlib.contextmanager
+    def _time_limit(self) -> Iterator[None]:
+        """A regular expression can backtrack for years, and only a signal interrupts it."""
+
+        def give_up(*_: object) -> None:
+            raise FatalError(f"the known fault {self.name!r} has a regular expression that backtracks without end")
+
+        if threading.current_thread() is not threading.main_thread():  # only that one can take a signal
+            yield
+            return
+        previous = signal.signal(signal.SIGVTALRM, give_up)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _MATCHING_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, previous)
+
+
+@dataclass(frozen=True)
+class KnownFaults:
+    faults: Sequence[Fault] = ()
+    #: The newest jaxlib on which the entries were checked.
+    measured_up_to: Version | None = None
+    #: Of the file's format.
+    version: int = 1
+
+    def predates(self, jaxlib: str) -> bool:
+        return self.measured_up_to is not None and Version(Version(jaxlib).base_version) > self.measured_up_to
 
 
 def reconcile(result: Result, faults: Sequence[Fault]) -> Result:
     """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind."""
-    if not faults or (result.ok and all(fault.depends_on for fault in faults)):
+    is_right = result.verdict in (Verdict.PASS, Verdict.COMPILED)
+    if is_right and (certain := [fault for fault in faults if not fault.depends_on]):
+        message = f"listed as the known fault {certain[0].name!r}, but it passed: narrow that entry"
+        return dataclasses.replace(result, verdict=Verdict.FIXED, message=message, fault=certain[0].name)
+    if not faults or result.verdict not in FAILING:
         return result
     for fault in faults:
         if fault.explains(result):
             message = f"{fault.name}: {fault.reason}\n{result.message}"
             return dataclasses.replace(result, verdict=Verdict.KNOWN, message=message, fault=fault.name)
-    listed = f"listed as the known fault {faults[0].name!r}"
-    if result.ok:
-        message = f"{listed}, but it passed: narrow that entry"
-        return dataclasses.replace(result, verdict=Verdict.FIXED, message=message, fault=faults[0].name)
-    return dataclasses.replace(result, message=f"{result.message}\n{listed}, which fails in another way")
-
-
-def load_faults(path: str | None = None) -> list[Fault]:
-    """The entries of that file, or of the suite's own."""
-    file = importlib.resources.files("op_tests") / "known_faults.toml" if path is None else Path(path)
-    try:
-        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        _require_known_keys(document, ("version", "fault"))
-        require("version" in document, f"the line `version = {VERSION}` is missing")
-        version = document["version"]
-        require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")
-        entries = document.get("fault", [])
-        require(isinstance(entries, list), "each entry must begin with [[fault]]")
-        return [_fault(number, entry) for number, entry in enumerate(entries, 1)]
-    except (OSError, ValueError) as cause:
-        raise Error(f"cannot read the known faults in {file}: {cause}") from None
-
-
-def _fault(number: int, entry: Any) -> Fault:
-    require(isinstance(entry, dict), f"entry {number} must begin with [[fault]]")
-    try:
-        _require_known_keys(entry, _REQUIRED + _OPTIONAL)
-        for key in _REQUIRED:
-            require(entry.get(key), f"`{key}` is missing or empty")
-        for key, value in entry.items():
-            require(key in ("cases", "finding") or isinstance(value, str), f"`{key}` must be a string")
-        cases = entry["cases"]
-        require(
-            isinstance(cases, list) and all(isinstance(c, str) for c in cases),
-            "`cases` must be a list of strings",
-        )
-        is_platform = re.fullmatch(r"[\w-]+", entry["backend"], re.ASCII) and entry["backend"].islower()
-        require(is_platform, "`backend` must be a platform's name in lower case, such as cpu or cuda")
-        require(entry["verdict"] in _FAILURES, f"`verdict` must be one of {', '.join(_FAILURES)}")
-        parsed = dict(
-            cases=[compile_pattern(item.strip()) for item in cases],
-            jaxlib=SpecifierSet(entry["jaxlib"]),
-            verdict=Verdict(entry["verdict"]),
-            message=re.compile(entry.get("message", "")),
-            findings=_signatures(entry.get("finding", [])),
-            as_written=entry,
-        )
-        return Fault(**{key: value for key, value in entry.items() if key != "finding"} | parsed)
-    except (ValueError, re.error) as cause:
-        raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
-
-
-def _signatures(tables: Any) -> list[Signature]:
-    are_tables = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
-    require(are_tables, "each finding must begin with [[fault.finding]]")
-    signatures = []
-    for table in tables:
-        _require_known_keys(table, ("nodes", "message", "guilty_pass"))
-        nodes, message, guilty_pass = table.get("nodes"), table.get("message", ""), table.get("guilty_pass")
-        is_list = nodes and isinstance(nodes, list) and all(node and isinstance(node, str) for node in nodes)
-        require(is_list, "a finding's `nodes` must be a list of regular expressions, none empty")
-        are_text = isinstance(message, str) and isinstance(guilty_pass, str | None)
-        require(are_text, "a finding's `message` and `guilty_pass` must be strings")
-        signatures.append(Signature([re.compile(node) for node in nodes], re.compile(message), guilty_pass))
-    return signatures
-
-
-def _require_known_keys(table: dict[str, Any], known: Sequence[str]) -> None:
-    for key in table:
-        require(key in known, f"unknown key `{key}`{did_you_mean(key, known)}")
+    message = f"{result.message}\nlisted as the known fault {faults[0].name!r}, which fails in another way"
+    return dataclasses.replace(result, message=message)

@@ -1,62 +1,82 @@
 """Keeps the records of a run, and shows them as they come."""
 
 import dataclasses
+import time
 from pathlib import Path
+from typing import Any
 
-from cinn_like.checking import Verdict
-from cinn_like.report import Record, ReportWriter, Summary, describe_run, read_records, write_html
-from cinn_like.running._flags import RunFlags
+from cinn_like.report import Record, ReportWriter, Summary, describe_run, printable, read_records, write_html
+from cinn_like.running._examiner import Examiner
 from cinn_like.running._progress import Progress
-from cinn_like.xla import Environment
 
 
 class Ledger:
-    """There is one in a run, in its top process."""
+    """There is one in a run, in its top process. Any method raises `FatalError` if the report cannot be written."""
 
-    def __init__(self, flags: RunFlags, environment: Environment, command: str = "suite") -> None:
+    def __init__(self, examiner: Examiner, command: str = "suite") -> None:
+        flags = examiner.flags
         self.summary = Summary()
         #: The cases that an earlier part of a resumed run has checked.
         self.done: set[str] = set()
-        self._environment = environment
-        self._folder = None if flags.report is None else Path(flags.report)
+        self.folder = None if flags.report is None else Path(flags.report)
+        self._environment = examiner.environment
         self._writer: ReportWriter | None = None
         self._progress: Progress | None = None
-        if self._folder is not None:
-            run = describe_run(environment, dataclasses.asdict(flags), command)
-            self._writer = ReportWriter(self._folder, run, flags.resume)
-            for record in read_records(self._folder):
+        self._planned: int | None = None
+        self._started = time.monotonic()
+        if self.folder is not None:
+            run = describe_run(self._environment, dataclasses.asdict(flags), command) | dict(notes=examiner.notes)
+            self._writer = ReportWriter(self.folder, run, flags.resume)
+            self._planned = self._writer.run["planned"]
+            self._started -= self._writer.run.get("seconds") or 0
+            for record in read_records(self.folder):
                 self.done.add(record.id)
                 self.summary.add(record)
 
-    @property
-    def failed(self) -> bool:
-        return any(count and not Verdict(verdict).ok for verdict, count in self.summary.counts.items())
+    def plan(self, remaining: int | None, **facts: Any) -> None:
+        """Notes how many cases are still to run, if that is known. `facts` are further fields for run.json."""
+        if remaining is not None:
+            # Resuming a part of a run does not make the rest of it any less due.
+            self._planned = max(self._planned or 0, len(self.done) + remaining)
+        self.note(planned=self._planned, **facts)
 
-    def expect(self, total: int | None) -> None:
-        """Show progress and failures from now on. `total` is how many cases are still to run, if that is known."""
+    def note(self, **facts: Any) -> None:
+        if self._writer is not None:
+            self._writer.update(**facts)
+
+    def show_progress(self, remaining: int | None) -> None:
+        """Shows progress and failures from now on."""
         if self._progress is None:
-            self._progress = Progress(total, self.summary.counts)
+            self._progress = Progress(remaining, self.summary.counts)
             if self.done:
                 self.say(f"resuming: {len(self.done)} cases are done")
 
     def say(self, text: str) -> None:
-        (print if self._progress is None else self._progress.say)(text)
+        (print if self._progress is None else self._progress.say)(printable(text))
 
     def keep(self, record: Record, quietly: bool = False) -> None:
-        self.summary.add(record)
         if self._writer is not None:
             self._writer.add(record)
+        self.summary.add(record)
         if self._progress is not None:
-            if not record.ok and not quietly:
+            if (not record.ok or record.warning) and not quietly:
                 self.say(record.describe(self._environment))
             self._progress.advance()
 
-    def close(self) -> None:
+    def close(self, ran_to_its_end: bool) -> None:
         """Prints the summary, which ends with the count of each verdict."""
         if self._progress is not None:
             self._progress.close()
-        if self._writer is not None and self._folder is not None:
-            self._writer.close()
-            write_html(self._folder)
-        if self.summary.counts:
+        recorded = self.summary.counts.total()
+        planned = recorded if self._planned is None and ran_to_its_end else self._planned
+        finished = ran_to_its_end and recorded >= (planned or 0)
+        if recorded:
+            if not finished:
+                print(f"unfinished: stopped after {recorded}{f' of {planned}' if planned else ''} cases")
             print(f"{self.summary}  ({self._environment})", flush=True)
+        if self._writer is not None and self.folder is not None:
+            try:
+                self.note(planned=planned, finished=finished, seconds=round(time.monotonic() - self._started, 1))
+            finally:
+                self._writer.close()
+            write_html(self.folder)

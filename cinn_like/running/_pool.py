@@ -1,60 +1,80 @@
-"""Spreads work over child processes, for the commands that have no test runner to do it."""
+"""Spreads tasks over child processes, for the commands that have no test runner to do it."""
 
 import concurrent.futures as futures
-import itertools
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Generator, Iterable
+from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
+from cinn_like.checking import Result, Verdict
+from cinn_like.report import Record
+from cinn_like.running._examiner import Examiner
+from cinn_like.running._flags import RunFlags
+from cinn_like.running._task import Task
 
-_make_function: Callable[[], Callable[[Any], Any]]
-_function: Callable[[Any], Any] | None = None
+_Task = TypeVar("_Task", bound=Task)
+
+#: The result of a case whose process died.
+LOST = Result(Verdict.BROKEN, "the process that was checking this case died, perhaps for lack of memory")
+
+#: A child makes its own for its first task.
+_examiner: Examiner | None = None
 
 
-def in_parallel(
-    factory: Callable[[Any, int], Callable[[_Item], _Result]], argument: Any, items: Iterable[_Item], jobs: int
-) -> Iterator[_Result]:
-    """`function(item)` for each item, in the order that they end.
+def run_tasks(tasks: Iterable[_Task], examiner: Examiner, jobs: int) -> Generator[tuple[_Task, Record], None, None]:
+    """Each task as its run left it, with its record, in the order that they end. With no `jobs`, in this process.
 
-    Each child makes its function once, as `factory(argument, slot)`. `items` is read only a little ahead of the work.
-    The children end at once when the iterator is closed, or this process dies.
+    `tasks` is read only as children become free. They end at once when the iterator is closed, or this process dies.
     """
+    if not jobs:
+        yield from ((task, examiner.run(task)) for task in tasks)
+        return
+    environment = examiner.environment
+    examiner.worker.stop()  # each child has its own
     context = multiprocessing.get_context("spawn")
     lifeline, our_end = context.Pipe(duplex=False)
-    slots = context.Value("i", 0)
-    pool = futures.ProcessPoolExecutor(jobs, context, _start_child, (factory, argument, slots, lifeline))
-    remaining = iter(items)
-    pending: set[futures.Future[_Result]] = set()
+    # A pool for each child, since a child that dies takes its whole pool with it.
+    pools: dict[int, futures.ProcessPoolExecutor] = {}
+    running: dict[futures.Future[tuple[_Task, Record]], tuple[int, _Task]] = {}
+    remaining = iter(tasks)
+
+    def start(slot: int, task: _Task) -> None:
+        if slot not in pools:
+            pools[slot] = futures.ProcessPoolExecutor(1, context, _start_child, (lifeline,))
+        try:
+            running[pools[slot].submit(_run, task, examiner.flags, slot, environment.backend)] = slot, task
+        except BrokenProcessPool:  # the child died while it was idle
+            pools.pop(slot).shutdown()
+            start(slot, task)
+
     try:
-        while True:
-            pending |= {pool.submit(_call, item) for item in itertools.islice(remaining, 2 * jobs - len(pending))}
-            if not pending:
-                return
-            ended, pending = futures.wait(pending, return_when=futures.FIRST_COMPLETED)
-            yield from (future.result() for future in ended)
+        for slot, task in zip(range(jobs), remaining, strict=False):
+            start(slot, task)
+        while running:
+            ended = next(futures.as_completed(running))
+            slot, task = running.pop(ended)
+            try:
+                outcome = ended.result()
+            except BrokenProcessPool:
+                outcome = task, task.record(LOST, 0, None, environment.assignments)
+            if (following := next(remaining, None)) is not None:
+                start(slot, following)
+            yield outcome
     finally:
-        if pending:
+        if running:
             our_end.close()
-        pool.shutdown()
+        for pool in pools.values():
+            pool.shutdown()
         our_end.close()
 
 
-def _start_child(
-    factory: Callable[[Any, int], Any], argument: Any, slots: Any, lifeline: "Connection[Any, Any]"
-) -> None:
-    global _make_function
+def _start_child(lifeline: "Connection[Any, Any]") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
-    with slots.get_lock():
-        slot, slots.value = slots.value, slots.value + 1
-    # Not called yet: an exception here would reach the parent only as a broken pool.
-    _make_function = lambda: factory(argument, slot)  # noqa: E731
 
 
 def _exit_when_closed(lifeline: "Connection[Any, Any]") -> None:
@@ -62,7 +82,7 @@ def _exit_when_closed(lifeline: "Connection[Any, Any]") -> None:
     os._exit(0)
 
 
-def _call(item: Any) -> Any:
-    global _function
-    _function = _function or _make_function()
-    return _function(item)
+def _run(task: _Task, flags: RunFlags, slot: int, backend: str) -> tuple[_Task, Record]:
+    global _examiner
+    _examiner = _examiner or Examiner(flags, slot, backend)
+    return task, _examiner.run(task)

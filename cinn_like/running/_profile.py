@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.ir import DTypes, Error, Program, as_dtype, did_you_mean, require
+from cinn_like.ir import DTypes, Error, Program, as_dtype, did_you_mean, read_text, require
 from cinn_like.ops import find_op
 
 VERSION = 1
@@ -27,7 +27,7 @@ class Profile:
 
 def load_profile(path: str) -> Profile:
     try:
-        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(read_text(Path(path)))
         for key in document:
             require(key in _KEYS, f"unknown key `{key}`{did_you_mean(key, _KEYS)}")
         require("version" in document, f"the line `version = {VERSION}` is missing")

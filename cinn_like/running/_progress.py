@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 
 from cinn_like.checking import Verdict
+from cinn_like.report import REFUSED
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -33,7 +34,9 @@ class Progress:
         )
 
     def advance(self) -> None:
-        counts = ", ".join(f"{count} {verdict}" for verdict in Verdict if (count := self._counts.get(verdict)))
+        counts = ", ".join(
+            f"{count} {verdict}" for verdict in (*Verdict, REFUSED) if (count := self._counts.get(verdict))
+        )
         self._bar.set_postfix_str(counts, refresh=False)
         self._bar.update()
         if not self._on_terminal and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:

@@ -9,11 +9,10 @@ import numpy as np
 
 from cinn_like.checking import generate_cotangents, generate_feeds
 from cinn_like.fusion import kernel_limit
-from cinn_like.ir import DType, Program, as_dtype
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, DType, Job, Program, as_dtype, require_size
 from cinn_like.ops import OPS, NetBuilder
 from cinn_like.testing._names import label
 from cinn_like.testing._operands import Input
-from cinn_like.xla import Job
 
 #: Called with the test, the builder, the op's method and the case's parameters. Returns the outputs.
 Body = Callable[..., Any]
@@ -78,9 +77,10 @@ class Case:
         results = self.body(test, builder, method, **arguments) if self.body else method(**arguments)
         return builder.build(*results) if isinstance(results, list | tuple) else builder.build(results)
 
-    def job(self, seed: int, test: object = None) -> Job:
+    def job(self, seed: int, test: object = None, max_elements: int = DEFAULT_MAX_ELEMENTS) -> Job:
         """The program with its data, which depends on the case's name and on `seed` alone."""
         program = self.program(test)
+        require_size(program, max_elements, "--max-elements")
         rng = np.random.default_rng(int.from_bytes(hashlib.sha256(f"{seed} {self.id}".encode()).digest()))
         feeds = generate_feeds(program, rng)
         for name, x in self.inputs():

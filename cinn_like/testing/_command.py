@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 from cinn_like.ir import Error
+from cinn_like.running import BAD_INPUT, escape_what_the_terminal_cannot_show, print_error
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._op_test import OpTest
 from cinn_like.testing._selection import Selection
 from cinn_like.testing._session import Session
-
-USAGE_ERROR = 2
-INTERRUPTED = 128 + signal.SIGINT
 
 
 def new_parser(description: str | None, epilog: str) -> argparse.ArgumentParser:
@@ -25,6 +23,7 @@ def new_parser(description: str | None, epilog: str) -> argparse.ArgumentParser:
 
 def prepare(options: argparse.Namespace, load_groups: Callable[[], Iterable[type[OpTest]]]) -> Selection:
     """Begin the session and select its cases. Exits on `--list` and on bad input."""
+    escape_what_the_terminal_cannot_show()
     try:
         session = Session.begin(Flags.parsed(options))
         selection = Selection(session.flags)
@@ -47,5 +46,5 @@ def _list(selection: Selection) -> NoReturn:
 
 
 def stop(error: Error) -> NoReturn:
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(USAGE_ERROR)
+    print_error(error)
+    sys.exit(BAD_INPUT)

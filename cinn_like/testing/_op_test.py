@@ -7,12 +7,15 @@ from typing import Any, ClassVar
 
 from absl.testing import parameterized
 
+from cinn_like.checking import Result, Verdict
 from cinn_like.report import Record
 from cinn_like.testing._case import Case
 from cinn_like.testing._grid import Grid
-from cinn_like.testing._session import Session
+from cinn_like.testing._session import Session, script_of
 
 __unittest = True  # keeps this module's frames out of a failure's traceback
+
+NOT_STARTED = Result(Verdict.BROKEN, "the test's set-up raised, so the case did not run")
 
 
 class OpTest(parameterized.TestCase):
@@ -36,17 +39,33 @@ class OpTest(parameterized.TestCase):
         expose(cls, cls._default_cases)
 
     def run(self, result: Any = None) -> Any:
+        skips = len(getattr(result, "skipped", ()))
         outcome = super().run(result)
-        if Session.current().dead_end is not None and isinstance(result, unittest.TestResult):
-            result.stop()
+        session = Session.current()
+        if isinstance(result, unittest.TestResult):  # under pytest, the plugin does all this
+            if self._record is None and self._case_id is not None and session.dead_end is None:
+                lost = Result(Verdict.SKIPPED, result.skipped[-1][1]) if result.skipped[skips:] else NOT_STARTED
+                session.keep(session.record_without_running(self._case_id, script_of(type(self)), lost))
+            if session.dead_end is not None:
+                result.stop()
         return outcome
+
+    @property
+    def _case_id(self) -> str | None:
+        """None for a test that is written by hand, beside the grids."""
+        return f"{type(self).__name__}.{self._testMethodName}" if self._testMethodName in self._exposed else None
 
     def _run(self, case: Case) -> None:
         session = Session.current()
-        self._record = session.run(case, self)
-        if not self._record.ok:
-            self._failure = self._record.describe(session.examiner.environment)
+        if (record := session.run(case, self)) is None:
+            self.fail(str(session.dead_end))
+        self._record = record
+        session.keep(record)
+        if not record.ok:
+            self._failure = record.describe(session.examiner.environment)
             self.fail(self._failure)
+        if record.verdict == Verdict.SKIPPED:
+            self.skipTest(record.message)
 
 
 def _expanded(group: type[OpTest], full: bool) -> list[Case]:

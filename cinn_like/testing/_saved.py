@@ -1,104 +1,47 @@
-"""Programs that are kept as files and run as cases. docs/findings.md describes the format."""
+"""Programs that are kept as files and run as cases. docs/formats.md describes the format."""
 
-import json
-import math
+import contextlib
 import re
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from cinn_like.ir import BOOL, FLOATS, Array, Error, Program, Variable, did_you_mean, require
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, Program, TooLarge, job_from_json, require, require_size
 from cinn_like.ops import OPS, verify
-from cinn_like.report._repro_data import Pattern, packed, pattern_of, spelled, unpacked
 from cinn_like.testing._case import Case
 from cinn_like.testing._grid import Grid
 from cinn_like.testing._operands import Input
-from cinn_like.xla import Job
-
-_KEYS = ("version", "name", "inputs", "nodes", "outputs", "data", "constants", "cotangents")
 
 
-def saved_text(job: Job) -> str:
-    """The program's own JSON, with the job's data in further fields. A line for each node and each array."""
-    document = json.loads(job.program.to_json())
-    document["data"] = {name: _stored(feed) for name, feed in job.feeds.items()}
-    document["constants"] = sorted(job.constants)
-    document["cotangents"] = {str(position): _stored(array) for position, array in job.cotangents.items()}
-
-    def text(key: str, value: Any) -> str:
-        if value and key in ("inputs", "nodes"):
-            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
-        if value and isinstance(value, dict):
-            return "{\n    " + ",\n    ".join(json.dumps({k: v})[1:-1] for k, v in value.items()) + "\n  }"
-        return json.dumps(value)
-
-    return "{\n" + ",\n".join(f'  "{key}": {text(key, value)}' for key, value in document.items()) + "\n}\n"
-
-
-def _stored(array: Array) -> dict[str, Any]:
-    def strict(number: Any) -> Any:
-        return number if math.isfinite(number) else spelled(number)
-
-    if (pattern := pattern_of(array)) is None:
-        return {"packed": packed(array)}
-    but = {str(position): strict(number) for position, number in pattern.but.items()}
-    return {"values": list(map(strict, pattern.values))} | ({"but": but} if but else {})
-
-
-def load_saved(path: Path) -> Job:
+def load_saved(path: Path, max_elements: int = DEFAULT_MAX_ELEMENTS) -> Job:
     """Its feeds are only those that the file gives."""
-    try:
-        text = path.read_bytes()
-        program, document = Program.from_json(text), json.loads(text)
+    program = _program_in(path)
+    with _reading(path):
+        require_size(program, max_elements, "--max-elements")
+        return job_from_json(path.read_bytes())
+
+
+def _program_in(path: Path) -> Program:
+    with _reading(path):
+        program = Program.from_json(path.read_bytes())
         verify(program)
         require(program.nodes, "it has no node")
-        for key in document:
-            require(key in _KEYS, f"unknown field {key!r}{did_you_mean(key, _KEYS)}")
-        inputs = {x.name: x for x in program.inputs}
-        outputs = {str(position): x for position, x in enumerate(program.outputs) if x.dtype in FLOATS}
-        constants = document.get("constants", [])
-        is_list = isinstance(constants, list) and all(name in inputs for name in constants)
-        require(is_list, "`constants` must list names of inputs")
-        cotangents = {int(key): x for key, x in _arrays(document, "cotangents", outputs).items()}
-        return Job(program, _arrays(document, "data", inputs), frozenset(constants), cotangents)
+        return program
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, TypeError) as cause:
-        raise Error(f"cannot use the saved program {path}: {cause}") from None
-
-
-def _arrays(document: Mapping[str, Any], key: str, variables: Mapping[str, Variable]) -> dict[str, Array]:
-    entries = document.get(key, {})
-    require(isinstance(entries, dict), f"`{key}` must be an object")
-    arrays = {}
-    for name, entry in entries.items():
-        require(name in variables, f"`{key}` has {name!r}, which is not one of {', '.join(variables)}")
-        try:
-            arrays[name] = _array(entry, variables[name])
-        except (ValueError, TypeError, AttributeError, IndexError, OverflowError, zlib.error) as cause:
-            raise Error(f"`{key}` of {variables[name]}: {cause}") from None
-    return arrays
-
-
-def _array(entry: Any, x: Variable) -> Array:
-    def number(value: Any) -> Any:
-        if x.dtype in FLOATS:
-            return float(value)
-        require(isinstance(value, int) and (x.dtype != BOOL or value in (0, 1)), f"{value!r} is no {x.dtype}")
-        return value
-
-    is_known = isinstance(entry, dict) and set(entry) in ({"packed"}, {"values"}, {"values", "but"})
-    require(is_known, "it must be an object with `values` and perhaps `but`, or with `packed`")
-    if "packed" in entry:
-        return unpacked(entry["packed"], x.dtype, x.shape)
-    values = entry["values"]
-    require(isinstance(values, list) and min(x.size, 1) <= len(values) <= x.size, f"give from 1 to {x.size} values")
-    but = {int(position): number(value) for position, value in entry.get("but", {}).items()}
-    return Pattern(list(map(number, values)), but).filled(x.dtype, x.shape)
+        kind = TooLarge if isinstance(cause, TooLarge) else Error
+        raise kind(f"cannot use the saved program {path}: {cause}") from None
 
 
 @dataclass(frozen=True, repr=False)
 class _SavedCase(Case):
+    path: Path = field(kw_only=True)
+    #: Without its data.
     saved: Job = field(kw_only=True)
 
     def inputs(self) -> Iterator[tuple[str, Input]]:
@@ -108,11 +51,11 @@ class _SavedCase(Case):
     def program(self, test: object = None) -> Program:
         return self.saved.program
 
-    def job(self, seed: int, test: object = None) -> Job:
+    def job(self, seed: int, test: object = None, max_elements: int = DEFAULT_MAX_ELEMENTS) -> Job:
         """Inputs without saved data get seeded data, as in any case."""
-        drawn = super().job(seed, test)
-        feeds = {name: self.saved.feeds.get(name, feed) for name, feed in drawn.feeds.items()}
-        return replace(drawn, feeds=feeds, cotangents=self.saved.cotangents)
+        saved = load_saved(self.path, max_elements)
+        drawn = super().job(seed, test, max_elements)
+        return replace(saved, feeds={**drawn.feeds, **saved.feeds})
 
 
 @dataclass(frozen=True)
@@ -122,11 +65,14 @@ class _SavedGrid(Grid):
     def expand(self, group: str, full: bool) -> Iterator[Case]:
         names: dict[str, Path] = {}
         for path in sorted(self.folder.glob("*.json")):
-            job = load_saved(path)
+            try:
+                job = Job((whole := load_saved(path)).program, {}, whole.constants)
+            except TooLarge:  # the flags are not known yet, and may raise the limit
+                job = Job(_program_in(path), {})
             last = job.program.nodes[-1]
             name = f"test_{last.op}__{re.sub('[^A-Za-z0-9]+', '_', path.stem)}"
             require(names.setdefault(name, path) == path, f"{names[name]} and {path} would both be named {name}")
-            yield _SavedCase(group, name, last.op, OPS[last.op].dtype_of(last), {}, None, saved=job)
+            yield _SavedCase(group, name, last.op, OPS[last.op].dtype_of(last), {}, None, path=path, saved=job)
 
 
 def saved_programs(folder: Path) -> Grid:

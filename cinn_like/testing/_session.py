@@ -1,36 +1,32 @@
 """Runs cases under one set of flags, whichever runner asks."""
 
+import os
 import sys
-import time
-from pathlib import Path
+import unittest
 from typing import Any, ClassVar
 
 from cinn_like.checking import Result, Verdict
-from cinn_like.ir import Error
+from cinn_like.ir import Error, FatalError, Job, require
 from cinn_like.report import Record
-from cinn_like.running import Examiner, Ledger
+from cinn_like.running import Examiner, Ledger, Task
 from cinn_like.testing._case import Case
 from cinn_like.testing._flags import Flags
-
-
-class SuiteError(Exception):
-    """A case that cannot do its job. The fault is the suite's and not the backend's."""
 
 
 class Session:
     _current: ClassVar["Session | None"] = None
 
-    def __init__(self, flags: Flags, slot: int = 0) -> None:
+    def __init__(self, flags: Flags, slot: int = 0, backend: str | None = None) -> None:
         self.flags = flags
-        self.examiner = Examiner(flags, slot)
-        #: Only the top process of a run has one.
+        self.examiner = Examiner(flags, slot, backend)
+        #: Only where the cases run in the process that keeps the report.
         self.ledger: Ledger | None = None
         #: Why no further case can run, once that is so.
-        self.dead_end: Error | None = None
+        self.dead_end: FatalError | None = None
 
     @classmethod
-    def begin(cls, flags: Flags, slot: int = 0) -> "Session":
-        cls._current = cls(flags, slot)
+    def begin(cls, flags: Flags, slot: int = 0, backend: str | None = None) -> "Session":
+        cls._current = cls(flags, slot, backend)
         return cls._current
 
     @classmethod
@@ -38,49 +34,74 @@ class Session:
         """A runner that knows nothing of the flags gets their defaults."""
         return cls._current or cls.begin(Flags())
 
-    def open_ledger(self) -> Ledger:
-        self.ledger = Ledger(self.flags, self.examiner.environment)
-        return self.ledger
-
-    def run(self, case: Case, test: object = None) -> Record:
-        record = self._check(case, test) if case.broken_rule is None else _expect_refusal(case, test)
-        if self.ledger is not None:
-            self.ledger.keep(record)
-        return record
-
-    def _check(self, case: Case, test: object) -> Record:
-        started = time.perf_counter()
-        job = case.job(self.flags.seed, test)
+    def run(self, case: Case, test: object = None) -> Record | None:
+        """None if the run cannot go on."""
         try:
-            self.examiner.worker.ready()
-        except Error as error:
+            return self.examiner.run(_CaseTask(case, test, self.flags))
+        except FatalError as error:
             self.dead_end = error
-            raise
-        result = self.examiner.examine(case.id, job)
-        if result.verdict == Verdict.PASS and result.left_out > result.judged:
-            raise SuiteError(f"{case.id} judges too little: {result.message}")
-        more: dict[str, Any] = {}
-        if not result.ok or result.verdict == Verdict.KNOWN:
-            lines = [*map(str, job.program.nodes), *(f"%{name} is a constant" for name in sorted(job.constants))]
-            more = dict(program="\n".join(lines), rerun=self.flags.rerun_line(_module_name(test), case.id))
-        return Record.of(case.id, case.op, case.dtype.name, result, time.perf_counter() - started, job.program, **more)
+            return None
+
+    def keep(self, record: Record) -> None:
+        try:
+            if self.ledger is not None:
+                self.ledger.keep(record)
+        except FatalError as error:
+            self.dead_end = error
+
+    def record_without_running(self, case_id: str, script: list[str], result: Result) -> Record:
+        """For a case that its runner skipped or lost, of which only the name is known."""
+        op = case_id.partition(".test_")[2].partition("__")[0]
+        rerun = " ".join([*self.examiner.environment.assignments, self.flags.rerun_line(script, case_id)])
+        return Record.of(case_id, op, "", result, 0, None, rerun=rerun)
 
 
-def _expect_refusal(case: Case, test: object) -> Record:
-    started = time.perf_counter()
-    try:
-        case.program(test)
-    except Error as refusal:
-        if case.op not in str(refusal) or str(case.broken_rule) not in str(refusal):
-            raise SuiteError(f"{case.id} was refused, but not with {case.broken_rule!r}: {refusal}") from None
-        result, seconds = Result(Verdict.PASS, f"refused: {refusal}"), time.perf_counter() - started
-        inputs = [{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()]
-        return Record.of(case.id, case.op, case.dtype.name, result, seconds, None, ops=[case.op], inputs=inputs)
-    raise SuiteError(f"{case.id} should have been refused with {case.broken_rule!r}")
+class _CaseTask(Task):
+    is_authored = True
+
+    def __init__(self, case: Case, test: object, flags: Flags) -> None:
+        self._case, self._test, self._flags = case, test, flags
+        self._was_refused = False
+
+    @property
+    def id(self) -> str:
+        return self._case.id
+
+    def job(self) -> Job | Result:
+        try:
+            if self._case.broken_rule is not None:
+                return self._refusal(self._case.broken_rule)
+            return self._case.job(self._flags.seed, self._test, self._flags.max_elements)
+        except unittest.SkipTest as reason:
+            return Result(Verdict.SKIPPED, str(reason))
+
+    def _refusal(self, rule: str) -> Result:
+        try:
+            self._case.program(self._test)
+        except Error as refusal:
+            is_for_the_rule = self._case.op in str(refusal) and rule in str(refusal)
+            require(is_for_the_rule, f"the call was refused, but not with {rule!r}: {refusal}")
+            self._was_refused = True
+            return Result(Verdict.PASS, f"refused: {refusal}")
+        raise Error(f"the call should have been refused with {rule!r}")
+
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        case = self._case
+        rerun = self._flags.rerun_line(script_of(type(self._test)), case.id)
+        fields = dict(op=case.op, dtype=case.dtype.name, rerun=rerun, refused=self._was_refused)
+        if job is None:
+            inputs = [{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()]
+            return fields | dict(ops=[case.op], inputs=inputs)
+        lines = [*map(str, job.program.nodes), *(f"%{name} is a constant" for name in sorted(job.constants))]
+        return fields | dict(program="\n".join(lines))
 
 
-def _module_name(test: object) -> str:
-    """What `python -m` calls the test's module, even while that runs as __main__."""
-    module = sys.modules.get(type(test).__module__)
-    spec = getattr(module, "__spec__", None)
-    return spec.name if spec else Path(getattr(module, "__file__", "op_tests")).stem
+def script_of(group: type) -> list[str]:
+    """The arguments with which Python runs the group's module, from where this run was started."""
+    module = sys.modules.get(group.__module__)
+    spec, file = getattr(module, "__spec__", None), getattr(module, "__file__", None)
+    if group.__module__ == "__main__":
+        return ["-m", spec.name] if spec else [sys.argv[0]]
+    # pytest imports a file from anywhere, under a name that `python -m` may not find.
+    is_ours = group.__module__.startswith("op_tests.")
+    return ["-m", group.__module__] if is_ours or file is None else [os.path.relpath(file)]

@@ -14,7 +14,7 @@ from cinn_like.testing._session import Session
 _PACKAGE = "op_tests"
 
 # Start-up and per-case work that the suite has no use for.
-_LEAN = ["--disable-plugin-autoload", "--assert=plain", "-pno:cacheprovider", "-pno:logging", "-pno:doctest", "-s"]
+_LEAN = ["--disable-plugin-autoload", "--assert=plain", "-pno:logging", "-pno:doctest", "-s"]
 
 
 def suite_groups() -> list[type[OpTest]]:
@@ -43,6 +43,8 @@ def run_suite() -> int:
     modules = sorted({group.__module__ for group in selection.groups})
     where = [f"--config-file={os.devnull}", "--noconftest", "--pyargs", *modules]
     workers = ["-pxdist.plugin", *_distribution(options.jobs, len(selection.cases), for_pytest)]
+    # --lf needs a cache that outlives the run, and an installed package is no place for one.
+    where.append(f"-ocache_dir={Path('.pytest_cache').absolute()}")
     flags = ["-pcinn_like.testing.plugin", *session.flags.as_arguments()]
     return int(pytest.main([*_LEAN, *_watcher.ARGUMENTS, *where, *workers, *flags, *for_pytest], [_watcher.Watcher()]))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from cinn_like.testing.plugin import LEDGER, record_of
+from cinn_like.testing.plugin import LEDGER, is_dead_end, record_of
 
 #: What quietens pytest.
 ARGUMENTS = ["-q", "--no-summary", "--tb=short", "-oconsole_output_style=classic"]
@@ -24,7 +24,7 @@ class Watcher:
 
     def _expect(self, total: int) -> None:
         if LEDGER in self._config.stash:
-            self._config.stash[LEDGER].expect(total)
+            self._config.stash[LEDGER].show_progress(total)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_teststatus(self) -> Generator[None, Any, tuple[str, str, Any]]:
@@ -32,7 +32,7 @@ class Watcher:
         return category, "", word
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and record_of(report) is None:
+        if report.failed and record_of(report) is None and not is_dead_end(report):
             self._config.stash[LEDGER].say(f"the suite itself failed in {report.nodeid}\n{report.longreprtext}")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

@@ -5,14 +5,14 @@ from typing import Any, NoReturn
 
 import pytest
 
-from cinn_like.ir import Error
+from cinn_like.checking import Result, Verdict
+from cinn_like.ir import Error, FatalError
 from cinn_like.report import Record
-from cinn_like.running import Ledger
-from cinn_like.testing._command import USAGE_ERROR
+from cinn_like.running import BAD_INPUT, LOST, Ledger, print_error
 from cinn_like.testing._flags import Flags
-from cinn_like.testing._op_test import OpTest, is_group
+from cinn_like.testing._op_test import NOT_STARTED, OpTest, is_group
 from cinn_like.testing._selection import Selection
-from cinn_like.testing._session import Session
+from cinn_like.testing._session import Session, script_of
 
 LEDGER = pytest.StashKey[Ledger]()
 
@@ -27,11 +27,16 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def record_of(report: pytest.TestReport) -> Record | None:
     fields = getattr(report, "cinn_like_record", None)
-    return None if fields is None else Record(**fields)
+    return None if fields is None else Record.from_dict(fields)
+
+
+def is_dead_end(report: pytest.TestReport) -> bool:
+    """Whether the test failed only because the run cannot go on, which is reported once, as the run ends."""
+    return hasattr(report, "cinn_like_is_dead_end")
 
 
 def _stop(problem: object) -> NoReturn:
-    pytest.exit(f"error: {problem}", USAGE_ERROR)
+    pytest.exit(f"error: {problem}", BAD_INPUT)
 
 
 class _Run:
@@ -42,9 +47,18 @@ class _Run:
         self._from_controller: dict[str, Any] | None = getattr(config, "workerinput", None)
         self._ledger: Ledger | None = None
         self._problem: str | None = None
+        #: What the process that collects the tests tells the one that keeps the report, along with its first result.
+        self._plan: dict[str, Any] | None = None
+        #: For each group, the arguments with which Python runs its module.
+        self._scripts: dict[str, list[str]] = {}
+        #: The tests that are written by hand beside a group's grids, and so are no cases.
+        self._by_hand: list[str] = []
+        self._recorded: set[str] = set()
+        self._ran_to_its_end = self._has_uncollected = False
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._pytest_session = session
         try:
             if self._from_controller is None:
                 self._start_top_process()
@@ -58,7 +72,7 @@ class _Run:
         flags, examiner = self._session.flags, self._session.examiner
         self._selection = Selection(flags)
         if not self._config.option.collectonly:
-            self._ledger = self._config.stash[LEDGER] = Ledger(flags, examiner.environment)
+            self._ledger = self._config.stash[LEDGER] = Ledger(examiner)
             self._selection.leave_out(self._ledger.done)
         if self._config.pluginmanager.has_plugin("dsession"):
             examiner.worker.stop()
@@ -67,11 +81,14 @@ class _Run:
     def pytest_configure_node(self, node: Any) -> None:
         """A remote worker has neither the controller's environment variables nor its report."""
         done = sorted(self._ledger.done) if self._ledger else []
-        node.workerinput.update(cinn_like_flags=vars(self._session.flags), cinn_like_done=done)
+        backend = self._session.examiner.environment.backend if self._ledger else None
+        node.workerinput.update(
+            cinn_like_flags=vars(self._session.flags), cinn_like_done=done, cinn_like_backend=backend
+        )
 
     def _start_worker(self, given: dict[str, Any]) -> None:
         slot = int("0" + "".join(filter(str.isdigit, given["workerid"])))
-        self._session = Session.begin(Flags(**given["cinn_like_flags"]), slot)
+        self._session = Session.begin(Flags(**given["cinn_like_flags"]), slot, given["cinn_like_backend"])
         self._session.examiner.worker.launch()  # it imports jax while the cases are collected
         self._selection = Selection(self._session.flags)
         self._selection.leave_out(set(given["cinn_like_done"]))
@@ -95,6 +112,19 @@ class _Run:
             self._give_up(error)
             items.clear()
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._has_uncollected |= report.failed
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        groups = [(group, item.name) for item in session.items if is_group(group := getattr(item, "cls", OpTest))]
+        by_hand = [f"{group.__name__}.{name}" for group, name in groups if name not in group._exposed]
+        count = len(groups) - len(by_hand)
+        scripts = {group.__name__: script_of(group) for group in {group for group, _ in groups}}
+        self._plan = dict(count=count, scripts=scripts, by_hand=by_hand)
+        if count < len(self._selection.cases) or any("::" in argument for argument in self._config.args):
+            keyword = self._config.option.keyword
+            self._plan["filter"] = f"-k {keyword}" if keyword else "the cases that pytest's own options chose"
+
     def _give_up(self, error: Error) -> None:
         self._problem = str(error)
         if self._from_controller is not None:
@@ -115,28 +145,56 @@ class _Run:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        # xdist sends every attribute of a report to the controller.
+        vars(report)["cinn_like_plan"], self._plan = self._plan, None
         test = getattr(item, "instance", None) if report.when == "call" else None
         if isinstance(test, OpTest) and test._record is not None:
-            # xdist sends every attribute of a report to the controller.
             vars(report)["cinn_like_record"] = test._record.as_dict()
-            report.longrepr = test._failure
+            report.longrepr = test._failure or report.longrepr
         elif test is not None and self._session.dead_end is not None:
             self._give_up(self._session.dead_end)
-            report.longrepr = item.session.shouldstop = "the backend cannot start"
+            report.longrepr = item.session.shouldstop = "the run cannot go on"
+            vars(report)["cinn_like_is_dead_end"] = True
         return report
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._ledger is not None and (record := record_of(report)) is not None:
-            self._ledger.keep(record)
+        if self._ledger is None or self._problem is not None:
+            return
+        try:
+            if (plan := getattr(report, "cinn_like_plan", None)) is not None:
+                self._scripts, self._by_hand = plan["scripts"], plan["by_hand"]
+                self._ledger.plan(plan["count"], **{key: plan[key] for key in plan.keys() & {"filter"}})
+            if (record := record_of(report) or self._record_for_lost(report)) is not None:
+                vars(report)["cinn_like_record"] = record.as_dict()
+                self._recorded.add(record.id)
+                self._ledger.keep(record)
+        except FatalError as error:
+            self._give_up(error)
+            _stop(error)
+
+    def _record_for_lost(self, report: pytest.TestReport) -> Record | None:
+        """For a case that pytest skipped, whose set-up raised, or whose xdist worker died."""
+        group, name = ["", *report.nodeid.split("::")][-2:]
+        is_case = group in self._scripts and f"{group}.{name}" not in self._by_hand
+        if report.passed or is_dead_end(report) or not is_case or f"{group}.{name}" in self._recorded:
+            return None
+        result = LOST
+        if report.skipped:
+            result = Result(Verdict.SKIPPED, report.longrepr[2] if isinstance(report.longrepr, tuple) else "")
+        elif report.when in ("setup", "call"):
+            result = Result(Verdict.BROKEN, f"{NOT_STARTED.message}\n{report.longreprtext}")
+        return self._session.record_without_running(f"{group}.{name}", self._scripts[group], result)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._ledger is None:
             return
         # Nothing is left of a finished run or for an empty shard; and a resumed run answers for all of its cases.
         flags = self._session.flags
-        is_empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (flags.resume or flags.shard)
-        if is_empty or session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = int(self._ledger.failed)
+        is_empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and bool(flags.resume or flags.shard)
+        if is_empty or session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            self._ran_to_its_end = not self._has_uncollected
+            session.exitstatus = max(0 if is_empty else session.exitstatus, self._ledger.summary.exit_status)
 
     def pytest_terminal_summary(self) -> None:
         self.pytest_unconfigure()
@@ -144,5 +202,10 @@ class _Run:
     def pytest_unconfigure(self) -> None:
         """For a run that pytest ends without a summary."""
         ledger, self._ledger = self._ledger, None
-        if ledger is not None:
-            ledger.close()
+        try:
+            if ledger is not None:
+                ledger.close(self._ran_to_its_end)
+        except FatalError as error:
+            if self._problem is None:
+                print_error(error)
+            self._pytest_session.exitstatus = BAD_INPUT

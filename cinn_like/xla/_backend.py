@@ -1,20 +1,28 @@
 """What the parent and the worker tell each other."""
 
 import atexit
+import dataclasses
 import functools
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cinn_like.ir import FLOATS, Array, DTypes, Program, require
+from cinn_like.ir import Array, DTypes, require
 from cinn_like.xla._worker import Worker
 
-#: Functions of a `Job` in the worker. One gives an `Execution`, the other StableHLO as text.
+#: Functions of a `Job` in the worker. `_device.py` says what each returns.
 EXECUTE = "cinn_like.xla._device:execute"
 LOWER = "cinn_like.xla._device:stablehlo"
+STANDALONE = "cinn_like.xla._device:standalone"
 
 #: The backend that compiles for a GPU that is not there.
 OFFLINE = "cuda-offline"
+
+
+def is_jax_variable(name: str) -> bool:
+    """Whether an environment variable can change what JAX or XLA does with a program."""
+    return name == "XLA_FLAGS" or name.startswith("JAX_")
 
 
 @dataclass(frozen=True)
@@ -27,12 +35,14 @@ class Backend:
     cache: str | None = None
     #: Names and values of XLA options, for every program.
     options: tuple[tuple[str, str], ...] = ()
-    #: A file that describes the card of `OFFLINE`. None means an H100.
+    #: A file that describes the GPU of `OFFLINE`. None means an H100.
     target: str | None = None
     #: The worker's number. Workers take the backend's devices in turn.
     slot: int = 0
     #: Dtypes that must not reach the backend.
     lacks: DTypes = ()
+    #: Environment variables for the worker, on top of this process's.
+    variables: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         is_name = isinstance(self.name, str) and self.name
@@ -48,40 +58,40 @@ class Environment:
     device: str
     #: Of jax, jaxlib and any plugin.
     versions: Mapping[str, str]
+    #: `XLA_FLAGS` and the `JAX_*` variables.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    #: For a backend that only compiles: the platform that it compiles for, and its description of the device.
+    compiles_for: str | None = None
+    target: str | None = None
+    #: What the user should know before the first case.
+    warnings: tuple[str, ...] = ()
 
     @property
     def runs(self) -> bool:
-        return self.backend != OFFLINE
+        return self.compiles_for is None
 
     @property
     def platform(self) -> str:
         """Whose compiler it is."""
-        return self.backend if self.runs else "cuda"
+        return self.compiles_for or self.backend
+
+    @property
+    def assignments(self) -> list[str]:
+        """The variables as a shell takes them before a command."""
+        return [f"{name}={shlex.quote(value)}" for name, value in self.variables.items() if name.isidentifier()]
 
     def __str__(self) -> str:
         return f"{self.backend}, jaxlib {self.versions['jaxlib']}"
 
 
 @dataclass(frozen=True)
-class Job:
-    program: Program
-    feeds: Mapping[str, Array]
-    #: The inputs to bake into the program. The others are its parameters.
-    constants: frozenset[str] = frozenset()
-    #: A cotangent for some of the outputs, by position. The results are then the outputs, followed by the gradients.
-    cotangents: Mapping[int, Array] = field(default_factory=dict)
+class Controls:
+    """How to compile one job."""
+
     #: XLA options, on top of the backend's.
     options: Mapping[str, str] = field(default_factory=dict)
     #: A folder for the program's text at each stage.
     dump: Path | None = None
-    #: The most kernels that a CUDA compiler may use.
-    kernels: int | None = None
-
-    @property
-    def differentiated(self) -> list[str]:
-        """The inputs whose gradients are among the results."""
-        floats = [name for name, feed in self.feeds.items() if feed.dtype in FLOATS and name not in self.constants]
-        return floats if self.cotangents else []
 
 
 @dataclass(frozen=True)
@@ -94,9 +104,21 @@ class Execution:
     optimized_hlo: str | None = None
 
 
+class BackendWorker(Worker):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__("cinn_like.xla._device:open_backend", backend, variables=dict(backend.variables))
+
+    def ready(self) -> Environment:
+        environment: Environment = super().ready()
+        # A child that was free to choose again could take the CPU because CUDA is busy.
+        if (backend := self._arguments[0]).name is None:
+            self._arguments = (dataclasses.replace(backend, name=environment.backend),)
+        return environment
+
+
 @functools.cache
-def worker_for(backend: Backend) -> Worker:
-    """This process's one worker for `backend`. `ready()` gives its `Environment`."""
-    worker = Worker("cinn_like.xla._device:open_backend", backend)
+def worker_for(backend: Backend) -> BackendWorker:
+    """This process's one worker for `backend`."""
+    worker = BackendWorker(backend)
     atexit.register(worker.stop)
     return worker

@@ -1,73 +1,115 @@
-"""Opens the backend and runs programs on it. Only the worker imports this."""
+"""The functions that the parent calls in the worker: open a backend, then lower, compile and run jobs on it."""
 
 import contextlib
+import dataclasses
 import gc
 import os
 import re
-import shutil
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import chex
 import jax
 import numpy as np
-from jax.sharding import SingleDeviceSharding
 
-from cinn_like.ir import Error, short_name
-from cinn_like.xla._backend import OFFLINE, Backend, Environment, Execution, Job
-from cinn_like.xla._discovery import find_device, versions
+from cinn_like.ir import Error, FatalError, Job, require, short_name
+from cinn_like.xla._backend import OFFLINE, Backend, Controls, Environment, Execution, is_jax_variable
+from cinn_like.xla._compiler import Compiler, typed
+from cinn_like.xla._errors import BackendError, OwnFault, Stage, Unsupported
 from cinn_like.xla._lowering import as_function
-from cinn_like.xla._worker import BackendError, Unsupported
+from cinn_like.xla._offline import OfflineCompiler
+from cinn_like.xla._pjrt import PjrtCompiler
+from cinn_like.xla._stages import stage
 
-_backend = Backend()
-_device: Any = None
+_NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
+
+#: A worker serves one backend. `open_backend` sets these.
+_backend: Backend
+_compiler: Compiler
+_environment: Environment
 
 
 def open_backend(backend: Backend) -> Environment:
-    global _backend, _device
-    # Several workers share a card, and by default each would take three quarters of it.
+    global _backend, _compiler, _environment
+    variables = {name: value for name, value in sorted(os.environ.items()) if is_jax_variable(name)}
+    try:
+        _configure_jax(backend)
+        _backend, _compiler = backend, (OfflineCompiler if backend.name == OFFLINE else PjrtCompiler)(backend)
+        _environment = dataclasses.replace(_compiler.describe(), variables=variables)
+        _try_the_compiler()
+    except Exception as cause:
+        assignments = ", ".join(f"{name}={value}" for name, value in variables.items())
+        problem = str(cause) if isinstance(cause, Error) else f"the backend cannot start: {cause!r}"
+        raise Error(f"{problem} (the environment has {assignments})" if variables else problem) from None
+    gc.freeze()  # or every full collection walks all of jax
+    return _environment
+
+
+def _configure_jax(backend: Backend) -> None:
+    require(not jax.config.values["jax_disable_jit"], "JAX_DISABLE_JIT must be off, since every case is compiled")
+    # Several workers share a GPU, and by default each would take three quarters of its memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_default_matmul_precision", "highest")
     # Or newer versions of jax pass a constant of over 1 KiB as an argument, and XLA never sees it.
-    jax.config.update("jax_embedded_constants_max_bytes", 2**31 - 1)
+    if "jax_embedded_constants_max_bytes" in jax.config.values:
+        jax.config.update("jax_embedded_constants_max_bytes", 2**31 - 1)
     jax.config.update("jax_enable_compilation_cache", backend.cache is not None)
     if backend.cache is not None:
         jax.config.update("jax_compilation_cache_dir", backend.cache)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    _backend, (name, _device) = backend, find_device(backend)
-    _try_the_compiler()
-    gc.freeze()  # or every full collection walks all of jax
-    return Environment(name, _device.device_kind, versions())
 
 
 def _try_the_compiler() -> None:
     """What would fail every case in the same way is one error, before the first."""
-    trials = {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
-    if _backend.name == OFFLINE:
-        trials = {f"the backend {OFFLINE!r} cannot compile": {}} | trials
+    # A sine needs all of a CUDA install, libdevice included. A young plugin may not have one yet.
+    op = jax.lax.sin if _environment.platform == "cuda" else jax.lax.neg
+    arguments = [np.ones(4, np.int32 if np.dtype("float32") in _backend.lacks else np.float32)]
+    trials: dict[str, dict[str, str]] = {f"the backend {_environment.backend!r} fails on a trivial program": {}}
+    trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
     for complaint, options in trials.items():
         try:
-            with _settings():
-                _lower_function(jax.lax.neg, np.ones(4, np.float32)).compile(_typed(options))
-        except (RuntimeError, ValueError) as cause:
+            lowered = _compiler.trace(lambda x: [op(x)], arguments).lower()
+            _compiler.run(_compiler.compile(lowered, options), arguments)
+        except Exception as cause:
             raise Error(f"{complaint}: {cause}") from None
 
 
-@contextlib.contextmanager
-def _stage(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise BackendError(f"while {name}: {type(error).__name__}: {error}") from None
+def execute(job: Job, controls: Controls) -> Execution:
+    """Compile the program as one XLA module, and run it if there is a device."""
+    lowered = _lower(job)
+    if _backend.lacks:
+        _require_supported_dtypes(lowered.as_text())
+    started = time.perf_counter()
+    options = {**dict(_backend.options), **controls.options}
+    with stage(Stage.COMPILING):
+        if controls.dump is None:
+            compiled = _compiler.compile(lowered, options)
+        else:
+            compiled = _compile_and_dump(lowered, options, controls.dump)
+        optimized_hlo = None if job.kernels is None else compiled.as_text()
+    with stage(Stage.RUNNING):
+        outputs = _compiler.run(compiled, _arguments(job))
+    return Execution(outputs, time.perf_counter() - started, optimized_hlo)
 
 
-@contextlib.contextmanager
-def _settings() -> Iterator[None]:
-    default_device = None if _backend.name == OFFLINE else _device
-    with jax.enable_x64(True), jax.default_matmul_precision("highest"), jax.default_device(default_device):
-        yield
+def stablehlo(job: Job) -> str:
+    return _lower(job).as_text()
+
+
+def standalone(job: Job) -> tuple[str, dict[str, Any]]:
+    """The StableHLO and the XLA options, for a script that compiles the job without this package.
+
+    The module takes every parameter, used or not, in order of name; then the cotangents, in order of position.
+    """
+    with _lowering():
+        traced = _traced(lambda: jax.jit(as_function(job), keep_unused=True).trace(*_arguments(job)))
+        platform = _environment.compiles_for
+        module = traced.lower(lowering_platforms=None if platform is None else (platform,)).as_text()
+    return module, typed(dict(_backend.options))
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:
@@ -75,34 +117,30 @@ def _arguments(job: Job) -> tuple[Any, ...]:
 
 
 def _lower(job: Job) -> jax.stages.Lowered:
-    with _stage("lowering"):
-        return _lower_function(as_function(job), *_arguments(job))
+    with _lowering():
+        lowered: jax.stages.Lowered = _traced(lambda: _compiler.trace(as_function(job), _arguments(job))).lower()
+        return lowered
 
 
-def _lower_function(function: Callable[..., Any], *arguments: Any) -> jax.stages.Lowered:
-    if _backend.name != OFFLINE:
-        return jax.jit(function).lower(*arguments)
-    # A device that is only described cannot be the default one, nor hold an array.
-    there = SingleDeviceSharding(_device)
-    return jax.jit(function, in_shardings=there, out_shardings=there).lower(*arguments)
+def _traced(trace: Callable[[], jax.stages.Traced]) -> jax.stages.Traced:
+    """Tracing runs our lowerings and nothing of the backend's, so what it raises is our fault."""
+    try:
+        return trace()
+    except Exception as cause:
+        place = traceback.extract_tb(cause.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        raise OwnFault(f"while lowering: {type(cause).__name__}: {cause} ({where})") from None
 
 
-def stablehlo(job: Job) -> str:
-    with _settings():
-        return _lower(job).as_text()
-
-
-def execute(job: Job) -> Execution:
-    """Compile the program as one XLA module, and run it if there is a device."""
-    with _settings():
-        lowered = _lower(job)
-        if _backend.lacks:
-            _require_supported_dtypes(lowered.as_text())
-        started = time.perf_counter()
-        options = {**dict(_backend.options), **job.options}
-        compiled = _compile(lowered, options) if job.dump is None else _compile_and_dump(lowered, options, job.dump)
-        outputs = None if _backend.name == OFFLINE else _run(compiled, job)
-        return Execution(outputs, time.perf_counter() - started, None if job.kernels is None else compiled.as_text())
+@contextlib.contextmanager
+def _lowering() -> Iterator[None]:
+    try:
+        with stage(Stage.LOWERING):
+            yield
+    except BackendError as error:
+        if missing := _NO_RULE.search(error.words):
+            raise Unsupported(f"JAX cannot lower {missing[1]} for {_environment.platform}") from None
+        raise
 
 
 def _require_supported_dtypes(module: str) -> None:
@@ -113,31 +151,22 @@ def _require_supported_dtypes(module: str) -> None:
             raise Unsupported(f"its lowering needs {dtype}")
 
 
-def _typed(options: Mapping[str, str]) -> dict[str, Any]:
-    """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
-    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
-
-
-def _compile(lowered: jax.stages.Lowered, options: Mapping[str, str]) -> jax.stages.Compiled:
-    with _stage("compiling"):
-        return lowered.compile(_typed(options))
-
-
 def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, str], folder: Path) -> jax.stages.Compiled:
     """Each file is written as soon as it can be, since the next stage may crash."""
-    (folder / "stablehlo.mlir").write_text(lowered.as_text(), encoding="utf-8")
+    _write(folder / "stablehlo.mlir", lowered.as_text())
     with tempfile.TemporaryDirectory() as scratch:
-        ptx_options = {"xla_dump_to": scratch, "xla_dump_emitter_re": "ptx"} if _device.platform == "gpu" else {}
-        compiled = _compile(lowered, {**ptx_options, **options})
+        has_ptx = _environment.platform == "cuda"
+        ptx_options = {"xla_dump_to": scratch, "xla_dump_emitter_re": "ptx"} if has_ptx else {}
+        compiled = _compiler.compile(lowered, {**ptx_options, **options})
         for number, file in enumerate(sorted(f for f in Path(scratch).glob("*.ptx") if f.stat().st_size)):
-            shutil.copyfile(file, folder / f"kernels{number}.ptx")
+            _write(folder / f"kernels{number}.ptx", file.read_text(encoding="utf-8"))
     if optimized := compiled.as_text():  # a plugin need not give it
-        (folder / "optimized.hlo").write_text(optimized, encoding="utf-8")
+        _write(folder / "optimized.hlo", optimized)
     return compiled
 
 
-def _run(compiled: jax.stages.Compiled, job: Job) -> list[Any]:
-    with _stage("running"):
-        results = compiled(*_arguments(job))
-        chex.assert_tree_is_on_device(results, device=_device)
-        return [np.asarray(result) for result in results]
+def _write(file: Path, text: str) -> None:
+    try:
+        file.write_text(text, encoding="utf-8")
+    except OSError as cause:
+        raise FatalError(f"cannot write {file}: {cause.strerror}") from None

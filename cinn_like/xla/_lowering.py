@@ -7,9 +7,8 @@ import chex
 import jax
 import jax.numpy as jnp
 
-from cinn_like.ir import Node, Variable
+from cinn_like.ir import Job, Node, Variable
 from cinn_like.ops import FAMILIES, OpTable
-from cinn_like.xla._backend import Job
 
 #: Each op in terms of `jax.lax`.
 lowering: OpTable[jax.Array] = OpTable()

@@ -3,13 +3,15 @@
 import os
 import pkgutil
 import signal
+import socket
 import sys
 import threading
-from multiprocessing.connection import Connection
 from typing import Any
 
 from cinn_like.ir import Error
-from cinn_like.xla._worker import BackendError
+from cinn_like.xla import _stages
+from cinn_like.xla._channel import Channel
+from cinn_like.xla._errors import BackendError, OwnFault
 
 
 def _exit_with_parent() -> None:
@@ -25,15 +27,16 @@ def _answer(function: str, arguments: tuple[Any, ...]) -> tuple[Any, Exception |
         return None, error
     except Exception as error:
         # As text, since unpickling one of jax's exceptions would import jax in the parent.
-        return None, BackendError(f"{type(error).__name__}: {error}")
+        return None, OwnFault(f"{type(error).__name__}: {error}")
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    connection: Connection[Any, Any] = Connection(int(sys.argv[1]))
+    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
+    _stages.listeners.append(channel.send)
     while True:
-        connection.send(_answer(*connection.recv()))
+        channel.send(_answer(*channel.receive()))
 
 
 if __name__ == "__main__":

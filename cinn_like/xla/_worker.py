@@ -1,56 +1,47 @@
 """A long-lived child process that is replaced when it dies or hangs. This is the parent's side."""
 
 import contextlib
-import multiprocessing
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from cinn_like.ir import Error
+from cinn_like.ir import Error, FatalError
+from cinn_like.xla._channel import Channel
+from cinn_like.xla._errors import BackendError, Crash, Stage, Timeout
 
 _START_SECONDS = 300
-_LONGEST_POLL = 2e6  # seconds; poll(2) counts milliseconds in 32 bits
 _LOG_TAIL_BYTES = 100_000
 _TAIL_CHARACTERS = 2000
 
 #: The outer frames of a C++ stack, which would push the failed CHECK above them out of a message.
 _DEEP_STACK = re.compile(r"((?:^ +@ +0x.*\n){8})(?:^ +@ +0x.*\n)+", re.MULTILINE)
 
-
-class BackendError(RuntimeError):
-    """The backend raised, died or did not answer."""
-
-
-class Crash(BackendError):
-    pass
-
-
-class Timeout(BackendError):
-    pass
-
-
-class Unsupported(BackendError):
-    """The program needs what the backend is declared to lack."""
+_WORKERS: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 
 
 class Worker:
     """Calls functions in the child. They are named `module:function`, so the parent need not import them.
 
-    Each new child first calls `setup(*arguments)`.
+    Each new child first calls `setup(*arguments)`. `variables` are added to its environment.
     """
 
-    def __init__(self, setup: str, *arguments: Any) -> None:
-        self._setup = (setup, arguments)
+    def __init__(self, setup: str, *arguments: Any, variables: Mapping[str, str] | None = None) -> None:
+        self._setup, self._arguments = setup, arguments
+        self._variables = dict(variables or {})
         self._process: subprocess.Popen[bytes] | None = None
         self._greeting: Any = None
+        self._stage: Stage | None = None
         self._lock = threading.RLock()
+        _WORKERS.add(self)
 
     def launch(self) -> None:
         """Have a child starting or running. Returns at once."""
@@ -58,8 +49,10 @@ class Worker:
             if self._process is not None and self._process.poll() is None:
                 return
             self.stop()
-            self._connection, theirs = multiprocessing.Pipe()
+            ours, theirs = socket.socketpair()
+            self._channel = Channel(ours)
             self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
+            path = os.pathsep.join(map(os.path.abspath, sys.path))
             with theirs:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "cinn_like.xla._serve", str(theirs.fileno())],
@@ -67,12 +60,12 @@ class Worker:
                     stdin=subprocess.PIPE,
                     stdout=self._log,
                     stderr=self._log,
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                    env=os.environ | self._variables | {"PYTHONPATH": path},
                 )
-            self._connection.send(self._setup)
+                self._channel.send((self._setup, self._arguments))
 
     def ready(self) -> Any:
-        """Wait for a child that is set up, and return what `setup` did. `Error` if there can be none."""
+        """Wait for a child that is set up, and return what `setup` did. `FatalError` if there can be none."""
         with self._lock:
             self.launch()
             if self._greeting is None:
@@ -81,7 +74,9 @@ class Worker:
                 except BaseException as failure:
                     self.stop()
                     if isinstance(failure, BackendError):
-                        raise Error(f"the backend cannot start: {failure}") from None
+                        raise FatalError(f"the backend cannot start: {failure}") from None
+                    if isinstance(failure, Error):
+                        raise FatalError(str(failure)) from None
                     raise
             return self._greeting
 
@@ -92,7 +87,7 @@ class Worker:
             self.ready()
             self._log.seek(0)  # the child shares this position
             self._log.truncate()
-            started, pending = time.monotonic(), True
+            started, pending, self._stage = time.monotonic(), True, None
 
             def result() -> Any:
                 nonlocal pending
@@ -105,8 +100,8 @@ class Worker:
                 return value
 
             try:
-                with contextlib.suppress(ConnectionError):  # `result` reports the death
-                    self._connection.send((function, arguments))
+                with self._watching(timeout):
+                    self._channel.send((function, arguments), timeout)
                 yield result
             finally:
                 if pending:  # or its late answer would be taken for the next call's
@@ -121,33 +116,62 @@ class Worker:
         if process is not None:
             with process:
                 process.kill()
-            self._connection.close()
+            self._channel.close()
             self._log.close()
 
     def _receive(self, started: float, timeout: float) -> Any:
-        if not self._connection.poll(min(max(0, started + timeout - time.monotonic()), _LONGEST_POLL)):
-            raise Timeout(self._last_words(f"no answer within {timeout:g} s"))
-        try:
-            value, error = self._connection.recv()
-        except (EOFError, OSError):
-            raise Crash(self._last_words(self._cause_of_death())) from None
+        with self._watching(timeout):
+            while isinstance(message := self._channel.receive(started + timeout - time.monotonic()), Stage):
+                self._stage = message
+        value, error = message
         if error is not None:
             raise error
         return value
 
-    def _cause_of_death(self) -> str:
+    @contextlib.contextmanager
+    def _watching(self, timeout: float) -> Iterator[None]:
+        """Turns a child that is silent or gone into a `Timeout` or a `Crash`, with the last that it printed."""
+        failure: Timeout | Crash
+        try:
+            yield
+            return
+        except TimeoutError:
+            failure = Timeout()
+            failure.ending = f"no answer within {timeout:g} s"
+        except ConnectionError:
+            failure = Crash()
+            failure.ending, failure.signal = self._cause_of_death()
+        failure.stage, failure.words = self._stage, self._last_words()
+        failure.args = (f"{failure.ending}\n{failure.words}".strip(),)
+        self.stop()
+        raise failure
+
+    def _cause_of_death(self) -> tuple[str, str]:
+        """As a sentence, and as a signal's name if there was one."""
         assert self._process is not None
         try:
             status = self._process.wait(timeout=10)
         except subprocess.TimeoutExpired:
-            return "the worker closed its connection"
-        if status < 0:
-            return f"the worker was killed by {signal.Signals(-status).name}"
-        return f"the worker exited with status {status}"
+            return "the worker closed its connection", ""
+        if status >= 0:
+            return f"the worker exited with status {status}", ""
+        name = signal.Signals(-status).name
+        return f"the worker was killed by {name}", name
 
-    def _last_words(self, headline: str) -> str:
-        """Ends the child, and returns `headline` with the end of what it printed."""
+    def _last_words(self) -> str:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        tail = _DEEP_STACK.sub(r"\1    ...\n", self._log.read().decode(errors="replace"))[-_TAIL_CHARACTERS:].strip()
-        self.stop()
-        return f"{headline}\n{tail}".strip()
+        return _DEEP_STACK.sub(r"\1    ...\n", self._log.read().decode(errors="replace"))[-_TAIL_CHARACTERS:].strip()
+
+
+def _start_afresh_after_fork() -> None:
+    """A fork copies a lock that another thread holds, but not the thread that would release it."""
+    for worker in _WORKERS:
+        worker._lock = threading.RLock()
+        if worker._process is not None:
+            worker._process.returncode = (
+                0  # it is the parent's child, so `stop` must only close our copies of its files
+            )
+            worker.stop()
+
+
+os.register_at_fork(after_in_child=_start_afresh_after_fork)

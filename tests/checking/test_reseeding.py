@@ -8,7 +8,8 @@ import numpy as np
 import cinn_like as cl
 from cinn_like.checking import judge
 from cinn_like.checking._reseeding import seeding_complaint
-from cinn_like.xla import Environment, Execution, Job
+from cinn_like.ir import Job
+from cinn_like.xla import Environment, Execution
 
 
 def complaint(used_seed, op="gaussian_random", shape=(64,), **attrs):

@@ -5,7 +5,8 @@ import pytest
 
 from cinn_like.checking import judge
 from cinn_like.fusion import kernels_in
-from cinn_like.xla import Environment, Execution, Job
+from cinn_like.ir import Job
+from cinn_like.xla import Environment, Execution
 
 HLO = """\
 HloModule jit_function, is_scheduled=true, entry_computation_layout={(f32[4]{0})->(f32[4]{0}, f32[4]{0})}

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 import pytest
+from cinn_like.fuzz._finding_symptom import is_same_failure, symptom_of
 
 from cinn_like.checking import Result, Verdict, generate_feeds
 from cinn_like.fuzz._finding import sketch
-from cinn_like.fuzz._finding_symptom import is_same_failure, symptom_of
 from cinn_like.fuzz._guilty_pass import DISABLE, PassSearch
 from cinn_like.fuzz._shrink_shapes import size_threshold
 from cinn_like.fuzz._shrinker import Shrinker
 from cinn_like.fuzz._triage import _STEPS
+from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program, verify
-from cinn_like.xla import Job
 
 CRASH, PASS = Result(Verdict.CRASH, "the worker was killed by SIGSEGV"), Result(Verdict.PASS)
 

@@ -7,9 +7,9 @@ import cinn_like as cl
 from cinn_like.checking import Result, Verdict
 from cinn_like.fuzz import _triage
 from cinn_like.fuzz._triage import Findings, investigate
+from cinn_like.ir import Job
 from cinn_like.running import Examiner, RunFlags
 from cinn_like.running._known_faults import load_faults
-from cinn_like.xla import Job
 
 #: Only where `abs` takes the very result of `reverse` does it go wrong.
 PLANT = """

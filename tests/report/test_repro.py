@@ -10,12 +10,12 @@ from cinn_like.checking import Result, Verdict, generate_cotangents, generate_fe
 from cinn_like.checking._compare import compare
 from cinn_like.checking._locating import locate
 from cinn_like.cli import main
-from cinn_like.ir import BFLOAT16
+from cinn_like.ir import BFLOAT16, Job
 from cinn_like.ops import OPS, draw_program
 from cinn_like.reference import expect
 from cinn_like.report._repro import reproducer, run_script
 from cinn_like.report._repro_bounds import demands
-from cinn_like.xla import Backend, BackendError, Job, worker_for
+from cinn_like.xla import Backend, BackendError, worker_for
 
 GRID = """
 from cinn_like.testing import OpTest, cases, f32, main

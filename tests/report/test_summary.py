@@ -2,12 +2,12 @@ import re
 
 import numpy as np
 import pytest
+from cinn_like.report._cause import cause_of
 
 from cinn_like.checking._compare import compare
 from cinn_like.ir import BFLOAT16
 from cinn_like.reference._bounded import exact
 from cinn_like.report import Summary
-from cinn_like.report._cause import cause_of
 
 
 @pytest.mark.parametrize("dtype", [np.dtype("float32"), BFLOAT16], ids=str)

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ir import ALL, FLOATS
+from cinn_like.ir import ALL, FLOATS, Job
 from cinn_like.testing import saved_programs
 from cinn_like.testing._saved import load_saved, saved_text
-from cinn_like.xla import Job
 
 SAMPLE = Path(__file__).parents[1] / "data/saved_program_v1.json"
 

@@ -1,47 +1,67 @@
-// Filters the failures, and draws a page of them at a time. Their text only ever becomes text nodes.
+// Filters the listed cases, and draws a page of them at a time. Their text only ever becomes text nodes.
 "use strict";
 
-const FIELDS = ["id", "verdict", "op", "dtype", "cause", "program", "message", "rerun"];
-const FACETS = ["verdict", "cause", "op", "dtype"];
+const FIELDS = ["id", "verdict", "outcome", "op", "dtype", "cause", "symptom", "program", "message", "rerun", "leftOut", "notable"];
+const SEARCHED = ["id", "verdict", "op", "dtype", "cause", "symptom", "program", "message", "rerun"];
+const DRAWN = ["id", "verdict", "cause", "program", "message", "rerun"];
+const FACETS = ["verdict", "symptom", "cause", "op", "dtype"];
 const PAGE_SIZE = 50;
 const MOST_OPTIONS = 200;
 
 const element = (id) => document.getElementById(id);
 const form = element("filters");
-const failures = JSON.parse(element("data").textContent).map((row) => {
-  const failure = {};
-  FIELDS.forEach((field, index) => (failure[field] = row[index]));
-  return failure;
-});
+const cases = JSON.parse(element("data").textContent).map((row) =>
+  Object.fromEntries(FIELDS.map((field, index) => [field, row[index]])),
+);
 
 // The filters live in the address, so that the charts are plain links and a view can be sent to someone.
 let filters = new URLSearchParams();
 let matching = [];
 
-function searchText(failure) {
-  return (failure.searchText ??= FIELDS.map((field) => failure[field]).join("\n").toLowerCase());
+// A fuzzed program has several ops, so a facet may have several values.
+const valuesOf = (each, facet) => [each[facet]].flat();
+const count = (number) => number.toLocaleString("en");
+
+function searchText(each) {
+  return (each.searchText ??= SEARCHED.map((field) => each[field]).join("\n").toLowerCase());
+}
+
+function searchTerms() {
+  const text = (filters.get("text") ?? "").toLowerCase();
+  return [...text.matchAll(/"([^"]*)"?|\S+/g)].map(([word, phrase]) => phrase ?? word);
 }
 
 function applyFilters() {
-  const words = (filters.get("text") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const terms = searchTerms();
   const chosen = FACETS.filter((facet) => filters.has(facet)).map((facet) => [facet, filters.get(facet)]);
-  const found = failures.filter((failure) => words.every((word) => searchText(failure).includes(word)));
-  const within = (choices) => found.filter((failure) => choices.every(([facet, value]) => failure[facet] === value));
+  const found = cases.filter(
+    (each) =>
+      terms.every((term) => searchText(each).includes(term)) &&
+      (!filters.has("id") || each.id === filters.get("id")) &&
+      (!filters.has("left-out") || each.leftOut),
+  );
+  const within = (choices) => found.filter((each) => choices.every(([facet, value]) => valuesOf(each, facet).includes(value)));
+  const isFiltered = chosen.length > 0 || terms.length > 0 || filters.has("id") || filters.has("left-out");
 
-  matching = within(chosen);
+  matching = isFiltered ? within(chosen) : cases.filter((each) => each.notable);
   for (const facet of FACETS) offerOptions(facet, within(chosen.filter(([other]) => other !== facet)));
-  element("matching").textContent = failures.length
-    ? `${matching.length.toLocaleString("en")} of ${failures.length.toLocaleString("en")}`
-    : "None";
+  element("matching").textContent = describeMatches(isFiltered);
   element("list").replaceChildren();
   showMore();
   element("list").firstElementChild?.setAttribute("open", "");
 }
 
-// Each option says how many failures choosing it would leave.
+function describeMatches(isFiltered) {
+  if (cases.length === 0) return "None";
+  if (isFiltered && matching.length === 0) return "Nothing matches. Clear the filters, or search for fewer words.";
+  const others = !isFiltered && matching.length < cases.length ? "; the filters reach the others" : "";
+  return `${count(matching.length)} of ${count(cases.length)}${others}`;
+}
+
+// Each option says how many cases choosing it would leave.
 function offerOptions(facet, candidates) {
   const counts = new Map();
-  for (const failure of candidates) counts.set(failure[facet], (counts.get(failure[facet]) ?? 0) + 1);
+  for (const value of candidates.flatMap((each) => each[facet])) counts.set(value, (counts.get(value) ?? 0) + 1);
   const values = [...counts.keys()].filter(Boolean).sort((a, b) => counts.get(b) - counts.get(a));
   const current = filters.get(facet) ?? "";
   const offered = new Set([...values.slice(0, MOST_OPTIONS), current].filter(Boolean));
@@ -56,18 +76,44 @@ function showMore() {
   element("more").hidden = list.childElementCount === matching.length;
 }
 
-function drawRow(failure) {
+function drawRow(each) {
   const row = element("row").content.firstElementChild.cloneNode(true);
-  for (const field of FIELDS) row.querySelector(`.${field}`)?.append(failure[field]);
-  row.dataset.outcome = failure.verdict === "known" ? "known" : "failed";
+  for (const field of DRAWN) row.querySelector(`.${field}`).append(each[field]);
+  row.dataset.outcome = each.outcome;
+  const address = `#${new URLSearchParams({ id: each.id })}`;
+  row.querySelector(".link").href = address;
+  // Opening a case puts it in the address, so that sending the address sends that case.
+  row.querySelector("summary").addEventListener("click", () => {
+    if (row.open) filters.delete("open");
+    else filters.set("open", each.id);
+    history.replaceState(null, "", `#${filters}`);
+  });
+  // So that Ctrl-C copies the command.
+  row.querySelector(".rerun").addEventListener("focus", (event) => getSelection().selectAllChildren(event.target));
   return row;
+}
+
+// The row that the address names, opened; or else the first.
+function chosenRow() {
+  const list = element("list");
+  const position = matching.findIndex((each) => each.id === filters.get("open"));
+  if (position <= 0) return list.firstElementChild;
+  while (list.childElementCount <= position) showMore();
+  list.firstElementChild.open = false;
+  list.children[position].open = true;
+  return list.children[position];
 }
 
 function readAddress() {
   filters = new URLSearchParams(location.hash.slice(1));
+  filters.delete("cases"); // the skip link
   form.elements.text.value = filters.get("text") ?? "";
+  form.elements["left-out"].checked = filters.has("left-out");
   applyFilters();
-  if (location.hash) element("failures").scrollIntoView();
+  if (!location.hash) return;
+  const row = chosenRow();
+  element("cases").scrollIntoView();
+  (row?.querySelector("summary") ?? element("cases")).focus();
 }
 
 function chooseFilters(entries) {
@@ -76,10 +122,14 @@ function chooseFilters(entries) {
   history.replaceState(null, "", `#${filters}`);
 }
 
-form.hidden = failures.length === 0;
+form.hidden = cases.length === 0;
 form.addEventListener("input", () => chooseFilters([...new FormData(form)]));
 form.addEventListener("reset", () => chooseFilters([]));
 form.addEventListener("submit", (event) => event.preventDefault());
 element("more").addEventListener("click", showMore);
 window.addEventListener("hashchange", readAddress);
+// A link to the present address changes nothing, so no hashchange follows.
+document.addEventListener("click", (event) => {
+  if (event.target.closest("a")?.href === location.href) readAddress();
+});
 readAddress();

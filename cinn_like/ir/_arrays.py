@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOATS, Array, DType, Shape
+from cinn_like.ir._dtypes import FLOATS, Array, DType
+from cinn_like.ir._errors import require
+from cinn_like.ir._graph import Shape
 
 _MOST_LISTED, _LONGEST_CYCLE, _MOST_EXCEPTIONS = 200, 8, 16
 
@@ -63,4 +65,8 @@ def packed(array: Array) -> str:
 
 
 def unpacked(text: str, dtype: DType, shape: Shape) -> Array:
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).reshape(shape).copy()
+    """Inflates no more than the array has room for, however much the text holds."""
+    size, stream = math.prod(shape) * dtype.itemsize, zlib.decompressobj()
+    data = stream.decompress(base64.b64decode(text), size + 1)
+    require(len(data) == size and stream.eof, f"the packed data must be {size} bytes")
+    return np.frombuffer(data, dtype).reshape(shape).copy()

@@ -1,0 +1,91 @@
+"""A failure as data. Its text is made from the data, and nothing parses that text back."""
+
+import dataclasses
+import enum
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from cinn_like.xla import Stage
+
+
+class Symptom(enum.StrEnum):
+    """How a backend failed. For wrong values, it is what the worst element shows."""
+
+    WRONG_DTYPE = "wrong-dtype"
+    WRONG_SHAPE = "wrong-shape"
+    LOST_NAN = "lost-nan"
+    SPURIOUS_NAN = "spurious-nan"
+    LOST_INFINITY = "lost-infinity"
+    SPURIOUS_INFINITY = "spurious-infinity"
+    SIGN_OF_ZERO = "sign-of-zero"
+    FLUSHED_TO_ZERO = "flushed-to-zero"
+    IMPRECISE = "imprecise"
+    WRONG_VALUES = "wrong-values"
+    NOT_RANDOM = "not-random"
+    ERROR = "error"
+    ABORT = "abort"
+    SEGFAULT = "segfault"
+    ARITHMETIC_TRAP = "arithmetic-trap"
+    KILLED = "killed"
+    HANG = "hang"
+    TOO_MANY_KERNELS = "too-many-kernels"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Of one result, or of the whole job. docs/formats.md describes the fields."""
+
+    symptom: Symptom
+    stage: Stage | None = Stage.COMPARING
+    #: The result's position, among the outputs and then the gradients; and what messages call it.
+    output: int | None = None
+    name: str = ""
+    gradient: bool = False
+    #: How many elements are wrong, of how many.
+    count: int | None = None
+    size: int | None = None
+    #: The worst element. Its numbers are text, which JSON keeps exactly and which can spell a NaN.
+    index: tuple[int, ...] | None = None
+    got: str | None = None
+    expected: str | None = None
+    #: The ends of its range, unless it has only one right value.
+    low: str | None = None
+    high: str | None = None
+    ulps: float | None = None
+    #: Our own sentence, for a failure that has no worst element.
+    detail: str = ""
+    #: The backend's own words.
+    error: str = ""
+
+    def __str__(self) -> str:
+        if self.symptom == Symptom.ERROR:
+            return f"while {self.stage}: {self.error}" if self.stage else self.error
+        text = "\n".join(filter(None, [self.detail, self.error])) if self.count is None else self._elements()
+        return f"{self.name}: {text}" if self.name else text
+
+    def _elements(self) -> str:
+        off = "" if self.ulps is None else f"{self.ulps:.3g} ULP off; "
+        bound = "exact" if self.low is None else f"{off}allowed {self.low} to {self.high}"
+        worst = f"worst at {self.index}: got {self.got}, expected {self.expected} ({bound})"
+        return f"{self.count} of {self.size} elements differ; {worst}"
+
+    def as_dict(self) -> dict[str, Any]:
+        """As JSON holds it, without the fields that say nothing."""
+        fields = {name: value for name, value in vars(self).items() if value not in (None, "") and value is not False}
+        texts = {name: str(value) for name, value in fields.items() if isinstance(value, enum.Enum)}
+        return fields | texts | ({} if self.index is None else {"index": list(self.index)})
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """`ValueError` or `TypeError` if they are no failure's."""
+        failure = cls(**fields)
+        texts, numbers = (failure.name, failure.detail, failure.error), (failure.ulps, failure.count)
+        if not all(isinstance(text, str) for text in texts) or not all(math.isfinite(n or 0) for n in numbers):
+            raise ValueError("a failure has a field of the wrong type")
+        return dataclasses.replace(
+            failure,
+            symptom=Symptom(failure.symptom),
+            stage=Stage(fields["stage"]) if "stage" in fields else None,
+            index=None if failure.index is None else tuple(failure.index),
+        )

@@ -1,0 +1,37 @@
+"""A program with its data: all that a backend is asked to do in one case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cinn_like.ir._dtypes import FLOATS, Array
+from cinn_like.ir._program import Program
+
+
+@dataclass(frozen=True)
+class Job:
+    program: Program
+    feeds: Mapping[str, Array]
+    #: The inputs to bake into the program. The others are its parameters.
+    constants: frozenset[str] = frozenset()
+    #: A cotangent for some of the outputs, by position. The results are then the outputs, followed by the gradients.
+    cotangents: Mapping[int, Array] = field(default_factory=dict)
+    #: The most kernels that a CUDA compiler may use.
+    kernels: int | None = None
+
+    @property
+    def differentiated(self) -> list[str]:
+        """The inputs whose gradients are among the results."""
+        floats = [name for name, feed in self.feeds.items() if feed.dtype in FLOATS and name not in self.constants]
+        return floats if self.cotangents else []
+
+    @property
+    def result_names(self) -> list[str]:
+        """What messages call each result. A program's only output needs no name."""
+        count = len(self.program.outputs)
+        names = [f"output {position}" if count > 1 else "" for position in range(count)]
+        return names + [f"gradient of %{name}" for name in self.differentiated]
+
+    def __str__(self) -> str:
+        constants = [f"%{name} is a constant" for name in sorted(self.constants)]
+        gradients = [f"the gradient of %{name} is a result too" for name in self.differentiated]
+        return "\n  ".join([str(self.program), *constants, *gradients])

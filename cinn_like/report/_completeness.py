@@ -1,0 +1,51 @@
+"""Whether a report holds all that its runs set out to check."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from cinn_like.report._settings import Run
+from cinn_like.report._text import counted
+
+
+def parts_of(run: Run, folder: object, recorded: int) -> list[dict[str, Any]]:
+    """What a merged report keeps of each run in it. `recorded` is the number of records in this one."""
+    if run["parts"]:
+        return list(run["parts"])
+    part = dict(folder=str(folder), cases=recorded, seed=run["seed"], shard=run["flags"].get("shard"))
+    return [part | dict(planned=run["planned"], finished=run["finished"], selection=_selection(run))]
+
+
+def shortfall(run: Run, recorded: int) -> str | None:
+    """What is missing because a run was cut off, if anything."""
+    if run["planned"] is not None and recorded < run["planned"]:
+        return f"stopped after {recorded:,} of {run['planned']:,} cases"
+    if any(part.get("finished") is False for part in parts_of(run, "", recorded)):
+        return f"stopped after {counted(recorded, 'case')}, before its end"
+    return None
+
+
+def missing_shards(parts: Sequence[dict[str, Any]]) -> list[str]:
+    """As `--shard` takes them. Shards complete each other only if they divide the same cases."""
+    present = defaultdict(set)
+    for part in parts:
+        for index, count in shards_in(part.get("shard")):
+            present[str(part.get("selection")), count].add(index)
+    missing = {(n, index or n) for (_, n), held in present.items() for index in range(n) if index not in held}
+    return [f"{index}/{count}" for count, index in sorted(missing)]
+
+
+def shards_in(flag: object) -> list[tuple[int, int]]:
+    """A merged run that lacks shards lists those that it has."""
+    return [(int(i), int(n)) for i, n in re.findall(r"(\d+)/(\d+)", str(flag))]
+
+
+def _selection(run: Run) -> str:
+    """Equal for runs that choose the same cases, in whatever order their flags name them."""
+    flags = run["flags"]
+    chosen: dict[str, Any] = {name: sorted(set(map(str, flags.get(name) or ()))) for name in ("case", "op")}
+    chosen |= {name: flags.get(name) for name in ("full", "first", "programs")}
+    chosen |= dict(filter=run.get("filter"), lines=run.get("lines"), seed=run["seed"])
+    return json.dumps({name: value for name, value in chosen.items() if value})
