@@ -7,6 +7,7 @@ from cinn_like.testing import (
     HALVES,
     INTEGERS,
     TIES,
+    Data,
     OpTest,
     cases,
     f32,
@@ -18,6 +19,9 @@ from cinn_like.testing import (
 )
 
 fused = functools.partial(cases, dtypes=["float32"], count_kernels=True)
+
+#: Of 65543 terms that may each be rounded to bfloat16, a sum that cancels could be anything.
+POSITIVE = Data("", lambda _, usual: abs(usual))
 
 
 def beside(b, x, role, shape, dtype=None):
@@ -159,7 +163,7 @@ class TestFusionShape(OpTest):
     # Each size and axis takes another of the GPU's reduction emitters.
     @fused(
         [
-            dict(x=tensor(*shape), axis=axis)
+            dict(x=tensor(*shape).of(POSITIVE) if 65543 in shape else tensor(*shape), axis=axis)
             for shape, axis in [
                 *[((130, 4), (1,)), ((33, 1024), (1,)), ((3, 4099), (1,)), ((2, 65543), (1,)), ((65543,), ())],
                 *[((1024, 33), (0,)), ((4099, 4), (0,)), ((6, 130, 35), (1,)), ((6, 35, 130), (0, 2))],

@@ -1,5 +1,7 @@
 """Ops of one operand."""
 
+import numpy as np
+
 from cinn_like.testing import (
     ALL,
     BITS,
@@ -16,6 +18,7 @@ from cinn_like.testing import (
     SHORT_LENGTHS,
     SPECIALS,
     SWEEP,
+    Data,
     OpTest,
     bf16,
     cases,
@@ -29,6 +32,9 @@ from cinn_like.testing import (
     tensor,
     undeclared,
 )
+
+#: In 16 bits, the gradient at a very small or large argument has too wide a range to tell a wrong one.
+MODERATE = Data("", lambda _, usual: (np.sign(usual) * np.clip(abs(usual), 0.4, 2)).astype(usual.dtype))
 
 ROOTS_AND_LOGS = ["exp", "log", "log2", "log10", "sqrt", "rsqrt", "cbrt", "reciprocal"]
 CIRCULAR = ["sin", "cos", "tan", "asin", "acos", "atan"]
@@ -83,7 +89,7 @@ class TestUnaryConstant(OpTest):
 
 class TestUnaryGrad(OpTest):
     smooth = cases(ops=DIFFERENTIABLE, dtypes=["float32", "float64"], x=tensor(3, 7), grad=True)
-    halves = cases(ops=DIFFERENTIABLE, x=one_of([f16(3, 3), bf16(3, 3)]), grad=True)
+    halves = cases(ops=DIFFERENTIABLE, x=one_of([f16(3, 3).of(MODERATE), bf16(3, 3).of(MODERATE)]), grad=True)
     empty = cases(ops=DIFFERENTIABLE, x=f32(3, 0), grad=True)
 
 

@@ -134,16 +134,19 @@ class _Differences:
         scale = float(_scale(x.value.flat[index]))
         step = scale * _STEP
 
+        reached = sizes * self._run({**self._point, name: x.leaving_out(here)}).left_out
+
         def slopes(point: Mapping[str, Bounded], at_point: Bounded, by: float) -> Any:
             shifted = self._run({**point, name: exact(point[name].value + by * here)})
-            return np.where(shifted.unusable, np.nan, (shifted.value - at_point.value) / by)
+            found = np.where(shifted.unusable, np.nan, (shifted.value - at_point.value) / by)
+            # At a nearby point, another element may have left its domain. That is nothing to this one.
+            return np.where(np.isnan(found) & (reached == 0), 0, found)
 
         right, left = slopes(self._point, base, step), slopes(self._point, base, -step)
         slope = self._weights @ (right + left) / 2
         # Ranges never cancel, so their growth adds up the sizes of all the paths from this element.
         spread = Bounded(x.value, x.low - step * here, x.high + step * here, x.left_out)
         paths = sizes @ abs(self._run({**self._point, name: spread}).radius - base.radius) / step
-        reached = sizes * self._run({**self._point, name: x.leaving_out(here)}).left_out
         own_error = 4 * reached @ (base.radius + finfo(FLOAT64).eps * abs(base.wide)) / step
         if not sizes @ abs(right - left) <= 1e-3 * max(paths, reached @ abs(base.wide) / scale) + own_error:
             return _LEFT_OUT  # a kink

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cinn_like.ir import FLOAT16, Array, Program, finfo
+from cinn_like.ir import FLOAT16, FLOATS, Array, Program, Variable, finfo
 from cinn_like.reference._bounded import Bounded, exact
 from cinn_like.reference._floats import root_mean_square
 from cinn_like.reference._interpreter import expect_input, expect_node
 
-#: The relative error that stands for a plain miscompile, and how many times it is tried.
-_GROSS_ERROR, _TRIALS = 1 / 16, 3
+#: How many times a program is disturbed to see how far its outputs move.
+_TRIALS = 7
 
 #: A median is taken of at most about so many elements.
 _SAMPLE = 4096
@@ -21,7 +21,7 @@ _SAMPLE = 4096
 
 @dataclass(frozen=True)
 class Sharpness:
-    #: The median half-range of the elements that have a range, over the typical size of an element.
+    #: The median half-range, over the typical size of an element.
     width: float = 0.0
     #: How many elements have a range that would let a plainly wrong value pass, and how many have one that would not.
     wide: int = 0
@@ -48,10 +48,11 @@ def _of_output(x: Bounded, position: int, walks: "_Walks") -> Sharpness:
     size = root_mean_square(x.value[~x.left_out])
     if (first := _measured(x, size, counted=np.ones(x.shape, bool))).is_conclusive:
         return first
-    # Only now is it worth walking the program again, to rule out two innocent causes.
-    counted = ~walks.unspecified[position]
+    # Only now is it worth walking the program again, to rule out the innocent causes.
+    counted = ~walks.unspecified(position)
     if x.is_float and counted.any():
-        size = max(size, walks.sensitivity(position))
+        # An output that is zero whatever the data has no size of its own, and is measured against the inputs.
+        size = max(size, walks.sensitivity(position)) or walks.size_of_inputs()
     return _measured(x, size, counted)
 
 
@@ -65,12 +66,17 @@ def _of_gradient(x: Bounded, size: float) -> Sharpness:
 def _measured(x: Bounded, size: float, counted: Array) -> Sharpness:
     """`size` is that of a typical element. One that is counted and left out is as good as unbounded."""
     size = max(size, _negligible(x))
-    spans = np.where(x.low < x.high, x.high.astype(np.float64) - x.low.astype(np.float64), 0)
-    spans = np.where(x.left_out, np.inf, spans)[counted]
+    spans = np.where(x.left_out, np.inf, _spans(x))
+    # The exact zeros that a ReLU or a mask leaves would hide how wide the other ranges are.
+    bounded = spans[counted & np.isfinite(spans) & ((spans > 0) | (x.value != 0) | (not x.is_float))]
+    spans = spans[counted]
     wide = int(np.count_nonzero(~(spans < size)))
-    bounded = spans[np.isfinite(spans) & (spans > 0)]
     width = float(np.median(bounded[:: bounded.size // _SAMPLE + 1])) / 2 / size if bounded.size else 0.0
     return Sharpness(min(width, float(np.finfo(float).max)), wide, spans.size - wide)
+
+
+def _spans(x: Bounded) -> Array:
+    return np.where(x.low < x.high, x.high.astype(np.float64) - x.low.astype(np.float64), 0)
 
 
 def _negligible(x: Bounded) -> float:
@@ -85,38 +91,49 @@ class _Walks:
 
     def __init__(self, program: Program, feeds: Mapping[str, Array]) -> None:
         self._program, self._feeds = program, feeds
-        self._rng = np.random.default_rng(0)
+
+    def unspecified(self, position: int) -> Array:
+        """The elements of an output that no precision would settle: undefined, overflowed or up to a flush."""
+        x = self._plain[self._program.outputs[position]]
+        may_flush = any(map(_has_subnormals, self._plain.values()))
+        return np.asarray(x.unusable | (may_flush & (_spans(x) >= root_mean_square(x.value)) & x.in_doubt))
+
+    def sensitivity(self, position: int) -> float:
+        """How far gross errors move an output. Where terms cancel, that is far more than the output's own size."""
+        plain = self._plain[self._program.outputs[position]]
+        moves = np.array([abs(outputs[position].wide - plain.wide) for outputs in self._disturbed])
+        moves = moves[np.isfinite(moves) & (moves > 0)]
+        return float(np.median(moves)) if moves.size else 0.0
+
+    def size_of_inputs(self) -> float:
+        return max((root_mean_square(feed) for feed in self._feeds.values() if feed.dtype in FLOATS), default=0.0)
 
     @functools.cached_property
-    def _plain(self) -> list[Bounded]:
+    def _plain(self) -> dict[Variable, Bounded]:
         return self._walk(_pinned)
 
     @functools.cached_property
     def _disturbed(self) -> list[list[Bounded]]:
-        return [self._walk(self._with_gross_error) for _ in range(_TRIALS)]
+        """The outputs when every operand is off at random, by errors that add up to about one operand's size."""
+        rng = np.random.default_rng(0)
+        error = max(4, sum(len(node.inputs) for node in self._program.nodes)) ** -0.5
 
-    @property
-    def unspecified(self) -> list[Array]:
-        """For each output, the elements that an op leaves unspecified or that overflow, however narrow the ranges."""
-        return [x.unusable for x in self._plain]
+        def disturbed(x: Bounded) -> Bounded:
+            if not x.is_float:
+                return _pinned(x)
+            return exact(np.asarray(x.wide * rng.normal(1, error, x.shape)).astype(x.dtype), x.unusable)
 
-    def sensitivity(self, position: int) -> float:
-        """How far a gross error moves the output. Where terms cancel, that is far more than the output's own size."""
-        moves = np.array([abs(outputs[position].wide - self._plain[position].wide) for outputs in self._disturbed])
-        moves = moves[np.isfinite(moves) & (moves > 0)]
-        return float(np.median(moves)) if moves.size else 0.0
+        return [[known[x] for x in self._program.outputs] for known in map(self._walk, [disturbed] * _TRIALS)]
 
-    def _with_gross_error(self, x: Bounded) -> Bounded:
-        if not x.is_float:
-            return _pinned(x)
-        factors = 1 + _GROSS_ERROR * self._rng.standard_normal(x.shape)
-        return exact(np.asarray(x.wide * factors).astype(x.dtype), x.unusable)
-
-    def _walk(self, operand: Callable[[Bounded], Bounded]) -> list[Bounded]:
+    def _walk(self, operand: Callable[[Bounded], Bounded]) -> dict[Variable, Bounded]:
         known = {x: expect_input(self._feeds[x.name]) for x in self._program.used_inputs}
         for node in self._program.nodes:
             known.update(zip(node.outputs, expect_node(node, known, operand), strict=True))
-        return [known[x] for x in self._program.outputs]
+        return known
+
+
+def _has_subnormals(x: Bounded) -> bool:
+    return x.is_float and bool(((x.wide != 0) & (abs(x.wide) < float(finfo(x.dtype).tiny))).any())
 
 
 def _pinned(x: Bounded) -> Bounded:

@@ -182,7 +182,7 @@ def _cond(x: Bounded, p: Any, out: TensorType) -> Bounded:
     in_range = _is_moderate(singular**2 if p == "fro" else singular, x.dtype).all(-2, keepdims=True)
 
     # Most norms invert the matrix, and NumPy may raise on the NaN that it gets from a singular one.
-    has_no_inverse = ~np.isfinite(np.linalg.cond(matrix, 1))[..., None, None] & (p not in SPECTRAL)
+    has_no_inverse = np.zeros_like(unfit) if p in SPECTRAL else ~np.isfinite(np.linalg.cond(matrix, 1))[..., None, None]
     value = np.linalg.cond(_or_identity(matrix, has_no_inverse), p)
     value = np.select([unfit[..., 0, 0], has_no_inverse[..., 0, 0]], [np.nan, np.inf], value).astype(x.wide.dtype)
     judged = ~unfit & ~has_no_inverse & in_range & (drift < _HOPELESS)
@@ -213,7 +213,8 @@ def _lstsq(x: Bounded, y: Bounded, rcond: float | None) -> list[Bounded]:
     least = singular.min(where=kept, initial=np.inf, **along)
     drift = x_error / (least - singular.max(where=~kept, initial=0, **along))
     slack = (drift * (2 * size + miss / least) + y_error / least) / (1 - drift) ** 2 + n * float(info.tiny)
-    miss_slack = (largest + x_error) * slack + x_error * size + y_error
+    # The solution errs most along the least singular vector, which the matrix then scales down again.
+    miss_slack = (np.minimum(least, largest) + x_error) * slack + 2 * x_error * size + y_error
     in_range = np.maximum(_length(b), _length(b) / least) < float(info.max * info.eps)
     is_clear = (surely_kept == maybe_kept).all(**along) & (drift < _HOPELESS)
     left_out = unfit | spoiled_columns | ~in_range | ~is_clear

@@ -17,7 +17,7 @@ Generator = np.random.Generator
 
 @dataclass(frozen=True)
 class Data:
-    #: The data's part of a case's name.
+    #: The data's part of a case's name. If it is empty, the case keeps the name that it has with the usual data.
     name: str
     #: Takes the data that the op's domain would have given, and returns an array of its dtype and shape.
     make: Callable[[Generator, Array], Array] = field(compare=False)

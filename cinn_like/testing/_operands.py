@@ -30,7 +30,7 @@ class Input:
     def __str__(self) -> str:
         dtype = "any" if self.dtype is None else short_name(self.dtype)
         name = f"{dtype}_{'x'.join(map(str, self.shape)) or 'scalar'}{'_const' * self.is_constant}"
-        return f"{name}__{self.data.name}" if self.data else name
+        return f"{name}__{self.data.name}" if self.data and self.data.name else name
 
 
 def tensor(*shape: int, dtype: DTypeLike | None = None) -> Input:

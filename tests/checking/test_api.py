@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.reference import meaning
+from cinn_like.xla import Backend, worker_for
 
 X = np.array([[1, -2], [3, 4]], "float32")
 
@@ -60,3 +62,30 @@ def test_a_backend_that_is_too_slow_is_a_verdict_of_check_and_an_error_of_run(pr
     with pytest.raises(cl.BackendError, match="no answer"):
         cl.run(program, {"x": X}, timeout=1e-6)
     assert cl.check(program).ok
+
+
+@pytest.mark.parametrize("use", [cl.run, cl.evaluate, cl.check])
+def test_a_tensor_above_the_limit_is_refused_unless_the_limit_is_raised(program, use):
+    b = cl.NetBuilder()
+    with pytest.raises(cl.Error, match="10000000000 elements, above the limit of 67108864; max_elements="):
+        use(b.build(b.reduce_sum(b.fill_constant([100000, 100000], 1.0))))
+    with pytest.raises(cl.Error, match="above the limit of 3"):
+        use(program, {"x": X}, max_elements=3)
+    assert use(program, {"x": X}, max_elements=4)
+
+
+def test_a_fault_of_the_reference_is_not_the_backends(program, monkeypatch):
+    monkeypatch.setitem(meaning.functions, "relu", lambda x: 1 / 0)
+    result = cl.check(program)
+    assert (result.verdict, result.ok, result.failures) == ("broken", False, ())
+    assert "ZeroDivisionError" in result.message
+
+
+def test_a_worker_is_replaced_after_a_wrong_write_by_index(program_of, monkeypatch):
+    feeds = dict(x=X, update=-X[:1, :1], start=np.int32(1))
+    program = program_of(lambda b, x, update, start: b.dynamic_update_slice(x, update, [start, start]), **feeds)
+    worker = worker_for(Backend(None))
+    before = worker.call("os:getpid", timeout=60)
+    monkeypatch.setitem(meaning.functions, "dynamic_update_slice", lambda x, update, starts: x)
+    assert cl.check(program, feeds).verdict == "wrong"
+    assert worker.call("os:getpid", timeout=60) != before

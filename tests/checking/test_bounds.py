@@ -81,6 +81,33 @@ def test_a_plain_loop_over_equal_terms_is_no_fault(judged):
     assert judged(lambda b, x: b.reduce_sum(x), np.cumsum(x)[-1], x=x).ok
 
 
+@pytest.mark.parametrize("run", [2048, 512, 1])
+@pytest.mark.parametrize("accumulators", [1, 8])
+@pytest.mark.parametrize("op", ["matmul", "reduce_sum", "conv2d", "pool", "scatter_add"])
+def test_a_sum_whose_signs_come_in_runs_may_take_any_order(judged, op, accumulators, run):
+    signs = np.resize(np.repeat(f32(1, -1), run), 4096)
+    first = np.random.default_rng(0).uniform(1, 2, (16, 1))
+    sizes = np.where(signs > 0, first, first * 1.001).astype("float32")
+    terms = sizes * signs
+    partial_sums = np.cumsum(terms.reshape(16, -1, accumulators), 1)[:, -1]
+    body, feeds = {
+        "matmul": (lambda b, x, y: b.matmul(x, y), dict(x=sizes, y=signs[:, None])),
+        "reduce_sum": (lambda b, x: b.reduce_sum(x, [1]), dict(x=terms)),
+        "conv2d": (lambda b, x, y: b.conv2d(x, y), dict(x=sizes[..., None, None], y=signs.reshape(1, -1, 1, 1))),
+        "pool": (lambda b, x: b.reduce_window(x, "sum", [1, 4096]), dict(x=terms)),
+        "scatter_add": (
+            lambda b, x, index, y: b.scatter_add(x, y, index),
+            dict(x=np.zeros((1, 16), "float32"), index=np.zeros(4096, "int32"), y=terms.T),
+        ),
+    }[op]
+
+    def verdict(answer):
+        return judged(lambda b, *xs: b.reshape(body(b, *xs), [16]), answer, **feeds).verdict
+
+    answer = np.cumsum(partial_sums, 1)[:, -1]
+    assert (verdict(answer), verdict(answer - 2 * terms[:, 0])) == ("pass", "wrong")
+
+
 def test_a_float64_sum_done_in_float32_is_wrong(judged):
     x = random_terms("float64", 4096)
     assert not judged(lambda b, x: b.reduce_sum(x), np.float64(x.astype("float32").sum()), x=x).ok

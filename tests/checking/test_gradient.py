@@ -52,7 +52,7 @@ def test_a_whole_program(dtype):
     x, w = b.create_input(dtype, [3, 4], "x"), b.create_input(dtype, [4, 5], "w")
     scores = b.softmax(b.tanh(b.matmul(x, w)))
     result = cl.check(b.build(b.log(scores), b.argmax(x, 1)), grad=True)
-    assert (result.verdict, result.judged) == ("pass", 15 + 3 + 12 + 20)
+    assert (result.verdict, result.judged) == ("inconclusive" if dtype == "bfloat16" else "pass", 15 + 3 + 12 + 20)
 
 
 @pytest.mark.parametrize("op", ["tan", "acos", "acosh"])

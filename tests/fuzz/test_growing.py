@@ -6,10 +6,9 @@ import pytest
 import cinn_like as cl
 from cinn_like.fuzz._grower import grow
 from cinn_like.fuzz._planner import Step, Vocabulary, plans
-from cinn_like.ir import ALL, FLOAT64, as_dtype
-from cinn_like.ops import verify
-from cinn_like.reference import expect
-from cinn_like.testing._saved import saved_text
+from cinn_like.ir import ALL, FLOAT64, as_dtype, job_to_json
+from cinn_like.ops import OPS, verify
+from cinn_like.reference import expect, sharpness
 
 EVERYTHING = Vocabulary()
 
@@ -62,11 +61,11 @@ def test_a_seed_gives_the_same_programs_and_data_in_any_process(python, jobs):
     script = (
         "import itertools\n"
         "from cinn_like.fuzz._campaign import Vocabulary, grow, plans\n"
-        "from cinn_like.testing._saved import saved_text\n"
-        "print(*map(saved_text, map(grow, itertools.islice(plans(0, Vocabulary()), 20, 60))), sep='', end='')"
+        "from cinn_like.ir import job_to_json\n"
+        "print(*map(job_to_json, map(grow, itertools.islice(plans(0, Vocabulary()), 20, 60))), sep='', end='')"
     )
-    assert python("-c", script, PYTHONHASHSEED="7").stdout == "".join(map(saved_text, jobs[20:60]))
-    assert list(map(saved_text, grown(1, 3))) != list(map(saved_text, jobs[:3]))
+    assert python("-c", script, PYTHONHASHSEED="7").stdout == "".join(map(job_to_json, jobs[20:60]))
+    assert list(map(job_to_json, grown(1, 3))) != list(map(job_to_json, jobs[:3]))
 
 
 @pytest.mark.parametrize("number", range(40))
@@ -74,3 +73,19 @@ def test_a_plan_whose_dtypes_few_shapes_allow_still_gives_a_program(number):
     steps = (Step("bitcast_convert", FLOAT64), Step("exp", FLOAT64))
     plan = dataclasses.replace(next(plans(0, EVERYTHING)), number=number, dtype=as_dtype("int8"), steps=steps)
     assert grow(plan).program.nodes
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_each_op_alone_gives_programs_that_the_reference_gets_through(op):
+    for job in grown(0, 12, Vocabulary((op,))):
+        verify(job.program)
+        assert {node.op for node in job.program.nodes} == {op}
+        assert len(sharpness(job.program, job.feeds, expect(job.program, job.feeds))) == len(job.program.outputs)
+
+
+def test_a_plan_that_gives_no_program_costs_only_itself_but_a_run_of_such_plans_is_no_pass(python, results, tmp_path):
+    (tmp_path / "p.toml").write_text('version = 1\nunsupported_dtypes = ["int64"]')
+    fuzz = ["-m", "cinn_like.cli", "fuzz", "--programs=30", "--jobs=1", f"--profile={tmp_path / 'p.toml'}"]
+    assert python(*fuzz, "--op=argmax,argmin,abs", f"--report={tmp_path}").returncode == 0
+    assert {record["verdict"] for record in results(tmp_path)} == {"pass", "skipped"}
+    assert "no program can be made" in python(*fuzz, "--op=argmax").stderr

@@ -4,18 +4,17 @@ import math
 
 import numpy as np
 import pytest
-from cinn_like.fuzz._finding_symptom import is_same_failure, symptom_of
 
-from cinn_like.checking import Result, Verdict, generate_feeds
+from cinn_like.checking import Failure, Result, Symptom, Verdict, generate_feeds, kind_of
 from cinn_like.fuzz._finding import sketch
 from cinn_like.fuzz._guilty_pass import DISABLE, PassSearch
 from cinn_like.fuzz._shrink_shapes import size_threshold
-from cinn_like.fuzz._shrinker import Shrinker
+from cinn_like.fuzz._shrinker import Shrinker, _is_same_failure
 from cinn_like.fuzz._triage import _STEPS
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program, verify
 
-CRASH, PASS = Result(Verdict.CRASH, "the worker was killed by SIGSEGV"), Result(Verdict.PASS)
+CRASH, PASS = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),)), Result(Verdict.PASS)
 
 
 def shrunk(job, is_faulty, deadline=math.inf):
@@ -88,34 +87,39 @@ def test_nothing_is_tried_after_the_deadline(program_of):
     assert shrunk(Job(program_of(lambda b, x: b.exp(b.abs(x)), x=x), {"x": x}), bool, deadline=0).trials == 0
 
 
+def test_an_attribute_that_is_none_stays_so(program_of):
+    x = np.ones((1, 3), "float32")
+    job = Job(program_of(lambda b, x: b.broadcast_to(x, [2, 1, 3]), x=x), {"x": x})
+    assert sketch(shrunk(job, lambda job: nodes_of(job, "broadcast_to")).job)[0].startswith("broadcast_to(f32[],")
+
+
 def test_a_failure_may_not_turn_into_another():
-    def wrong(got, expected):
-        return Result(Verdict.WRONG, f"1 of 9 elements differ; worst at (0,): got {got}, expected {expected} (exact)")
+    def wrong(symptom):
+        return Result(Verdict.WRONG, failures=(Failure(Symptom(symptom)),))
 
     def failed_check(file):
-        return Result(
-            Verdict.CRASH, f"the worker was killed by SIGABRT\nF0101 00:00:01.5 77 {file}.cc:12] Check failed"
-        )
+        words = f"F0101 00:00:01.5 77 {file}.cc:12] Check failed"
+        return Result(Verdict.CRASH, failures=(Failure(Symptom.ABORT, error=words),))
 
-    assert is_same_failure(wrong("nan", 1.0), wrong(2.0, 1.0))
-    assert not is_same_failure(wrong(2.0, 1.0), wrong(2.0, "nan"))
-    assert not is_same_failure(wrong(2.0, 1.0), wrong(-0.0, 0.0))
-    assert not is_same_failure(failed_check("shape"), failed_check("literal"))
-    assert not is_same_failure(CRASH, wrong(2.0, 1.0))
-    errors = (Result(Verdict.ERROR, f"while compiling: JaxRuntimeError: INTERNAL: bad shape f32[{n}]") for n in (1, 2))
-    assert {symptom_of(error) for error in errors} == {"error-internal-bad-shape"}
+    assert _is_same_failure(wrong("spurious-nan"), wrong("wrong-values"))
+    assert not _is_same_failure(wrong("wrong-values"), wrong("lost-nan"))
+    assert not _is_same_failure(wrong("wrong-values"), wrong("sign-of-zero"))
+    assert not _is_same_failure(failed_check("shape"), failed_check("literal"))
+    assert not _is_same_failure(CRASH, wrong("wrong-values"))
+    errors = (Failure(Symptom.ERROR, error=f"JaxRuntimeError: INTERNAL: bad shape f32[{n}]") for n in (1, 2))
+    assert set(map(kind_of, errors)) == {"error-internal-bad-shape"}
 
 
 @pytest.mark.parametrize(("cures", "guilty"), [({"early", "late"}, "late"), ({"dies"}, "dies"), ({"idle"}, None)])
 def test_the_last_pass_that_cures_is_guilty(tmp_path, cures, guilty):
-    def examine(job):
+    def examine(job, controls):
         steps = dict(start="a", early="b", idle="b", late="c")
         for number, (name, after) in enumerate(zip(steps, [*steps, "dies"][1:], strict=True)):
-            if folder := job.options.get("xla_dump_to"):
+            if folder := controls.options.get("xla_dump_to"):
                 (tmp_path / folder / f"module_01.f.{number:04}.p.after_{name}.before_{after}.txt").write_text(
                     steps[name]
                 )
-        disabled = job.options.get(DISABLE, "always").split(",")
+        disabled = controls.options.get(DISABLE, "always").split(",")
         assert "always" in disabled
         return PASS if cures.intersection(disabled) else CRASH
 

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.checking import Result, Verdict
+from cinn_like.checking import Failure, Result, Symptom, Verdict
 from cinn_like.fuzz import _triage
-from cinn_like.fuzz._triage import Findings, investigate
+from cinn_like.fuzz._findings import Findings
+from cinn_like.fuzz._triage import investigate
 from cinn_like.ir import Job
-from cinn_like.running import Examiner, RunFlags
-from cinn_like.running._known_faults import load_faults
+from cinn_like.report._repro import Outcome
+from cinn_like.running import Examiner, RunFlags, load_faults
 
 #: Only where `abs` takes the very result of `reverse` does it go wrong.
 PLANT = """
@@ -37,7 +38,8 @@ reason = "Planted."
 [[fault.finding]]
 """
 
-WRONG = Result(Verdict.WRONG, "1 of 1 elements differ; worst at (): got 1.0, expected 2.0 (exact)")
+FAILURE = Failure(Symptom.WRONG_VALUES, count=1, size=1, index=(), got="1.0", expected="2.0")
+WRONG = Result(Verdict.WRONG, str(FAILURE), failures=(FAILURE,))
 
 
 def test_a_planted_two_op_fault_is_found_and_shrunk_to_those_two_ops(python, tmp_path):
@@ -51,7 +53,8 @@ def test_a_planted_two_op_fault_is_found_and_shrunk_to_those_two_ops(python, tmp
     assert program.inputs[0].size <= 2
     assert "No single pass cures it" in (folder / "report.md").read_text()
     assert "stablehlo.reverse" in (folder / "stablehlo.mlir").read_text()
-    assert python(folder / "repro.py", cwd=tmp_path).returncode == 1
+    ran = python(folder / "repro.py", cwd=tmp_path)
+    assert ran.returncode == 1 and "elements differ" in ran.stdout
 
 
 @pytest.fixture
@@ -65,13 +68,13 @@ def trials(monkeypatch):
     """Makes `exp` wrong unless the pass `algsimp` is disabled, and lists the jobs that are tried."""
     tried = []
 
-    def judge(job, worker, timeout):
+    def judge(job, worker, timeout, controls):
         tried.append(job)
-        is_cured = job.options.get("xla_disable_hlo_passes") == "algsimp"
+        is_cured = controls and controls.options.get("xla_disable_hlo_passes") == "algsimp"
         return WRONG if "exp" in str(job.program) and not is_cured else Result(Verdict.PASS)
 
     monkeypatch.setattr(_triage, "judge", judge)
-    monkeypatch.setattr(_triage, "run_script", lambda *_: (True, ""))
+    monkeypatch.setattr(_triage, "run_script", lambda *_: (Outcome.FAILS, ""))
     return tried
 
 
@@ -81,6 +84,8 @@ def trials(monkeypatch):
         ("nodes = ['exp\\(f32']\nguilty_pass = 'algsimp'\nmessage = 'expected 2'", True),
         ("nodes = ['exp\\(f32\\[\\]']", True),
         ("nodes = ['exp\\(f64']", False),
+        ("nodes = ['exp']\nsymptom = 'lost-nan'", False),
+        ("nodes = ['exp']\ndata = 'ff'", False),
         ("nodes = ['abs', 'exp']", False),
         ("nodes = ['exp']\nguilty_pass = 'fusion'", False),
         ("nodes = ['exp']\nmessage = 'expected nan'", False),
@@ -120,3 +125,9 @@ def test_a_failure_that_does_not_come_again_is_flaky_and_has_no_script(job, tmp_
     assert finding.flaky and Findings(tmp_path).add(finding)
     (folder,) = (tmp_path / "findings").iterdir()
     assert folder.name.startswith("flaky.") and not (folder / "repro.py").exists()
+
+
+def test_a_script_that_breaks_confirms_nothing(job, trials, monkeypatch):
+    monkeypatch.setattr(_triage, "run_script", lambda *_: (Outcome.BROKEN, "ImportError: gone\ncannot tell"))
+    finding = investigate(job, WRONG, Examiner(RunFlags("cpu", no_known_faults=True, seed=1)), math.inf)
+    assert finding.script is None and "ImportError" in finding.notes[-1]

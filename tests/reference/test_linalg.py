@@ -97,3 +97,10 @@ def test_residuals_of_no_unknowns_are_the_squared_lengths():
     _, residuals, rank, _ = expected("lstsq", np.zeros((2, 0)), [[3], [4]])
 
     assert (residuals.value.tolist(), rank.value, residuals.left_out.any()) == ([25], 0, False)
+
+
+@pytest.mark.parametrize("p", ["nuc", "fro", 1, -1, np.inf])
+def test_a_singular_matrix_has_an_infinite_condition_number_in_a_batch_of_others(program_of, p):
+    x = np.float32([[[1, 1], [1, 1]], [[0, 0], [0, 0]], [[2, 0], [0, 2]]])
+    (found,) = cl.evaluate(program_of(lambda b, x: b.cond(x, p), x=x), {"x": x})
+    assert np.isinf(found).tolist() == [True, True, False]

@@ -54,9 +54,41 @@ def test_grad_finds_a_wrong_backward_pass_that_diff_and_repro_then_show(cinn_lik
     assert record["message"].startswith("gradient of %x0")
     assert cinn_like("diff", "forward", "backward").returncode == 1
     cinn_like("repro", "backward", record["id"], "--output=repro.py", path=tmp_path)
-    assert python(tmp_path / "repro.py", cwd=tmp_path).returncode == 1
+    ran = python(tmp_path / "repro.py", cwd=tmp_path)
+    assert ran.returncode == 1 and "gradient of %x0: 5 of 5 elements differ" in ran.stdout
 
 
 def test_a_missing_file_is_one_line(cinn_like):
     run = cinn_like("replay", "nowhere.txt")
     assert (run.returncode, run.stderr) == (2, "error: cannot read nowhere.txt: No such file or directory\n")
+
+
+def test_odd_lines_are_printed_as_text_in_any_locale(cinn_like, tmp_path):
+    lines = [r'paddle.abs(Tensor([2],"\ud800"))', r'paddle.abs(Tensor([2],"\x1b[2J"))', "paddle.abs(\u201cx\u201d)"]
+    (tmp_path / "calls.txt").write_text("\n".join(lines), encoding="utf-8")
+    run = cinn_like(
+        "replay", "calls.txt", "--report=r", "--jobs=1", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0"
+    )
+    assert (run.stderr, "\x1b" in run.stdout, "3 cases: " in run.stdout) == ("", False, True)
+    assert (tmp_path / "r/report.html").exists()
+
+
+def test_utf_16_is_named(cinn_like, results, tmp_path):
+    (tmp_path / "calls.txt").write_text(f"{SINE}\r\n{LINES['pass']}\r\n", encoding="utf-16")
+    assert cinn_like("replay", "calls.txt", "--report=r", "--jobs=1").returncode == 2
+    assert all("UTF-16" in record["message"] for record in results(tmp_path / "r"))
+
+
+def test_an_empty_tensor_that_numpy_cannot_hold_is_skipped(cinn_like):
+    run = cinn_like("replay", '--config=paddle.abs(Tensor([0,10000000000,10000000000],"float32"))')
+    assert run.returncode == 0 and "1 skipped" in run.stdout
+
+
+def test_only_shards_of_the_same_lines_complete_each_other(cinn_like, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(SINE.replace("5", str(size)) for size in range(8)))
+    (tmp_path / "b.txt").write_text(SINE)
+    for report, file, shard in [("a0", "a.txt", 0), ("a1", "a.txt", 1), ("b1", "b.txt", 1)]:
+        assert cinn_like("replay", file, f"--shard={shard}/2", f"--report={report}", "--jobs=1").returncode == 0
+    assert cinn_like("report", "a0", "b1").returncode == 1
+    assert cinn_like("report", "a0", "a1", "--output=whole").returncode == 0
+    assert len((tmp_path / "whole/api_config_pass.txt").read_text().splitlines()) == 8

@@ -1,27 +1,35 @@
 """Made-up reports."""
 
+import dataclasses
+
 import pytest
 
 from cinn_like.cli import main
 from cinn_like.report import Record, ReportWriter, describe_run
+from cinn_like.report._version1 import migrated
 from cinn_like.xla import Environment
 
 
 @pytest.fixture(scope="session")
 def record():
+    """Its failures are those that `message` describes."""
+
     def make(op, verdict="pass", message="", *, name="f32_4", group="TestMineValues", **fields):
         defaults = dict(id=f"{group}.test_{op}__{name}", dtype="float32", ops=[op], inputs=[], seconds=0.5)
-        return Record(op=op, verdict=verdict, message=message, **defaults | fields)
+        made = migrated(Record(op=op, verdict=verdict, message=message, **defaults | fields))
+        return dataclasses.replace(made, **fields)
 
     return make
 
 
 @pytest.fixture(scope="session")
 def report_of(tmp_path_factory):
-    def write(records, jaxlib="0.10.2", backend="cpu", device="cpu", command="suite", **flags):
+    def write(records, jaxlib="0.10.2", backend="cpu", device="cpu", command="suite", run=None, **flags):
+        records = list(records)
         folder = tmp_path_factory.mktemp("report")
         environment = Environment(backend, device, {"jaxlib": jaxlib})
         writer = ReportWriter(folder, describe_run(environment, {"seed": 0} | flags, command))
+        writer.update(**dict(planned=len(records), finished=True) | (run or {}))
         for each in records:
             writer.add(each)
         writer.close()
@@ -39,3 +47,11 @@ def cinn_like(capsys):
         return status, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def differs():
+    """The message for one wrong element."""
+    return lambda got, expected, bound="exact": (
+        f"1 of 8 elements differ; worst at (0,): got {got}, expected {expected} ({bound})"
+    )

@@ -31,25 +31,30 @@ def test_each_move_has_its_place_and_only_a_regression_fails(record, report_of, 
     assert cinn_like("diff", *folders)[0] == (change == "newly failing")
 
 
-def test_a_failure_changes_with_its_cause_and_not_with_its_numbers(record, report_of):
+def test_a_failure_changes_with_its_cause_and_not_with_its_numbers(record, report_of, differs):
     def run(*values):
-        return report_of(record(op, "wrong", f"got {x}, expected {y}") for op, x, y in values)
+        return report_of(record(op, "wrong", differs(x, y)) for op, x, y in values)
 
     diff = Diff(run(("max", 1, "nan"), ("min", 1, "nan")), run(("max", 2, "nan"), ("min", "nan", 1)))
     assert diff.changes["changed"] == {"wrong (NaN is lost) -> wrong (spurious NaN)": [record("min").id]}
 
 
-def test_a_regression_is_shown_with_what_differs_between_the_runs(record, report_of, cinn_like):
+def test_a_regression_is_shown_with_what_differs_between_the_runs(record, report_of, cinn_like, differs):
     old = report_of([record("max")], jaxlib="0.12.1", report="a")
-    new = report_of([record("max", "wrong", "got 1, expected nan", rerun="again")], full=True, report="b")
+    new = report_of(
+        [record("max", "wrong", differs(1, "nan"), rerun="again")],
+        full=True,
+        run=dict(environment={"XLA_FLAGS": "--fast"}),
+    )
     assert cinn_like("diff", old, new)[1].splitlines()[2:] == [
-        "  jaxlib  0.12.1 -> 0.10.2",
-        "  --full  not set -> set",
+        "  jaxlib     0.12.1 -> 0.10.2",
+        "  XLA_FLAGS  not set -> --fast",
+        "  --full     not set -> set",
         "",
         "Newly failing: 1",
         "  pass -> wrong (NaN is lost): 1",
         "    TestMineValues.test_max__f32_4",
-        "    the first: got 1, expected nan",
+        f"    the first: {differs(1, 'nan')}",
         "    rerun: again",
         "",
         "1 newly failing, 0 fixed, 0 changed, 0 added, 0 gone, 0 unchanged (0 still failing)",
@@ -65,3 +70,11 @@ def test_only_lists_that_need_no_action_are_cut_short(record, report_of, cinn_li
 
 def test_a_bad_folder_is_no_regression(report_of, cinn_like, tmp_path):
     assert cinn_like("diff", report_of([]), tmp_path)[0] == 2
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_an_unfinished_report_fails_the_diff(record, report_of, cinn_like, side):
+    folders = [report_of([record("exp")], run=dict(planned=28, finished=False) if n == side else {}) for n in (0, 1)]
+    status, printed = cinn_like("diff", *folders)
+    assert status == 1
+    assert f"{('old', 'new')[side]} is unfinished: it stopped after 1 of 28 cases" in printed

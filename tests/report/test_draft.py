@@ -4,15 +4,16 @@ import tomllib
 import pytest
 
 import cinn_like as cl
-from cinn_like.running._known_faults import load_faults, reconcile
+from cinn_like.running import load_faults
+from cinn_like.running._known_faults import reconcile
 
 LOST_NAN = "1 of 1 elements differ; worst at (): got 1.0, expected nan (exact)"
 
 
 def under(file, record):
     """The record as a run with these known faults would have it."""
-    listing = [fault for fault in load_faults(file) if fault.lists(record.id)]
-    result = reconcile(cl.Result(cl.Verdict(record.verdict), record.message), listing)
+    listing = [fault for fault in load_faults(file).faults if fault.lists(record.id)]
+    result = reconcile(cl.Result(cl.Verdict(record.verdict), record.message, failures=record.failures), listing)
     return dataclasses.replace(record, verdict=result.verdict.value, message=result.message, fault=result.fault)
 
 
@@ -58,10 +59,35 @@ def test_an_entry_is_narrow(record, draft):
     (entry,) = entries(file).values()
     assert (entry["name"], entry["backend"], entry["jaxlib"]) == ("max-nan-is-lost", "mine", "==0.10.2")
     assert entry["reason"].startswith("TODO")
-    assert under(file, dataclasses.replace(failure, message="got 1.0, expected 2.0")).verdict == "wrong"
+    assert (entry["symptom"], "message" in entry) == ("lost-nan", False)
+    assert under(file, record("max", "wrong", LOST_NAN.replace("nan", "2.0"))).verdict == "wrong"
 
 
-@pytest.mark.parametrize(("flags", "items"), [({}, 2), (dict(shard="0/2"), 6), (dict(case=["*_4"]), 6)])
+def test_an_imprecise_result_is_listed_with_its_error(record, draft, differs):
+    def off_by(ulps):
+        return record("sinh", "wrong", differs(1.5, 1.25, f"{ulps} ULP off; allowed 1.2 to 1.3"))
+
+    file = draft([off_by(40)])
+    assert [under(file, off_by(ulps)).verdict for ulps in (40, 50, 400)] == ["known", "known", "wrong"]
+
+
+def test_an_error_is_listed_by_its_stage_and_the_backends_own_words(record, draft):
+    file = draft([record("add", "error", "while compiling: Oops: no tiling for f32[4]")])
+    (entry,) = entries(file).values()
+    assert (entry["stage"], entry["message"]) == ("compiling", "Oops: no tiling for")
+    assert under(file, record("add", "error", "while running: Oops: no tiling for f32[4]")).verdict == "error"
+
+
+@pytest.mark.parametrize(
+    ("flags", "items"),
+    [
+        ({}, 2),
+        (dict(shard="0/2"), 6),
+        (dict(case=["*_4"]), 6),
+        (dict(run=dict(filter="-k bf16")), 6),
+        (dict(run=dict(planned=9)), 6),
+    ],
+)
 def test_an_error_is_one_entry_with_patterns_where_the_run_proves_them(record, draft, flags, items):
     failures = [record(op, "error", f"no bf16[{n}] here", name=f"bf16_{n}") for op in ("add", "exp") for n in range(3)]
     (entry,) = entries(draft([*failures, record("add")], **flags)).values()

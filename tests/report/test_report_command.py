@@ -20,7 +20,9 @@ def test_seconds_are_summed_by_op(record, report_of, cinn_like):
     assert slowest[1:] == ["add 3.0 2", "exp 2.0 1"]
 
 
-@pytest.mark.parametrize("verdict", ["wrong", "error", "crash", "timeout", "unfused", "fixed", "malformed"])
+@pytest.mark.parametrize(
+    "verdict", ["wrong", "error", "crash", "timeout", "unfused", "fixed", "malformed", "inconclusive", "broken"]
+)
 def test_a_failure_is_shown_and_fails(record, report_of, cinn_like, verdict):
     failure = record("add", verdict, "what\n\x1b[2Jwhere\ud800", rerun="again")
     status, printed = cinn_like("report", report_of([record("exp"), failure]))
@@ -73,7 +75,7 @@ def test_a_missing_shard_fails_a_merge_until_it_is_added(record, report_of, cinn
     assert cinn_like("report", first)[0] == 0
     status, printed = cinn_like("report", first, third, "--output", tmp_path)
     assert (status, paragraphs(printed)[-2]) == (1, ["note: shards are missing: 1/3"])
-    assert "only shard 0/3,2/3" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert cinn_like("report", tmp_path)[0] == 1
     assert cinn_like("report", tmp_path, second)[0] == 0
 
 
@@ -96,6 +98,7 @@ def test_a_case_in_two_runs_counts_once_with_its_worst_verdict(record, report_of
         (dict(jaxlib="0.12.1"), "jaxlib is 0.10.2 in"),
         (dict(backend="cuda"), "backend is cpu in"),
         (dict(command="replay"), "command is suite in"),
+        (dict(run=dict(environment={"XLA_FLAGS": "--fast"})), "XLA_FLAGS is not set in"),
         (dict(seed=1), "seed is 0 in"),
         (dict(xla_option=["a=b"]), "--xla-option is not set in"),
     ],
@@ -128,3 +131,50 @@ def test_the_merged_version_1_sample_opens(cinn_like):
     status, printed = cinn_like("report", Path(__file__).parents[1] / "data/merged_report_v1")
     assert status == 0
     assert "shards are missing: 2/3" in printed
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [
+        (dict(planned=28, finished=False), "stopped after 1 of 28 cases"),
+        (dict(planned=28, finished=True), "stopped after 1 of 28 cases"),
+        (dict(planned=None, finished=False), "stopped after 1 case, before its end"),
+    ],
+)
+def test_an_unfinished_run_fails_alone_and_in_any_merge(record, report_of, cinn_like, tmp_path, run, words):
+    killed = report_of([record("exp")], run=run, shard="1/2")
+    status, printed = cinn_like("report", killed)
+    assert status == 1 and words in printed
+    assert cinn_like("report", report_of([record("add")], shard="0/2"), killed, "--output", tmp_path)[0] == 1
+    assert (cinn_like("report", tmp_path)[0], read_run(tmp_path)["finished"]) == (1, False)
+
+
+def test_a_missing_shard_is_named_so_that_it_can_be_run_however_one_counts(report_of, cinn_like):
+    assert "shards are missing: 3/3" in cinn_like("report", *(report_of([], shard=f"{n}/3") for n in (1, 2)))[1]
+
+
+def test_shards_complete_each_other_whatever_the_order_of_their_ops(report_of, cinn_like):
+    halves = report_of([], shard="0/2", op=["exp", "add"]), report_of([], shard="1/2", op=["add", "exp"])
+    assert cinn_like("report", *halves)[0] == 0
+
+
+def test_a_merge_of_fuzz_runs_loses_no_program_and_no_finding(record, report_of, cinn_like, tmp_path):
+    def fuzzed(**flags):
+        finding = dict(cause="cause", ops=["exp"], program="exp(f32[])", folder="cause")
+        failed = record("exp", "wrong", id="Fuzz.any_0", finding=finding)
+        folder = report_of([failed], command="fuzz", run=dict(coverage=f"covered by {flags}"), **flags)
+        (folder / "findings/cause").mkdir(parents=True)
+        (folder / "findings/cause/repro.py").write_text(str(flags))
+        return folder
+
+    settings = [dict(seed=1), dict(seed=3), dict(seed=3, op=["exp"])]
+    assert "3 cases: 0 pass, 3 wrong" in cinn_like("report", *(fuzzed(**s) for s in settings), "--output", tmp_path)[1]
+    scripts = [tmp_path / "findings" / each.finding["folder"] / "repro.py" for each in read_records(tmp_path)]
+    assert [script.read_text() for script in scripts] == list(map(str, settings))
+    assert all(str(each) in (tmp_path / "coverage.txt").read_text() for each in settings)
+    assert "3 cases: 0 pass, 3 wrong" in cinn_like("report", tmp_path, fuzzed(seed=1))[1]
+
+
+def test_a_replayed_line_of_one_op_has_its_ulps(record, report_of, cinn_like):
+    line = record("paddle.exp", ops=["exp"], config="paddle.exp(...)", worst_ulps=2.0)
+    assert "paddle.exp - - 2 -" in paragraphs(cinn_like("report", report_of([line], command="replay"), "--ulps")[1])[1]

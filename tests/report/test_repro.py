@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import re
 
@@ -13,7 +12,7 @@ from cinn_like.cli import main
 from cinn_like.ir import BFLOAT16, Job
 from cinn_like.ops import OPS, draw_program
 from cinn_like.reference import expect
-from cinn_like.report._repro import reproducer, run_script
+from cinn_like.report._repro import Outcome, reproducer, run_script
 from cinn_like.report._repro_bounds import demands
 from cinn_like.xla import Backend, BackendError, worker_for
 
@@ -38,13 +37,13 @@ if "cinn_like.xla._serve" in sys.orig_argv:
 """
 
 
-def script_of(job, timeout=60, story="a story"):
-    return reproducer(job, worker_for(Backend(None)), timeout, story).script
+def script_of(job, timeout=60, story="a story", **backend):
+    return reproducer(job, worker_for(Backend(None, **backend)), timeout, story).script
 
 
 def complaints(script):
     """Runs the script in the worker, which has jax loaded already."""
-    check = f"{script}\nwith jax.enable_x64(True): found = complaints(find_device())\nassert not found, found"
+    check = f"{script}\nfound = complaints(find_device())\nassert not found, found"
     worker = worker_for(Backend(None))
     try:
         worker.call("builtins:exec", check, {"__name__": "builtins"}, timeout=120)
@@ -125,18 +124,43 @@ def test_options_and_text_reach_the_script_as_they_are(program_of):
     b = cl.NetBuilder(name)
     job = Job(b.build(b.abs(b.create_input("float32", [3], name))), {name: x})
     assert complaints(script_of(job, story=f"coding: rot13\n{name}\x0cassert False")) == ""
-    assert "xla_no_such" in complaints(script_of(dataclasses.replace(job, options={"xla_no_such": "1"})))
 
 
-def test_a_script_that_hangs_or_has_no_backend_says_so(program_of, tmp_path):
+@pytest.mark.parametrize(
+    ("old", "new", "outcome", "words"),
+    [
+        ("", "", Outcome.PASSES, "PASS"),
+        ("stablehlo.abs", "stablehlo.negate", Outcome.FAILS, "3 of 3 elements differ"),
+        ("    executable = ", "    __import__('time').sleep(600)\n    executable = ", Outcome.FAILS, "Timeout"),
+        (
+            "    executable = ",
+            "    raise jax.errors.JaxRuntimeError('INTERNAL')\n    _ = ",
+            Outcome.FAILS,
+            "XLA raised",
+        ),
+        (
+            "    executable = ",
+            "    raise jax.errors.JaxRuntimeError('RESOURCE_EXHAUSTED')\n    _ = ",
+            Outcome.BROKEN,
+            "cannot tell",
+        ),
+        ("PLATFORM = ", "PLATFORM = 'nowhere' # ", Outcome.BROKEN, "cannot tell"),
+        ("import get_compile_options", "import renamed", Outcome.BROKEN, "ImportError"),
+        ("compile_and_load", "renamed", Outcome.BROKEN, "AttributeError"),
+        ("XLA_OPTIONS = {", "XLA_OPTIONS = {'xla_no_such': 1, ", Outcome.BROKEN, "xla_no_such"),
+        ("stablehlo.abs", "stablehlo.newer_op", Outcome.BROKEN, "newer_op"),
+    ],
+)
+def test_only_a_fault_of_xla_fails_a_script(program_of, python, tmp_path, old, new, outcome, words):
     x = np.ones(3, "float32")
-    script = script_of(Job(program_of(lambda b, x: b.abs(x), x=x), {"x": x}), timeout=0.01)
-    (tmp_path / "hangs.py").write_text(script.replace("    executable = ", "    while True: pass\n    executable = "))
-    fails, output = run_script(tmp_path / "hangs.py", 0.01)
-    assert fails and "Timeout" in output
-    (tmp_path / "elsewhere.py").write_text(re.sub("PLATFORM = .*", "PLATFORM = 'nowhere'", script))
-    fails, output = run_script(tmp_path / "elsewhere.py", 60)
-    assert not fails and "cannot tell" in output
+    options = (("xla_cpu_enable_fast_math", "true"),)
+    script = script_of(
+        Job(program_of(lambda b, x: b.abs(x), x=x), {"x": x}), 2 if words == "Timeout" else 60, options=options
+    )
+    (tmp_path / "repro.py").write_text(script.replace(old, new))
+    found, output = run_script(tmp_path / "repro.py", 60)
+    assert found is outcome and words in output
+    assert outcome is not Outcome.BROKEN or python(tmp_path / "repro.py").returncode == 2
 
 
 @pytest.mark.parametrize(

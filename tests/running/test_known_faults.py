@@ -1,12 +1,17 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.running._known_faults import load_faults, reconcile
+from cinn_like.checking import Failure, Symptom
+from cinn_like.checking._compare import compare
+from cinn_like.reference import expect
+from cinn_like.running import load_faults
+from cinn_like.running._known_faults import reconcile
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing._suite import suite_groups
-from cinn_like.xla import Backend, BackendError, Environment, worker_for
+from cinn_like.xla import Backend, BackendError, Stage, Worker, worker_for
 
 SAMPLE = Path(__file__).parents[1] / "data/known_faults_v1.toml"
 
@@ -18,12 +23,12 @@ def edited(tmp_path, old, new):
 
 def test_the_version_1_sample_opens_as_windows_saves_it(tmp_path):
     (tmp_path / "faults.toml").write_text(SAMPLE.read_text(), encoding="utf-8-sig", newline="\r\n")
-    lost_nan, _ = load_faults(tmp_path / "faults.toml")
+    lost_nan, _ = load_faults(tmp_path / "faults.toml").faults
     assert lost_nan.lists("TestReduceValues.test_reduce_max__f32_4096__nan_last")
     assert not lost_nan.lists("TestReduceValues.test_reduce_max__f32_4095__nan_last")
-    assert lost_nan.is_in(Environment("cpu", "", {"jaxlib": "0.10.3.dev1"}))
-    assert not lost_nan.is_in(Environment("cpu", "", {"jaxlib": "0.12.1"}))
-    assert not lost_nan.is_in(Environment("cuda", "", {"jaxlib": "0.10.2"}))
+    assert lost_nan.is_in("cpu", "0.10.3.dev1")
+    assert not lost_nan.is_in("cpu", "0.12.1")
+    assert not lost_nan.is_in("cuda", "0.10.2")
 
 
 @pytest.mark.parametrize(
@@ -38,7 +43,7 @@ def test_the_version_1_sample_opens_as_windows_saves_it(tmp_path):
     ],
 )
 def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outcome):
-    result = reconcile(cl.Result(cl.Verdict(verdict), message), [load_faults(SAMPLE)[entry]])
+    result = reconcile(cl.Result(cl.Verdict(verdict), message), [load_faults(SAMPLE).faults[entry]])
     assert (result.verdict, result.ok) == (outcome, outcome in ("known", "pass"))
 
 
@@ -47,13 +52,17 @@ def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outco
     [
         ('"wrong"', '"bad"', r"entry 1 \(lost-nan\): `verdict` must be one of"),
         ('"crash"', "3", r"entry 2 \(segfault\): `verdict` must be a string"),
+        ('"crash"', '["crash", "pass"]', "entry 2 .* `verdict` must be one of .* and not 'pass'"),
+        ("message", "symptom", "entry 1 .* `symptom` must be one of .*lost-nan"),
+        ("message", "max_ulps", "entry 1 .* `max_ulps` must be a number"),
+        ('message = "expected nan"', "got = [2, 1]", "entry 1 .* `got` must be a number or"),
         ("reason", "raeson", "entry 1 .* did you mean reason"),
         ('backend = "cpu"', "", "entry 1 .* `backend` is missing"),
         ('"cpu"', '"CPU"', "entry 1 .* in lower case"),
         ("==0.10.*", "old", "entry 1 .* 'old'"),
         ("expected nan", "(", "entry 1 .* unterminated"),
-        ("version = 1", "version = 2", "has version 2"),
-        ("version = 1", "", "`version = 1` is missing"),
+        ("version = 1", "version = 3", "has version 3"),
+        ("version = 1", "", "`version = 2` is missing"),
         ("[[fault]]", "[[fault]", "line 3"),
     ],
 )
@@ -64,23 +73,97 @@ def test_a_malformed_file_names_the_entry(tmp_path, old, new, cause):
 
 def test_no_pattern_of_the_suite_is_stale():
     ids = [case.id for group in suite_groups() for case in cases_of(group, full=True)]
-    assert [(f.name, p.pattern) for f in load_faults() for p in f.cases if not any(map(p.match, ids))] == []
+    assert [(f.name, p.pattern) for f in load_faults().faults for p in f.cases if not any(map(p.match, ids))] == []
 
 
-@pytest.mark.parametrize("fault", load_faults(), ids=lambda fault: fault.name)
-def test_plain_jax_shows_each_fault_where_it_is_listed(fault):
-    worker = worker_for(Backend(None))
-    if fault.backend != worker.ready().backend:
-        pytest.skip(f"a fault of {fault.backend}")
+def wrong(*failures, verdict="wrong"):
+    return cl.Result(cl.Verdict(verdict), "\n".join(map(str, failures)), failures=failures)
+
+
+def off_by(ulps, **fields):
+    defaults = dict(count=3, size=9, index=(0,), got="0.5", expected="0.4", low="0.3", high="0.45", ulps=ulps)
+    return Failure(Symptom.IMPRECISE, **defaults | fields)
+
+
+LOST_NAN = Failure(Symptom.LOST_NAN, count=1, size=1, index=(), got="1.0", expected="nan")
+REFUSED = Failure(Symptom.ERROR, Stage.COMPILING, error="no tiling")
+
+
+@pytest.mark.parametrize(
+    ("result", "fault"),
+    [
+        (wrong(off_by(499)), "sinh"),
+        (wrong(off_by(501)), None),
+        (wrong(off_by(9, count=4)), None),
+        (wrong(off_by(9, expected="0.6")), None),
+        (wrong(off_by(9, gradient=True)), None),
+        (wrong(off_by(9), LOST_NAN), None),
+        (wrong(LOST_NAN), None),
+        (wrong(REFUSED, verdict="error"), "tiling"),
+        (wrong(Failure(Symptom.ABORT, Stage.COMPILING, error="no tiling"), verdict="crash"), "tiling"),
+        (wrong(Failure(Symptom.ERROR, Stage.RUNNING, error="no tiling"), verdict="error"), None),
+        (wrong(Failure(Symptom.ERROR, Stage.COMPILING, error="other"), verdict="error"), None),
+    ],
+)
+def test_every_failure_must_keep_to_every_key_of_the_version_2_sample(result, fault):
+    faults = load_faults(SAMPLE.with_name("known_faults_v2.toml")).faults
+    assert [each.is_in("cuda", "0.12.2") for each in faults] == [True, False]
+    assert reconcile(result, faults).fault == fault
+
+
+@pytest.mark.parametrize(("version", "verdict"), [(1, "known"), (2, "wrong")])
+def test_a_message_hides_another_outputs_failure_only_where_it_always_did(tmp_path, version, verdict):
+    faults = edited(tmp_path, "version = 1", f"version = {version}").faults[:1]
+    assert reconcile(wrong(LOST_NAN, off_by(9)), faults).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "pattern", ["^1 of 2 ", r"\([1-4]?\d?\d ULP off", r"worst at \(1,\): got 1\.0\d+, expected 1.0 "]
+)
+def test_a_released_message_pattern_matches_what_the_comparison_says_today(tmp_path, program_of, pattern):
+    x = np.zeros(2, "float32")
+    result = compare([np.float32([1, 1.00001])], expect(program_of(lambda b, x: b.exp(x), x=x), {"x": x}))
+    assert reconcile(result, edited(tmp_path, '"expected nan"', f"'{pattern}'").faults).verdict == "known"
+
+
+def test_a_pattern_that_backtracks_for_ever_is_named(tmp_path):
+    faults = edited(tmp_path, '"expected nan"', r"'^(\w+\W*)+expected 7'").faults
+    with pytest.raises(cl.Error, match=r"'lost-nan'.*backtracks"):
+        reconcile(wrong(off_by(9, got="0.123456789012345678901234567890")), faults)
+
+
+def test_utf_16_is_named(tmp_path):
+    (tmp_path / "faults.toml").write_text(SAMPLE.read_text(), encoding="utf-16")
+    with pytest.raises(cl.Error, match=r"UTF-16.*save it as UTF-8"):
+        load_faults(tmp_path / "faults.toml")
+
+
+def test_each_entry_of_the_suite_says_how_it_fails():
+    for fault in load_faults().faults:
+        assert all(each.limits.symptoms or each.guilty_pass for each in fault.findings), fault.name
+        assert fault.limits.symptoms, fault.name
+
+
+@pytest.mark.parametrize(
+    "fault", [f for f in load_faults().faults if "cpu" in f.backends], ids=lambda fault: fault.name
+)
+def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
+    jaxlib = worker_for(Backend("cpu")).ready().versions["jaxlib"]
+    plain = Worker("os:getpid", variables={"JAX_PLATFORMS": "cpu"})
     try:
-        worker.call("builtins:exec", fault.reproducer, {}, timeout=120)
+        plain.call("builtins:exec", fault.reproducer, {}, timeout=120)
         failure = None
     except BackendError as error:
         failure = str(error)
     finally:
-        worker.stop()  # the reproducer may have changed jax's configuration
-    if fault.depends_on and failure is None:
-        pytest.skip(f"does not show here: it depends on {fault.depends_on}")
-    assert failure is None or fault.verdict != "wrong" or failure.startswith("AssertionError"), failure
-    if fault.is_in(worker.ready()):
-        assert failure is not None
+        plain.stop()
+    if not fault.is_in("cpu", jaxlib):
+        assert failure is None or fault.depends_on
+    elif failure is None:
+        assert fault.depends_on or load_faults().predates(jaxlib)
+        pytest.skip(f"does not show here: it depends on {fault.depends_on or 'the version'}")
+    else:
+        signs = dict(wrong="AssertionError", error="JaxRuntimeError", crash="the worker was killed")
+        assert failure.startswith(
+            tuple(signs[verdict] for verdict in fault.verdicts) + ("AssertionError",) * bool(fault.depends_on)
+        )

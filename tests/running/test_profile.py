@@ -66,3 +66,27 @@ def test_a_malformed_profile_is_refused(tmp_path, text, cause):
     (tmp_path / "p.toml").write_text(text)
     with pytest.raises(cl.Error, match=f"p.toml.*{re.escape(cause)}"):
         load_profile(tmp_path / "p.toml")
+
+
+def test_utf_16_is_named(tmp_path):
+    (tmp_path / "p.toml").write_text(SAMPLE.read_text(), encoding="utf-16")
+    with pytest.raises(cl.Error, match=r"UTF-16.*save it as UTF-8"):
+        load_profile(tmp_path / "p.toml")
+
+
+def test_a_plugin_is_not_blamed_for_what_jax_cannot_lower_and_is_told_that_it_has_no_cache(python, results, tmp_path):
+    unknown = """
+    from jax._src.interpreters import mlir
+    for table in mlir._platform_specific_lowerings.values():
+        table.pop(jax.lax.linalg.eigh_p, None), table.pop(jax.lax.linalg.svd_p, None)
+    mlir._lowerings.pop(jax.lax.linalg.svd_p, None)
+    from cinn_like.xla import _pjrt
+    _pjrt._CACHING_PLATFORMS = ()
+"""
+    (tmp_path / "sitecustomize.py").write_text(PLUGIN + unknown)
+    flags = ["--backend=narrow", "--case=*Dtype.test_lstsq__f32*", f"--cache={tmp_path / 'c'}", f"--report={tmp_path}"]
+    done = python("-m", "op_tests.test_linalg", *flags, path=tmp_path)
+    assert done.returncode == 0 and "note: --cache has no effect" in done.stdout
+    assert {(r["verdict"], r["message"]) for r in results(tmp_path)} == {
+        ("unsupported", "JAX cannot lower svd for narrow")
+    }

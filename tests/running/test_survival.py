@@ -6,7 +6,6 @@ import re
 import signal
 import socket
 import termios
-import time
 from xml.etree import ElementTree
 
 import psutil
@@ -32,13 +31,6 @@ DIES_FOR_GOOD = (
 )
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -52,7 +44,9 @@ def ids(records):
 
 @RUNNERS
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c"])
-def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(python, start_python, results, runner, ending, tmp_path):
+def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(
+    python, start_python, wait_until, results, runner, ending, tmp_path
+):
     (tmp_path / "sitecustomize.py").write_text(STALLS)
     report = tmp_path / "report"
     top = start_python(*runner, CASES, f"--report={report}", path=tmp_path)
@@ -66,6 +60,9 @@ def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(python, start_pytho
     wait_until(lambda: all(map(has_ended, family)))
 
     before = results(report)
+    unfinished = python("-m", "cinn_like.cli", "report", report)
+    planned = len(python(*FAMILY, CASES, "--list").stdout.split())
+    assert unfinished.returncode == 1 and f"stopped after {len(before)} of {planned} cases" in unfinished.stdout
     with (report / "results.jsonl").open("a") as file:
         file.write('{"id": "TestReduceDt')
     done = python(*runner, CASES, f"--report={report}", "--resume")
@@ -73,6 +70,7 @@ def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(python, start_pytho
     assert ids(results(report)) == sorted(python(*FAMILY, CASES, "--list").stdout.split())
     assert all(record in results(report) for record in before)
     assert f"{len(results(report))} cases: " in done.stdout
+    assert python("-m", "cinn_like.cli", "report", report).returncode == 0
 
 
 @RUNNERS
@@ -114,7 +112,7 @@ def test_a_shard_writes_junit_xml(python, runner, flag, tmp_path):
     assert names == {line.partition(".")[2] for line in python(*FAMILY, CASES, "--list", "--shard=1/2").stdout.split()}
 
 
-def test_remote_workers_report_to_the_controller(python, start_python, results, tmp_path):
+def test_remote_workers_report_to_the_controller(python, start_python, wait_until, results, tmp_path):
     workers = []
     for _ in range(2):
         with socket.create_server(("127.0.0.1", 0)) as probe:

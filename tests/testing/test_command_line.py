@@ -10,7 +10,7 @@ SUITE = ["-m", "op_tests", "--jobs=2"]
 PYTEST = ["-m", "pytest", "op_tests/test_reduce.py"]
 RUNNERS = pytest.mark.parametrize("runner", [FAMILY, SUITE, PYTEST], ids=["absl", "xdist", "pytest"])
 
-#: Breaks four of jax's functions, in the worker process alone.
+#: Breaks jax in four ways, in the worker process alone.
 SABOTAGE = """
 import os, signal, sys, time
 if "cinn_like.xla._serve" in sys.orig_argv:
@@ -18,7 +18,9 @@ if "cinn_like.xla._serve" in sys.orig_argv:
     lax.reduce_max = lax.reduce_min
     lax.reduce_prod = lambda *_: os.kill(os.getpid(), signal.SIGSEGV)
     lax.argmax = lambda *_: time.sleep(600)
-    lax.argmin = lambda *_: 1 / 0
+    import jax
+    sound_compile = jax.stages.Lowered.compile
+    jax.stages.Lowered.compile = lambda self, *a: 1 / 0 if "argmin" in self.as_text() else sound_compile(self, *a)
 """
 
 
@@ -34,10 +36,10 @@ def test_case_runs_exactly_the_cases_named(python, results, runner, tmp_path):
         "TestReduceAttr.test_reduce_sum",
         "TestReduceInvalid.test_softmax",
     }
-    assert f"{len(listed)} cases: {len(listed)} pass, 0 wrong" in done.stdout
+    assert f"{len(listed)} cases: {len(listed) - 1} pass, 0 wrong" in done.stdout and "1 refused by" in done.stdout
     assert results(tmp_path)[-1].items() >= {"ops": ["softmax"], "inputs": [{"dtype": "int8", "shape": [3]}]}.items()
     run = json.loads((tmp_path / "run.json").read_text())
-    assert (run["version"], run["seed"]) == (1, 7)
+    assert (run["version"], run["seed"], run["planned"], run["finished"]) == (2, 7, len(listed), True)
     assert f"backend {run['backend']} " in done.stdout
 
 
@@ -56,6 +58,8 @@ def test_the_run_goes_on_after_every_kind_of_failure(python, results, runner, tm
 
     assert done.returncode == 1
     assert {record["op"]: record["verdict"] for record in results(tmp_path)} == verdicts
+    symptoms = {record["op"]: record.get("symptom") for record in results(tmp_path)}
+    assert list(symptoms.values()) == ["hang", "error", "wrong-values", "segfault", None]
     output = done.stdout + done.stderr
     for expected in ("= reduce_max(%x: f32[33,67], axis=[1]", "elements differ; worst at", "killed by SIGSEGV"):
         assert expected in output
@@ -108,3 +112,18 @@ def test_a_listed_case_that_passes_fails_the_run(python, tmp_path):
 
 def test_every_process_picks_the_same_cases(python):
     assert python(*SUITE, "--list", PYTHONHASHSEED="1").stdout == python(*SUITE, "--list", PYTHONHASHSEED="2").stdout
+
+
+@pytest.mark.parametrize("runner", [FAMILY, SUITE], ids=["absl", "xdist"])
+def test_the_runners_own_filter_is_in_the_report(python, runner, tmp_path):
+    assert python(*runner, "--op=reduce_any", "-k", "Dtype", f"--report={tmp_path}").returncode == 0
+    run = json.loads((tmp_path / "run.json").read_text())
+    assert (run["filter"], run["planned"], run["finished"]) == ("-k Dtype", 1, True)
+
+
+def test_a_run_that_stops_at_its_first_failure_is_unfinished_and_lf_runs_that_again(python, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
+    run = ["-m", "op_tests", "--jobs=1", "--case=TestReduceDtype.test_reduce_m??__f32*"]
+    done = python(*run, "-x", "--report=r", path=tmp_path, cwd=tmp_path)
+    assert done.returncode == 1 and "unfinished: stopped after 1 of 2 cases" in done.stdout
+    assert "1 case: 1 pass" in python(*run, "--lf", cwd=tmp_path).stdout

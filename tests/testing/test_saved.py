@@ -1,13 +1,15 @@
+import base64
 import json
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ir import ALL, FLOATS, Job
+from cinn_like.ir import ALL, FLOATS, Job, job_to_json
 from cinn_like.testing import saved_programs
-from cinn_like.testing._saved import load_saved, saved_text
+from cinn_like.testing._saved import load_saved
 
 SAMPLE = Path(__file__).parents[1] / "data/saved_program_v1.json"
 
@@ -20,7 +22,7 @@ def test_data_comes_back_bit_for_bit(program_of, tmp_path, dtype, size):
     if dtype in FLOATS:
         feeds["y"][:3] = [-0.0, -np.nan, np.inf][:size]
     job = Job(program_of(lambda b, x, y: b.concat([x, y]), **feeds), feeds, frozenset("y"))
-    (tmp_path / "p.json").write_text(saved_text(job))
+    (tmp_path / "p.json").write_text(job_to_json(job))
     loaded = load_saved(tmp_path / "p.json")
     assert (loaded.program, loaded.constants) == (job.program, job.constants)
     assert [x.tobytes() for x in loaded.feeds.values()] == [x.tobytes() for x in feeds.values()]
@@ -47,6 +49,7 @@ def test_each_file_is_a_case_and_missing_data_is_seeded(tmp_path):
         (dict(data={"x": [1]}), "must be an object"),
         (dict(data={"x": {"values": []}}), "from 1 to 6 values"),
         (dict(data={"x": {"values": [1], "but": {"6": 0}}}), "%x.*out of bounds"),
+        (dict(data={"x": {"packed": base64.b64encode(zlib.compress(bytes(10**6))).decode()}}), "must be 24 bytes"),
         (dict(data={"x": {"packed": "AAAA"}}), "%x.*decompressing"),
     ],
 )
@@ -54,3 +57,14 @@ def test_a_malformed_file_is_named(tmp_path, change, cause):
     (tmp_path / "bad.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | change))
     with pytest.raises(cl.Error, match=f"bad.json.*{cause}"):
         load_saved(tmp_path / "bad.json")
+
+
+def test_a_file_above_the_limit_is_refused_before_its_data_is_made(tmp_path):
+    b = cl.NetBuilder()
+    program = b.build(b.abs(b.create_input("int8", [2**26 + 1], "x")))
+    (tmp_path / "big.json").write_text(json.dumps(json.loads(program.to_json()) | dict(data={"x": {"values": [1]}})))
+    (case,) = saved_programs(tmp_path).expand("TestSaved", full=False)
+    with pytest.raises(cl.Error, match=r"big\.json.*67108865 elements.*--max-elements"):
+        case.job(0)
+    with pytest.raises(cl.Error, match="above the limit of 0"):
+        next(saved_programs(SAMPLE.parents[2] / "op_tests/saved").expand("TestSaved", False)).job(0, max_elements=0)

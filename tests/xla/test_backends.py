@@ -3,13 +3,17 @@
 import importlib.resources
 import importlib.util
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.xla import Backend, worker_for
+from cinn_like.checking import generate_cotangents, generate_feeds
+from cinn_like.ir import Job
+from cinn_like.ops import OPS, draw_program
+from cinn_like.xla import LOWER, Backend, worker_for
 
 FAMILY = ["-m", "op_tests.test_reduce"]
 CASE = "TestReduceShape.test_reduce_sum__f32_1024"
@@ -20,7 +24,7 @@ offline = pytest.mark.skipif(not importlib.util.find_spec("jax_cuda12_plugin"), 
 def chosen_device():
     from cinn_like.xla import _device
 
-    return _device._device.id
+    return _device._compiler.device.id
 
 
 def test_workers_take_the_devices_in_turn(monkeypatch):
@@ -79,3 +83,16 @@ def test_offline_dumps_ptx_for_the_card_described(python, tmp_path, major, targe
     done = python(*FAMILY, f"--case={CASE}", "--backend=cuda-offline", f"--dump={tmp_path}", *card)
     assert "1 compiled" in done.stdout, done.stderr
     assert f".target {target}" in (tmp_path / CASE / "kernels0.ptx").read_text()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("op", ["matmul", "mul", "linear", "conv2d", "depthwise_conv2d", "conv"])
+def test_a_16_bit_product_asks_for_the_float32_accumulator_that_the_reference_demands(op, dtype):
+    rng, products = np.random.default_rng(0), []
+    for has_gradients in [False, True] * 3:
+        program = draw_program(OPS[op], rng, np.dtype(dtype))
+        cotangents = generate_cotangents(program, rng) if has_gradients else {}
+        job = Job(program, generate_feeds(program, rng), cotangents=cotangents)
+        module = worker_for(Backend(None)).call(LOWER, job, timeout=60)
+        products += re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
+    assert products and all(line.endswith("f32>") for line in products)

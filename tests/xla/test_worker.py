@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -78,3 +79,30 @@ def test_a_real_segfault_of_jax_0_10_costs_one_check(program_of):
     result = cl.check(program_of(lambda b, x, y: b.reduce_sum(b.multiply(x, y), [3]), x=x, y=x), backend="cpu")
     assert result.verdict == "pass" or "killed by SIGSEGV" in result.message
     assert cl.check(program_of(lambda b, x: b.exp(x), x=x), backend="cpu").verdict == "pass"
+
+
+def test_a_frozen_process_times_out_however_large_the_job(worker):
+    os.kill(worker.ready(), signal.SIGSTOP)
+    with pytest.raises(Timeout):
+        worker.call("builtins:len", bytes(10**7), timeout=0.2)
+
+
+def test_a_fork_during_another_threads_call_gets_a_worker_of_its_own(python):
+    script = """
+import os, signal, threading
+from cinn_like.xla import Worker
+worker, busy, done = Worker("os:getpid"), threading.Event(), threading.Event()
+first = worker.ready()
+def call():
+    with worker.calling("os:getpid", timeout=60) as answer:
+        busy.set(), done.wait()
+        print(answer() == first)
+threading.Thread(target=call).start()
+busy.wait()
+if not os.fork():
+    signal.alarm(60)
+    print(worker.call("os:getpid", timeout=60) != first, flush=True)
+    os._exit(0)
+os.wait(), done.set()
+"""
+    assert python("-c", script).stdout.split() == ["True", "True"]
