@@ -7,6 +7,7 @@ from cinn_like.testing import (
     BROADCASTS,
     EMPTY,
     FLOATS,
+    HALVES,
     LANES,
     LONG,
     LONG_LENGTHS,
@@ -19,6 +20,8 @@ from cinn_like.testing import (
     SHORT_LENGTHS,
     SPECIALS,
     TIES,
+    WIDE_FLOATS,
+    Data,
     OpTest,
     alike,
     cancelling,
@@ -207,7 +210,11 @@ class TestReduceGrad(OpTest):
     one_axis = cases(ops=ARITHMETIC, dtypes=FLOATS, x=tensor(3, 5), axis=(1,), grad=True)
     axes = cases(ops=ARITHMETIC, x=f32(2, 3, 4), axis=[[], [2, 0]], keepdim=True, grad=True)
     empty = cases(ops=ARITHMETIC, x=f32(0, 3), axis=(1,), grad=True)
-    normalisers = cases(ops=NORMALISERS, dtypes=FLOATS, x=tensor(3, 5), grad=True)
+    normalisers = cases(ops=NORMALISERS, dtypes=WIDE_FLOATS, x=tensor(3, 5), grad=True)
+    # In 16 bits, the gradient at a very small or large element has too wide a range to tell a wrong one.
+    normalisers_of_halves = cases(
+        ops=NORMALISERS, dtypes=HALVES, x=tensor(3, 5).of(Data("", uniform(0.5, 2).make)), grad=True
+    )
     empty_normalisers = cases(ops=NORMALISERS, x=f32(0, 3), grad=True)
     add_grad = cases(
         [dict(dout=tensor(3, 4), x=tensor(3, 1)), dict(dout=tensor(0, 4), x=tensor(0, 1))],

@@ -103,7 +103,7 @@ def test_every_case_of_a_users_grid_gets_a_record(python, results, tmp_path, run
     assert "a typo" in records["exp"]["message"]
     assert "--max-elements raises it" in records["sin"]["message"]
     assert "judges too little" in records["log"]["message"]
-    assert records["exp"]["rerun"] == "python tests/test_mine.py --case=TestMine.test_exp__f32_3"
+    assert records["exp"]["rerun"] == "python tests/test_mine.py --case=TestMine.test_exp__raises__f32_3"
     assert json.loads((tmp_path / "r/run.json").read_text()).items() >= dict(planned=7, finished=True).items()
 
 
