@@ -8,7 +8,7 @@ from absl.testing import parameterized
 from cinn_like import testing as t
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._op_test import cases_of
-from cinn_like.testing._session import Session, SuiteError
+from cinn_like.testing._session import Session
 from cinn_like.testing._suite import suite_groups
 
 
@@ -74,9 +74,9 @@ def test_sweeps_hold_every_pattern_pair_and_exponent():
         (t.refusals("shape must", ops="exp", x=t.i8(1)), "was refused, but not with"),
     ],
 )
-def test_a_case_that_cannot_do_its_job_is_an_error_of_the_suite(grid, cause):
-    with pytest.raises(SuiteError, match=cause):
-        Session(Flags()).run(cases_of(group(grid))[0])
+def test_a_case_that_cannot_do_its_job_is_broken(grid, cause):
+    record = Session(Flags()).run(cases_of(group(grid))[0])
+    assert record.verdict == "broken" and cause in record.message
 
 
 def test_the_suite_keeps_its_sizes_and_its_names_need_no_quoting():
