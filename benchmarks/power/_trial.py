@@ -51,6 +51,7 @@ class Laboratory:
         self.worker = BackendWorker(backend)
         self.worker.launch()
         self._seed = seed
+        self._planted: Fault | None = None
         self._cases = collections.defaultdict(list)
         for group in suite_groups():
             for case in cases_of(group):
@@ -92,13 +93,17 @@ class Laboratory:
         return Trial(fault, Outcome.SURVIVED, f"{reached} of {len(cases)} cases reach it")
 
     def _plant(self, fault: Fault | None) -> None:
+        self._planted = fault
         self._call("plant", fault and fault.name)
 
     def _call(self, function: str, argument: object) -> Any:
         return self.worker.call(f"benchmarks.power._planting:{function}", argument, timeout=DEFAULT_TIMEOUT)
 
     def _judge(self, job: Job) -> Result:
-        return judge(job, self.worker, DEFAULT_TIMEOUT)
+        result = judge(job, self.worker, DEFAULT_TIMEOUT)
+        if result.verdict != Verdict.PASS:
+            self._plant(self._planted)  # some failures restart the worker, and a new worker has no fault
+        return result
 
 
 def _unlikeliness(case: Case, kind: Kind, witness: Case) -> tuple[int, ...]:

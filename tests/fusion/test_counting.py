@@ -52,7 +52,7 @@ class ThreeKernels:
         self.backend, self.outputs = backend, outputs
 
     def ready(self):
-        return Environment(self.backend, "a card", {})
+        return Environment(self.backend, "a card", {}, compiles_for="cuda" if self.outputs is None else None)
 
     @contextlib.contextmanager
     def calling(self, *_, timeout):

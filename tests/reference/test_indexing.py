@@ -59,10 +59,16 @@ def test_what_scatter_replaces_cannot_spoil_the_result(overwrite, expected):
     assert not result.in_doubt.any()
 
 
-def test_scatter_add_keeps_other_rows_exact_and_notices_one_term_of_thousands():
-    terms = np.random.default_rng(0).uniform(0.5, 1, 4096) * np.resize([1, -1], 4096)
+@pytest.mark.parametrize(
+    ("signs", "width"),
+    # Alternating signs fill each lane of a vectorised sum with one sign, so its partial sums are far larger.
+    [(np.random.default_rng(1).choice([1, -1], 4096), 0.01), (np.resize([1, -1], 4096), 1)],
+    ids=["random", "alternating"],
+)
+def test_scatter_add_keeps_other_rows_exact_and_notices_one_term_of_thousands(signs, width):
+    terms = np.random.default_rng(0).uniform(0.5, 1, 4096) * signs
 
     result = scatter_add(floats([0.1, 0.3]), floats(terms), exact(np.zeros(4096, np.int32)), 0)
 
-    assert 0 < result.high[0] - result.low[0] < 0.01
+    assert 0 < result.high[0] - result.low[0] < width
     assert result.low[1] == result.high[1] == np.float32(0.3)

@@ -114,11 +114,14 @@ def test_every_process_picks_the_same_cases(python):
     assert python(*SUITE, "--list", PYTHONHASHSEED="1").stdout == python(*SUITE, "--list", PYTHONHASHSEED="2").stdout
 
 
-@pytest.mark.parametrize("runner", [FAMILY, SUITE], ids=["absl", "xdist"])
-def test_the_runners_own_filter_is_in_the_report(python, runner, tmp_path):
-    assert python(*runner, "--op=reduce_any", "-k", "Dtype", f"--report={tmp_path}").returncode == 0
+@pytest.mark.parametrize(
+    ("runner", "filter"), [(FAMILY, ["TestReduceDtype"]), (SUITE, ["-k", "TestReduceDtype"])], ids=["absl", "xdist"]
+)
+def test_the_runners_own_filter_is_in_the_report(python, runner, filter, tmp_path):
+    assert python(*runner, "--op=reduce_any", f"--report={tmp_path}", *filter).returncode == 0
     run = json.loads((tmp_path / "run.json").read_text())
-    assert (run["filter"], run["planned"], run["finished"]) == ("-k Dtype", 1, True)
+    listed = python(*FAMILY, "--op=reduce_any", "--case=TestReduceDtype.*", "--list").stdout.splitlines()
+    assert (run["filter"], run["planned"], run["finished"]) == (" ".join(filter), len(listed), True)
 
 
 def test_a_run_that_stops_at_its_first_failure_is_unfinished_and_lf_runs_that_again(python, tmp_path):
@@ -126,4 +129,5 @@ def test_a_run_that_stops_at_its_first_failure_is_unfinished_and_lf_runs_that_ag
     run = ["-m", "op_tests", "--jobs=1", "--case=TestReduceDtype.test_reduce_m??__f32*"]
     done = python(*run, "-x", "--report=r", path=tmp_path, cwd=tmp_path)
     assert done.returncode == 1 and "unfinished: stopped after 1 of 2 cases" in done.stdout
+    (tmp_path / "sitecustomize.py").unlink()
     assert "1 case: 1 pass" in python(*run, "--lf", cwd=tmp_path).stdout
