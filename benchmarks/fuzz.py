@@ -9,7 +9,7 @@ import time
 
 from cinn_like.fuzz._campaign import FuzzFlags, FuzzTask
 from cinn_like.fuzz._planner import Vocabulary, plans
-from cinn_like.running import Examiner, Task, declare_jobs, run_tasks
+from cinn_like.running import CaseRunner, Task, declare_jobs, run_tasks
 
 
 class Unexplained(FuzzTask):
@@ -25,7 +25,7 @@ def main() -> None:
     options = parser.parse_args()
     started = time.perf_counter()
     planned = itertools.islice(plans(0, Vocabulary()), options.programs)
-    outcomes = run_tasks((Unexplained(plan, FuzzFlags()) for plan in planned), Examiner(FuzzFlags()), options.jobs)
+    outcomes = run_tasks((Unexplained(plan, FuzzFlags()) for plan in planned), CaseRunner(FuzzFlags()), options.jobs)
     in_xla = [record.xla_seconds for _, record in outcomes if record.xla_seconds is not None]
     rate, bare = options.programs / (time.perf_counter() - started), len(in_xla) * options.jobs / sum(in_xla)
     print(f"{options.programs} programs, {options.jobs} workers, start-up included")

@@ -12,18 +12,18 @@ from collections import Counter
 
 from cinn_like.checking import Failure, Result, Symptom, Verdict
 from cinn_like.fuzz._grower import grow
-from cinn_like.fuzz._planner import Plan, Vocabulary, plans
-from cinn_like.fuzz._shrinker import Shrinker
-from cinn_like.fuzz._triage import _STEPS
+from cinn_like.fuzz._planner import ProgramPlan, Vocabulary, plans
 from cinn_like.ir import Job
 from cinn_like.reference import expect, sharpness
+from cinn_like.shrink._shrinker import Shrinker
+from cinn_like.shrink._steps import STEPS
 
 #: One program in so many is shrunk, as if its last op crashed.
 _SHRUNK = 50
 _CRASH = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
 
 
-def outcome_of(plan: Plan) -> str:
+def outcome_of(plan: ProgramPlan) -> str:
     job = grow(plan)
     widths = sharpness(job.program, job.feeds, expect(job.program, job.feeds))
     if plan.number % _SHRUNK == 0:
@@ -33,7 +33,7 @@ def outcome_of(plan: Plan) -> str:
             return _CRASH if has_op else Result(Verdict.PASS)
 
         shrinker = Shrinker(job, _CRASH, examine, math.inf)
-        for step in _STEPS:
+        for step in STEPS:
             step(shrinker)
     return "conclusive" if all(each.is_conclusive for each in widths) else "inconclusive"
 

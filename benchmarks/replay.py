@@ -1,6 +1,6 @@
 """How replay agrees with Paddle, and how fast it is: python -m benchmarks.replay DIR
 
-DIR holds config lines in `*.txt`, and in `expected.jsonl` what Paddle does with each. docs/replay.md describes both.
+DIR holds config lines in `*.txt`, and in `expected.jsonl` what Paddle does with each. See docs/measurements.md.
 Exits 1 if too few lines agree.
 """
 

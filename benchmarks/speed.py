@@ -8,15 +8,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+import jax
 import numpy as np
 
+from cinn_like.ir import Job
+from cinn_like.reference import expect
 from cinn_like.report import read_records
 from cinn_like.running import comma_list, declare_jobs, load_faults
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._selection import Selection
-from cinn_like.testing._suite import suite_groups
+from cinn_like.testing.suite import suite_groups
+from cinn_like.xla._lowering import as_function
 
 
 def selected(case: str) -> Selection:
@@ -27,20 +32,30 @@ def selected(case: str) -> Selection:
     return selection
 
 
+def safe_jobs(case: str) -> Iterator[Job]:
+    """Without the few cases of known faults, which could kill this process. They are counted as done."""
+    faults = load_faults().faults
+    return (each.job(seed=0) for each in selected(case).cases if not any(fault.lists(each.id) for fault in faults))
+
+
 def serial_loop(case: str) -> None:
     """Compiles and runs each case in this process, and works out the NumPy values. It compares nothing."""
-    import jax
-
-    from cinn_like.reference import expect
-    from cinn_like.xla._lowering import as_function
-
-    faults = load_faults().faults  # their few cases could kill this process, and are counted as done
-    safe = [each for each in selected(case).cases if not any(fault.lists(each.id) for fault in faults)]
     with jax.enable_x64(True):
-        for job in (each.job(seed=0) for each in safe):
+        for job in safe_jobs(case):
             expect(job.program, job.feeds)
             for output in jax.jit(as_function(job))(job.feeds, {}):
                 np.asarray(output)
+
+
+def seconds_to_lower(case: str) -> float:
+    """What JAX needs to trace the cases and to make their StableHLO."""
+    seconds = 0.0
+    with jax.enable_x64(True):
+        for job in safe_jobs(case):
+            started = time.perf_counter()
+            jax.jit(as_function(job)).lower(job.feeds, {})
+            seconds += time.perf_counter() - started
+    return seconds
 
 
 def seconds_for(*arguments: str) -> float:
@@ -56,15 +71,24 @@ def compare(case: str, jobs: int, scratch: Path) -> None:
     cold = seconds_for(*suite, f"--report={scratch / 'report'}")
     seconds_for(*suite, f"--cache={scratch / 'cache'}")
     warm = seconds_for(*suite, f"--cache={scratch / 'cache'}")
-    in_xla = sum(record.xla_seconds or 0 for record in read_records(scratch / "report")) / jobs
+    records = list(read_records(scratch / "report"))
+    in_xla = sum(record.xla_seconds or 0 for record in records) / jobs
+    in_cases = sum(record.seconds for record in records) / jobs
+    in_jax = seconds_to_lower(case) / jobs
+    parts = {
+        "XLA compiles and runs": in_xla,
+        "JAX traces and lowers": in_jax,
+        "data, reference, comparison and restarts": in_cases - in_xla - in_jax,
+        "start-up, pytest and the report": cold - in_cases,
+    }
 
     print(f"{count} cases, {jobs} workers, start-up included")
     print(f"plain serial loop   {count / serial:6.1f} a second")
     print(f"python -m op_tests  {count / cold:6.1f} a second, {serial / cold:.2f} times as many")
     print(f"with a warm cache   {count / warm:6.1f} a second, {serial / warm:.2f} times as many")
-    print(
-        f"the cold run took {cold:.0f} s, {cold / in_xla:.2f} times a worker's {in_xla:.0f} s of compiling and running"
-    )
+    print(f"the cold run took {cold:.0f} s, {cold / in_xla:.2f} times XLA's own time. In each worker:")
+    for part, seconds in parts.items():
+        print(f"{seconds:6.0f} s  {part}")
 
 
 def main() -> None:

@@ -9,8 +9,8 @@ _CASE = "--case=TestReduceShape.test_reduce_sum__f32_1024"
 
 #: Each command, and the libraries that it cannot do without.
 _COMMANDS = {
-    ("op_tests", "--list"): "numpy, absl.testing.parameterized",
-    ("op_tests.test_reduce", "--list"): "numpy, absl.testing.parameterized",
+    ("op_tests", "--list"): "numpy, ml_dtypes, absl.testing.parameterized",
+    ("op_tests.test_reduce", "--list"): "numpy, ml_dtypes, absl.testing.parameterized",
     ("op_tests.test_reduce", _CASE): "jax, chex, absl.testing.parameterized",
     ("op_tests", _CASE): "jax, chex, absl.testing.parameterized, pytest",
 }

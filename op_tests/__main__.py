@@ -1,5 +1,5 @@
 import sys
 
-from cinn_like.testing._suite import run_suite
+from cinn_like.testing.suite import run_suite
 
 sys.exit(run_suite())

@@ -167,7 +167,7 @@ class TestBinaryConstant(OpTest):
 
 class TestBinaryGrad(OpTest):
     same_shape = cases(ops=DIFFERENTIABLE, dtypes=FLOATS, x=tensor(11), y=tensor(11), grad=True)
-    stretched = cases(
+    broadcast = cases(
         [dict(x=f32(3, 1), y=f32(2, 1, 4)), dict(x=f32(0, 1), y=f32(1, 4))], ops=DIFFERENTIABLE, grad=True
     )
 

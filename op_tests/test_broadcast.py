@@ -37,7 +37,7 @@ from cinn_like.testing import (
 
 ON_AND_OFF = dict(ops="one_hot", on_value=tensor(1), off_value=tensor(1), dtype=DTYPE)
 TROUBLE = sprinkled(0.5)
-#: Each would hit a class if it were wrapped, or cut to 8, 16 or 32 bits.
+#: Indices out of range. Each would select a class if it were wrapped, or cut to 8, 16 or 32 bits.
 STRAYS = repeating(-1, -5, 5, 256, 2**16 + 1, 2**32 + 2, "lowest", "largest", 3)
 
 

@@ -30,7 +30,7 @@ from cinn_like.testing import (
 
 #: For grids that `--full` need not cross with every dtype.
 F32 = ["float32"]
-#: A copy goes by the width of its elements.
+#: A copy's code depends only on the width of its elements.
 OTHER_WIDTHS = ["int8", "bfloat16", "float64"]
 
 LENGTHS = SHORT_LENGTHS + LONG_LENGTHS

@@ -5,9 +5,9 @@ import random
 import sys
 from collections.abc import Sequence
 
-from benchmarks.power import CATALOGUE, Fault, Kind, Laboratory, Outcome, Trial
+from benchmarks.power import CATALOGUE, Fault, Kind, Outcome, PlantingWorker, Trial
+from cinn_like.backends._backend import Backend
 from cinn_like.running import comma_list
-from cinn_like.xla import Backend
 
 _TARGET = 0.98
 
@@ -54,7 +54,7 @@ def main() -> int:
     if not (faults := _chosen(options)):
         parser.error("no fault is selected")
     trials = []
-    with Laboratory(Backend(options.backend, options.cache), options.seed) as laboratory:
+    with PlantingWorker(Backend(options.backend, options.cache), options.seed) as laboratory:
         print(f"{len(faults)} faults on {laboratory.worker.ready()}, seed {options.seed}", flush=True)
         for fault in faults:
             trials.append(laboratory.try_out(fault))

@@ -88,18 +88,18 @@ def _positions(x: Any) -> Any:
     return jnp.arange(x.size).reshape(x.shape)
 
 
-def _spoiled(words: str, where: Callable[[Any, int], Any]) -> Mutation:
+def _with_unwritten(words: str, where: Callable[[Any, int], Any]) -> Mutation:
     """Some results are never written: they hold 0, or 1 where 0 is right."""
     return on_result(words, lambda out: jnp.where(where(_positions(out), out.size), out == 0, out).astype(out.dtype))
 
 
-SKIPS_FIRST = _spoiled("skips its first result", lambda i, _: i == 0)
-SKIPS_LAST = _spoiled("skips its last result", lambda i, n: i == n - 1)
-SKIPS_SEAM = _spoiled("skips the result where two threads meet", lambda i, n: i == n // 2)
+SKIPS_FIRST = _with_unwritten("skips its first result", lambda i, _: i == 0)
+SKIPS_LAST = _with_unwritten("skips its last result", lambda i, n: i == n - 1)
+SKIPS_SEAM = _with_unwritten("skips the result where two threads meet", lambda i, n: i == n // 2)
 
 
 def skips_tail(width: int) -> Mutation:
-    return _spoiled(f"skips what a loop of width {width} leaves", lambda i, n: i >= n - n % width)
+    return _with_unwritten(f"skips what a loop of width {width} leaves", lambda i, n: i >= n - n % width)
 
 
 def _swap_last_two(out: Any) -> Any:

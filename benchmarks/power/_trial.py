@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from benchmarks.power._fault import Fault, Kind
+from cinn_like.backends._backend import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
 from cinn_like.ir import Job
 from cinn_like.testing._case import Case
 from cinn_like.testing._op_test import cases_of
-from cinn_like.testing._suite import suite_groups
-from cinn_like.xla import Backend, BackendWorker
+from cinn_like.testing.suite import suite_groups
+from cinn_like.xla import BackendWorker
 
 _LIKELIEST_GROUP = {
     Kind.ALWAYS: "Dtype",
@@ -44,7 +45,7 @@ class Trial:
         return f"{self.outcome:8}  {self.fault.name}  [{self.detail}]"
 
 
-class Laboratory:
+class PlantingWorker:
     """A worker of its own, so that no other check can meet a planted fault."""
 
     def __init__(self, backend: Backend, seed: int = 0) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.checking._feeds import checked_feeds, generate_cotangents, generate_feeds
-from cinn_like.checking._judge import DEFAULT_TIMEOUT, judge
-from cinn_like.checking._verdict import Result
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Array, Job, Program, did_you_mean, require, require_size
+from cinn_like.backends import OFFLINE, Backend
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Array, Job, Program, require, require_known, require_size
 from cinn_like.ops import verify
 from cinn_like.reference import expect
-from cinn_like.xla import EXECUTE, OFFLINE, Backend, Controls, worker_for
+from cinn_like.xla import EXECUTE, Controls, worker_for
+from ._feeds import checked_feeds, generate_cotangents, generate_feeds
+from ._judge import DEFAULT_TIMEOUT, judge
+from ._verdict import Result
 
 
 def evaluate(
@@ -82,7 +83,7 @@ def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str])
     require(is_list, f"constants must be a list of input names, not {constants!r}")
     inputs = [variable.name for variable in program.inputs]
     for name in constants:
-        require(name in inputs, f"constants: the program has no input {name!r}{did_you_mean(str(name), inputs)}")
+        require_known(name, inputs, f"constants: the program has no input {name!r}")
     return Job(program, checked_feeds(program, feeds), frozenset(constants))
 
 

@@ -3,9 +3,9 @@
 import math
 import re
 
-from cinn_like.checking._failure import Failure, Symptom
 from cinn_like.ir import HALVES, DType
 from cinn_like.xla import BackendError, Crash, Timeout
+from ._failure import Failure, Symptom
 
 #: Fewer ULP than this may be a poor formula. More are another number.
 _IMPRECISE_ULPS, _IMPRECISE_ULPS_OF_HALVES = 1000, 10

@@ -3,15 +3,16 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.checking._classify import symptom_of_element
-from cinn_like.checking._failure import Failure, Symptom
-from cinn_like.checking._verdict import Result, Verdict
-from cinn_like.ir import Array
+from cinn_like.ir import Array, bits_of
 from cinn_like.reference import Bounded, ulp
+from ._checker import type_mismatch, wrong_elements
+from ._classify import symptom_of_element
+from ._failure import Failure, Symptom
+from ._verdict import Result, Verdict
 
 
 class _Comparison(NamedTuple):
@@ -54,26 +55,22 @@ def _largest(figures: Iterable[float | None]) -> float | None:
 
 
 def _compare_one(got: Array, expected: Bounded) -> _Comparison:
-    if got.dtype != expected.dtype:
-        return _Comparison(Failure(Symptom.WRONG_DTYPE, detail=f"got dtype {got.dtype}, expected {expected.dtype}"))
-    if got.shape != expected.shape:
-        detail = f"got shape {list(got.shape)}, expected {list(expected.shape)}"
-        return _Comparison(Failure(Symptom.WRONG_SHAPE, detail=detail))
+    if mismatch := type_mismatch(got, expected.value):
+        symptom = Symptom.WRONG_SHAPE if got.dtype == expected.dtype else Symptom.WRONG_DTYPE
+        return _Comparison(Failure(symptom, detail=mismatch))
     if expected.own_test is not None:
         complaint = expected.own_test(got)
         return _Comparison(None if complaint is None else Failure(Symptom.NOT_RANDOM, detail=complaint))
 
     # Most elements have the reference's very bits, and need no closer look.
-    bits = f"uint{8 * got.itemsize}"
-    suspects = np.flatnonzero((got.view(bits) != expected.value.view(bits)) & ~expected.left_out)
+    suspects = np.flatnonzero((bits_of(got) != bits_of(expected.value)) & ~expected.left_out)
     found, value, low, high = (a.reshape(-1)[suspects] for a in (got, expected.value, expected.low, expected.high))
-    comparison = _Comparison()
-    if not expected.is_float:
-        found = found.view(np.uint8) if found.dtype == bool else found  # a byte other than 0 or 1 is no bool
-        wrong, distance = (found < low) | (found > high), abs(found.astype(float) - value)
+    comparison, wrong = _Comparison(), wrong_elements(found, low, high)
+    if expected.is_integral:
+        distance = abs(found.astype(float) - value)
     else:
         found, value = found.astype(low.dtype), value.astype(low.dtype)
-        wrong, distance = ~_within(found, value, low, high), abs(found - value) / ulp(value, got.dtype)
+        distance = abs(found - value) / ulp(value, got.dtype)
         # Where a flush, a cancellation or a step makes the range as wide as the value, the distance says nothing.
         is_rounding = wrong | (high - low < abs(value) / 2)
         used = (found - value) / (np.where(found > value, high, low) - value)
@@ -84,12 +81,6 @@ def _compare_one(got: Array, expected: Bounded) -> _Comparison:
     index = tuple(map(int, np.unravel_index(suspects[worst], got.shape)))
     failure = _failure_at(index, got, expected, float(distance[worst]))
     return comparison._replace(failure=dataclasses.replace(failure, count=int(np.count_nonzero(wrong)), size=got.size))
-
-
-def _within(got: Array, value: Array, low: Array, high: Array) -> Any:
-    sign_is_demanded = (low == 0) & (high == 0) & (np.signbit(low) == np.signbit(high))
-    wrong_zero = sign_is_demanded & (np.signbit(got) != np.signbit(low))
-    return np.where(np.isnan(value), np.isnan(got), (got >= low) & (got <= high) & ~wrong_zero)
 
 
 def _finite_max(figures: Array) -> float:

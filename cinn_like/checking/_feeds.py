@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOATS, Array, Error, Program, did_you_mean, require, variables_of
+from cinn_like.ir import Array, Error, Program, is_float, require, require_known, variables_of
 from cinn_like.ops import OPS, Domain, ordinary, terms
 
 
@@ -15,9 +15,8 @@ def checked_feeds(program: Program, feeds: Mapping[str, Any]) -> dict[str, Array
     declared = {variable.name: variable for variable in program.inputs}
     arrays = {name: _as_array(name, feed) for name, feed in feeds.items()}
     for name, array in arrays.items():
-        if (variable := declared.get(name)) is None:
-            raise Error(f"unknown feed {name!r}: the program has no such input{did_you_mean(str(name), declared)}")
-        if array.dtype != variable.dtype:
+        require_known(name, declared, f"unknown feed {name!r}: the program has no such input")
+        if array.dtype != (variable := declared[name]).dtype:
             raise Error(f"feed {name!r} has dtype {array.dtype}, but the input is {variable.dtype}")
         if array.shape != variable.shape:
             raise Error(f"feed {name!r} has shape {list(array.shape)}, but the input has {list(variable.shape)}")
@@ -45,4 +44,4 @@ def generate_feeds(program: Program, rng: np.random.Generator) -> dict[str, Arra
 
 def generate_cotangents(program: Program, rng: np.random.Generator) -> dict[int, Array]:
     """A weight for each element of each float output, none so small that its share of a gradient could be lost."""
-    return {position: terms(rng, x.type) for position, x in enumerate(program.outputs) if x.dtype in FLOATS}
+    return {position: terms(rng, x.type) for position, x in enumerate(program.outputs) if is_float(x.dtype)}

@@ -5,31 +5,23 @@ import time
 import traceback
 from dataclasses import replace
 
-from cinn_like.checking._classify import failure_of
-from cinn_like.checking._compare import compare
-from cinn_like.checking._failure import Failure, Symptom
-from cinn_like.checking._reseeding import seeding_complaint
-from cinn_like.checking._verdict import Result, Verdict
+from cinn_like import xla
+from cinn_like.backends import Environment
 from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Array, Error, FatalError, Job
+from cinn_like.ops import OPS, Role
 from cinn_like.reference import Bounded, Sharpness, expect, expect_gradients, sharpness, unknown_gradients
-from cinn_like.xla import (
-    EXECUTE,
-    BackendError,
-    BackendWorker,
-    Controls,
-    Crash,
-    Environment,
-    Execution,
-    OwnFault,
-    Stage,
-    Timeout,
-    Unsupported,
-)
+from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Controls, Execution, Stage
+from ._checker import seeding_complaint
+from ._classify import failure_of
+from ._compare import compare
+from ._failure import Failure, Symptom
+from ._reseeding import plan_reseeding
+from ._verdict import Result, Verdict
 
 DEFAULT_TIMEOUT = 120.0
 
-_VERDICTS = {BackendError: Verdict.ERROR, Crash: Verdict.CRASH, Timeout: Verdict.TIMEOUT}
+_VERDICTS = {BackendError: Verdict.ERROR, xla.Crash: Verdict.CRASH, xla.Timeout: Verdict.TIMEOUT}
 _FRAMES_SHOWN = 4
 
 
@@ -40,10 +32,10 @@ def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
         result = _judge(job, worker, timeout, controls or Controls(), environment)
     except FatalError:
         raise
-    except Unsupported as lack:
+    except xla.Unsupported as lack:
         return Result(Verdict.UNSUPPORTED, str(lack))
     except Exception as error:
-        if not isinstance(error, BackendError) or isinstance(error, OwnFault):
+        if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
             return own_fault(error)
         failure = failure_of(error)
         result = Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
@@ -58,7 +50,7 @@ def own_fault(error: Exception) -> Result:
         return Result(Verdict.BROKEN, "there is not enough memory to work out the expected result")
     if isinstance(error, Error):
         return Result(Verdict.BROKEN, str(error))
-    if isinstance(error, OwnFault):
+    if isinstance(error, xla.OwnFault):
         return Result(Verdict.BROKEN, f"{error}\nThis is no fault of the backend.")
     frames = "".join(traceback.format_tb(error.__traceback__, -_FRAMES_SHOWN))
     return Result(Verdict.BROKEN, f"{type(error).__name__}: {error}\n{frames}This is no fault of the backend.")
@@ -77,27 +69,30 @@ def expect_results(job: Job, platform: str, deadline: float = math.inf) -> tuple
 
 def _judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls, environment: Environment) -> Result:
     def outputs_of(other: Job) -> list[Array]:
-        outputs: list[Array] = worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout).outputs
-        return outputs
+        executions.append(worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
+        return executions[-1].outputs or []
 
     deadline = time.monotonic() + timeout
     with worker.calling(EXECUTE, job, controls, timeout=timeout) as answer:
         expected, in_time = expect_results(job, environment.platform, deadline) if environment.runs else ([], True)
         widths = sharpness(job.program, job.feeds, expected)
         execution: Execution = answer()
+    executions: list[Execution] = [execution]
 
     result = Result(Verdict.COMPILED)
     if execution.outputs is not None:
         result = compare(execution.outputs, expected, job.result_names)
         result = replace(result, width=max((each.width for each in widths), default=None))
-        if result.ok and (complaint := seeding_complaint(job, execution.outputs, outputs_of)):
+        plan = plan_reseeding(job.program)
+        reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))
+        if result.ok and (complaint := seeding_complaint(execution.outputs, plan.calls, plan.other_seeds, *reruns)):
             result = _failed(result, Verdict.WRONG, Failure(Symptom.NOT_RANDOM, detail=complaint))
     if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
         result = _failed(result, Verdict.UNFUSED, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint))
     if result.ok and (doubts := _doubts(job, expected, widths)):
         late = f"the reference did not finish the gradients within the timeout of {timeout:g} s"
         result = replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(doubts) if in_time else late)
-    return replace(result, xla_seconds=execution.xla_seconds)
+    return replace(result, xla_seconds=sum(each.xla_seconds for each in executions))
 
 
 def _failed(result: Result, verdict: Verdict, failure: Failure) -> Result:
@@ -134,5 +129,5 @@ def _may_have_damaged_the_worker(job: Job, result: Result, environment: Environm
 
 def _writes_by_index(job: Job) -> bool:
     """The gradient of an op that reads by index writes by index."""
-    names = ("scatter", "dynamic_update_slice", *(("gather", "lookup", "dynamic_slice") if job.cotangents else ()))
-    return any(node.op.startswith(names) for node in job.program.nodes)
+    ops = [OPS[node.op] for node in job.program.nodes]
+    return any(op.writes_by_index or (job.cotangents and op.parameters_with(Role.INDEX | Role.START)) for op in ops)

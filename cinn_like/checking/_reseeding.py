@@ -1,42 +1,34 @@
-"""Holds random ops to their seeds: equal seeds agree, and unequal ones differ."""
+"""Plans the further runs that hold random ops to their seeds."""
 
 import dataclasses
 import zlib
-from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from cinn_like.ir import Array, Job, Node, Program
+from cinn_like.ir import Job, Node, Program, producers_of, results_of
 from cinn_like.reference.random import is_random, must_vary_with_seed
 
-#: What another seed may differ in: the lowest bit, or one that a backend loses by narrowing the seed.
+#: The bits in which another seed may differ: the lowest, or one that a backend loses by narrowing the seed.
 _FLIPS = (1, 1, 2**16, 2**32, 2**32, -(2**63))
 
 
-def seeding_complaint(job: Job, outputs: Sequence[Array], run: Callable[[Job], Sequence[Array]]) -> str | None:
-    """What is wrong with those of the job's `outputs` that come straight from a random op, if anything.
+class Reseeding(NamedTuple):
+    #: The node of each output that comes straight from a random op, by position.
+    nodes: dict[int, Node]
+    #: For the outputs that must change with their seed; and the job that draws them from these.
+    other_seeds: dict[int, int]
+    job: Job
 
-    `run` gives the backend's outputs for a job. It is not called unless there are such outputs.
-    """
-    program = job.program
-    positions = {
-        node: program.outputs.index(node.outputs[0])
-        for node in program.nodes
-        if is_random(node) and node.outputs[0] in program.outputs and node.outputs[0].size
-    }
-    if not positions:
-        return None
-    again = run(job)
-    for node, position in positions.items():
-        if again[position].tobytes() != outputs[position].tobytes():
-            return f"{node.op} gave other values when it ran again with the same seed, {node.attrs['seed']}"
+    @property
+    def calls(self) -> dict[int, tuple[str, int]]:
+        return {position: (node.op, node.attrs["seed"]) for position, node in self.nodes.items()}
 
-    twins = {node: _reseeded(node) for node in positions if must_vary_with_seed(node)}
-    if not twins:
-        return None
-    reseeded = Program(program.name, (), tuple(twins.values()), tuple(node.outputs[0] for node in twins))
-    for (node, twin), other in zip(twins.items(), run(Job(reseeded, {}, frozenset())), strict=True):
-        if other.tobytes() == outputs[positions[node]].tobytes():
-            return f"{node.op} gave the same values for the seeds {node.attrs['seed']} and {twin.attrs['seed']}"
-    return None
+
+def plan_reseeding(program: Program) -> Reseeding:
+    random = producers_of(filter(is_random, program.nodes))
+    nodes = {program.outputs.index(x): node for x, node in random.items() if x in program.outputs and x.size}
+    twins = {position: _reseeded(node) for position, node in nodes.items() if must_vary_with_seed(node)}
+    reseeded = Program(program.name, (), tuple(twins.values()), results_of(twins.values()))
+    return Reseeding(nodes, {position: twin.attrs["seed"] for position, twin in twins.items()}, Job(reseeded, {}))
 
 
 def _reseeded(node: Node) -> Node:

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass, field
 
-from cinn_like.checking._failure import Failure, Symptom
+from ._failure import Failure, Symptom
 
 
 class Verdict(enum.StrEnum):

@@ -2,6 +2,6 @@
 
 import sys
 
-from cinn_like.cli import main
+from . import main
 
 sys.exit(main())

@@ -2,14 +2,12 @@
 
 import argparse
 
+from cinn_like.coverage import as_markdown, checklists, in_full, op_reference, overview
 from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
 from cinn_like.replay import apis_by_op
 from cinn_like.running import comma_list
-from cinn_like.testing._coverage import checklists
-from cinn_like.testing._coverage_reference import op_reference
-from cinn_like.testing._coverage_text import as_markdown, in_full, overview
-from cinn_like.testing._suite import suite_groups
+from cinn_like.testing.suite import suite_groups
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

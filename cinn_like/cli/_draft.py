@@ -8,8 +8,7 @@ from typing import Any
 
 from cinn_like.checking import Verdict
 from cinn_like.ir import Error, require
-from cinn_like.report import Merged, counted, merge
-from cinn_like.report._draft import CaseLister, draft_entries
+from cinn_like.report import CaseLister, Merged, counted, draft_entries, merge
 from cinn_like.running import KNOWN_FAULTS_VERSION, load_faults
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."

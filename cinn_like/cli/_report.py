@@ -4,11 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from cinn_like.report import Record, Summary, merge
-from cinn_like.report._accuracy import accuracy_table
-from cinn_like.report._settings import headline
-from cinn_like.report._tallies import slowest_ops
-from cinn_like.report._text import printable
+from cinn_like.report import Record, Summary, accuracy_table, headline, merge, printable, slowest_ops
 
 _SLOWEST_SHOWN = 10
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from cinn_like.backends import is_jax_variable
 from cinn_like.checking import FAILING, Result, Verdict, judge
-from cinn_like.checking._locating import locate
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, require
 from cinn_like.report import Record, printable, read_records, read_run
-from cinn_like.running import BAD_INPUT, Examiner, RunFlags, compile_pattern
-from cinn_like.xla import is_jax_variable
+from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern
+from cinn_like.shrink import locate
 
 _LONGEST_NAME = 150
 
@@ -31,7 +31,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from cinn_like.report._repro import Outcome, reproducer, run_script  # late, so that other subcommands start fast
+    from cinn_like.triage import ScriptOutcome, reproducer, run_script
 
     made = read_run(options.folder)
     record = _find_record(read_records(options.folder), options.case)
@@ -40,22 +40,22 @@ def run(options: argparse.Namespace) -> int:
     variables = tuple(
         (name, str(value)) for name, value in (made["environment"] or {}).items() if is_jax_variable(name)
     )
-    examiner = Examiner(_flags_of(made), variables=variables)
-    examiner.worker.launch()
+    runner = CaseRunner(_flags_of(made), variables=variables)
+    runner.worker.launch()
     job = _rebuild(record, made, options.module)
 
-    timeout = examiner.flags.case_timeout
-    examine = functools.partial(judge, worker=examiner.worker, timeout=timeout)
+    timeout = runner.flags.case_timeout
+    examine = functools.partial(judge, worker=runner.worker, timeout=timeout)
     result = examine(job)
-    notes = _changes(record, made, job, examiner)
+    notes = _changes(record, made, job, runner)
     if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and len(job.program.nodes) > 1:
         notes.append(locate(job, result.verdict, examine))
-    story = "\n\n".join([_failure(record, made, result, examiner), *notes])
-    _write(path, reproducer(job, examiner.worker, timeout, story).script)
+    story = "\n\n".join([_failure(record, made, result, runner), *notes])
+    _write(path, reproducer(job, runner.worker, timeout, story).script)
 
     outcome, output = run_script(path, timeout)
     print(printable(f"{story}\n\nwrote {path}, which {outcome.value} here:\n{textwrap.indent(output, '  ')}"))
-    return BAD_INPUT if outcome is Outcome.BROKEN else 0
+    return BAD_INPUT if outcome is ScriptOutcome.BROKEN else 0
 
 
 def _find_record(records: Iterable[Record], wanted: str) -> Record:
@@ -96,8 +96,7 @@ def _rebuild(record: Record, made: Mapping[str, Any], module: str | None) -> Job
         require(record.config, f"{record.id} has no config to rebuild it from")
         return job_for(str(record.config), made["flags"])
 
-    from cinn_like.testing._op_test import cases_of, groups_in
-    from cinn_like.testing._suite import suite_groups
+    from cinn_like.testing.suite import cases_of, groups_in, suite_groups
 
     for group in suite_groups() if module is None else groups_in(_imported(module)):
         for case in cases_of(group, bool(made["flags"].get("full"))) if record.id.startswith(group.__name__) else ():
@@ -117,7 +116,7 @@ def _imported(module: str) -> ModuleType:
         raise Error(f"cannot import --module={module}: {cause}") from None
 
 
-def _changes(record: Record, made: Mapping[str, Any], job: Job, examiner: Examiner) -> list[str]:
+def _changes(record: Record, made: Mapping[str, Any], job: Job, runner: CaseRunner) -> list[str]:
     """How the rebuilt case may differ from the one that ran."""
     notes = []
     inputs = [{"dtype": x.dtype.name, "shape": list(x.shape)} for x in job.program.inputs]
@@ -126,17 +125,17 @@ def _changes(record: Record, made: Mapping[str, Any], job: Job, examiner: Examin
     if not is_same or (lines and not lines.issuperset(map(str, job.program.nodes))):
         ran = textwrap.indent(record.program or ", ".join(record.ops), "  ")
         notes.append(f"The rebuilt program differs from the report's, which was:\n{ran}")
-    if (then := made["versions"].get("jax")) != (now := examiner.environment.versions["jax"]):
+    if (then := made["versions"].get("jax")) != (now := runner.environment.versions["jax"]):
         notes.append(f"The report was made with jax {then}, and this StableHLO with jax {now}.")
     return notes
 
 
-def _failure(record: Record, made: Mapping[str, Any], result: Result, examiner: Examiner) -> str:
+def _failure(record: Record, made: Mapping[str, Any], result: Result, runner: CaseRunner) -> str:
     """As it is here, or else as it was in the run."""
     if result.ok:
         verdict, message, where = record.verdict, record.message, f"{made['backend']}, in the report"
     else:
-        verdict, message, where = result.verdict, result.message, str(examiner.environment)
+        verdict, message, where = result.verdict, result.message, str(runner.environment)
     return f"{verdict}  {record.id}    {where}\n{textwrap.indent(message, '  ')}".rstrip()
 
 

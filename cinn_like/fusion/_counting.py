@@ -7,9 +7,9 @@ _COMPUTATION = re.compile(r"^(?P<entry>ENTRY )?%(?P<name>\S+) [^\n]*\{\n(?P<body
 _INSTRUCTION = re.compile(r"^\s*(?:ROOT )?%(?P<name>\S+) = .*? (?P<opcode>[a-z][a-z0-9-]*)\((?P<rest>.*)", re.MULTILINE)
 _CALLEES = re.compile(r"\b(?:to_apply|calls|condition|body|\w+_computations?)=(\{[^}]*\}|%[^\s,]+)")
 
-#: They name memory or order the work, and launch nothing.
+#: These instructions only name memory or order the work, and launch nothing.
 _FREE = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all", "add-dependency", "opt-barrier"}
-#: They launch whatever their computations do.
+#: These launch whatever the computations that they call do.
 _CONTROL = {"call", "while", "conditional", "async-start"}
 
 

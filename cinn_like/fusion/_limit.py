@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from cinn_like.fusion._counting import kernels_in
-from cinn_like.fusion._planning import Plan, fusion_groups
-from cinn_like.fusion._table import DEPARTURES
 from cinn_like.ir import Program
+from ._counting import kernels_in
+from ._planning import FusionPlan, fusion_groups
+from ._table import DEPARTURES
 
 
 def kernel_limit(program: Program) -> int | None:
@@ -33,7 +33,7 @@ def fusion_complaint(program: Program, optimized_hlo: str, limit: int) -> str | 
     return "\n".join(lines)
 
 
-def _allowances(plan: Plan) -> Iterator[tuple[str, int | None]]:
+def _allowances(plan: FusionPlan) -> Iterator[tuple[str, int | None]]:
     for group in plan:
         wanted = {x for node in plan.program.nodes if node not in group for x in node.inputs}
         results = [x for node in group for x in node.outputs if x in wanted or x in plan.program.outputs]

@@ -1,17 +1,17 @@
-"""Parts a program into kernels, knowing nothing of an op but its fusion class."""
+"""Partitions a program into kernels, knowing nothing of an op but its fusion class."""
 
 import graphlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cinn_like.fusion._table import ANCHORS, FUSES_INTO, Group
 from cinn_like.ir import FusionClass, Node, Program
 from cinn_like.ops import verify
+from ._table import ANCHORS, FUSES_INTO, Group
 
 
 @dataclass(frozen=True)
-class Plan(Sequence[Group]):
+class FusionPlan(Sequence[Group]):
     """A program's groups, in an order in which they can run. It prints as the program, group by group."""
 
     program: Program = field(repr=False)
@@ -29,13 +29,13 @@ class Plan(Sequence[Group]):
         return "\n".join([heading, *groups, ending])
 
 
-def fusion_groups(program: Program) -> Plan:
+def fusion_groups(program: Program) -> FusionPlan:
     """The groups of nodes that can each be one kernel. Every node is in one group, and groups form no cycle."""
     verify(program)
     partition = _Partition(program.nodes)
     while partition.sweep():
         pass
-    return Plan(program, partition.in_running_order())
+    return FusionPlan(program, partition.in_running_order())
 
 
 class _Partition:

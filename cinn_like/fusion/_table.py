@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from cinn_like.ir import FusionClass, Node, Variable
-from cinn_like.ops import OPS
+from cinn_like.ops import OPS, OnGpu
 
 Group = tuple[Node, ...]
 
@@ -14,7 +14,7 @@ _LIGHT = {FusionClass.ElementWise, FusionClass.Broadcast, FusionClass.Injective}
 FUSES_INTO: dict[FusionClass, set[FusionClass]] = {
     # Any one of their elements is cheap to compute where it is needed.
     **dict.fromkeys(_LIGHT, _LIGHT | {FusionClass.Reduction}),
-    # Only the thread that finishes an element has it.
+    # Only the thread that finishes an element has its value.
     FusionClass.Reduction: {FusionClass.ElementWise},
     # Likewise, but adding a bias is of the class Broadcast.
     FusionClass.OutFusible: {FusionClass.ElementWise, FusionClass.Broadcast},
@@ -33,14 +33,13 @@ class Departure:
 
 
 # Up to these sizes XLA was seen to keep a reduction in one kernel. Beyond them its cost model decides.
-_LANE_WITH_PRODUCERS = 256
-_LANE_IN_ONE_PASS = 1024
+_LENGTH_WITH_PRODUCERS = 256
+_LENGTH_IN_ONE_PASS = 1024
 _LARGE_TRANSPOSE = 4096
 
-#: Each lowers to at most one instruction, of one operand.
-_PLAIN_EPILOGUES = {"cast", "abs", "negative", "exp", "log", "sqrt", "rsqrt", "tanh", "reshape", "expand_dims"}
-_PASSES = {"softmax", "norm", "batchnorm", "batch_norm_grad", "elementwise_add_grad"}
-_UPDATES = {"scatter_assign", "slice_assign", "dynamic_update_slice"}
+
+def _is(node: Node, form: OnGpu) -> bool:
+    return OPS[node.op].on_gpu is form
 
 
 def _any_number_with(is_open_ended: Callable[[Node], bool]) -> Callable[[Group, Sequence[Variable]], int | None]:
@@ -51,18 +50,18 @@ def _reductions(group: Group) -> list[Node]:
     return [node for node in group if node.fusion_class == FusionClass.Reduction]
 
 
-def _has_lanes_over(length: int, nodes: Group) -> bool:
+def _reduces_more_than(length: int, nodes: Group) -> bool:
     return any(node.inputs[0].size > length * node.outputs[0].size for node in _reductions(nodes))
 
 
 def _for_large_transposes(group: Group, _: Sequence[Variable]) -> int:
-    large = [node for node in group if node.op == "transpose" and node.outputs[0].size > _LARGE_TRANSPOSE]
+    large = [node for node in group if _is(node, OnGpu.TRANSPOSE) and node.outputs[0].size > _LARGE_TRANSPOSE]
     return len(large) if _reductions(group) else 0
 
 
 def _for_epilogues(group: Group, _: Sequence[Variable]) -> int:
     return any(
-        reduction.op in ("argmax", "argmin") or node.op not in _PLAIN_EPILOGUES
+        _is(reduction, OnGpu.ARG_REDUCTION) or not _is(node, OnGpu.ONE_INSTRUCTION)
         for reduction in _reductions(group)
         for node in group[group.index(reduction) + 1 :]
     )
@@ -77,7 +76,7 @@ DEPARTURES = [
     Departure(
         "A product or convolution goes to cuBLAS, cuDNN or Triton. The autotuner picks, and with its pick the layout "
         "changes, padding and epilogue.",
-        _any_number_with(lambda node: OPS[node.op].family in ("matmul", "conv")),
+        _any_number_with(lambda node: _is(node, OnGpu.LIBRARY_CALL)),
     ),
     Departure(
         "A NonFusible op is a whole algorithm or a library call.",
@@ -85,19 +84,21 @@ DEPARTURES = [
     ),
     Departure(
         "These reductions are made of several, and of broadcasts of their results.",
-        _any_number_with(lambda node: node.op in _PASSES and node.fusion_class == FusionClass.Reduction),
+        _any_number_with(
+            lambda node: _is(node, OnGpu.SEVERAL_REDUCTIONS) and node.fusion_class == FusionClass.Reduction
+        ),
     ),
     Departure(
         "An update is made in place, on a copy, and a scatter first settles its duplicates.",
-        _any_number_with(lambda node: node.op in _UPDATES),
+        _any_number_with(lambda node: _is(node, OnGpu.UPDATE_OF_A_COPY)),
     ),
     Departure(
-        "Few threads share a long lane, so its elements may be computed beforehand by more.",
-        lambda group, _: _has_lanes_over(_LANE_WITH_PRODUCERS, group[1:]),
+        "A long reduction uses few threads, so its operand may be computed beforehand by a kernel with more.",
+        lambda group, _: _reduces_more_than(_LENGTH_WITH_PRODUCERS, group[1:]),
     ),
     Departure(
-        "A very long lane is reduced in two passes.",
-        lambda group, _: _has_lanes_over(_LANE_IN_ONE_PASS, group),
+        "A very long reduction takes two passes.",
+        lambda group, _: _reduces_more_than(_LENGTH_IN_ONE_PASS, group),
     ),
     Departure("A large transpose is cheaper on its own than as a reduction's strided reads.", _for_large_transposes),
     Departure(

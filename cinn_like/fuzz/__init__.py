@@ -1,5 +1,3 @@
 """Random programs of several ops, checked against the reference. What fails is shrunk to a finding."""
 
-from cinn_like.fuzz._campaign import FuzzFlags, fuzz
-
-__all__ = ["FuzzFlags", "fuzz"]
+from ._campaign import FuzzFlags, fuzz

@@ -1,4 +1,4 @@
-"""A run of the fuzzer. The parent plans and keeps the books; each child grows, checks and investigates programs."""
+"""A run of the fuzzer. The parent plans and keeps the records; each child grows, checks and investigates programs."""
 
 import contextlib
 import dataclasses
@@ -11,16 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.checking import FAILING, Result, Verdict
-from cinn_like.fuzz._coverage import Coverage, Edge, edges_of
-from cinn_like.fuzz._finding import Finding
-from cinn_like.fuzz._findings import Findings
-from cinn_like.fuzz._grower import NoProgram, grow
-from cinn_like.fuzz._planner import Plan, Vocabulary, plans
-from cinn_like.fuzz._triage import investigate
 from cinn_like.ir import ALL, Job, require
 from cinn_like.ops import OPS, find_op
 from cinn_like.report import write_coverage
-from cinn_like.running import LIST, Examiner, Ledger, RunFlags, Task, flag, non_negative, run_tasks, seconds
+from cinn_like.running import LIST, CaseRunner, Recorder, RunFlags, Task, flag, non_negative, run_tasks, seconds
+from cinn_like.triage import Finding, Findings, investigate
+from ._coverage import Coverage, Edge, edges_of
+from ._grower import NoProgram, grow
+from ._planner import ProgramPlan, Vocabulary, plans
 
 _DEFAULT_SECONDS = 60
 
@@ -42,7 +40,7 @@ class FuzzFlags(RunFlags):
 
 @dataclass
 class FuzzTask(Task):
-    plan: Plan
+    plan: ProgramPlan
     flags: FuzzFlags
     #: When the run is to end, as a value of `time.monotonic()`.
     end: float = math.inf
@@ -64,9 +62,9 @@ class FuzzTask(Task):
         self.edges = edges_of(job.program)
         return job
 
-    def explain(self, job: Job, result: Result, examiner: Examiner) -> Result:
+    def explain(self, job: Job, result: Result, runner: CaseRunner) -> Result:
         deadline = min(time.monotonic() + _SHRINKING_SECONDS, self.end + _OVERTIME_SECONDS)
-        self.finding = investigate(job, result, examiner, deadline)
+        self.finding = investigate(job, result, runner, deadline)
         if self.finding.fault is not None:
             return dataclasses.replace(result, verdict=Verdict.KNOWN, fault=self.finding.fault)
         return dataclasses.replace(result, message=f"{result.message}\nfinding: {self.finding.cause}")
@@ -83,46 +81,46 @@ class FuzzTask(Task):
 def fuzz(flags: FuzzFlags, jobs: int) -> int:
     """Returns the exit status."""
     asked_for = [find_op(name).name for name in flags.op or OPS]
-    examiner = Examiner(flags)
+    runner = CaseRunner(flags)
     vocabulary = Vocabulary(
-        tuple(name for name in OPS if name in asked_for and name not in examiner.profile.unsupported_ops),
-        tuple(dtype for dtype in ALL if dtype not in examiner.profile.unsupported_dtypes),
+        tuple(name for name in OPS if name in asked_for and name not in runner.profile.unsupported_ops),
+        tuple(dtype for dtype in ALL if dtype not in runner.profile.unsupported_dtypes),
     )
     planned = plans(flags.seed, vocabulary)
-    print(examiner.headline, flush=True)
-    ledger, coverage = Ledger(examiner, "fuzz"), Coverage(vocabulary)
-    findings = Findings(ledger.folder)
+    print(runner.headline, flush=True)
+    recorder, coverage = Recorder(runner, "fuzz"), Coverage(vocabulary)
+    findings = Findings(recorder.folder)
     total = None if flags.seconds or flags.shard else flags.programs
-    ledger.plan(total)
-    ledger.show_progress(total)
+    recorder.plan(total)
+    recorder.show_progress(total)
 
     started = time.monotonic()
     end = started + (flags.seconds or (_DEFAULT_SECONDS if flags.programs is None else math.inf))
     ran_to_its_end = False
     try:
-        with contextlib.closing(run_tasks(_due(planned, flags, end), examiner, jobs)) as outcomes:
+        with contextlib.closing(run_tasks(_due(planned, flags, end), runner, jobs)) as outcomes:
             for task, record in outcomes:
                 if record.ops:
                     coverage.add(record.ops, task.edges, record.judged, record.left_out)
                 if task.finding is not None:
                     if findings.add(task.finding):
-                        ledger.say(f"{findings.describe(task.finding)}\n  found by: {record.rerun}\n")
+                        recorder.say(f"{findings.describe(task.finding)}\n  found by: {record.rerun}\n")
                     record = dataclasses.replace(record, finding=findings.as_dict(task.finding))
-                ledger.keep(record, quietly=record.verdict in FAILING or record.warning)
+                recorder.keep(record, quietly=record.verdict in FAILING or record.warning)
         ran_to_its_end = True
     finally:
         covered = coverage.describe(time.monotonic() - started)
-        ledger.say(f"{findings.summary()}\n{covered}")
-        ledger.note(coverage=covered)
-        if ledger.folder is not None:
-            write_coverage(ledger.folder, covered)
-        ledger.close(ran_to_its_end)
-    counts = ledger.summary.counts
+        recorder.say(f"{findings.summary()}\n{covered}")
+        recorder.note(coverage=covered)
+        if recorder.folder is not None:
+            write_coverage(recorder.folder, covered)
+        recorder.close(ran_to_its_end)
+    counts = recorder.summary.counts
     require(coverage.programs or not counts[Verdict.SKIPPED], "no program can be made of these ops and dtypes")
-    return ledger.summary.exit_status
+    return recorder.summary.exit_status
 
 
-def _due(planned: Iterator[Plan], flags: FuzzFlags, end: float) -> Iterator[FuzzTask]:
+def _due(planned: Iterator[ProgramPlan], flags: FuzzFlags, end: float) -> Iterator[FuzzTask]:
     numbered = itertools.islice(planned, flags.first, None if flags.programs is None else flags.first + flags.programs)
     in_time = itertools.takewhile(lambda _: time.monotonic() < end, numbered)
     return (task for plan in in_time if flags.in_shard((task := FuzzTask(plan, flags, end)).id))

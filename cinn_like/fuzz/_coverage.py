@@ -1,17 +1,17 @@
-"""What the programs of a run have reached."""
+"""Which ops, and pairs of ops, the programs of a run have covered."""
 
 from collections import Counter
 
-from cinn_like.fuzz._planner import Vocabulary, is_source
-from cinn_like.ir import FusionClass, Program
+from cinn_like.ir import FusionClass, Program, producers_of
 from cinn_like.ops import OPS
+from ._planner import Vocabulary, is_source
 
 #: An op and its class, then those of a node that uses its result.
 Edge = tuple[str, FusionClass, str, FusionClass]
 
 
 def edges_of(program: Program) -> set[Edge]:
-    producers = {x: node for node in program.nodes for x in node.outputs}
+    producers = producers_of(program.nodes)
     pairs = ((producers[x], node) for node in program.nodes for x in node.inputs if x in producers)
     return {(first.op, first.fusion_class, second.op, second.fusion_class) for first, second in pairs}
 

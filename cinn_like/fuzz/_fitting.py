@@ -5,17 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.fuzz._draft import Draft
 from cinn_like.ir import Error, Shape, TensorType, Variable
-from cinn_like.ops import Dice
+from cinn_like.ops import Draw
+from ._partial_program import PartialProgram
 
 
 class Fitter:
     def __init__(
-        self, draft: Draft, d: Dice, operand: Callable[[TensorType], Variable], start: Callable[[int], Variable]
+        self,
+        partial: PartialProgram,
+        d: Draw,
+        operand: Callable[[TensorType], Variable],
+        start: Callable[[int], Variable],
     ) -> None:
-        """`operand` gives a further tensor of a type, and `start` a scalar for a block with so much room to move."""
-        self._draft, self._d, self._operand, self._start = draft, d, operand, start
+        """`operand` makes a tensor of a type. `start` makes a dynamic slice's start, given its largest legal value."""
+        self._partial, self._d, self._operand, self._start = partial, d, operand, start
 
     def relative_of(self, shape: Shape) -> Shape:
         """A shape from which `fit` reaches `shape`."""
@@ -34,12 +38,12 @@ class Fitter:
         return tuple(d.choice(relatives))
 
     def fit(self, x: Variable, shape: Shape) -> Variable:
-        """`Error` if no one op does it. A tensor that has the shape already is stirred."""
-        ways = [self._transposed, self._reshaped, self._stretched, self._sliced, self._padded, self._joined]
+        """`Error` if no one op does it. A tensor that has the shape already is transposed, reversed or rotated."""
+        ways = [self._transposed, self._reshaped, self._broadcast, self._sliced, self._padded, self._joined]
         if x.shape == shape:
             ways = [self._transposed, self._reversed, self._rolled]
         for position in map(int, self._d.rng.permutation(len(ways))):
-            with self._draft.tentatively():
+            with self._partial.tentatively():
                 if (fitted := ways[position](x, shape)) is not None:
                     return fitted
         raise Error(f"{x} does not fit {shape}")
@@ -49,13 +53,14 @@ class Fitter:
             return None
         axes = np.empty(x.rank, int)
         axes[np.argsort(shape, stable=True)] = np.lexsort([self._d.rng.random(x.rank), np.array(x.shape)])
-        return None if axes.tolist() == list(range(x.rank)) else self._draft.call("transpose", x=x, axis=axes.tolist())
+        order = axes.tolist()
+        return None if order == list(range(x.rank)) else self._partial.call("transpose", x=x, axis=order)
 
     def _reshaped(self, x: Variable, shape: Shape) -> Variable | None:
-        return self._draft.call("reshape", x=x, shape=shape) if x.size == math.prod(shape) else None
+        return self._partial.call("reshape", x=x, shape=shape) if x.size == math.prod(shape) else None
 
     def _reversed(self, x: Variable, shape: Shape) -> Variable | None:
-        return self._draft.call("reverse", x=x, axis=self._d.axes(x.rank, at_least=1)) if x.rank else None
+        return self._partial.call("reverse", x=x, axis=self._d.axes(x.rank, at_least=1)) if x.rank else None
 
     def _rolled(self, x: Variable, shape: Shape) -> Variable | None:
         if not (axes := [axis for axis, size in enumerate(shape) if size > 1]):
@@ -63,14 +68,14 @@ class Fitter:
         axis = self._d.choice(axes)
         cut = self._d.integer(1, shape[axis] - 1)
         ranges = [(cut, shape[axis]), (0, cut)]
-        parts = [self._draft.call("slice", x=x, axes=[axis], starts=[start], ends=[end]) for start, end in ranges]
-        return self._draft.call("concat", xs=parts, axis=axis)
+        parts = [self._partial.call("slice", x=x, axes=[axis], starts=[start], ends=[end]) for start, end in ranges]
+        return self._partial.call("concat", xs=parts, axis=axis)
 
-    def _stretched(self, x: Variable, shape: Shape) -> Variable | None:
+    def _broadcast(self, x: Variable, shape: Shape) -> Variable | None:
         for _ in range(6 if x.rank <= len(shape) else 0):
             axes = sorted(self._d.rng.permutation(len(shape))[: x.rank].tolist())
             if all(size in (1, shape[axis]) for size, axis in zip(x.shape, axes, strict=True)):
-                return self._draft.call("broadcast_to", x=x, out_shape=shape, broadcast_axes=axes)
+                return self._partial.call("broadcast_to", x=x, out_shape=shape, broadcast_axes=axes)
         return None
 
     def _sliced(self, x: Variable, shape: Shape) -> Variable | None:
@@ -78,12 +83,12 @@ class Fitter:
         if not room or min(room) < 0:
             return None
         if d.flip(0.3):
-            return self._draft.call("dynamic_slice", x=x, starts=list(map(self._start, room)), sizes=shape)
+            return self._partial.call("dynamic_slice", x=x, starts=list(map(self._start, room)), sizes=shape)
         strides = [1 + (spare >= size - 1 and d.flip(0.25)) for size, spare in zip(shape, room, strict=True)]
         spans = [max((size - 1) * stride + 1, 0) for size, stride in zip(shape, strides, strict=True)]
         starts = [d.choice((0, spare, d.integer(0, spare))) for spare in _differences(x.shape, tuple(spans))]
         ends = [start + span for start, span in zip(starts, spans, strict=True)]
-        return self._draft.call("slice", x=x, axes=[], starts=starts, ends=ends, strides=strides)
+        return self._partial.call("slice", x=x, axes=[], starts=starts, ends=ends, strides=strides)
 
     def _padded(self, x: Variable, shape: Shape) -> Variable | None:
         d, missing = self._d, _differences(shape, x.shape)
@@ -91,7 +96,7 @@ class Fitter:
             return None
         low = [d.choice((0, cells, cells // 2, d.integer(-1, 1))) for cells in missing]
         high = [cells - before for cells, before in zip(missing, low, strict=True)]
-        return self._draft.call("pad", x=x, low=low, high=high, value=d.choice((0, 0, 1)))
+        return self._partial.call("pad", x=x, low=low, high=high, value=d.choice((0, 0, 1)))
 
     def _joined(self, x: Variable, shape: Shape) -> Variable | None:
         missing = _differences(shape, x.shape)
@@ -99,7 +104,7 @@ class Fitter:
             return None
         axis = int(np.argmax(missing))
         rest = self._operand(TensorType(x.dtype, (*shape[:axis], missing[axis], *shape[axis + 1 :])))
-        return self._draft.call("concat", xs=[x, rest] if self._d.flip() else [rest, x], axis=axis)
+        return self._partial.call("concat", xs=[x, rest] if self._d.flip() else [rest, x], axis=axis)
 
 
 def _differences(shape: Shape, other: Shape) -> list[int]:

@@ -1,7 +1,7 @@
 """Makes a program of a plan.
 
-The plan's ops form a spine: each takes the result of the one before. Their other operands are what reaches most
-rewrites, so these are seldom just inputs. A step whose result the reference cannot judge is taken back.
+The plan's ops form a chain: each takes the result of the one before, its subject. Most rewrites match on how the other
+operands were made, so these are seldom just inputs. A step whose result the reference cannot judge is undone.
 """
 
 import functools
@@ -9,14 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.fuzz._draft import Draft
-from cinn_like.fuzz._fitting import Fitter
-from cinn_like.fuzz._loaded_dice import LoadedDice
-from cinn_like.fuzz._planner import Plan, Step, is_source, steers, weighted
-from cinn_like.fuzz._values import Flavour, data_for, notable_number, with_specials
 from cinn_like.ir import (
     BOOL,
-    FLOATS,
     INT32,
     INTEGERS,
     DType,
@@ -26,16 +20,22 @@ from cinn_like.ir import (
     Shape,
     TensorType,
     Variable,
+    is_float,
     require,
     variables_of,
 )
-from cinn_like.ops import OPS, Dice, Domain, Op, between, draw_once
+from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
+from ._biased_draw import BiasedDraw
+from ._fitting import Fitter
+from ._partial_program import PartialProgram
+from ._planner import ProgramPlan, Step, is_control_operand, is_source, weighted
+from ._values import DataStyle, data_for, notable_number, with_specials
 
 _ATTEMPTS = 10
 _DEEPEST_OPERAND = 2
 _LEAST_JUDGED = 0.6
 
-#: Beyond this a tensor is large: too slow for XLA to fold as a constant, and for the families below.
+#: A larger tensor is too slow for XLA to fold as a constant, and too slow for the families below.
 _SMALL = 2000
 _SLOW_FAMILIES = ("linalg", "image", "random")
 
@@ -48,7 +48,7 @@ class NoProgram(Exception):
     """The plan's ops need a dtype or another op that the vocabulary lacks."""
 
 
-def grow(plan: Plan) -> Job:
+def grow(plan: ProgramPlan) -> Job:
     return _Grower(plan).job()
 
 
@@ -58,7 +58,7 @@ def _ranks_of(op: Op) -> frozenset[int]:
     rng, ranks = np.random.default_rng(0), set()
     for rank in [*range(9)] * 4:
         try:
-            if rank not in ranks and draw_once(op, Dice(rng, op.dtypes[0], (2,) * rank)):
+            if rank not in ranks and draw_once(op, Draw(rng, op.dtypes[0], (2,) * rank)):
                 ranks.add(rank)
         except Error:
             continue
@@ -66,31 +66,31 @@ def _ranks_of(op: Op) -> frozenset[int]:
 
 
 class _Grower:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ProgramPlan) -> None:
         self._plan, self._rng = plan, plan.rng()
-        self._d = d = Dice(self._rng, plan.dtype)
+        self._d = d = Draw(self._rng, plan.dtype)
         self._shape = self._first_shape()
         size = TensorType(plan.dtype, self._shape).size
-        self._draft = Draft(plan.vocabulary, most_elements=min(max(4 * size, 2 * _SMALL), 200_000))
-        self._fitter = Fitter(self._draft, d, self._operand, self._start)
+        self._partial = PartialProgram(plan.vocabulary, most_elements=min(max(4 * size, 2 * _SMALL), 200_000))
+        self._fitter = Fitter(self._partial, d, self._operand, self._start)
         self._menu = [OPS[name] for name in plan.theme.ops if name in plan.vocabulary.ops and not is_source(OPS[name])]
         self._subject: Variable | None = None
         self._partner: Variable | None = None
         self._depth = 0
         self._offers_shape = True
 
-        # Each program has habits of its own. Were every choice made afresh, all programs would be alike.
-        self._flavour = d.choice(list(Flavour))
-        self._special_chance = d.choice((0, 0, 0.6) if plan.dtype in FLOATS else (0, 0.7))
+        # These are drawn once for the whole program. Drawn for each operand, they would average out.
+        self._style = d.choice(list(DataStyle))
+        self._special_chance = d.choice((0, 0, 0.6) if is_float(plan.dtype) else (0, 0.7))
         self._constant_chance = 1 if size < _SMALL and d.flip(0.06) else d.choice((0, 0, 0.4, 0.9))
         self._index_dtype = d.choice([x for x in (*INTEGERS, INT32, INT32) if x in plan.vocabulary.dtypes] or [INT32])
-        kinship = plan.theme.kinship
+        reuse = plan.theme.reuse
         ways: dict[_Way, float] = {
             self._fresh: 6,
-            self._reused: 4 * kinship,
+            self._reused: 4 * reuse,
             self._twin: 3,
-            self._fitted: 1.5 * kinship,
-            self._derived: 0.7 * kinship,
+            self._fitted: 1.5 * reuse,
+            self._derived: 0.7 * reuse,
             self._computed: 1,
             self._moved: 1.5,
             self._splat: 1.5,
@@ -99,75 +99,75 @@ class _Grower:
         self._ways = {way: weight * d.choice((0.3, 1, 2)) for way, weight in ways.items()}
 
     def job(self) -> Job:
-        steps, draft = self._plan.steps, self._draft
+        steps, partial = self._plan.steps, self._partial
         for step in steps:
             self._take(step)
         # Among few ops, it may be that none can follow another. They then stand side by side.
         for step in steps * 3:
-            if len(draft.nodes) < 2:
+            if len(partial.nodes) < 2:
                 self._subject, self._shape = None, self._d.shape(min_size=1)
-                self._take(step, picky=False)
+                self._take(step, strict=False)
         # Some ops take a form of shape that no random one has. They then draw their own.
         for step in steps * 3:
-            if not draft.nodes:
+            if not partial.nodes:
                 self._subject, self._offers_shape = None, False
-                self._take(step, picky=False)
-        if not draft.nodes:
+                self._take(step, strict=False)
+        if not partial.nodes:
             raise NoProgram(f"no program can be made of {', '.join(sorted({step.op for step in steps}))}")
         # A result that is needed twice cannot be overwritten in place, or be fused away.
-        kept = [self._d.choice(draft.nodes).outputs[0]] if self._d.flip(0.08) else []
-        return draft.job(f"fuzz_{self._plan.number}", kept)
+        kept = [self._d.choice(partial.nodes).outputs[0]] if self._d.flip(0.08) else []
+        return partial.job(f"fuzz_{self._plan.number}", kept)
 
     def _first_shape(self) -> Shape:
         """Most ops keep the rank, so it should suit them all."""
         d, ops = self._d, [OPS[step.op] for step in self._plan.steps]
-        regime = d.choice(self._plan.theme.regimes)
+        sample_shape = d.choice(self._plan.theme.shape_samplers)
         ranks = _ranks_of(ops[0])
         for op in ops[1:]:
             ranks = ranks & _ranks_of(op) or ranks
-        shape = regime(d, None)
-        return shape if len(shape) in ranks or not ranks else regime(d, d.choice(sorted(ranks)[:3]))
+        shape = sample_shape(d, None)
+        return shape if len(shape) in ranks or not ranks else sample_shape(d, d.choice(sorted(ranks)[:3]))
 
-    def _take(self, step: Step, picky: bool = True) -> None:
-        """Lengthens the spine, unless every attempt fails."""
-        draft, op = self._draft, OPS[step.op]
+    def _take(self, step: Step, strict: bool = True) -> None:
+        """Adds the step to the chain, unless every attempt fails."""
+        partial, op = self._partial, OPS[step.op]
         for attempt in range(_ATTEMPTS):
             subject = self._subject
             if subject is not None and self._d.flip(0.06 + 0.4 * (subject.size <= 1) + 0.3 * (attempt > 5)):
                 subject = self._d.choice(self._tensors(subject.dtype))  # a fork
             if subject is None and attempt > 5:
                 self._shape = self._d.shape(min_size=1)
-            with draft.tentatively():
+            with partial.tentatively():
                 dtype = self._plan.dtype if subject is None else subject.dtype
-                dtype = step.gives if steers(op, dtype) or not op.data_operands else dtype
-                gives = step.gives if picky else None  # few shapes allow a bitcast to the planned dtype
-                result = self._apply(op, None if is_source(op) else subject, dtype, gives, wary=attempt > 2)
-                if picky:
-                    self._require_telling(result, subject)
-                self._subject = self._d.choice([x for x in draft.nodes[-1].outputs if x.dtype == result.dtype])
+                dtype = step.gives if is_control_operand(op, dtype) or not op.data_operands else dtype
+                gives = step.gives if strict else None  # few shapes allow a bitcast to the planned dtype
+                result = self._apply(op, None if is_source(op) else subject, dtype, gives, keep_to_domains=attempt > 2)
+                if strict:
+                    self._require_informative(result, subject)
+                self._subject = self._d.choice([x for x in partial.nodes[-1].outputs if x.dtype == result.dtype])
                 return
 
-    def _require_telling(self, result: Variable, subject: Variable | None) -> None:
-        draft, d = self._draft, self._d
-        require(draft.judged_share(result) >= _LEAST_JUDGED, "too little can be judged")
+    def _require_informative(self, result: Variable, subject: Variable | None) -> None:
+        partial, d = self._partial, self._d
+        require(partial.judged_share(result) >= _LEAST_JUDGED, "too little can be judged")
         if subject is not None and subject.size:
             require(result.size or d.flip(0.1), "nothing is left")
-            require(not draft.is_uniform(result) or draft.is_uniform(subject) or d.flip(0.25), "all is alike")
-            require(not draft.are_equal(result, subject) or d.flip(0.1), "nothing has changed")
+            require(not partial.is_uniform(result) or partial.is_uniform(subject) or d.flip(0.25), "all is alike")
+            require(not partial.are_equal(result, subject) or d.flip(0.1), "nothing has changed")
 
     def _apply(
-        self, op: Op, subject: Variable | None, dtype: DType, gives: DType | None = None, wary: bool = False
+        self, op: Op, subject: Variable | None, dtype: DType, gives: DType | None = None, keep_to_domains: bool = False
     ) -> Variable:
-        """A drawn call with `subject` as one operand. If `wary`, the others keep to the op's domains."""
+        """A drawn call with `subject` as one operand. If `keep_to_domains`, the others keep to the op's domains."""
         shape = self._shape if subject is None else subject.shape
         is_slow = op.family in _SLOW_FAMILIES or op.name == "constant"
         require(dtype in op.dtypes and not (is_slow and TensorType(dtype, shape).size > _SMALL), "not for this op")
         offer = shape if self._offers_shape or subject is not None else None
-        dice = LoadedDice(self._rng, dtype, offer, shape + self._shape, self._index_dtype)
+        draw = BiasedDraw(self._rng, dtype, offer, shape + self._shape, self._index_dtype)
         fixed = dict(dtype=gives) if gives is not None and "dtype" in op.kinds else {}
-        node = draw_once(op, dice, **fixed).nodes[0]
+        node = draw_once(op, draw, **fixed).nodes[0]
         for x in node.inputs + node.outputs:
-            self._draft.require_room_for(x.type)
+            self._partial.require_room_for(x.type)
 
         bound = {}
         if subject is not None:
@@ -180,11 +180,11 @@ class _Grower:
                 continue
             domain = domains.get(role)
             is_index = role in op.own_dtypes and x.dtype in INTEGERS
-            if domain and (wary or op.family == "linalg" or (is_index and self._d.flip(0.7))):
-                bound[x] = self._input(x.type, Flavour.USUAL, domain, may_be_special=is_index and not wary)
+            if domain and (keep_to_domains or op.family == "linalg" or (is_index and self._d.flip(0.7))):
+                bound[x] = self._input(x.type, DataStyle.USUAL, domain, may_be_special=is_index and not keep_to_domains)
             else:
                 bound[x] = self._operand(x.type, domain, next(iter(bound.values()), None))
-        return self._draft.call(op.name, **node.map_operands(bound.__getitem__), **node.attrs)
+        return self._partial.call(op.name, **node.map_operands(bound.__getitem__), **node.attrs)
 
     def _operand(self, x: TensorType, domain: Domain | None = None, partner: Variable | None = None) -> Variable:
         """A tensor of type x, got in one of the ways below. `partner` is another operand of the same call."""
@@ -192,7 +192,7 @@ class _Grower:
         try:
             for _ in range(2 if self._depth <= _DEEPEST_OPERAND else 0):
                 self._partner = partner
-                with self._draft.tentatively():
+                with self._partial.tentatively():
                     if x.dtype == BOOL and self._d.flip(0.6):
                         return self._comparison(x)
                     return weighted(self._rng, list(self._ways), list(self._ways.values()))(x, domain)
@@ -203,103 +203,107 @@ class _Grower:
     def _fresh(self, x: TensorType, domain: Domain | None) -> Variable:
         # An integer's domain keeps a divisor from 0 and an index in range.
         keeps_to_domain = domain is not None and x.dtype in INTEGERS and self._d.flip(0.7)
-        return self._input(x, Flavour.USUAL if keeps_to_domain else self._flavour, domain)
+        return self._input(x, DataStyle.USUAL if keeps_to_domain else self._style, domain)
 
     def _reused(self, x: TensorType, _: Domain | None) -> Variable:
         if self._partner is not None and self._partner.type == x and self._d.flip(0.6):
             return self._partner
-        return self._one_of([each for each in self._draft.values if each.type == x])
+        return self._one_of([each for each in self._partial.values if each.type == x])
 
     def _twin(self, x: TensorType, _: Domain | None) -> Variable:
         """Made as another operand was, as in exp(a) * exp(b). Compilers move such ops past the one that joins them."""
         if self._partner is not None and self._partner.type == x:
             return self._copy(self._partner, None)
-        return self._copy(self._one_of([each for each in self._draft.values if each.type == x]), None)
+        return self._copy(self._one_of([each for each in self._partial.values if each.type == x]), None)
 
     def _copy(self, model: Variable, domain: Domain | None, chance: float = 1) -> Variable:
-        node = self._draft.producer(model)
+        node = self._partial.producer(model)
         if node is None or not self._d.flip(chance):
             require(chance < 1, "an input has no twin")
-            return self._input(model.type, Flavour.USUAL if domain else self._flavour, domain)
+            return self._input(model.type, DataStyle.USUAL if domain else self._style, domain)
         domains, differing = OPS[node.op].domains_of(node), self._one_of(list(node.inputs))
         copies = {
             x: self._copy(x, domains.get(role), 0.6 * chance) if x == differing or self._d.flip() else x
             for role, x in _roles(node)
         }
-        self._draft.call(node.op, **node.map_operands(copies.__getitem__), **node.attrs)
-        return self._draft.nodes[-1].outputs[node.outputs.index(model)]
+        self._partial.call(node.op, **node.map_operands(copies.__getitem__), **node.attrs)
+        return self._partial.nodes[-1].outputs[node.outputs.index(model)]
 
     def _fitted(self, x: TensorType, _: Domain | None) -> Variable:
         """A view of a tensor that is there already: a slice of it, its transpose, or itself in another dtype."""
-        if (others := [v for v in self._draft.values if v.shape == x.shape and v.dtype != x.dtype]) and self._d.flip():
-            return self._draft.call("cast", x=self._one_of(others), dtype=x.dtype)
-        return self._fitter.fit(self._kin(x.dtype), x.shape)
+        if (
+            others := [v for v in self._partial.values if v.shape == x.shape and v.dtype != x.dtype]
+        ) and self._d.flip():
+            return self._partial.call("cast", x=self._one_of(others), dtype=x.dtype)
+        return self._fitter.fit(self._existing(x.dtype), x.shape)
 
     def _derived(self, x: TensorType, _: Domain | None) -> Variable:
         """Computed from a tensor that is there already, as a row's maximum is before it is subtracted."""
-        return self._as(x, self._apply(self._side_op(), self._kin(x.dtype), x.dtype))
+        return self._as(x, self._apply(self._side_op(), self._existing(x.dtype), x.dtype))
 
     def _computed(self, x: TensorType, domain: Domain | None) -> Variable:
         if self._d.flip(0.25):
             source = TensorType(self._d.choice(self._plan.vocabulary.dtypes), x.shape)
-            return self._as(x, self._operand(source, between(0, 100) if source.dtype in FLOATS else None))
+            return self._as(x, self._operand(source, between(0, 100) if is_float(source.dtype) else None))
         return self._as(x, self._apply(self._side_op(), self._operand(x, domain, self._partner), x.dtype))
 
     def _moved(self, x: TensorType, domain: Domain | None) -> Variable:
         source = TensorType(x.dtype, self._fitter.relative_of(x.shape))
-        self._draft.require_room_for(source)
+        self._partial.require_room_for(source)
         # The domain of coordinates is only for the shape that it was made for.
-        return self._fitter.fit(self._operand(source, domain if x.dtype in FLOATS else None), x.shape)
+        return self._fitter.fit(self._operand(source, domain if is_float(x.dtype) else None), x.shape)
 
     def _splat(self, x: TensorType, _: Domain | None) -> Variable:
         number = notable_number(self._rng, x.dtype)
         if x.rank and self._d.flip(0.2):
-            scalar = self._draft.input(np.array(number, x.dtype), is_constant=False)
-            return self._draft.call("broadcast_to", x=scalar, out_shape=x.shape)
+            scalar = self._partial.input(np.array(number, x.dtype), is_constant=False)
+            return self._partial.call("broadcast_to", x=scalar, out_shape=x.shape)
         if x.size < _SMALL:
-            return self._draft.input(np.full(x.shape, number, x.dtype), is_constant=True)
-        return self._draft.call("fill_constant", shape=x.shape, value=number, dtype=x.dtype)
+            return self._partial.input(np.full(x.shape, number, x.dtype), is_constant=True)
+        return self._partial.call("fill_constant", shape=x.shape, value=number, dtype=x.dtype)
 
     def _iota(self, x: TensorType, _: Domain | None) -> Variable:
         count = self._d.choice((*x.shape, x.size))
-        return self._as(x, self._draft.call("arange", start=0, stop=count, step=1, dtype=x.dtype))
+        return self._as(x, self._partial.call("arange", start=0, stop=count, step=1, dtype=x.dtype))
 
     def _comparison(self, x: TensorType) -> Variable:
-        known = [each for each in self._draft.values if each.shape == x.shape and each.dtype != BOOL]
+        known = [each for each in self._partial.values if each.shape == x.shape and each.dtype != BOOL]
         left = self._one_of(known) if known else self._operand(TensorType(self._plan.dtype, x.shape))
-        return self._draft.call(self._d.choice(_COMPARISONS), x=left, y=self._operand(left.type, partner=left))
+        return self._partial.call(self._d.choice(_COMPARISONS), x=left, y=self._operand(left.type, partner=left))
 
     def _start(self, room: int) -> Variable:
         x = TensorType(self._index_dtype, ())
-        self._draft.require_room_for(x)
-        known = [each for each in self._draft.values if each.type == x]
-        return self._one_of(known) if known and self._d.flip() else self._input(x, Flavour.USUAL, between(-1, room + 1))
+        self._partial.require_room_for(x)
+        known = [each for each in self._partial.values if each.type == x]
+        if known and self._d.flip():
+            return self._one_of(known)
+        return self._input(x, DataStyle.USUAL, between(-1, room + 1))
 
-    def _input(self, x: TensorType, flavour: Flavour, domain: Domain | None, may_be_special: bool = True) -> Variable:
-        self._draft.require_room_for(x)
-        data = data_for(self._rng, x, flavour, domain)
+    def _input(self, x: TensorType, style: DataStyle, domain: Domain | None, may_be_special: bool = True) -> Variable:
+        self._partial.require_room_for(x)
+        data = data_for(self._rng, x, style, domain)
         if may_be_special and self._d.flip(self._special_chance / (2 if x.size == 1 else 1)):
             data = with_specials(self._rng, data)
         # What is computed from constants alone is folded, so the first input is a parameter unless all are constants.
-        is_first, chance = not self._draft.values, self._constant_chance
-        return self._draft.input(data, chance == 1 or (not is_first and x.size < 8 * _SMALL and self._d.flip(chance)))
+        is_first, chance = not self._partial.values, self._constant_chance
+        return self._partial.input(data, chance == 1 or (not is_first and x.size < 8 * _SMALL and self._d.flip(chance)))
 
     def _as(self, x: TensorType, given: Variable) -> Variable:
         given = given if given.shape == x.shape else self._fitter.fit(given, x.shape)
-        return given if given.dtype == x.dtype else self._draft.call("cast", x=given, dtype=x.dtype)
+        return given if given.dtype == x.dtype else self._partial.call("cast", x=given, dtype=x.dtype)
 
     def _side_op(self) -> Op:
         require(self._menu, "there is no op with operands")
         return weighted(self._rng, self._menu, [self._plan.theme.ops[op.name] for op in self._menu])
 
-    def _kin(self, dtype: DType) -> Variable:
+    def _existing(self, dtype: DType) -> Variable:
         partner = self._partner
         is_near = partner is not None and partner.dtype == dtype and self._d.flip(0.6)
         return partner if partner is not None and is_near else self._one_of(self._tensors(dtype))
 
     def _tensors(self, dtype: DType) -> list[Variable]:
         """Those with several elements, if there are any."""
-        tensors = [x for x in self._draft.values if x.dtype == dtype]
+        tensors = [x for x in self._partial.values if x.dtype == dtype]
         return [x for x in tensors if x.size > 1] or tensors
 
     def _one_of(self, options: list[Variable]) -> Variable:

@@ -1,6 +1,6 @@
-"""Decides which ops each program strings together, and steers towards pairs that no plan has had yet.
+"""Decides which ops each program chains, and favours pairs that no plan has had yet.
 
-Plans are made in order, from the seed alone. So no worker's pace and no verdict can change a program.
+Plans are made in order, from the seed alone. So neither the workers' timing nor a verdict can change a program.
 """
 
 import functools
@@ -12,9 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.fuzz._themes import ANYTHING, THEMES, Theme
 from cinn_like.ir import ALL, DType, DTypes, FusionClass, require
 from cinn_like.ops import OPS, Op, draw_program
+from ._themes import ANYTHING, THEMES, Theme
 
 _T = TypeVar("_T")
 
@@ -42,7 +42,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProgramPlan:
     seed: int
     number: int
     theme: Theme
@@ -59,8 +59,8 @@ def weighted(rng: np.random.Generator, options: Sequence[_T], weights: Sequence[
     return options[int(np.searchsorted(totals, rng.random() * totals[-1], side="right"))]
 
 
-def plans(seed: int, vocabulary: Vocabulary) -> Iterator[Plan]:
-    """Without end."""
+def plans(seed: int, vocabulary: Vocabulary) -> Iterator[ProgramPlan]:
+    """An endless series."""
     return map(_Planner(seed, vocabulary).plan, itertools.count())
 
 
@@ -68,7 +68,7 @@ def is_source(op: Op) -> bool:
     return not any(kind.is_operand for kind in op.kinds.values())
 
 
-def steers(op: Op, dtype: DType) -> bool:
+def is_control_operand(op: Op, dtype: DType) -> bool:
     """Whether a tensor of `dtype` can be the op's first operand without being its data, as a condition can."""
     first = next(iter(op.kinds))
     return dtype in op.own_dtypes.get(first, ()) and len(op.own_dtypes[first]) < len(op.dtypes) / 2
@@ -87,7 +87,7 @@ def _class_of(op: Op) -> FusionClass:
 
 @functools.cache
 def _takes(op: Op, dtype: DType) -> bool:
-    return steers(op, dtype) or (dtype in op.dtypes and bool(op.data_operands))
+    return is_control_operand(op, dtype) or (dtype in op.dtypes and bool(op.data_operands))
 
 
 class _Planner:
@@ -98,10 +98,10 @@ class _Planner:
         usable = {name for name in vocabulary.ops if self._dtypes_for(OPS[name], ALL)}
         require(usable, "there is no op left to make programs of")
         menus = {theme: [OPS[name] for name in theme.ops if name in usable] for theme in THEMES}
-        # A theme of which little is left would only repeat itself.
+        # A theme with hardly any usable ops would give the same few programs again and again.
         self._menus = {t: ops for t, ops in menus.items() if t is ANYTHING or len(ops) >= min(3, len(usable))}
 
-    def plan(self, number: int) -> Plan:
+    def plan(self, number: int) -> ProgramPlan:
         theme = weighted(self._rng, list(self._menus), [theme.share for theme in self._menus])
         menu = self._menus[theme]
         op = weighted(self._rng, menu, [theme.ops[op.name] for op in menu])
@@ -113,7 +113,7 @@ class _Planner:
             op = self._successor(op, [each for each in menu if _takes(each, dtype)] or menu, theme)
             if len(steps) > 1:
                 self._count(*(OPS[step.op] for step in steps[-2:]))
-        return Plan(self._seed, number, theme, self._vocabulary, first, tuple(steps))
+        return ProgramPlan(self._seed, number, theme, self._vocabulary, first, tuple(steps))
 
     def _successor(self, op: Op, candidates: list[Op], theme: Theme) -> Op:
         if op in candidates and self._rng.random() < _REPEAT:
@@ -129,9 +129,9 @@ class _Planner:
         self._tried.update([(producer, consumer), (_class_of(producer), _class_of(consumer))])
 
     def _result_dtype(self, op: Op, dtype: DType, theme: Theme, first: DType) -> DType:
-        if dtype in op.dtypes and not steers(op, dtype) and not ("dtype" in op.kinds and op.data_operands):
+        if dtype in op.dtypes and not is_control_operand(op, dtype) and not ("dtype" in op.kinds and op.data_operands):
             return _sample(op, dtype)[0]
-        # The op is free to choose, and a way there and back is what a compiler likes to drop.
+        # Often cast back to the first dtype, since compilers remove such round trips.
         if first != dtype and first in op.dtypes and self._rng.random() < 0.6:
             return first
         options = self._dtypes_for(op, theme.dtypes + ALL)

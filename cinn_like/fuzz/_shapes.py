@@ -4,21 +4,21 @@ import math
 from collections.abc import Callable
 
 from cinn_like.ir import Shape
-from cinn_like.ops import Dice
+from cinn_like.ops import Draw
 
 #: Draws a shape of the given rank, or of a rank of its own choosing for None.
-Regime = Callable[[Dice, int | None], Shape]
+ShapeSampler = Callable[[Draw, int | None], Shape]
 
 #: Around the widths of vectors and tiles.
 _MIDDLING = (7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 96, 127, 128, 129)
 
 
-def _shuffled(d: Dice, sizes: list[int]) -> Shape:
+def _shuffled(d: Draw, sizes: list[int]) -> Shape:
     return tuple(d.rng.permutation(sizes).tolist())
 
 
-def small(d: Dice, rank: int | None) -> Shape:
-    """Axes often share a size, since a mix-up of two axes then compiles."""
+def small(d: Draw, rank: int | None) -> Shape:
+    """Axes often share a size, so that a compiler that mixes two up gives wrong values and no error."""
     rank = d.choice((0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4)) if rank is None else rank
     shared, chance = d.integer(2, 6), d.choice((0, 0.5, 1))
     sizes = (1, 2, 3, 4, 5, 6, 8, 12) if rank > 1 else (4, 6, 8, 9, 12, 17, 40, 130, 300)
@@ -27,7 +27,7 @@ def small(d: Dice, rank: int | None) -> Shape:
     )
 
 
-def deep(d: Dice, rank: int | None) -> Shape:
+def deep(d: Draw, rank: int | None) -> Shape:
     """Up to eight axes, with a few elements or some thousands."""
     sizes = [d.choice((1, 2, 2, 3)) for _ in range(rank or d.integer(5, 8))]
     least = d.choice((0, 2**12))
@@ -36,7 +36,7 @@ def deep(d: Dice, rank: int | None) -> Shape:
     return tuple(sizes)
 
 
-def middling(d: Dice, rank: int | None) -> Shape:
+def middling(d: Draw, rank: int | None) -> Shape:
     """Several axes of a vector's width or more, and some thousands of elements."""
     rank, least = rank or d.choice((2, 2, 2, 3, 3, 4)), d.choice((2**8, 2**12, 2**12))
     for _ in range(20):
@@ -48,7 +48,7 @@ def middling(d: Dice, rank: int | None) -> Shape:
     return _shuffled(d, [17, *[4] * (rank - 1)])
 
 
-def long(d: Dice, rank: int | None) -> Shape:
+def long(d: Draw, rank: int | None) -> Shape:
     """One axis at or just past a power of two, so that a last tile is nearly empty. The others are tiny."""
     rank = rank or d.choice((1, 2, 2, 2, 2, 3, 3))
     length = 2 ** d.choice((7, 8, 10, 11, 12, 12, 13, 14, 15, 15, 16)) + d.choice((0, 1, 1, 1, 2, 3))

@@ -6,9 +6,9 @@ A fault needs certain ops next to each other, and among a dozen ops they meet fa
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cinn_like.fuzz._shapes import Regime, deep, long, middling, small
 from cinn_like.ir import ALL, BITS, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, SIGNED, DTypes, as_dtype
 from cinn_like.ops import OPS, find_op
+from ._shapes import ShapeSampler, deep, long, middling, small
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +20,9 @@ class Theme:
     ops: Mapping[str, float]
     #: For the first tensor. What is listed twice is drawn twice as often.
     dtypes: DTypes
-    regimes: tuple[Regime, ...]
+    shape_samplers: tuple[ShapeSampler, ...]
     #: How much more often than usual an operand comes from a tensor that the program has already.
-    kinship: float = 1
+    reuse: float = 1
 
 
 def _ops(often: str, sometimes: str, seldom: str) -> dict[str, float]:
@@ -60,7 +60,7 @@ THEMES = (
         ),
         _MOSTLY_32_BITS,
         _MOSTLY_SMALL,
-        kinship=3,
+        reuse=3,
     ),
     Theme(
         "indices",
@@ -83,7 +83,7 @@ THEMES = (
         ),
         _MOSTLY_FLOATS,
         (*_MOSTLY_LARGE, small, long),
-        kinship=2,
+        reuse=2,
     ),
     Theme(
         "reductions",
@@ -120,7 +120,7 @@ THEMES = (
         ),
         (*BITS, *SIGNED),
         (*_MOSTLY_SMALL, *(small,) * 12),
-        kinship=1.5,
+        reuse=1.5,
     ),
     Theme(
         "floats",
@@ -133,7 +133,7 @@ THEMES = (
         ),
         (*FLOATS, FLOAT32),
         _MOSTLY_SMALL,
-        kinship=1.5,
+        reuse=1.5,
     ),
     Theme(
         "order",

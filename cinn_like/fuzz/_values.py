@@ -5,19 +5,19 @@ import functools
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOATS, Array, DType, TensorType, finfo
+from cinn_like.ir import BOOL, Array, DType, TensorType, bit_width, finfo, is_float
 from cinn_like.ops import Domain, ordinary
 
 
-class Flavour(enum.Enum):
+class DataStyle(enum.Enum):
     #: Small whole numbers. Sums of them are exact in any order, so one lost term shows.
     WHOLE = enum.auto()
     #: What the op's own tests would feed it.
     USUAL = enum.auto()
 
 
-def data_for(rng: np.random.Generator, x: TensorType, flavour: Flavour, domain: Domain | None) -> Array:
-    if flavour is Flavour.USUAL or x.dtype == BOOL:
+def data_for(rng: np.random.Generator, x: TensorType, style: DataStyle, domain: Domain | None) -> Array:
+    if style is DataStyle.USUAL or x.dtype == BOOL:
         return (domain or ordinary)(rng, x)
     largest = (2, 4, 9, 9, 60)[rng.integers(5)]
     numbers = rng.integers(1, largest, x.shape, endpoint=True) * (rng.random(x.shape) > 0.03)
@@ -45,19 +45,19 @@ def notable_number(rng: np.random.Generator, dtype: DType) -> float:
     if rng.random() < 0.3:
         number: float = rng.choice(_specials(dtype)).item()
         return number
-    if dtype in FLOATS:
+    if is_float(dtype):
         return float(rng.choice([0, 1, 1, -1, -1, 2, 2, -2, 3, 0.5, -0.5, 4, 0.1]))
-    power = 2 ** int(rng.integers(8 * dtype.itemsize))
+    power = 2 ** int(rng.integers(bit_width(dtype)))
     return int(_wrapped([(0, 1, -1, 2, 3, 4, -2, 7, power, power, -power, power - 1)[rng.integers(12)]], dtype)[0])
 
 
 @functools.cache
 def _specials(dtype: DType) -> Array:
-    if dtype in FLOATS:
+    if is_float(dtype):
         largest, tiny = float(finfo(dtype).max), float(finfo(dtype).tiny)
         ends = [np.nan, np.inf, -np.inf, 0.0, -0.0] * 3 + [np.nan, largest, -largest, tiny]
         return np.array([*ends, 1, -1, 0.5, -2.5], np.float64).astype(dtype)
-    bits = 8 * dtype.itemsize
+    bits = bit_width(dtype)
     top, half = 2 ** (bits - 1), 2 ** (bits // 2)
     return _wrapped([0, 1, -1, -1, -2, top, top, top - 1, top + 1, half, half - 1, half // 2, bits, bits - 1], dtype)
 

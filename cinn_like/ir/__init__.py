@@ -1,11 +1,12 @@
 """The graph IR. It knows no particular op."""
 
-from cinn_like.ir._arrays import packed, pattern_of, spelled
-from cinn_like.ir._dtypes import (
+from ._arrays import packed, pattern_of, spelled
+from ._dtypes import (
     ALL,
     BFLOAT16,
     BITS,
     BOOL,
+    DTYPES,
     FLOAT16,
     FLOAT32,
     FLOAT64,
@@ -25,64 +26,19 @@ from cinn_like.ir._dtypes import (
     DTypes,
     accumulator,
     as_dtype,
+    bit_width,
+    bits_of,
     dtype_names,
     finfo,
+    is_float,
+    is_integral,
     short_name,
+    underflow,
 )
-from cinn_like.ir._errors import NOT_UTF_8, Error, FatalError, did_you_mean, read_text, require
-from cinn_like.ir._graph import FusionClass, Node, Shape, TensorType, Variable, format_value, variables_of
-from cinn_like.ir._job import Job
-from cinn_like.ir._job_json import job_from_json, job_to_json
-from cinn_like.ir._program import DEFAULT_MAX_ELEMENTS, Program, TooLarge, require_size
-
-__all__ = [
-    "ALL",
-    "BFLOAT16",
-    "BITS",
-    "BOOL",
-    "DEFAULT_MAX_ELEMENTS",
-    "FLOAT16",
-    "FLOAT32",
-    "FLOAT64",
-    "FLOATS",
-    "HALVES",
-    "INDICES",
-    "INT32",
-    "INT64",
-    "INTEGERS",
-    "NOT_UTF_8",
-    "NUMBERS",
-    "SIGNED",
-    "UNSIGNED",
-    "WIDE_FLOATS",
-    "Array",
-    "DType",
-    "DTypeLike",
-    "DTypes",
-    "Error",
-    "FatalError",
-    "FusionClass",
-    "Job",
-    "Node",
-    "Program",
-    "Shape",
-    "TensorType",
-    "TooLarge",
-    "Variable",
-    "accumulator",
-    "as_dtype",
-    "did_you_mean",
-    "dtype_names",
-    "finfo",
-    "format_value",
-    "job_from_json",
-    "job_to_json",
-    "packed",
-    "pattern_of",
-    "read_text",
-    "require",
-    "require_size",
-    "short_name",
-    "spelled",
-    "variables_of",
-]
+from ._editing import nodes_needed, producers_of, results_of, variables_in, with_dtypes
+from ._errors import NOT_UTF_8, Error, FatalError, did_you_mean, read_text, require, require_known
+from ._graph import FusionClass, Node, Shape, TensorType, Variable, format_value, variables_of
+from ._job import Job
+from ._program import Program
+from ._saved import job_from_json, job_to_json
+from ._size_limit import DEFAULT_MAX_ELEMENTS, TooLarge, require_size

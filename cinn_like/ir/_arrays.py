@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir._dtypes import FLOATS, Array, DType
-from cinn_like.ir._errors import require
-from cinn_like.ir._graph import Shape
+from ._dtypes import Array, DType, bits_of, is_integral
+from ._errors import require
+from ._graph import Shape
 
 _MOST_LISTED, _LONGEST_CYCLE, _MOST_EXCEPTIONS = 200, 8, 16
 
@@ -39,7 +39,7 @@ def pattern_of(array: Array) -> Pattern | None:
 
 
 def _cycle(flat: Array) -> Pattern | None:
-    bits = flat.view(f"uint{8 * flat.itemsize}")
+    bits = bits_of(flat)
     for period in range(1, min(_LONGEST_CYCLE, flat.size // 2) + 1):
         rows = bits[: flat.size - flat.size % period].reshape(-1, period)[: 2 * _MOST_EXCEPTIONS + 1]
         usual = np.sort(rows, axis=0)[len(rows) // 2]
@@ -51,7 +51,7 @@ def _cycle(flat: Array) -> Pattern | None:
 
 def _numbers(flat: Array) -> list[Any]:
     """A float has no more digits than its dtype needs."""
-    if flat.dtype not in FLOATS:
+    if is_integral(flat.dtype):
         return list(flat.tolist())
     return [math.copysign(float(str(x)), -1 if np.signbit(x) else 1) for x in flat]
 

@@ -1,11 +1,12 @@
-"""The thirteen element types, and the sets of them that ops declare."""
+"""The element types: a table of their properties, and the sets of them that ops declare."""
 
-from typing import Any, TypeAlias
+import functools
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import ml_dtypes
 import numpy as np
 
-from cinn_like.ir._errors import Error
+from ._errors import Error
 
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = str | DType | type[np.generic]
@@ -31,10 +32,30 @@ BITS: DTypes = (*INTEGERS, BOOL)
 NUMBERS: DTypes = FLOATS + INTEGERS
 ALL: DTypes = (*NUMBERS, BOOL)
 
-_BY_NAME = {dtype.name: dtype for dtype in ALL}
-_SHORT_NAMES = {
-    dtype: name.replace("float", "f").replace("uint", "u").replace("int", "i") for name, dtype in _BY_NAME.items()
+
+class DTypeInfo(NamedTuple):
+    kind: Literal["bool", "signed", "unsigned", "float"]
+    #: Of storage.
+    bits: int
+    short_name: str
+    mlir_name: str
+    #: The dtype in which sums and products are carried, if that is another.
+    accumulator: DType | None = None
+    #: Whether a backend may flush subnormals to zero.
+    may_flush: bool = False
+
+
+#: A new dtype gets a row here. The sets above are released, and keep their members.
+DTYPES: dict[DType, DTypeInfo] = {
+    FLOAT16: DTypeInfo("float", 16, "f16", "f16", FLOAT32),
+    BFLOAT16: DTypeInfo("float", 16, "bf16", "bf16", FLOAT32, may_flush=True),
+    FLOAT32: DTypeInfo("float", 32, "f32", "f32", may_flush=True),
+    FLOAT64: DTypeInfo("float", 64, "f64", "f64", may_flush=True),
+    **{np.dtype(f"int{n}"): DTypeInfo("signed", n, f"i{n}", f"i{n}") for n in (8, 16, 32, 64)},
+    **{np.dtype(f"uint{n}"): DTypeInfo("unsigned", n, f"u{n}", f"ui{n}") for n in (8, 16, 32, 64)},
+    BOOL: DTypeInfo("bool", 8, "bool", "i1"),
 }
+_BY_NAME = {dtype.name: dtype for dtype in DTYPES}
 
 
 def as_dtype(dtype: object) -> DType:
@@ -47,13 +68,14 @@ def as_dtype(dtype: object) -> DType:
 
 
 def short_name(dtype: DType) -> str:
-    return _SHORT_NAMES[dtype]
+    return DTYPES[dtype].short_name
 
 
 def dtype_names(dtypes: DTypes) -> str:
     return ", ".join(dtype.name for dtype in dtypes)
 
 
+@functools.cache
 def finfo(dtype: DType) -> Any:
     """`numpy.finfo` that knows bfloat16."""
     return ml_dtypes.finfo(dtype)
@@ -61,4 +83,27 @@ def finfo(dtype: DType) -> Any:
 
 def accumulator(dtype: DType) -> DType:
     """The dtype in which sums and products of `dtype` are carried."""
-    return FLOAT32 if dtype in HALVES else dtype
+    return dtype if (wider := DTYPES[dtype].accumulator) is None else wider
+
+
+def is_float(dtype: DType) -> bool:
+    return DTYPES[dtype].kind == "float"
+
+
+def is_integral(dtype: DType) -> bool:
+    """Of an integer or a bool. Ask this, and not "no float": other kinds will be neither."""
+    return DTYPES[dtype].kind in ("bool", "signed", "unsigned")
+
+
+def bit_width(dtype: DType) -> int:
+    return DTYPES[dtype].bits
+
+
+def bits_of(array: Array) -> Array:
+    """The array's bit patterns, as unsigned integers."""
+    return array.view(f"uint{bit_width(array.dtype)}")
+
+
+def underflow(dtype: DType) -> float:
+    """The least positive float that every backend must keep."""
+    return float(finfo(dtype).tiny if DTYPES[dtype].may_flush else finfo(dtype).smallest_subnormal)

@@ -1,7 +1,7 @@
 """The error that every kind of bad input raises."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib.resources.abc import Traversable
 
 
@@ -32,3 +32,8 @@ def did_you_mean(name: str, names: Iterable[str]) -> str:
     """The end of a message about an unknown `name`; empty if nothing comes near."""
     near = difflib.get_close_matches(name, sorted(set(names)), n=3, cutoff=0.5)
     return f"; did you mean {' or '.join(near)}?" if near else ""
+
+
+def require_known(name: str, names: Collection[str], complaint: str) -> None:
+    if name not in names:
+        raise Error(complaint + did_you_mean(str(name), names))

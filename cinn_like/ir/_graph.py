@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cinn_like.ir._dtypes import DType, short_name
-from cinn_like.ir._errors import require
+from ._dtypes import DType, short_name
+from ._errors import require
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir._dtypes import as_dtype
-from cinn_like.ir._errors import Error, require
-from cinn_like.ir._graph import FusionClass, Node, Operand, TensorType, Variable
+from ._dtypes import as_dtype
+from ._errors import Error, require
+from ._graph import FusionClass, Node, Operand, TensorType, Variable
 
 VERSION = 1
 

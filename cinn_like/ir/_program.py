@@ -1,19 +1,10 @@
 """A whole program."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
-from cinn_like.ir import _json
-from cinn_like.ir._errors import Error
-from cinn_like.ir._graph import Node, Variable
-
-#: The most elements that a tensor may have, unless the user raises the limit.
-DEFAULT_MAX_ELEMENTS = 2**26
-
-
-class TooLarge(Error):
-    """A tensor is above the limit on its size."""
+from . import _json
+from ._graph import Node, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +43,3 @@ class Program:
         returned = ", ".join(f"%{variable.name}" for variable in self.outputs)
         lines = [f"program {self.name}({', '.join(map(str, self.inputs))})", *map(str, self.nodes)]
         return "\n  ".join([*lines, f"return {returned}"])
-
-
-def require_size(program: Program, max_elements: int, setting: str) -> None:
-    """Call this before any array is made. `setting` is how the user raises the limit."""
-    for x in (*program.used_inputs, *(x for node in program.nodes for x in node.outputs)):
-        if x.size > max_elements:
-            raise TooLarge(f"{x} has {x.size} elements, above the limit of {max_elements}; {setting} raises it")
-        if math.prod(filter(None, x.shape)) >= 2**59:
-            raise TooLarge(f"{x} is empty, but its other axes are too long for a NumPy array")

@@ -1,5 +1,7 @@
 """Checks the arguments of a builder method against its annotations, and freezes them."""
 
+import dataclasses
+import enum
 import types
 import typing
 from collections.abc import Callable, Sequence
@@ -11,12 +13,42 @@ import numpy as np
 from cinn_like.ir import DTypeLike, Error, Variable, as_dtype, require
 
 
+class Role(enum.Flag):
+    """What a parameter stands for. The shrinker and the worker's restarts go by this, and never by its name."""
+
+    NONE = 0
+    AXIS = enum.auto()
+    #: It follows the size of an axis.
+    SIZE = enum.auto()
+    #: It has an entry for each axis of the op's operand.
+    PER_AXIS = enum.auto()
+    #: One entry may be -1, for the op to infer.
+    INFERABLE = enum.auto()
+    #: An operand of positions that are promised to be in range.
+    INDEX = enum.auto()
+    #: An operand of positions that the op clamps.
+    START = enum.auto()
+    #: An attribute that is the op's data, so that no other value of it is simpler.
+    DATA = enum.auto()
+
+
+Axis: TypeAlias = Annotated[int, Role.AXIS]
+Axes: TypeAlias = Annotated[Sequence[int], Role.AXIS]
+Size: TypeAlias = Annotated[int, Role.SIZE]
+Sizes: TypeAlias = Annotated[Sequence[int], Role.SIZE]
+PerAxis: TypeAlias = Annotated[Sequence[int], Role.PER_AXIS]
+Dims: TypeAlias = Annotated[Sequence[int], Role.SIZE | Role.PER_AXIS]
+Index: TypeAlias = Annotated[Variable, Role.INDEX]
+Starts: TypeAlias = Annotated[Sequence[Variable], Role.START | Role.PER_AXIS]
+Seed: TypeAlias = Annotated[int, Role.DATA]
+
+
 class Mismatch(Exception):
     pass
 
 
 @dataclass(frozen=True)
-class Kind:
+class ParameterType:
     """What an annotation admits."""
 
     description: str
@@ -24,6 +56,7 @@ class Kind:
     is_operand: bool = False
     #: Every legal value of a flag or an enum.
     choices: tuple[Any, ...] = ()
+    role: Role = Role.NONE
 
     def checked(self, name: str, value: Any) -> Any:
         try:
@@ -32,10 +65,12 @@ class Kind:
             raise Error(f"{name} must be {self.description}, not {value!r:.80}") from None
 
 
-def kind_of(annotation: Any) -> Kind:
+def kind_of(annotation: Any) -> ParameterType:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated and isinstance(members[1], Role):
+        return dataclasses.replace(kind_of(members[0]), role=members[1])
     if origin is Annotated:
-        return typing.cast(Kind, members[1])
+        return typing.cast(ParameterType, members[1])
     if origin is Literal:
         return _enum(members)
     if origin is Sequence:
@@ -78,7 +113,7 @@ def _any_integer(value: Any) -> int:
 
 
 #: The open end of a range, which may lie one past the largest int64. The op's rule limits it.
-End: TypeAlias = Annotated[int, Kind("an integer", _any_integer)]
+End: TypeAlias = Annotated[int, ParameterType("an integer", _any_integer)]
 
 
 def _integer(value: Any) -> int:
@@ -93,23 +128,23 @@ def _number(value: Any) -> Any:
     return plain(value)
 
 
-def _enum(members: tuple[Any, ...]) -> Kind:
+def _enum(members: tuple[Any, ...]) -> ParameterType:
     def convert(value: Any) -> Any:
         _expect(isinstance(plain(value), str | int | float | None) and value in members)
         return members[members.index(value)]
 
-    return Kind(f"one of {', '.join(map(repr, members))}", convert, choices=members)
+    return ParameterType(f"one of {', '.join(map(repr, members))}", convert, choices=members)
 
 
-def _list_of(item: Kind) -> Kind:
+def _list_of(item: ParameterType) -> ParameterType:
     def convert(value: Any) -> tuple[Any, ...]:
         _expect(isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0))
         return tuple(map(item.convert, value))
 
-    return Kind(f"a list, each entry {item.description}", convert, item.is_operand)
+    return ParameterType(f"a list, each entry {item.description}", convert, item.is_operand)
 
 
-def _either(kinds: list[Kind]) -> Kind:
+def _either(kinds: list[ParameterType]) -> ParameterType:
     def convert(value: Any) -> Any:
         for kind in kinds:
             try:
@@ -118,15 +153,17 @@ def _either(kinds: list[Kind]) -> Kind:
                 continue
         raise Mismatch
 
-    return Kind(" or ".join(kind.description for kind in kinds), convert, any(k.is_operand for k in kinds))
+    return ParameterType(
+        " or ".join(kind.description for kind in kinds), convert, any(k.is_operand for k in kinds), role=kinds[0].role
+    )
 
 
-_PLAIN: dict[Any, Kind] = {
-    Variable: Kind("a variable", _instance_of(Variable), is_operand=True),
-    bool: Kind("True or False", _flag, choices=(False, True)),
-    int: Kind("an integer", _integer),
-    float: Kind("a number", _number),
-    str: Kind("a string", _instance_of(str)),
-    types.NoneType: Kind("None", _instance_of(types.NoneType)),
-    DTypeLike: Kind("a dtype", as_dtype),
+_PLAIN: dict[Any, ParameterType] = {
+    Variable: ParameterType("a variable", _instance_of(Variable), is_operand=True),
+    bool: ParameterType("True or False", _flag, choices=(False, True)),
+    int: ParameterType("an integer", _integer),
+    float: ParameterType("a number", _number),
+    str: ParameterType("a string", _instance_of(str)),
+    types.NoneType: ParameterType("None", _instance_of(types.NoneType)),
+    DTypeLike: ParameterType("a dtype", as_dtype),
 }

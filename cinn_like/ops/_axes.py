@@ -19,7 +19,7 @@ def checked_axes(axes: Sequence[int], rank: int, name: str = "axis") -> tuple[in
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:
-    """The shape that all stretch to when their trailing axes are aligned."""
+    """The shape that all broadcast to when their trailing axes are aligned."""
     rank = max(map(len, shapes))
     result = []
     for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):

@@ -1,7 +1,9 @@
 """What an op is: a signature, a type rule, dtypes, a fusion class, and how to draw a call of it."""
 
+import enum
 import functools
 import inspect
+import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,15 +21,28 @@ from cinn_like.ir import (
     require,
     variables_of,
 )
-from cinn_like.ops._arguments import Kind, kind_of
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import Domain
+from ._arguments import ParameterType, Role, kind_of
+from ._domains import Domain
+from ._draw import Draw
 
 Arguments = dict[str, Any]
 Domains = Mapping[str, Domain]
 
 OPS: dict[str, "Op"] = {}
 ALIASES = {"elementwise_add": "add", "elementwise_mul": "multiply"}
+
+
+class OnGpu(enum.Enum):
+    """What XLA's GPU compiler makes of an op, where its fusion class does not tell. Kernel counts allow for it."""
+
+    #: At most one instruction of one operand, which can therefore follow a reduction in its kernel.
+    ONE_INSTRUCTION = enum.auto()
+    LIBRARY_CALL = enum.auto()
+    SEVERAL_REDUCTIONS = enum.auto()
+    #: A reduction to positions, which nothing can follow in its kernel.
+    ARG_REDUCTION = enum.auto()
+    UPDATE_OF_A_COPY = enum.auto()
+    TRANSPOSE = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -48,14 +63,25 @@ class Op:
     #: What the operands may be, all of them alike; for an op without such operands, what the result may be.
     dtypes: DTypes
     #: Arguments of a call, with types for operands. Flags and enums that it omits are drawn for it.
-    draw: Callable[[Dice], Arguments]
+    draw: Callable[[Draw], Arguments]
     #: Operands that have dtypes of their own, such as indices.
     own_dtypes: Mapping[str, DTypes] = field(default_factory=dict)
-    #: Data that is legal and telling, for the operands where `ordinary` is not.
+    #: Data that is legal and shows a wrong answer, for the operands where `ordinary` is not.
     domains: Domains | Callable[[Node], Domains] = field(default_factory=dict)
     #: Other keywords for a parameter.
     synonyms: Mapping[str, str] = field(default_factory=dict)
     caveat: Caveat | None = None
+    #: Whether a compiler may regroup its arithmetic with another such op's, as it turns (x + 1) + 2 into x + 3.
+    regroups: bool = False
+    #: Values of the first operand at which the derivative is infinite. Gradients that pass through one are left out.
+    infinite_slope_at: tuple[float, ...] = ()
+    #: Whether it reads the bits of floats. Gradients are worked out in float64, where it would mean something else.
+    reads_bits: bool = False
+    #: Whether run-time data says where it writes. A wrong write may damage the worker, which is then replaced.
+    writes_by_index: bool = False
+    #: Whether the shrinker tries it in place of the ops of its family that have the same parameters.
+    is_plain: bool = False
+    on_gpu: OnGpu | None = None
 
     @property
     def name(self) -> str:
@@ -72,13 +98,20 @@ class Op:
         return whole.replace(parameters=list(whole.parameters.values())[1:])
 
     @functools.cached_property
-    def kinds(self) -> dict[str, Kind]:
+    def kinds(self) -> dict[str, ParameterType]:
         return {name: kind_of(parameter.annotation) for name, parameter in self.signature.parameters.items()}
 
     @functools.cached_property
     def data_operands(self) -> list[str]:
         """The operands that `dtypes` is about."""
         return [name for name, kind in self.kinds.items() if kind.is_operand and name not in self.own_dtypes]
+
+    @functools.cached_property
+    def returns_list(self) -> bool:
+        return typing.get_origin(self.signature.return_annotation) is list
+
+    def parameters_with(self, role: Role) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind.role & role]
 
     def dtype_of(self, node: Node) -> DType:
         """Which of `dtypes` a node uses."""
@@ -102,7 +135,7 @@ class Op:
         except (TypeError, Error) as cause:
             raise Error(f"{self.name}: {cause}") from None
 
-    def infer(self, arguments: Arguments) -> TensorType | list[TensorType]:
+    def infer(self, arguments: Arguments) -> list[TensorType]:
         """The types of the results."""
         try:
             self._check_operand_dtypes(arguments)
@@ -112,7 +145,7 @@ class Op:
         except Error as broken:
             call = ", ".join(f"{name}={format_value(value):.200}" for name, value in arguments.items())
             raise Error(f"{self.name}({call}): {broken}") from None
-        return results
+        return results if isinstance(results, list) else [results]
 
     def _check_operand_dtypes(self, arguments: Arguments) -> None:
         data = [(name, x.dtype) for name in self.data_operands for x in variables_of(arguments[name])]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOATS, SIGNED, UNSIGNED, Array, TensorType
+from cinn_like.ir import BOOL, SIGNED, UNSIGNED, Array, TensorType, is_float, is_integral
 
 Domain = Callable[[np.random.Generator, TensorType], Array]
 
@@ -17,7 +17,7 @@ def ordinary(rng: np.random.Generator, x: TensorType) -> Array:
     """Floats of either sign from 1/16 to 8. Integers of every length that the dtype holds."""
     if x.dtype == BOOL:
         return np.asarray(signs(rng, x) > 0)
-    if x.dtype in FLOATS:
+    if is_float(x.dtype):
         return np.asarray(signs(rng, x) * np.exp2(rng.uniform(-4, 3, x.shape))).astype(x.dtype)
     limits = np.iinfo(x.dtype)
     anywhere = rng.integers(limits.min, limits.max, x.shape, dtype=x.dtype, endpoint=True)
@@ -29,7 +29,7 @@ def between(low: float, high: float) -> Domain:
     """Uniform floats, or the integers from `low` to `high` inclusive that the dtype holds."""
 
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if x.dtype in FLOATS:
+        if is_float(x.dtype):
             return np.asarray(rng.uniform(low, high, x.shape)).astype(x.dtype)
         least, most = (0, 1) if x.dtype == BOOL else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
         first, last = max(int(low), least), min(int(high), most)
@@ -45,14 +45,14 @@ def positive(rng: np.random.Generator, x: TensorType) -> Array:
 def divisors(rng: np.random.Generator, x: TensorType) -> Array:
     """No integer 0 or -1, whose quotients can be unspecified."""
     data = ordinary(rng, x)
-    if x.dtype in FLOATS:
+    if is_float(x.dtype):
         return data
     return np.where((data == 0) | ((data == -1) & (x.dtype in SIGNED)), x.dtype.type(3), data)
 
 
 def terms(rng: np.random.Generator, x: TensorType) -> Array:
     """For sums: floats of either sign from 1/2 to 1, so that no term can be lost unnoticed."""
-    if x.dtype not in FLOATS:
+    if is_integral(x.dtype):
         return ordinary(rng, x)
     return np.asarray(signs(rng, x) * rng.uniform(0.5, 1, x.shape)).astype(x.dtype)
 

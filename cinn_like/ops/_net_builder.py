@@ -1,24 +1,24 @@
 """The builder with every family's ops."""
 
-from cinn_like.ops._definition import OPS
-from cinn_like.ops.batchnorm import BatchnormOps
-from cinn_like.ops.binary import BinaryOps
-from cinn_like.ops.broadcast import BroadcastOps
-from cinn_like.ops.cast import CastOps
-from cinn_like.ops.conv import ConvOps
-from cinn_like.ops.creation import CreationOps
-from cinn_like.ops.elementwise import ElementwiseOps
-from cinn_like.ops.image import ImageOps
-from cinn_like.ops.indexing import IndexingOps
-from cinn_like.ops.layout import LayoutOps
-from cinn_like.ops.linalg import LinalgOps
-from cinn_like.ops.matmul import MatmulOps
-from cinn_like.ops.pool import PoolOps
-from cinn_like.ops.random import RandomOps
-from cinn_like.ops.reduce import ReduceOps
-from cinn_like.ops.slicing import SlicingOps
-from cinn_like.ops.sort import SortOps
-from cinn_like.ops.unary import UnaryOps
+from ._definition import OPS
+from .batchnorm import BatchnormOps
+from .binary import BinaryOps
+from .broadcast import BroadcastOps
+from .cast import CastOps
+from .conv import ConvOps
+from .creation import CreationOps
+from .elementwise import ElementwiseOps
+from .image import ImageOps
+from .indexing import IndexingOps
+from .layout import LayoutOps
+from .linalg import LinalgOps
+from .matmul import MatmulOps
+from .pool import PoolOps
+from .random import RandomOps
+from .reduce import ReduceOps
+from .slicing import SlicingOps
+from .sort import SortOps
+from .unary import UnaryOps
 
 
 class NetBuilder(

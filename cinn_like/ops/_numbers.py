@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from cinn_like.ir import BOOL, FLOAT64, INT64, Array
-from cinn_like.ops._arguments import Kind, Mismatch, plain
+from ._arguments import Mismatch, ParameterType, Role, plain
 
 
 def literal(value: float | str) -> Array:
@@ -52,7 +52,9 @@ def _nested(value: Any) -> Any:
 
 
 #: A bool, an int, a float, or a string that holds a number. An op converts it to a dtype as `cast` would.
-Number: TypeAlias = Annotated[float | str, Kind("a number, or a string that holds one", _number)]
+Number: TypeAlias = Annotated[float | str, ParameterType("a number, or a string that holds one", _number)]
 
 #: A `Number`, or lists of them nested to any depth.
-NestedNumbers: TypeAlias = Annotated[Any, Kind("a number or a nested list of numbers", _nested)]
+NestedNumbers: TypeAlias = Annotated[
+    Any, ParameterType("a number or a nested list of numbers", _nested, role=Role.DATA)
+]

@@ -9,10 +9,10 @@ import typing
 from typing import Literal
 
 from cinn_like.ir import FLOAT32, FLOATS, HALVES, FusionClass, TensorType, Variable, accumulator, require
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import positive, terms
+from ._builder import Builder, op
+from ._definition import Arguments, OnGpu
+from ._domains import positive, terms
+from ._draw import Draw
 
 DataLayout = Literal["NCHW", "NHWC"]
 
@@ -43,18 +43,18 @@ def _per_channel(x: Variable, data_layout: DataLayout, scale: Variable, **others
     return scale.type
 
 
-def _draw_call(d: Dice, per_channel: tuple[str, ...]) -> Arguments:
+def _draw_call(d: Draw, per_channel: tuple[str, ...]) -> Arguments:
     x, data_layout = d.tensor(min_rank=2, max_rank=5), d.choice(typing.get_args(DataLayout))
     dtype = FLOAT32 if d.dtype in HALVES and d.flip() else d.dtype
     operands = dict.fromkeys(per_channel, TensorType(dtype, (x.shape[channel_axis(x.rank, data_layout)],)))
     return dict(operands, x=x, epsilon=d.choice([1e-5, 1e-3, 0.25]), data_layout=data_layout)
 
 
-def _draw_batchnorm(d: Dice) -> Arguments:
+def _draw_batchnorm(d: Draw) -> Arguments:
     return dict(_draw_call(d, _PARAMETERS), momentum=d.choice([0.9, 0.25, 0.0, 1.0]))
 
 
-def _draw_grad(d: Dice) -> Arguments:
+def _draw_grad(d: Draw) -> Arguments:
     call = _draw_call(d, _SAVED)
     return dict(call, dy=call["x"])
 
@@ -66,6 +66,8 @@ class BatchnormOps(Builder):
         own_dtypes=dict.fromkeys(_PARAMETERS, FLOATS),
         draw=_draw_batchnorm,
         domains={"variance": positive},
+        regroups=True,
+        on_gpu=OnGpu.SEVERAL_REDUCTIONS,
     )
     def batchnorm(
         self,
@@ -93,6 +95,8 @@ class BatchnormOps(Builder):
         own_dtypes=dict.fromkeys(_SAVED, FLOATS),
         draw=_draw_grad,
         domains={"dy": terms, "save_variance": positive},
+        regroups=True,
+        on_gpu=OnGpu.SEVERAL_REDUCTIONS,
     )
     def batch_norm_grad(
         self,

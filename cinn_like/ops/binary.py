@@ -4,6 +4,8 @@
 Integer division is unspecified for a zero divisor, and for the lowest value over -1.
 """
 
+from typing import Any
+
 import numpy as np
 
 from cinn_like.ir import (
@@ -19,12 +21,14 @@ from cinn_like.ir import (
     FusionClass,
     TensorType,
     Variable,
+    is_float,
 )
-from cinn_like.ops._axes import aligned_shapes, broadcast_shape
-from cinn_like.ops._builder import Builder, RuleToMethod, op
-from cinn_like.ops._definition import Arguments, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import between, divisors, ordinary, with_ties, with_zeros
+from ._arguments import Axis
+from ._axes import aligned_shapes, broadcast_shape
+from ._builder import Builder, RuleToMethod, op
+from ._definition import Arguments, Domains
+from ._domains import between, divisors, ordinary, with_ties, with_zeros
+from ._draw import Draw
 
 
 def broadcast_type(x: Variable, y: Variable, axis: int, dtype: DType | None = None) -> TensorType:
@@ -32,23 +36,23 @@ def broadcast_type(x: Variable, y: Variable, axis: int, dtype: DType | None = No
     return TensorType(x.dtype if dtype is None else dtype, shape)
 
 
-def draw_pair(d: Dice) -> Arguments:
+def draw_pair(d: Draw) -> Arguments:
     x = d.tensor()
     axis = d.integer(0, x.rank) if d.flip(0.25) else -1
-    y = d.shaped(d.stretchable(x.shape) if axis == -1 else x.shape[axis : d.integer(axis, x.rank)])
+    y = d.shaped(d.broadcastable(x.shape) if axis == -1 else x.shape[axis : d.integer(axis, x.rank)])
     return dict(x=y, y=x, axis=axis) if d.flip() else dict(x=x, y=y, axis=axis)
 
 
-def _binary(dtypes: DTypes, domains: Domains | None = None) -> RuleToMethod:
-    return op(FusionClass.Broadcast, dtypes=dtypes, draw=draw_pair, domains=domains or {})
+def _binary(dtypes: DTypes, domains: Domains | None = None, **traits: Any) -> RuleToMethod:
+    return op(FusionClass.Broadcast, dtypes=dtypes, draw=draw_pair, domains=domains or {}, **traits)
 
 
 def _bases(rng: np.random.Generator, x: TensorType) -> Array:
-    return np.asarray(abs(ordinary(rng, x))) if x.dtype in FLOATS else ordinary(rng, x)
+    return np.asarray(abs(ordinary(rng, x))) if is_float(x.dtype) else ordinary(rng, x)
 
 
 def _exponents(rng: np.random.Generator, x: TensorType) -> Array:
-    return (between(-3, 3) if x.dtype in FLOATS else between(0, 9))(rng, x)
+    return (between(-3, 3) if is_float(x.dtype) else between(0, 9))(rng, x)
 
 
 def _shift_counts(rng: np.random.Generator, x: TensorType) -> Array:
@@ -62,136 +66,136 @@ _SHIFT: Domains = {"y": _shift_counts}
 
 
 class BinaryOps(Builder):
-    @_binary(ALL)
-    def add(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(ALL, regroups=True, is_plain=True)
+    def add(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x + y; on bool, or."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS)
-    def subtract(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(NUMBERS, regroups=True)
+    def subtract(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x - y."""
         return broadcast_type(x, y, axis)
 
-    @_binary(ALL)
-    def multiply(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(ALL, regroups=True, is_plain=True)
+    def multiply(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x * y; on bool, and."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS, _DIVISION)
-    def divide(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(NUMBERS, _DIVISION, regroups=True)
+    def divide(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x / y. Integers truncate towards zero and keep their dtype."""
         return broadcast_type(x, y, axis)
 
     @_binary(NUMBERS, _DIVISION)
-    def floor_divide(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def floor_divide(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x / y rounded towards -inf, as Python's `//`: 1 // 0.1 is 9."""
         return broadcast_type(x, y, axis)
 
     @_binary(NUMBERS, _DIVISION)
-    def mod(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def mod(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """What `floor_divide` leaves over. It has the sign of y, unlike C's `fmod`."""
         return broadcast_type(x, y, axis)
 
     @_binary(NUMBERS, _DIVISION)
-    def remainder(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def remainder(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """The same as `mod`."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS)
-    def max(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(NUMBERS, is_plain=True)
+    def max(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """The larger of x and y. NaN wins."""
         return broadcast_type(x, y, axis)
 
     @_binary(NUMBERS)
-    def min(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def min(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """The smaller of x and y. NaN wins."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS, {"x": _bases, "y": _exponents})
-    def pow(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(NUMBERS, {"x": _bases, "y": _exponents}, infinite_slope_at=(0,))
+    def pow(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x to the power y, floats as in C.
 
         Integers are exact and wrap. A negative integer exponent gives 0, unless x is 1 or -1.
         """
         return broadcast_type(x, y, axis)
 
-    @_binary(FLOATS)
-    def atan2(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(FLOATS, infinite_slope_at=(0,))
+    def atan2(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """The angle whose tangent is x / y."""
         return broadcast_type(x, y, axis)
 
     @_binary(ALL, _COMPARISON)
-    def equal(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x == y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _COMPARISON)
-    def not_equal(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def not_equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x != y; True with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _COMPARISON)
-    def greater_than(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(ALL, _COMPARISON, is_plain=True)
+    def greater_than(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x > y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _COMPARISON)
-    def greater_equal(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def greater_equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x >= y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _COMPARISON)
-    def less_than(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def less_than(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x < y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _COMPARISON)
-    def less_equal(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def less_equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x <= y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _LOGIC)
-    def logical_and(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def logical_and(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """Whether both are non-zero."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _LOGIC)
-    def logical_or(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def logical_or(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """Whether either is non-zero."""
         return broadcast_type(x, y, axis, BOOL)
 
     @_binary(ALL, _LOGIC)
-    def logical_xor(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def logical_xor(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """Whether exactly one is non-zero."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(BITS)
-    def bitwise_and(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    @_binary(BITS, is_plain=True)
+    def bitwise_and(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x & y."""
         return broadcast_type(x, y, axis)
 
     @_binary(BITS)
-    def bitwise_or(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def bitwise_or(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x | y."""
         return broadcast_type(x, y, axis)
 
     @_binary(BITS)
-    def bitwise_xor(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def bitwise_xor(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x ^ y."""
         return broadcast_type(x, y, axis)
 
     @_binary(INTEGERS, _SHIFT)
-    def left_shift(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def left_shift(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x << y. A count that is negative, or the dtype's width or more, shifts everything out."""
         return broadcast_type(x, y, axis)
 
     @_binary(INTEGERS, _SHIFT)
-    def right_shift(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def right_shift(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x >> y, copying the sign bit of a signed dtype. Counts as for `left_shift`."""
         return broadcast_type(x, y, axis)
 
     @_binary(INTEGERS, _SHIFT)
-    def logical_right_shift(self, x: Variable, y: Variable, axis: int = -1) -> TensorType:
+    def logical_right_shift(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x >> y, shifting in zeros. Counts as for `left_shift`."""
         return broadcast_type(x, y, axis)
 

@@ -19,11 +19,12 @@ from cinn_like.ir import (
     as_dtype,
     require,
 )
-from cinn_like.ops._axes import broadcast_shape, checked_axes, checked_axis
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import between
+from ._arguments import Axes, Axis, Dims, Size
+from ._axes import broadcast_shape, checked_axes, checked_axis
+from ._builder import Builder, op
+from ._definition import Arguments, Domains
+from ._domains import between
+from ._draw import Draw
 
 
 def placed_axes(shape: Shape, out_shape: Shape, broadcast_axes: Sequence[int] | None) -> tuple[int, ...]:
@@ -44,7 +45,7 @@ def placed_axes(shape: Shape, out_shape: Shape, broadcast_axes: Sequence[int] | 
 
 
 def _about_a_tolerance_apart(node: Node) -> Domains:
-    """Two clusters: at 0, where `atol` decides, and at -3, where `rtol` has its say."""
+    """Two clusters: at 0, where `atol` decides, and at -3, where `rtol` matters too."""
     rtol, atol = (min(100, abs(node.attrs[name])) for name in ("rtol", "atol"))
 
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
@@ -55,19 +56,19 @@ def _about_a_tolerance_apart(node: Node) -> Domains:
 
 
 def _one_hot_domains(node: Node) -> Domains:
-    """Some indices miss, and the two values still differ once they are cast."""
+    """Some indices are out of range, and the two values still differ once they are cast."""
     off = between(0, 0) if node.outputs[0].dtype.kind in "ub" else between(-100, -1)
     return {"indices": between(-1, node.attrs["depth"]), "on_value": between(1, 100), "off_value": off}
 
 
-def _draw_isclose(d: Dice) -> Arguments:
+def _draw_isclose(d: Draw) -> Arguments:
     whole = d.tensor()
-    part = d.shaped(d.stretchable(whole.shape))
+    part = d.shaped(d.broadcastable(whole.shape))
     x, y = (part, whole) if d.flip() else (whole, part)
     return dict(x=x, y=y, rtol=d.choice((1e-5, 0, 0.01, 0.5)), atol=d.choice((1e-8, 0, 0.25)))
 
 
-def _draw_broadcast_to(d: Dice) -> Arguments:
+def _draw_broadcast_to(d: Draw) -> Arguments:
     x = d.tensor()
     rank, implicit = x.rank + d.integer(0, 2), d.flip()
     axes = range(rank - x.rank, rank) if implicit and x.rank != 1 else sorted(d.rng.permutation(rank)[: x.rank])
@@ -76,18 +77,18 @@ def _draw_broadcast_to(d: Dice) -> Arguments:
     return dict(x=x, out_shape=out_shape, broadcast_axes=None if implicit else [a - rank * d.flip() for a in axes])
 
 
-def _draw_broadcast_tensors(d: Dice) -> Arguments:
+def _draw_broadcast_tensors(d: Draw) -> Arguments:
     x = d.tensor()
     common = (*d.shape(max_rank=1), *(d.size() if size == 1 else size for size in x.shape))
-    return dict(inputs=[x, *(d.shaped(d.stretchable(common)) for _ in range(d.integer(0, 3)))])
+    return dict(inputs=[x, *(d.shaped(d.broadcastable(common)) for _ in range(d.integer(0, 3)))])
 
 
-def _draw_repeat(d: Dice) -> Arguments:
+def _draw_repeat(d: Draw) -> Arguments:
     x = d.tensor(min_rank=1)
     return dict(x=x, repeats=d.size(min_size=1), axis=d.axis(x.rank))
 
 
-def _draw_one_hot(d: Dice) -> Arguments:
+def _draw_one_hot(d: Draw) -> Arguments:
     indices = TensorType(d.choice(INDICES), d.shape(max_rank=3))
     on, off = (TensorType(d.dtype if d.flip() else d.choice(ALL), d.choice([(), (1,)])) for _ in range(2))
     depth, axis = d.size(min_size=1), d.integer(-1, indices.rank)
@@ -106,13 +107,11 @@ class BroadcastOps(Builder):
         return TensorType(BOOL, broadcast_shape(x.shape, y.shape))
 
     @op(FusionClass.Broadcast, dtypes=ALL, draw=_draw_broadcast_to)
-    def broadcast_to(
-        self, x: Variable, out_shape: Sequence[int], broadcast_axes: Sequence[int] | None = None
-    ) -> TensorType:
-        """x stretched to `out_shape`. Its axis i becomes axis `broadcast_axes[i]`, and has that size or 1.
+    def broadcast_to(self, x: Variable, out_shape: Dims, broadcast_axes: Axes | None = None) -> TensorType:
+        """x broadcast to `out_shape`. Its axis i becomes axis `broadcast_axes[i]`, and has that size or 1.
 
         `broadcast_axes` must be increasing. Without it, the trailing axes align. Only if that fails and x has rank 1,
-        it goes to the first axis of its size: (5,) stretches to (4, 5, 3).
+        it goes to the first axis of its size: (5,) broadcasts to (4, 5, 3).
         """
         result = TensorType(x.dtype, tuple(out_shape))
         placed_axes(x.shape, result.shape, broadcast_axes)
@@ -120,12 +119,12 @@ class BroadcastOps(Builder):
 
     @op(FusionClass.Broadcast, dtypes=ALL, draw=_draw_broadcast_tensors)
     def broadcast_tensors(self, inputs: Sequence[Variable]) -> list[TensorType]:
-        """A list: each of one or more tensors, stretched to their common shape as in NumPy. 1 stretches to 0 too."""
+        """A list: each of one or more tensors, broadcast to their common shape as in NumPy, which may have a 0."""
         require(inputs, "inputs must not be empty")
         return [TensorType(inputs[0].dtype, broadcast_shape(*(x.shape for x in inputs)))] * len(inputs)
 
     @op(FusionClass.Broadcast, dtypes=ALL, draw=_draw_repeat)
-    def repeat(self, x: Variable, repeats: int, axis: int) -> TensorType:
+    def repeat(self, x: Variable, repeats: int, axis: Axis) -> TensorType:
         """Each element `repeats` times in a row along `axis`. This is not tiling: [a, b] gives [a, a, b, b]."""
         require(repeats >= 1, "repeats must be at least 1")
         axis = checked_axis(axis, x.rank)
@@ -143,8 +142,8 @@ class BroadcastOps(Builder):
         indices: Variable,
         on_value: Variable,
         off_value: Variable,
-        depth: int,
-        axis: int = -1,
+        depth: Size,
+        axis: Axis = -1,
         dtype: DTypeLike = "float32",
     ) -> TensorType:
         """A new axis of size `depth` that holds `on_value` at each index, and `off_value` elsewhere.

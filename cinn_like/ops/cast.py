@@ -2,7 +2,6 @@
 
 from cinn_like.ir import (
     ALL,
-    FLOATS,
     INTEGERS,
     NUMBERS,
     DTypeLike,
@@ -11,22 +10,23 @@ from cinn_like.ir import (
     TensorType,
     Variable,
     as_dtype,
+    is_float,
     require,
 )
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Caveat, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import between, with_ties
+from ._builder import Builder, op
+from ._definition import Arguments, Caveat, Domains, OnGpu
+from ._domains import between, with_ties
+from ._draw import Draw
 
 
 def _castable(node: Node) -> Domains:
     target = node.outputs[0].dtype
-    if node.inputs[0].dtype in FLOATS and target in INTEGERS:
+    if is_float(node.inputs[0].dtype) and target in INTEGERS:
         return {"x": between(-0.9 if target.kind == "u" else -127, 127)}
     return {"x": with_ties} if target.kind == "b" else {}
 
 
-def _draw_bitcast(d: Dice) -> Arguments:
+def _draw_bitcast(d: Draw) -> Arguments:
     x = d.tensor()
     fitting = [
         t for t in NUMBERS if t.itemsize <= x.dtype.itemsize or (t.itemsize // x.dtype.itemsize,) == x.shape[-1:]
@@ -40,6 +40,7 @@ class CastOps(Builder):
         dtypes=ALL,
         draw=lambda d: dict(x=d.tensor(), dtype=d.choice(ALL)),
         domains=_castable,
+        on_gpu=OnGpu.ONE_INSTRUCTION,
     )
     def cast(self, x: Variable, dtype: DTypeLike) -> TensorType:
         """x as `dtype`.
@@ -56,6 +57,7 @@ class CastOps(Builder):
         caveat=Caveat(
             "x", "a wider dtype is made of several elements", lambda node: node.outputs[0].rank < node.inputs[0].rank
         ),
+        reads_bits=True,
     )
     def bitcast_convert(self, x: Variable, dtype: DTypeLike) -> TensorType:
         """The bytes of x, little-endian, read as `dtype`.

@@ -10,17 +10,19 @@ dilations to 1. The result's size, (n + pads - d * (k - 1) - 1) // s + 1, must b
 It is unspecified whether an infinity or a NaN that meets only padding reaches the result.
 """
 
+import functools
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from cinn_like.ir import FLOATS, FusionClass, Shape, TensorType, Variable, require
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import terms
-from cinn_like.ops._windows import DataFormat, PaddingAlgorithm, Pads, spatial_pads
+from ._arguments import Size, Sizes
+from ._builder import Builder, op
+from ._definition import Arguments, OnGpu
+from ._domains import terms
+from ._draw import Draw
+from ._windows import DataFormat, PaddingAlgorithm, Pads, spatial_pads
 
 ConvType = Literal["forward", "backward_data", "backward_filter"]
 
@@ -107,18 +109,18 @@ def forward_of(x: Shape, w: Shape, conv_type: ConvType, output_shape: Sequence[i
     return conv
 
 
-def _draw_groups(d: Dice, channels: int) -> int:
+def _draw_groups(d: Draw, channels: int) -> int:
     return d.choice([groups for groups in (1, 1, 2, 3, 4, channels) if groups and channels % groups == 0])
 
 
-def _draw_kernel(d: Dice, sizes: Shape) -> Shape:
+def _draw_kernel(d: Draw, sizes: Shape) -> Shape:
     """One that covers the whole image makes the convolution a matrix product."""
     if d.flip(0.1):
         return tuple(min(max(size, 1), 9) for size in sizes)
     return d.integer(1, 3), d.integer(1, 3)
 
 
-def _draw_call(d: Dice, first: Literal["image", "filter"] = "image", depthwise: bool = False) -> Arguments:
+def _draw_call(d: Draw, first: Literal["image", "filter"] = "image", depthwise: bool = False) -> Arguments:
     """A forward call, built around the shape of the operand `first`."""
     shape, data_format = d.shape(4, 4, min_size=int(d.flip(0.7))), d.choice(typing.get_args(DataFormat))
     _require_rank_4(shape, f"the {first}")
@@ -149,11 +151,11 @@ def _draw_call(d: Dice, first: Literal["image", "filter"] = "image", depthwise: 
     )
 
 
-def _draw_depthwise(d: Dice) -> Arguments:
+def _draw_depthwise(d: Draw) -> Arguments:
     return _draw_call(d, depthwise=True)
 
 
-def _draw_conv(d: Dice) -> Arguments:
+def _draw_conv(d: Draw) -> Arguments:
     conv_type = d.choice(typing.get_args(ConvType))
     attrs = _draw_call(d, "filter" if conv_type == "backward_data" else "image")
     if conv_type == "forward":
@@ -165,10 +167,11 @@ def _draw_conv(d: Dice) -> Arguments:
 
 
 _DOMAINS = {"x": terms, "w": terms}
+_convolution = functools.partial(op, FusionClass.OutFusible, dtypes=FLOATS, domains=_DOMAINS, on_gpu=OnGpu.LIBRARY_CALL)
 
 
 class ConvOps(Builder):
-    @op(FusionClass.OutFusible, dtypes=FLOATS, draw=_draw_call, domains=_DOMAINS)
+    @_convolution(draw=_draw_call, is_plain=True)
     def conv2d(
         self,
         x: Variable,
@@ -176,7 +179,7 @@ class ConvOps(Builder):
         strides: Sequence[int] = (1, 1),
         paddings: Sequence[int] = (0, 0),
         dilations: Sequence[int] = (1, 1),
-        groups: int = 1,
+        groups: Size = 1,
         data_format: DataFormat = "NCHW",
         padding_algorithm: PaddingAlgorithm = "EXPLICIT",
     ) -> TensorType:
@@ -187,7 +190,7 @@ class ConvOps(Builder):
         conv = convolution(x.shape, w.shape, strides, paddings, dilations, groups, data_format, padding_algorithm)
         return TensorType(x.dtype, laid_out(conv.result, data_format))
 
-    @op(FusionClass.OutFusible, dtypes=FLOATS, draw=_draw_depthwise, domains=_DOMAINS)
+    @_convolution(draw=_draw_depthwise)
     def depthwise_conv2d(
         self,
         x: Variable,
@@ -195,7 +198,7 @@ class ConvOps(Builder):
         strides: Sequence[int] = (1, 1),
         paddings: Sequence[int] = (0, 0),
         dilations: Sequence[int] = (1, 1),
-        groups: int = 1,
+        groups: Size = 1,
         data_format: DataFormat = "NCHW",
         padding_algorithm: PaddingAlgorithm = "EXPLICIT",
     ) -> TensorType:
@@ -208,7 +211,7 @@ class ConvOps(Builder):
         )
         return TensorType(x.dtype, laid_out(conv.result, data_format))
 
-    @op(FusionClass.OutFusible, dtypes=FLOATS, draw=_draw_conv, domains=_DOMAINS)
+    @_convolution(draw=_draw_conv)
     def conv(
         self,
         x: Variable,
@@ -216,11 +219,11 @@ class ConvOps(Builder):
         strides: Sequence[int] = (1, 1),
         paddings: Sequence[int] = (0, 0),
         dilations: Sequence[int] = (1, 1),
-        groups: int = 1,
+        groups: Size = 1,
         conv_type: ConvType = "forward",
         data_format: DataFormat = "NCHW",
         padding_algorithm: PaddingAlgorithm = "EXPLICIT",
-        output_shape: Sequence[int] = (),
+        output_shape: Sizes = (),
     ) -> TensorType:
         """`conv2d`, or one of its two gradients.
 
@@ -228,17 +231,7 @@ class ConvOps(Builder):
         (input, dy) and the result is dw. Both take the forward op's attributes, and need `output_shape`, the full
         shape of the result. "forward" ignores `output_shape`.
         """
-        conv = forward_of(
-            x.shape,
-            w.shape,
-            conv_type,
-            output_shape,
-            strides=strides,
-            paddings=paddings,
-            dilations=dilations,
-            groups=groups,
-            data_format=data_format,
-            padding_algorithm=padding_algorithm,
-        )
+        windows = dict(strides=strides, paddings=paddings, dilations=dilations, padding_algorithm=padding_algorithm)
+        conv = forward_of(x.shape, w.shape, conv_type, output_shape, groups=groups, data_format=data_format, **windows)
         shape = {"forward": conv.result, "backward_data": conv.image, "backward_filter": conv.filter}[conv_type]
         return TensorType(x.dtype, laid_out(shape, data_format))

@@ -8,7 +8,6 @@ from cinn_like.ir import (
     ALL,
     BOOL,
     FLOAT64,
-    FLOATS,
     INT64,
     NUMBERS,
     DType,
@@ -17,13 +16,15 @@ from cinn_like.ir import (
     Shape,
     TensorType,
     as_dtype,
+    is_float,
     require,
 )
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import ordinary
-from cinn_like.ops._numbers import NestedNumbers, Number, is_finite, is_whole, literal
+from ._arguments import Dims
+from ._builder import Builder, op
+from ._definition import Arguments
+from ._domains import ordinary
+from ._draw import Draw
+from ._numbers import NestedNumbers, Number, is_finite, is_whole, literal
 
 
 def flattened(value: NestedNumbers) -> tuple[Shape, list[Number]]:
@@ -58,15 +59,15 @@ def _float_length(start: float, stop: float, step: float) -> int:
     return math.ceil(steps)
 
 
-def _draw_fill(d: Dice) -> Arguments:
+def _draw_fill(d: Draw) -> Arguments:
     shape, own = d.shape(), ordinary(d.rng, d.shaped([1])).tolist()[0]
     return dict(shape=shape, value=d.choice((own, own, True, 0, -300, 2.7, "12.5")), dtype=d.dtype)
 
 
-def _draw_arange(d: Dice) -> Arguments:
+def _draw_arange(d: Draw) -> Arguments:
     shape = d.shape(1, 1)
     require(len(shape) == 1, "the result of arange has rank 1")
-    if d.dtype in FLOATS:
+    if is_float(d.dtype):
         start, step = d.choice((0, 1, -2.5, 0.3)), d.choice((1, -1, 0.25, 0.1, -1.7))
         return dict(start=start, stop=start + (shape[0] - 0.5) * step, step=step, dtype=d.dtype)
     start, step = int(ordinary(d.rng, d.shaped([]))), d.choice((1, 1, -1, 2, -3, 100))
@@ -77,7 +78,7 @@ class CreationOps(Builder):
     @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_fill)
     def fill_constant(
         self,
-        shape: Sequence[int],
+        shape: Dims,
         value: Number,
         name: str = "",
         dtype: DTypeLike | Literal[""] | None = None,
@@ -100,17 +101,17 @@ class CreationOps(Builder):
         shape, numbers = flattened(value)
         return TensorType(_dtype_for(numbers, dtype), shape)
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_arange)
+    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_arange, regroups=True)
     def arange(self, start: float, stop: float, step: float, dtype: DTypeLike) -> TensorType:
         """start + i * step, for each i below ceil((stop - start) / step). `step` may be negative, but not 0.
 
         Floats are worked out in float64 and then converted. An integer dtype needs whole arguments, and wraps.
         """
         require(step != 0, "step must not be 0")
-        length = _float_length if as_dtype(dtype) in FLOATS else _whole_length
+        length = _float_length if is_float(as_dtype(dtype)) else _whole_length
         return TensorType(as_dtype(dtype), (max(0, length(start, stop, step)),))
 
     @op(FusionClass.ElementWise, dtypes=ALL, draw=lambda d: dict(shape=d.shape(), dtype=d.dtype))
-    def empty(self, shape: Sequence[int], dtype: DTypeLike = "float32") -> TensorType:
+    def empty(self, shape: Dims, dtype: DTypeLike = "float32") -> TensorType:
         """A tensor of which only shape and dtype are defined. Whatever is computed from its contents is not judged."""
         return TensorType(as_dtype(dtype), tuple(shape))

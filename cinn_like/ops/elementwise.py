@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from cinn_like.ir import ALL, BOOL, FLOATS, NUMBERS, FusionClass, Node, TensorType, Variable, require
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import between, ordinary, with_ties
-from cinn_like.ops._numbers import is_finite, is_whole
+from cinn_like.ir import ALL, BOOL, FLOATS, NUMBERS, FusionClass, Node, TensorType, Variable, is_integral, require
+from ._builder import Builder, op
+from ._definition import Arguments, Domains
+from ._domains import between, ordinary, with_ties
+from ._draw import Draw
+from ._numbers import is_finite, is_whole
 
 
 def _require_one_shape(names: str, *operands: Variable) -> None:
@@ -25,18 +25,18 @@ def _around_threshold(node: Node) -> Domains:
     return {"a": between(-threshold / 2, 1.5 * threshold)}
 
 
-def _draw_scale(d: Dice) -> Arguments:
+def _draw_scale(d: Draw) -> Arguments:
     numbers = (-1, 2, 0.1, -0.75, 2.5, -1.7, 300)
     return dict(x=d.tensor(), scale=d.choice((1, 0, *numbers)), bias=d.choice((0, 1, *numbers)))
 
 
-def _draw_clip(d: Dice) -> Arguments:
+def _draw_clip(d: Draw) -> Arguments:
     x = d.tensor()
     low, high = (None if d.flip(0.25) else bound for bound in sorted(ordinary(d.rng, d.shaped([2])).tolist()))
     return dict(x=x, min=low, max=high)
 
 
-def _draw_select(d: Dice) -> Arguments:
+def _draw_select(d: Draw) -> Arguments:
     x = d.tensor()
     return dict(condition=TensorType(BOOL, x.shape), true_value=x, false_value=x)
 
@@ -64,14 +64,14 @@ class ElementwiseOps(Builder):
         _require_one_shape("dout and x", dout, x)
         return dout.type
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_scale)
+    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_scale, regroups=True)
     def scale(self, x: Variable, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> TensorType:
         """scale * x + bias, or scale * (x + bias) without `bias_after_scale`.
 
         For an integer x, `scale` and `bias` are first truncated towards zero, and wrap into its dtype:
         scale 2.5 with bias 1.7 gives 2x + 1.
         """
-        if x.dtype not in FLOATS:
+        if is_integral(x.dtype):
             require(is_finite(scale) and is_finite(bias), "scale and bias must be finite for an integer x")
         return x.type
 
@@ -83,7 +83,7 @@ class ElementwiseOps(Builder):
         """
         for name, bound in (("min", min), ("max", max)):
             require(bound == bound, f"{name} must not be NaN")
-            if bound is not None and x.dtype not in FLOATS:
+            if bound is not None and is_integral(x.dtype):
                 limits = np.iinfo(x.dtype)
                 fits = is_whole(bound) and limits.min <= bound <= limits.max
                 require(fits, f"{name} must be a whole number that {x.dtype} holds")
@@ -94,6 +94,7 @@ class ElementwiseOps(Builder):
         FusionClass.ElementWise,
         dtypes=FLOATS,
         draw=lambda d: dict(x=d.tensor(), dropout_prob=d.choice((0, 0.1, 0.25, 0.5, 0.999, 1))),
+        regroups=True,
     )
     def dropout_infer(
         self,
@@ -114,7 +115,12 @@ class ElementwiseOps(Builder):
         _require_one_shape("condition, true_value and false_value", condition, true_value, false_value)
         return true_value.type
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=lambda d: dict(inputs=[d.tensor()] * d.integer(1, 5)))
+    @op(
+        FusionClass.ElementWise,
+        dtypes=NUMBERS,
+        draw=lambda d: dict(inputs=[d.tensor()] * d.integer(1, 5)),
+        regroups=True,
+    )
     def sum(self, inputs: Sequence[Variable]) -> TensorType:
         """The sum of one or more tensors of one shape, element by element. The reduction is `reduce_sum`."""
         require(inputs, "inputs must not be empty")

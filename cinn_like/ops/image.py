@@ -1,28 +1,28 @@
 """Ops that sample an image, or lay out the points at which to sample it."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from cinn_like.ir import FLOATS, INT32, WIDE_FLOATS, FusionClass, TensorType, Variable, require
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
+from ._arguments import Sizes
+from ._builder import Builder, op
+from ._definition import Arguments
+from ._draw import Draw
 
 
-def _draw_resize(d: Dice) -> Arguments:
+def _draw_resize(d: Draw) -> Arguments:
     return dict(x=d.tensor(min_rank=4), out_shape=[d.integer(1, 12), d.integer(1, 12)])
 
 
-def _draw_affine_grid(d: Dice) -> Arguments:
+def _draw_affine_grid(d: Draw) -> Arguments:
     rank = d.integer(2, 3)
     theta = d.shaped(d.offered_or((d.size(), rank, rank + 1)))
     return dict(theta=theta, out_shape=[*theta.shape[:1], *(d.size() for _ in range(rank + 1))])
 
 
 class ImageOps(Builder):
-    @op(FusionClass.NonFusible, dtypes=(*FLOATS, INT32), draw=_draw_resize)
+    @op(FusionClass.NonFusible, dtypes=(*FLOATS, INT32), draw=_draw_resize, regroups=True)
     def resize(
-        self, x: Variable, out_shape: Sequence[int], mode: Literal["nearest", "bilinear", "bicubic"] = "bilinear"
+        self, x: Variable, out_shape: Sizes, mode: Literal["nearest", "bilinear", "bicubic"] = "bilinear"
     ) -> TensorType:
         """An NCHW image at the height and width `out_shape`.
 
@@ -37,7 +37,7 @@ class ImageOps(Builder):
         return TensorType(x.dtype, (*x.shape[:2], *out_shape))
 
     @op(FusionClass.NonFusible, dtypes=WIDE_FLOATS, draw=_draw_affine_grid)
-    def affine_grid(self, theta: Variable, out_shape: Sequence[int], align_corners: bool = True) -> TensorType:
+    def affine_grid(self, theta: Variable, out_shape: Sizes, align_corners: bool = True) -> TensorType:
         """theta @ (x, y[, z], 1) at each point of a grid, x running along the width.
 
         `theta` (N, 2, 3) with `out_shape` [N, C, H, W] gives (N, H, W, 2), and (N, 3, 4) with [N, C, D, H, W] gives

@@ -5,7 +5,7 @@ index's dtype: an int8 index of -1 into 300 rows means row 299. Any other index 
 the slice that it reads, or the whole tensor that it writes to.
 """
 
-from collections.abc import Sequence
+import functools
 
 import numpy as np
 
@@ -24,14 +24,16 @@ from cinn_like.ir import (
     as_dtype,
     require,
 )
-from cinn_like.ops._axes import checked_axis
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Caveat, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import Domain, terms
+from ._arguments import Axis, Dims, Index
+from ._axes import checked_axis
+from ._builder import Builder, op
+from ._definition import Arguments, Caveat, Domains, OnGpu
+from ._domains import Domain, terms
+from ._draw import Draw
 
 _INDEX = {"index": INTEGERS}
 _ID_DTYPES = (as_dtype("int16"), *INDICES)
+_scatter = functools.partial(op, FusionClass.NonFusible, dtypes=NUMBERS, own_dtypes=_INDEX, writes_by_index=True)
 
 
 def _slices_along(shape: Shape, index: Shape, axis: int) -> Shape:
@@ -92,46 +94,46 @@ def _scatter_nd_domains(node: Node) -> Domains:
     return {"index": _coordinates(node.attrs["shape"], node.inputs[0]), "updates": terms}
 
 
-def _draw_index(d: Dice, x: TensorType, axis: int) -> TensorType:
+def _draw_index(d: Draw, x: TensorType, axis: int) -> TensorType:
     size = x.shape[checked_axis(axis, x.rank)]
     return TensorType(d.index_dtype(), (d.size() if size else 0,))
 
 
-def _draw_batch(d: Dice, addressed: Shape, min_rank: int = 0) -> Shape:
+def _draw_batch(d: Draw, addressed: Shape, min_rank: int = 0) -> Shape:
     """There is no legal index into an empty axis."""
     return d.shape(min_rank, max_rank=2) if all(addressed) else (0,)
 
 
-def _draw_gather(d: Dice) -> Arguments:
+def _draw_gather(d: Draw) -> Arguments:
     x = d.tensor(min_rank=1)
     axis = d.axis(x.rank)
     return dict(x=x, index=_draw_index(d, x, axis), axis=axis)
 
 
-def _draw_gather_nd(d: Dice) -> Arguments:
+def _draw_gather_nd(d: Draw) -> Arguments:
     x = d.tensor()
     depth = d.choice([min(1, x.rank), *range(x.rank + 1)])
     return dict(x=x, index=TensorType(d.index_dtype(), (*_draw_batch(d, x.shape[:depth]), depth)))
 
 
-def _draw_lookup(d: Dice) -> Arguments:
+def _draw_lookup(d: Draw) -> Arguments:
     table = d.tensor(min_rank=2, max_rank=2)
     ids = TensorType(d.choice(_ID_DTYPES), (*_draw_batch(d, table.shape[:1], min_rank=1), 1))
     return dict(table=table, ids=ids, padding_idx=d.integer(-1, table.shape[0] - 1) if table.rank else -1)
 
 
-def _draw_scatter_along(d: Dice) -> Arguments:
+def _draw_scatter_along(d: Draw) -> Arguments:
     call = _draw_gather(d)
     return dict(call, updates=d.shaped(_slices_along(call["x"].shape, call["index"].shape, call["axis"])))
 
 
-def _draw_scatter(d: Dice) -> Arguments:
+def _draw_scatter(d: Draw) -> Arguments:
     x = d.tensor(min_rank=1)
     index = _draw_index(d, x, 0)
     return dict(x=x, index=index, updates=d.shaped(index.shape + x.shape[1:]))
 
 
-def _draw_scatter_nd(d: Dice) -> Arguments:
+def _draw_scatter_nd(d: Draw) -> Arguments:
     updates = d.tensor()
     batch_rank = d.integer(0, updates.rank)
     # XLA is known to fail on one element addressed by no coordinates, so that is left to the grids.
@@ -143,7 +145,7 @@ def _draw_scatter_nd(d: Dice) -> Arguments:
 
 class IndexingOps(Builder):
     @op(FusionClass.Injective, dtypes=ALL, own_dtypes=_INDEX, draw=_draw_gather, domains=_axis_domains)
-    def gather(self, x: Variable, index: Variable, axis: int = 0) -> TensorType:
+    def gather(self, x: Variable, index: Index, axis: Axis = 0) -> TensorType:
         """The slices of x along `axis` that the 1-D `index` names, as `numpy.take`."""
         return TensorType(x.dtype, _slices_along(x.shape, index.shape, axis))
 
@@ -155,7 +157,7 @@ class IndexingOps(Builder):
         domains=_gather_nd_domains,
         caveat=Caveat("index", "several coordinates pick one element"),
     )
-    def gather_nd(self, x: Variable, index: Variable) -> TensorType:
+    def gather_nd(self, x: Variable, index: Index) -> TensorType:
         """The last axis of `index`, of size k from 0 to x's rank, holds coordinates along x's first k axes.
 
         The result has the shape `index.shape[:-1] + x.shape[k:]`.
@@ -165,7 +167,7 @@ class IndexingOps(Builder):
     @op(
         FusionClass.Injective, dtypes=FLOATS, own_dtypes={"ids": _ID_DTYPES}, draw=_draw_lookup, domains=_lookup_domains
     )
-    def lookup_table(self, table: Variable, ids: Variable, padding_idx: int) -> TensorType:
+    def lookup_table(self, table: Variable, ids: Index, padding_idx: int) -> TensorType:
         """The rows of the (V, D) `table` that `ids` names, in the shape `ids.shape[:-1] + (D,)`.
 
         `ids` has rank 2 or more, a last axis of size 1, and values in [0, V): none counts from the end.
@@ -183,8 +185,10 @@ class IndexingOps(Builder):
         draw=_draw_scatter_along,
         domains=_axis_domains,
         caveat=Caveat("index", "several of its elements can address one slice"),
+        writes_by_index=True,
+        on_gpu=OnGpu.UPDATE_OF_A_COPY,
     )
-    def scatter_assign(self, x: Variable, updates: Variable, index: Variable, axis: int = 0) -> TensorType:
+    def scatter_assign(self, x: Variable, updates: Variable, index: Index, axis: Axis = 0) -> TensorType:
         """x with slice `index[i]` along `axis` replaced by slice i of `updates`. Among duplicates the last wins.
 
         `index` is 1-D, and `updates` has x's shape but for `len(index)` along `axis`.
@@ -192,14 +196,8 @@ class IndexingOps(Builder):
         _require_updates(updates, _slices_along(x.shape, index.shape, axis))
         return x.type
 
-    @op(
-        FusionClass.NonFusible,
-        dtypes=NUMBERS,
-        own_dtypes=_INDEX,
-        draw=_draw_scatter_along,
-        domains=_scatter_sum_domains,
-    )
-    def scatter_add(self, x: Variable, updates: Variable, index: Variable, axis: int = 0) -> TensorType:
+    @_scatter(draw=_draw_scatter_along, domains=_scatter_sum_domains, is_plain=True)
+    def scatter_add(self, x: Variable, updates: Variable, index: Index, axis: Axis = 0) -> TensorType:
         """x with slice i of `updates` along `axis` added to slice `index[i]`. Duplicates accumulate.
 
         `index` is 1-D, and `updates` has x's shape but for `len(index)` along `axis`.
@@ -207,8 +205,8 @@ class IndexingOps(Builder):
         _require_updates(updates, _slices_along(x.shape, index.shape, axis))
         return x.type
 
-    @op(FusionClass.NonFusible, dtypes=NUMBERS, own_dtypes=_INDEX, draw=_draw_scatter, domains=_scatter_sum_domains)
-    def scatter(self, x: Variable, index: Variable, updates: Variable, overwrite: bool = True) -> TensorType:
+    @_scatter(draw=_draw_scatter, domains=_scatter_sum_domains)
+    def scatter(self, x: Variable, index: Index, updates: Variable, overwrite: bool = True) -> TensorType:
         """x with row `index[i]` replaced by row i of `updates`. Here the 1-D `index` comes before `updates`.
 
         With `overwrite`, the last of duplicates wins. Without it, an addressed row becomes the sum of its
@@ -217,8 +215,8 @@ class IndexingOps(Builder):
         _require_updates(updates, _slices_along(x.shape, index.shape, 0))
         return x.type
 
-    @op(FusionClass.NonFusible, dtypes=NUMBERS, own_dtypes=_INDEX, draw=_draw_scatter_nd, domains=_scatter_nd_domains)
-    def scatter_nd(self, index: Variable, updates: Variable, shape: Sequence[int]) -> TensorType:
+    @_scatter(draw=_draw_scatter_nd, domains=_scatter_nd_domains)
+    def scatter_nd(self, index: Index, updates: Variable, shape: Dims) -> TensorType:
         """Zeros of `shape`, with `updates` added where `gather_nd` would read. Duplicates accumulate.
 
         With k the last size of `index`, `updates` has the shape `index.shape[:-1] + shape[k:]`.

@@ -3,12 +3,14 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 from cinn_like.ir import ALL, FusionClass, Shape, TensorType, Variable, require
-from cinn_like.ops._axes import checked_axes, checked_axis
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
+from ._arguments import Axes, Axis, Role
+from ._axes import checked_axes, checked_axis
+from ._builder import Builder, op
+from ._definition import Arguments, OnGpu
+from ._draw import Draw
 
 
 def squeezed_axes(shape: Shape, axes: Sequence[int]) -> tuple[int, ...]:
@@ -47,8 +49,8 @@ def _resized(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
-def _regrouped(d: Dice, shape: Shape) -> Shape:
-    """One axis, or two neighbours, merged or cut anew. The others stay, which lets a compiler see through it."""
+def _regrouped(d: Draw, shape: Shape) -> Shape:
+    """Merges or splits one axis or two neighbours. Compilers simplify a reshape that leaves the others alone."""
     first = d.axis(len(shape)) % len(shape)
     last = first + d.choice([2, 1])
     size = math.prod(shape[first:last])
@@ -57,7 +59,7 @@ def _regrouped(d: Dice, shape: Shape) -> Shape:
     return (*shape[:first], *parts, *shape[last:])
 
 
-def _draw_reshape(d: Dice) -> Arguments:
+def _draw_reshape(d: Draw) -> Arguments:
     x = d.tensor()
     if x.size == 0:
         sizes = [d.size() for _ in range(d.integer(0, 3))]
@@ -74,27 +76,27 @@ def _draw_reshape(d: Dice) -> Arguments:
     return dict(x=x, shape=[0 if x.shape[i : i + 1] == (n,) and d.flip() else n for i, n in enumerate(sizes)])
 
 
-def _draw_squeeze(d: Dice) -> Arguments:
+def _draw_squeeze(d: Draw) -> Arguments:
     a = d.tensor()
     return dict(a=a, axes=[axis for axis in d.axes(a.rank, at_least=a.rank) if a.shape[axis] == 1 and d.flip(0.7)])
 
 
-def _draw_expand_dims(d: Dice) -> Arguments:
+def _draw_expand_dims(d: Draw) -> Arguments:
     x, count = d.tensor(), d.integer(0, 3)
     return dict(x=x, axes=d.axes(x.rank + count, at_least=count)[:count])
 
 
-def _draw_transpose(d: Dice) -> Arguments:
+def _draw_transpose(d: Draw) -> Arguments:
     x = d.tensor()
     return dict(x=x, axis=d.axes(x.rank, at_least=x.rank))
 
 
-def _draw_reverse(d: Dice) -> Arguments:
+def _draw_reverse(d: Draw) -> Arguments:
     x = d.tensor()
     return dict(x=x, axis=[d.axis(x.rank) for _ in range(d.integer(0, x.rank + 1) if x.rank else 0)])
 
 
-def _draw_concat(d: Dice) -> Arguments:
+def _draw_concat(d: Draw) -> Arguments:
     first = d.tensor(min_rank=1)
     axis = d.axis(first.rank)
     joined = checked_axis(axis, first.rank)
@@ -102,7 +104,7 @@ def _draw_concat(d: Dice) -> Arguments:
     return dict(xs=[first, *others], axis=axis)
 
 
-def _draw_split(d: Dice) -> Arguments:
+def _draw_split(d: Draw) -> Arguments:
     x = d.tensor(min_rank=1)
     axis = d.axis(x.rank)
     size = x.shape[checked_axis(axis, x.rank)]
@@ -116,8 +118,10 @@ def _draw_split(d: Dice) -> Arguments:
 
 
 class LayoutOps(Builder):
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_reshape)
-    def reshape(self, x: Variable, shape: Sequence[int]) -> TensorType:
+    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_reshape, on_gpu=OnGpu.ONE_INSTRUCTION)
+    def reshape(
+        self, x: Variable, shape: Annotated[Sequence[int], Role.SIZE | Role.PER_AXIS | Role.INFERABLE]
+    ) -> TensorType:
         """The same elements, in row-major order, in another shape.
 
         One entry may be -1, and is inferred. An entry of 0 copies x's size at that position.
@@ -135,37 +139,37 @@ class LayoutOps(Builder):
         return TensorType(x.dtype, sizes)
 
     @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_squeeze)
-    def squeeze(self, a: Variable, axes: Sequence[int] = ()) -> TensorType:
+    def squeeze(self, a: Variable, axes: Axes = ()) -> TensorType:
         """Drops `axes`, which must have size 1. The empty list drops every axis of size 1."""
         return TensorType(a.dtype, without_axes(a.shape, squeezed_axes(a.shape, axes)))
 
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_expand_dims)
-    def expand_dims(self, x: Variable, axes: Sequence[int]) -> TensorType:
+    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_expand_dims, on_gpu=OnGpu.ONE_INSTRUCTION)
+    def expand_dims(self, x: Variable, axes: Axes) -> TensorType:
         """Adds axes of size 1. `axes` are positions in the result: (2, 3) with [2, 0] gives (1, 2, 1, 3)."""
         rank, sizes = x.rank + len(axes), iter(x.shape)
         added = checked_axes(axes, rank, "axes")
         return TensorType(x.dtype, tuple(1 if axis in added else next(sizes) for axis in range(rank)))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_transpose)
-    def transpose(self, x: Variable, axis: Sequence[int]) -> TensorType:
+    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_transpose, on_gpu=OnGpu.TRANSPOSE)
+    def transpose(self, x: Variable, axis: Axes) -> TensorType:
         """Axis i of the result is axis `axis[i]` of x. Each axis is named once, and may count from the end."""
         require(len(axis) == x.rank, f"axis must be a permutation of all {x.rank} axes")
         return TensorType(x.dtype, tuple(x.shape[a] for a in checked_axes(axis, x.rank)))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_reverse)
-    def reverse(self, x: Variable, axis: Sequence[int]) -> TensorType:
+    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_reverse, is_plain=True)
+    def reverse(self, x: Variable, axis: Axes) -> TensorType:
         """x backwards along the listed axes. The empty list reverses nothing; an axis named twice is reversed once."""
         reversed_axes(axis, x.rank)
         return x.type
 
     @op(FusionClass.Injective, dtypes=ALL, draw=_draw_reverse)
-    def flip(self, x: Variable, axis: Sequence[int]) -> TensorType:
+    def flip(self, x: Variable, axis: Axes) -> TensorType:
         """The same as `reverse`: x backwards along the listed axes, once each, and along none for the empty list."""
         reversed_axes(axis, x.rank)
         return x.type
 
     @op(FusionClass.Injective, dtypes=ALL, draw=_draw_concat)
-    def concat(self, xs: Sequence[Variable], axis: int = 0) -> TensorType:
+    def concat(self, xs: Sequence[Variable], axis: Axis = 0) -> TensorType:
         """Joins one or more tensors along `axis`. They have equal rank and equal other sizes; some may be empty."""
         require(xs, "xs must not be empty")
         first = xs[0]
@@ -175,7 +179,7 @@ class LayoutOps(Builder):
         return TensorType(first.dtype, _resized(first.shape, axis, sum(x.shape[axis] for x in xs)))
 
     @op(FusionClass.Injective, dtypes=ALL, draw=_draw_split)
-    def split(self, x: Variable, num_or_sections: Sequence[int], axis: int = 0) -> list[TensorType]:
+    def split(self, x: Variable, num_or_sections: Sequence[int], axis: Axis = 0) -> list[TensorType]:
         """Cuts x along `axis`, always into a list.
 
         One entry is a count of equal parts, and must divide the size. More entries are the parts' sizes

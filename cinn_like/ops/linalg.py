@@ -22,11 +22,11 @@ from cinn_like.ir import (
     finfo,
     require,
 )
-from cinn_like.ops._axes import broadcast_shape
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import Domain, ordinary, signs, terms
+from ._axes import broadcast_shape
+from ._builder import Builder, op
+from ._definition import Arguments, Domains
+from ._domains import Domain, ordinary, signs, terms
+from ._draw import Draw
 
 #: The values of `p` that compare singular values, and so need no inverse.
 SPECTRAL = (None, 2, -2)
@@ -96,19 +96,19 @@ def _triangular_system(node: Node) -> Domains:
     return {"input1": dominated_by_diagonal, "input2": terms}
 
 
-def _draw_often_square(d: Dice) -> TensorType:
-    """An offered shape must stay as it is, so equal sizes are made likely by a floor under them."""
+def _draw_often_square(d: Draw) -> TensorType:
+    """An offered shape must not be changed, so a minimum size is what makes square matrices likely."""
     return d.tensor(min_rank=2, min_size=d.choice((0, 0, 2, 3, 5, 8)))
 
 
-def _draw_triangular_solve(d: Dice) -> Arguments:
+def _draw_triangular_solve(d: Draw) -> Arguments:
     a, left_side = _draw_often_square(d), d.flip()
-    batch = d.stretchable((d.size(), *(d.size() if size == 1 else size for size in a.shape[:-2])))
+    batch = d.broadcastable((d.size(), *(d.size() if size == 1 else size for size in a.shape[:-2])))
     matrix = (*a.shape[-1:], d.size())
     return dict(input1=a, input2=d.shaped(batch + (matrix if left_side else matrix[::-1])), left_side=left_side)
 
 
-def _draw_lstsq(d: Dice) -> Arguments:
+def _draw_lstsq(d: Draw) -> Arguments:
     x = d.tensor(min_rank=2)
     return dict(x=x, y=d.shaped((*x.shape[:-1], d.size())), rcond=d.choice((None, None, 0.0, -1.0, 1e-3, 0.7)))
 

@@ -4,14 +4,17 @@ They are carried out in full precision, never in TF32. 16-bit floats accumulate 
 An inner size of 0 gives zeros.
 """
 
+import functools
 import math
 
-from cinn_like.ir import FLOATS, NUMBERS, FusionClass, Shape, TensorType, Variable, require
-from cinn_like.ops._axes import broadcast_shape
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import terms
+from cinn_like.ir import FLOATS, NUMBERS, FusionClass, Shape, TensorType, Variable, is_float, require
+from ._axes import broadcast_shape
+from ._builder import Builder, op
+from ._definition import Arguments, OnGpu
+from ._domains import terms
+from ._draw import Draw
+
+_product = functools.partial(op, FusionClass.OutFusible, on_gpu=OnGpu.LIBRARY_CALL)
 
 
 def _swapped(shape: Shape, transpose: bool) -> Shape:
@@ -22,18 +25,18 @@ def _require_inner_sizes(x: int, y: int, y_name: str = "y") -> None:
     require(x == y, f"the inner sizes must be equal, but x has {x} and {y_name} has {y}")
 
 
-def _draw_matmul(d: Dice) -> Arguments:
+def _draw_matmul(d: Draw) -> Arguments:
     x, transpose_x, transpose_y = d.tensor(min_rank=1), d.flip(), d.flip()
     inner = _swapped(x.shape, transpose_x)[-1:]
-    batch = d.stretchable((*d.shape(max_rank=1), *(d.size() if size == 1 else size for size in x.shape[:-2])))
+    batch = d.broadcastable((*d.shape(max_rank=1), *(d.size() if size == 1 else size for size in x.shape[:-2])))
     y = inner if d.flip(0.2) else _swapped((*batch, *inner, d.size()), transpose_y)
-    alpha = 1.0 if d.flip() else d.choice([1.0, 0, -1, 3.0, *([0.3, -2.5] if d.dtype in FLOATS else [1000])])
+    alpha = 1.0 if d.flip() else d.choice([1.0, 0, -1, 3.0, *([0.3, -2.5] if is_float(d.dtype) else [1000])])
     if d.flip(0.4):  # the transposed product, in which the main shape is y's
         return dict(x=d.shaped(y), y=x, transpose_x=not transpose_y, transpose_y=not transpose_x, alpha=alpha)
     return dict(x=x, y=d.shaped(y), transpose_x=transpose_x, transpose_y=transpose_y, alpha=alpha)
 
 
-def _draw_mul(d: Dice) -> Arguments:
+def _draw_mul(d: Draw) -> Arguments:
     x, is_infer = d.tensor(min_rank=2), d.flip()
     split = d.integer(1, x.rank - 1)
     inner = x.shape[split:][::-1] if d.flip() else (math.prod(x.shape[split:]),)
@@ -42,13 +45,13 @@ def _draw_mul(d: Dice) -> Arguments:
     return dict(x=x, y=d.shaped(rows + columns), x_num_col_dims=split, y_num_col_dims=len(rows), is_infer=is_infer)
 
 
-def _draw_linear(d: Dice) -> Arguments:
+def _draw_linear(d: Draw) -> Arguments:
     x, out = d.tensor(min_rank=1), d.size()
     return dict(x=x, weight=d.shaped((*x.shape[-1:], out)), bias=d.shaped((out,)) if d.flip(0.7) else None)
 
 
 class MatmulOps(Builder):
-    @op(FusionClass.OutFusible, dtypes=NUMBERS, draw=_draw_matmul, domains={"x": terms, "y": terms})
+    @_product(dtypes=NUMBERS, draw=_draw_matmul, domains={"x": terms, "y": terms}, regroups=True)
     def matmul(
         self, x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False, alpha: float = 1.0
     ) -> TensorType:
@@ -57,13 +60,13 @@ class MatmulOps(Builder):
         A flag swaps the last two axes of its operand, and is ignored for a 1-D one. Integers need a whole `alpha`.
         """
         require(x.rank and y.rank, "x and y must have rank 1 or more")
-        require(x.dtype in FLOATS or alpha % 1 == 0, "alpha must be whole for integer operands")
+        require(is_float(x.dtype) or alpha % 1 == 0, "alpha must be whole for integer operands")
         left, right = _swapped(x.shape, transpose_x), _swapped(y.shape, transpose_y)
         inner, *columns = right[-2:]
         _require_inner_sizes(left[-1], inner)
         return TensorType(x.dtype, (*broadcast_shape(left[:-2], right[:-2]), *left[-2:-1], *columns))
 
-    @op(FusionClass.OutFusible, dtypes=NUMBERS, draw=_draw_mul, domains={"x": terms, "y": terms})
+    @_product(dtypes=NUMBERS, draw=_draw_mul, domains={"x": terms, "y": terms})
     def mul(
         self, x: Variable, y: Variable, x_num_col_dims: int = 1, y_num_col_dims: int = 1, is_infer: bool = False
     ) -> TensorType:
@@ -79,7 +82,7 @@ class MatmulOps(Builder):
         _require_inner_sizes(math.prod(x.shape[x_num_col_dims:]), math.prod(inner))
         return TensorType(x.dtype, x.shape[:x_num_col_dims] + outer)
 
-    @op(FusionClass.OutFusible, dtypes=FLOATS, draw=_draw_linear, domains={"x": terms, "weight": terms})
+    @_product(dtypes=FLOATS, draw=_draw_linear, domains={"x": terms, "weight": terms}, regroups=True)
     def linear(self, x: Variable, weight: Variable, bias: Variable | None = None) -> TensorType:
         """x @ weight + bias, where x is (..., in), `weight` is (in, out) and `bias` is (out,).
 

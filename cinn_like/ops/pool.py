@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from cinn_like.ir import FLOATS, NUMBERS, Array, DType, FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ops._arguments import kind_of
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import ordinary, terms
-from cinn_like.ops._windows import DataFormat, PaddingAlgorithm, spatial_pads
+from ._arguments import Dims, PerAxis, Role, Sizes, kind_of
+from ._builder import Builder, op
+from ._definition import Arguments, Domains
+from ._domains import ordinary, terms
+from ._draw import Draw
+from ._windows import DataFormat, PaddingAlgorithm, spatial_pads
 
 _LOWER_CASE = kind_of(Literal["max", "avg"])
 _ANY_CASE = dataclasses.replace(
@@ -189,7 +189,7 @@ def identity_of(reducer: str, dtype: DType) -> float:
     return lowest if reducer == "max" else highest
 
 
-def _draw_pool(d: Dice) -> Arguments:
+def _draw_pool(d: Draw) -> Arguments:
     x = d.tensor(min_rank=4)
     kernel = [d.integer(1, 4) for _ in range(d.choice([1, 2, 2]))]
     sides = d.choice([(0, -1), (0, 0, -1, -1)])
@@ -208,14 +208,14 @@ def _draw_pool(d: Dice) -> Arguments:
     )
 
 
-def _draw_pool_grad(d: Dice) -> Arguments:
+def _draw_pool_grad(d: Draw) -> Arguments:
     attrs = _draw_pool(d)
     x = attrs.pop("x")
     y = d.shaped(Pooling.of(x.shape, **attrs).shape)
     return dict(attrs, x=x, y=y, dy=y)
 
 
-def _draw_usual_windows(d: Dice, x: TensorType) -> Arguments:
+def _draw_usual_windows(d: Draw, x: TensorType) -> Arguments:
     """Tiles that do not overlap, or running totals along one axis. Compilers have code of their own for both."""
     window, paddings = [1] * x.rank, [[0, 0]] * x.rank
     axis = d.axis(x.rank)
@@ -229,7 +229,7 @@ def _draw_usual_windows(d: Dice, x: TensorType) -> Arguments:
     return dict(window=window, strides=window, paddings=paddings)
 
 
-def _draw_reduce_window(d: Dice) -> Arguments:
+def _draw_reduce_window(d: Draw) -> Arguments:
     x = d.tensor()
     if x.rank and x.size and d.flip(0.35):
         return dict(_draw_usual_windows(d, x), x=x)
@@ -254,12 +254,12 @@ def _domains(node: Node) -> Domains:
 
 
 class PoolOps(Builder):
-    @op(FusionClass.OutFusible, dtypes=FLOATS, draw=_draw_pool, domains=_domains)
+    @op(FusionClass.OutFusible, dtypes=FLOATS, draw=_draw_pool, domains=_domains, regroups=True)
     def pool2d(
         self,
         x: Variable,
         pooling_type: PoolingType,
-        kernel_size: Sequence[int],
+        kernel_size: Sizes,
         stride: Sequence[int] = (1, 1),
         padding: Sequence[int] = (0, 0),
         ceil_mode: bool = False,
@@ -287,14 +287,14 @@ class PoolOps(Builder):
         windows = (kernel_size, stride, padding, ceil_mode, exclusive, global_pooling, data_format, adaptive)
         return TensorType(x.dtype, Pooling.of(x.shape, pooling_type, *windows, padding_algorithm).shape)
 
-    @op(FusionClass.NonFusible, dtypes=FLOATS, draw=_draw_pool_grad, domains={"dy": terms})
+    @op(FusionClass.NonFusible, dtypes=FLOATS, draw=_draw_pool_grad, domains={"dy": terms}, regroups=True)
     def pool2d_grad(
         self,
         x: Variable,
         y: Variable,
         dy: Variable,
         pooling_type: PoolingType,
-        kernel_size: Sequence[int],
+        kernel_size: Sizes,
         stride: Sequence[int] = (1, 1),
         padding: Sequence[int] = (0, 0),
         ceil_mode: bool = False,
@@ -320,11 +320,11 @@ class PoolOps(Builder):
         self,
         x: Variable,
         reducer: Literal["sum", "max", "min"],
-        window: Sequence[int],
-        strides: Sequence[int] = (),
-        paddings: Sequence[Sequence[int]] = (),
-        base_dilations: Sequence[int] = (),
-        window_dilations: Sequence[int] = (),
+        window: Dims,
+        strides: PerAxis = (),
+        paddings: Annotated[Sequence[Sequence[int]], Role.PER_AXIS] = (),
+        base_dilations: PerAxis = (),
+        window_dilations: PerAxis = (),
     ) -> TensorType:
         """StableHLO's reduce_window, at any rank. Each list has one entry an axis; an empty one changes nothing.
 

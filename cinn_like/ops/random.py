@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cinn_like.ir import FLOATS, INDICES, Array, DTypeLike, DTypes, FusionClass, TensorType, as_dtype, finfo, require
-from cinn_like.ops._arguments import End
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
+from ._arguments import Dims, End, Seed
+from ._builder import Builder, op
+from ._definition import Arguments
+from ._draw import Draw
 
 
 def diagonal_positions(diag_num: int, diag_step: int) -> Array:
@@ -30,22 +30,22 @@ def _require_finite(result: TensorType, **numbers: float) -> None:
         require(abs(number) <= float(finfo(result.dtype).max), f"{name} must be finite in {result.dtype}")
 
 
-def _draw_common(d: Dice) -> Arguments:
+def _draw_common(d: Draw) -> Arguments:
     return dict(shape=d.shape(), seed=d.choice((0, d.integer(1, 99), d.integer(-(2**63), 2**63 - 1))), dtype=d.dtype)
 
 
-def _draw_gaussian(d: Dice) -> Arguments:
+def _draw_gaussian(d: Draw) -> Arguments:
     return dict(_draw_common(d), mean=d.choice((0.0, 0.1, -3.0, 100.0)), std=d.choice((0.0, 0.01, 1.0, 1.0, 2.5)))
 
 
-def _draw_uniform(d: Dice) -> Arguments:
+def _draw_uniform(d: Draw) -> Arguments:
     common, low = _draw_common(d), d.choice((-1.0, 0.0, 0.1, -100.0))
     size, step = int(np.prod(common["shape"])), d.integer(0, 5)
     diagonal = dict(diag_num=d.integer(0, -(-size // (step + 1))), diag_step=step, diag_val=d.choice((1.0, -7.3)))
     return dict(common, min=low, max=low + d.choice((0.0, 0.01, 1.0, 2.0, 100.0)), **(diagonal if d.flip() else {}))
 
 
-def _draw_randint(d: Dice) -> Arguments:
+def _draw_randint(d: Draw) -> Arguments:
     limits = np.iinfo(d.dtype)
     low = d.choice((0, 0, -5, 1000, limits.min))
     return dict(_draw_common(d), min=low, max=d.choice((low + 1, low + 2, low + 10, low + 100_000, limits.max + 1)))
@@ -54,7 +54,7 @@ def _draw_randint(d: Dice) -> Arguments:
 class RandomOps(Builder):
     @op(FusionClass.NonFusible, dtypes=FLOATS, draw=_draw_gaussian)
     def gaussian_random(
-        self, shape: Sequence[int], mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32"
+        self, shape: Dims, mean: float = 0.0, std: float = 1.0, seed: Seed = 0, dtype: DTypeLike = "float32"
     ) -> TensorType:
         """Independent normal values. `std` may be 0, but not negative."""
         result = _result(shape, dtype, FLOATS)
@@ -65,10 +65,10 @@ class RandomOps(Builder):
     @op(FusionClass.NonFusible, dtypes=FLOATS, draw=_draw_uniform)
     def uniform_random(
         self,
-        shape: Sequence[int],
+        shape: Dims,
         min: float = -1.0,
         max: float = 1.0,
-        seed: int = 0,
+        seed: Seed = 0,
         dtype: DTypeLike = "float32",
         diag_num: int = 0,
         diag_step: int = 0,
@@ -88,7 +88,7 @@ class RandomOps(Builder):
 
     @op(FusionClass.NonFusible, dtypes=INDICES, draw=_draw_randint)
     def randint(
-        self, shape: Sequence[int], min: int = 0, max: End = 0, seed: int = 0, dtype: DTypeLike = "int64"
+        self, shape: Dims, min: int = 0, max: End = 0, seed: Seed = 0, dtype: DTypeLike = "int64"
     ) -> TensorType:
         """Independent integers, uniform on [min, max). `max` must be above `min`, so the defaults alone are refused."""
         result = _result(shape, dtype, INDICES)

@@ -6,7 +6,7 @@ The keywords `dim` and `keep_dim` mean the same as those two.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,14 +23,16 @@ from cinn_like.ir import (
     Node,
     TensorType,
     Variable,
+    is_integral,
     require,
 )
-from cinn_like.ops._axes import checked_axes, checked_axis
-from cinn_like.ops._builder import Builder, RuleToMethod, op
-from cinn_like.ops._definition import Arguments
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import Domain, ordinary, signs, terms, with_zeros
-from cinn_like.ops.binary import broadcast_type, draw_pair
+from ._arguments import Axes, Axis
+from ._axes import checked_axes, checked_axis
+from ._builder import Builder, RuleToMethod, op
+from ._definition import Arguments, OnGpu
+from ._domains import Domain, ordinary, signs, terms, with_zeros
+from ._draw import Draw
+from .binary import broadcast_type, draw_pair
 
 
 def reduced_axes(axis: Sequence[int], rank: int) -> tuple[int, ...]:
@@ -48,27 +50,27 @@ def _extreme(x: Variable, axis: Sequence[int], keepdim: bool, dtype: DType) -> T
     return _reduced(x, axis, keepdim, dtype)
 
 
-def _draw_axes(d: Dice) -> Arguments:
+def _draw_axes(d: Draw) -> Arguments:
     x = d.tensor()
     return dict(x=x, axis=d.axes(x.rank))
 
 
-def _draw_axis(d: Dice) -> Arguments:
+def _draw_axis(d: Draw) -> Arguments:
     x = d.tensor(min_rank=1)
     return dict(x=x, axis=d.axis(x.rank))
 
 
-def _draw_softmax(d: Dice) -> Arguments:
+def _draw_softmax(d: Draw) -> Arguments:
     x = d.tensor(min_rank=1)
     return dict(x=x, axes=d.axes(x.rank, at_least=1))
 
 
-def _draw_add_grad(d: Dice) -> Arguments:
+def _draw_add_grad(d: Draw) -> Arguments:
     pair = draw_pair(d)
     return dict(pair, dout=d.shaped(broadcast_type(**pair).shape))
 
 
-def _reduction(dtypes: DTypes, domain: Callable[[int], Domain]) -> RuleToMethod:
+def _reduction(dtypes: DTypes, domain: Callable[[int], Domain], **traits: Any) -> RuleToMethod:
     """`domain` is given the number of elements that make one result."""
 
     def domains(node: Node) -> dict[str, Domain]:
@@ -77,14 +79,14 @@ def _reduction(dtypes: DTypes, domain: Callable[[int], Domain]) -> RuleToMethod:
         return {"x": domain(max(count, 1))}
 
     synonyms = {"dim": "axis", "keep_dim": "keepdim"}
-    return op(FusionClass.Reduction, dtypes=dtypes, draw=_draw_axes, domains=domains, synonyms=synonyms)
+    return op(FusionClass.Reduction, dtypes=dtypes, draw=_draw_axes, domains=domains, synonyms=synonyms, **traits)
 
 
 def _factors(count: int) -> Domain:
     """Their product neither overflows nor, for integers, wraps to 0."""
 
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if x.dtype not in FLOATS:
+        if is_integral(x.dtype):
             return np.asarray(ordinary(rng, x) | (rng.random(x.shape) * count > 1))
         exponents = rng.uniform(-1, 1, x.shape) * min(1, 30 / count)
         return np.asarray(signs(rng, x) * np.exp2(exponents)).astype(x.dtype)
@@ -98,51 +100,51 @@ def _even_odds(count: int) -> float:
 
 
 class ReduceOps(Builder):
-    @_reduction(ALL, lambda _: terms)
-    def reduce_sum(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+    @_reduction(ALL, lambda _: terms, is_plain=True)
+    def reduce_sum(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Sum along `axis`; 0 over nothing. Integers keep their dtype and wrap, and bool counts into int64."""
         return _reduced(x, axis, keepdim, INT64 if x.dtype == BOOL else x.dtype)
 
-    @_reduction(NUMBERS, _factors)
-    def reduce_prod(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+    @_reduction(NUMBERS, _factors, regroups=True)
+    def reduce_prod(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Product along `axis`; 1 over nothing."""
         return _reduced(x, axis, keepdim, x.dtype)
 
-    @_reduction(NUMBERS, lambda _: ordinary)
-    def reduce_max(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+    @_reduction(NUMBERS, lambda _: ordinary, is_plain=True)
+    def reduce_max(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Largest value along `axis`, which must not be of size 0. NaN wins."""
         return _extreme(x, axis, keepdim, x.dtype)
 
     @_reduction(NUMBERS, lambda _: ordinary)
-    def reduce_min(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+    def reduce_min(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Smallest value along `axis`, which must not be of size 0. NaN wins."""
         return _extreme(x, axis, keepdim, x.dtype)
 
     @_reduction(ALL, lambda count: with_zeros(_even_odds(count)))
-    def reduce_all(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+    def reduce_all(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Whether every element along `axis` is non-zero; True over nothing."""
         return _reduced(x, axis, keepdim, BOOL)
 
     @_reduction(ALL, lambda count: with_zeros(1 - _even_odds(count)))
-    def reduce_any(self, x: Variable, axis: Sequence[int] = (), keepdim: bool = False) -> TensorType:
+    def reduce_any(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Whether some element along `axis` is non-zero; False over nothing."""
         return _reduced(x, axis, keepdim, BOOL)
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis)
-    def argmax(self, x: Variable, axis: int, keep_dim: bool = False) -> TensorType:
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis, is_plain=True, on_gpu=OnGpu.ARG_REDUCTION)
+    def argmax(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first largest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis)
-    def argmin(self, x: Variable, axis: int, keep_dim: bool = False) -> TensorType:
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis, on_gpu=OnGpu.ARG_REDUCTION)
+    def argmin(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first smallest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_softmax)
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_softmax, on_gpu=OnGpu.SEVERAL_REDUCTIONS)
     def softmax(
         self,
         x: Variable,
-        axes: Sequence[int] = (-1,),
+        axes: Axes = (-1,),
         mode: Literal["fast", "accurate"] = "fast",
         data_format: Literal["AnyLayout", "NCHW", "NHWC"] = "AnyLayout",
     ) -> TensorType:
@@ -150,15 +152,21 @@ class ReduceOps(Builder):
         require(checked_axes(axes, x.rank, "axes"), "axes must not be empty")
         return x.type
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_axis)
-    def norm(self, x: Variable, axis: int = -1, epsilon: float = 1e-10) -> TensorType:
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_axis, on_gpu=OnGpu.SEVERAL_REDUCTIONS)
+    def norm(self, x: Variable, axis: Axis = -1, epsilon: float = 1e-10) -> TensorType:
         """L2 normalisation: x / sqrt(sum of x * x along `axis` + epsilon)."""
         checked_axis(axis, x.rank)
         return x.type
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_add_grad, domains={"dout": terms})
-    def elementwise_add_grad(self, dout: Variable, x: Variable, y: Variable, axis: int = -1) -> list[TensorType]:
-        """[dx, dy] of `add(x, y, axis)`: `dout` summed over the axes along which each was stretched."""
+    @op(
+        FusionClass.Reduction,
+        dtypes=NUMBERS,
+        draw=_draw_add_grad,
+        domains={"dout": terms},
+        on_gpu=OnGpu.SEVERAL_REDUCTIONS,
+    )
+    def elementwise_add_grad(self, dout: Variable, x: Variable, y: Variable, axis: Axis = -1) -> list[TensorType]:
+        """[dx, dy] of `add(x, y, axis)`: `dout` summed over the axes along which each was broadcast."""
         added = broadcast_type(x, y, axis)
         require(dout.shape == added.shape, f"dout must have the shape of x + y, {list(added.shape)}")
         return [x.type, y.type]

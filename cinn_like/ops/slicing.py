@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from cinn_like.ir import ALL, INTEGERS, NUMBERS, FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ops._axes import checked_axes
-from cinn_like.ops._builder import Builder, op
-from cinn_like.ops._definition import Arguments, Domains
-from cinn_like.ops._dice import Dice
-from cinn_like.ops._domains import between
-from cinn_like.ops._numbers import Number
-from cinn_like.ops.layout import without_axes
-from cinn_like.ops.pool import identity_of
+from ._arguments import Axes, Dims, PerAxis, Sizes, Starts
+from ._axes import checked_axes
+from ._builder import Builder, op
+from ._definition import Arguments, Domains, OnGpu
+from ._domains import between
+from ._draw import Draw
+from ._numbers import Number
+from .layout import without_axes
+from .pool import identity_of
 
 
 def slices_of(
@@ -47,7 +48,7 @@ def _require_block(x: Variable, starts: Sequence[Variable], sizes: Sequence[int]
     require(fits, f"{name} must lie between 0 and the size of x on each axis")
 
 
-def _draw_bounds(d: Dice, shape: Shape) -> Arguments:
+def _draw_bounds(d: Draw, shape: Shape) -> Arguments:
     """Most ranges hold something, and their ends are written in each of the ways that mean the same."""
 
     def spelling(position: int, size: int) -> int:
@@ -72,20 +73,20 @@ def _draw_bounds(d: Dice, shape: Shape) -> Arguments:
     return dict(axes=[] if implied else axes, starts=starts, ends=ends, strides=strides)
 
 
-def _draw_slice(d: Dice) -> Arguments:
+def _draw_slice(d: Draw) -> Arguments:
     x = d.tensor()
     bounds = _draw_bounds(d, x.shape)
     ones = [axis for axis, size in enumerate(_sliced_shape(x.shape, **bounds)) if size == 1]
     return dict(bounds, x=x, decrease_axis=[axis - x.rank * d.flip() for axis in ones if d.flip(0.3)])
 
 
-def _draw_slice_assign(d: Dice) -> Arguments:
+def _draw_slice_assign(d: Draw) -> Arguments:
     x = d.tensor()
     bounds = _draw_bounds(d, x.shape)
     return dict(bounds, x=x, assign=d.shaped(_sliced_shape(x.shape, **bounds)))
 
 
-def _draw_pad(d: Dice) -> Arguments:
+def _draw_pad(d: Draw) -> Arguments:
     x = d.tensor()
     interior = [] if d.flip() else [d.integer(0, 2) for _ in x.shape]
     sizes = list(map(_dilated, x.shape, interior or [0] * x.rank))
@@ -95,18 +96,18 @@ def _draw_pad(d: Dice) -> Arguments:
     return dict(x=x, low=low, high=high, interior=interior, value=d.choice([0, 0, 1, 7, 2.5, *extremes]))
 
 
-def _draw_block(d: Dice) -> tuple[Arguments, list[int]]:
+def _draw_block(d: Draw) -> tuple[Arguments, list[int]]:
     x, start = d.tensor(), TensorType(d.index_dtype(), ())
     sizes = [0 if d.flip(0.05) else d.integer(min(1, size), size) for size in x.shape]
     return dict(x=x, starts=[start] * x.rank), sizes
 
 
-def _draw_dynamic_slice(d: Dice) -> Arguments:
+def _draw_dynamic_slice(d: Draw) -> Arguments:
     operands, sizes = _draw_block(d)
     return dict(operands, sizes=sizes)
 
 
-def _draw_dynamic_update_slice(d: Dice) -> Arguments:
+def _draw_dynamic_update_slice(d: Draw) -> Arguments:
     operands, sizes = _draw_block(d)
     return dict(operands, update=d.shaped(sizes))
 
@@ -123,12 +124,12 @@ class SlicingOps(Builder):
     def slice(
         self,
         x: Variable,
-        axes: Sequence[int],
-        starts: Sequence[int],
-        ends: Sequence[int],
+        axes: Axes,
+        starts: Sizes,
+        ends: Sizes,
         infer_flags: Sequence[int] = (),
         strides: Sequence[int] = (),
-        decrease_axis: Sequence[int] = (),
+        decrease_axis: Axes = (),
     ) -> TensorType:
         """Python's `start:end:stride` on each of `axes`.
 
@@ -140,14 +141,14 @@ class SlicingOps(Builder):
         shape = _sliced_shape(x.shape, axes=axes, starts=starts, ends=ends, strides=strides)
         return TensorType(x.dtype, without_axes(shape, checked_axes(decrease_axis, x.rank, "decrease_axis")))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_slice_assign)
+    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_slice_assign, on_gpu=OnGpu.UPDATE_OF_A_COPY)
     def slice_assign(
         self,
         x: Variable,
         assign: Variable,
-        axes: Sequence[int],
-        starts: Sequence[int],
-        ends: Sequence[int],
+        axes: Axes,
+        starts: Sizes,
+        ends: Sizes,
         strides: Sequence[int] = (),
     ) -> TensorType:
         """x with the elements that `slice` would pick replaced by `assign`, which has exactly that slice's shape.
@@ -159,9 +160,7 @@ class SlicingOps(Builder):
         return x.type
 
     @op(FusionClass.Injective, dtypes=ALL, draw=_draw_pad)
-    def pad(
-        self, x: Variable, low: Sequence[int], high: Sequence[int], interior: Sequence[int] = (), value: Number = 0
-    ) -> TensorType:
+    def pad(self, x: Variable, low: PerAxis, high: PerAxis, interior: PerAxis = (), value: Number = 0) -> TensorType:
         """StableHLO's pad. Each list has one entry an axis; an empty `interior` means zeros.
 
         First `interior` cells go between neighbours, then `low` before and `high` after. A negative `low` or `high`
@@ -183,7 +182,7 @@ class SlicingOps(Builder):
         draw=_draw_dynamic_slice,
         domains=_starts_domain,
     )
-    def dynamic_slice(self, x: Variable, starts: Sequence[Variable], sizes: Sequence[int]) -> TensorType:
+    def dynamic_slice(self, x: Variable, starts: Starts, sizes: Dims) -> TensorType:
         """The block of shape `sizes` that begins at `starts`: one rank-0 variable an axis, all of one integer dtype.
 
         Each start is clamped so that the block lies within x, even if that limit does not fit its dtype.
@@ -198,8 +197,10 @@ class SlicingOps(Builder):
         own_dtypes={"starts": INTEGERS},
         draw=_draw_dynamic_update_slice,
         domains=_starts_domain,
+        writes_by_index=True,
+        on_gpu=OnGpu.UPDATE_OF_A_COPY,
     )
-    def dynamic_update_slice(self, x: Variable, update: Variable, starts: Sequence[Variable]) -> TensorType:
+    def dynamic_update_slice(self, x: Variable, update: Variable, starts: Starts) -> TensorType:
         """x with the block that `dynamic_slice(x, starts, update.shape)` reads replaced by `update`.
 
         The starts are clamped in the same way, so all of `update` is always written.

@@ -1,5 +1,7 @@
 """Ops of one operand and no attribute."""
 
+from typing import Any
+
 import numpy as np
 
 from cinn_like.ir import (
@@ -14,30 +16,34 @@ from cinn_like.ir import (
     FusionClass,
     TensorType,
     Variable,
+    is_integral,
 )
-from cinn_like.ops._builder import Builder, RuleToMethod, op
-from cinn_like.ops._domains import Domain, between, ordinary, positive, with_ties, with_zeros
+from ._builder import Builder, RuleToMethod, op
+from ._definition import OnGpu
+from ._domains import Domain, between, ordinary, positive, with_ties, with_zeros
 
 
-def _unary(dtypes: DTypes, domain: Domain = ordinary) -> RuleToMethod:
-    return op(FusionClass.ElementWise, dtypes=dtypes, draw=lambda d: dict(x=d.tensor()), domains={"x": domain})
+def _unary(dtypes: DTypes, domain: Domain = ordinary, **traits: Any) -> RuleToMethod:
+    return op(
+        FusionClass.ElementWise, dtypes=dtypes, draw=lambda d: dict(x=d.tensor()), domains={"x": domain}, **traits
+    )
 
 
 def _some_not_finite(rng: np.random.Generator, x: TensorType) -> Array:
     data = ordinary(rng, x)
-    if x.dtype not in FLOATS:
+    if is_integral(x.dtype):
         return data
     not_finite = np.asarray(rng.choice([np.nan, np.inf, -np.inf], x.shape)).astype(x.dtype)
     return np.where(rng.random(x.shape) < 0.5, not_finite, data)
 
 
 class UnaryOps(Builder):
-    @_unary(FLOATS)
+    @_unary(FLOATS, regroups=True, on_gpu=OnGpu.ONE_INSTRUCTION)
     def exp(self, x: Variable) -> TensorType:
         """e to the power x."""
         return x.type
 
-    @_unary(FLOATS, positive)
+    @_unary(FLOATS, positive, on_gpu=OnGpu.ONE_INSTRUCTION)
     def log(self, x: Variable) -> TensorType:
         """Natural logarithm: -inf at 0, NaN below."""
         return x.type
@@ -52,22 +58,22 @@ class UnaryOps(Builder):
         """Logarithm to base 10."""
         return x.type
 
-    @_unary(FLOATS, positive)
+    @_unary(FLOATS, positive, regroups=True, infinite_slope_at=(0,), on_gpu=OnGpu.ONE_INSTRUCTION)
     def sqrt(self, x: Variable) -> TensorType:
         """Square root; NaN below 0."""
         return x.type
 
-    @_unary(FLOATS, positive)
+    @_unary(FLOATS, positive, on_gpu=OnGpu.ONE_INSTRUCTION)
     def rsqrt(self, x: Variable) -> TensorType:
         """1 / sqrt(x)."""
         return x.type
 
-    @_unary(FLOATS)
+    @_unary(FLOATS, infinite_slope_at=(0,))
     def cbrt(self, x: Variable) -> TensorType:
         """Real cube root, so negative for negative x."""
         return x.type
 
-    @_unary(FLOATS)
+    @_unary(FLOATS, regroups=True)
     def reciprocal(self, x: Variable) -> TensorType:
         """1 / x."""
         return x.type
@@ -92,12 +98,12 @@ class UnaryOps(Builder):
         """Tangent of radians."""
         return x.type
 
-    @_unary(FLOATS, between(-1, 1))
+    @_unary(FLOATS, between(-1, 1), infinite_slope_at=(-1, 1))
     def asin(self, x: Variable) -> TensorType:
         """Inverse sine; NaN outside [-1, 1]."""
         return x.type
 
-    @_unary(FLOATS, between(-1, 1))
+    @_unary(FLOATS, between(-1, 1), infinite_slope_at=(-1, 1))
     def acos(self, x: Variable) -> TensorType:
         """Inverse cosine; NaN outside [-1, 1]."""
         return x.type
@@ -117,7 +123,7 @@ class UnaryOps(Builder):
         """Hyperbolic cosine."""
         return x.type
 
-    @_unary(FLOATS)
+    @_unary(FLOATS, on_gpu=OnGpu.ONE_INSTRUCTION)
     def tanh(self, x: Variable) -> TensorType:
         """Hyperbolic tangent."""
         return x.type
@@ -127,7 +133,7 @@ class UnaryOps(Builder):
         """Inverse hyperbolic sine."""
         return x.type
 
-    @_unary(FLOATS, between(1, 9))
+    @_unary(FLOATS, between(1, 9), infinite_slope_at=(1,))
     def acosh(self, x: Variable) -> TensorType:
         """Inverse hyperbolic cosine; NaN below 1."""
         return x.type
@@ -172,12 +178,12 @@ class UnaryOps(Builder):
         """Rounds to the nearest whole number, ties to even. Integers pass through."""
         return x.type
 
-    @_unary(NUMBERS)
+    @_unary(NUMBERS, is_plain=True, on_gpu=OnGpu.ONE_INSTRUCTION)
     def abs(self, x: Variable) -> TensorType:
         """Magnitude. The lowest signed integer wraps to itself."""
         return x.type
 
-    @_unary(NUMBERS)
+    @_unary(NUMBERS, is_plain=True, on_gpu=OnGpu.ONE_INSTRUCTION)
     def negative(self, x: Variable) -> TensorType:
         """-x. Integers wrap, unsigned ones too."""
         return x.type

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT32, FLOAT64, FLOATS, HALVES, Array, DType, accumulator, finfo
-from cinn_like.reference._bounded import Bounded, exact, rounded
-from cinn_like.reference._budgets import budget
-from cinn_like.reference._floats import greater, lesser, round_to, wide_dtype
-from cinn_like.reference._pointwise import pointwise
+from cinn_like.ir import BOOL, FLOAT32, FLOAT64, HALVES, Array, DType, accumulator, finfo, is_float
+from ._bounded import Bounded, exact, rounded
+from ._budgets import budget
+from ._floats import greater, lesser, round_to, wide_dtype
+from ._pointwise import pointwise
 
 
 def number(value: float, dtype: DType) -> Bounded:
@@ -33,13 +33,13 @@ def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
 def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     if not (chained and x.is_float):
         return basic(np.multiply, x, y)
-    return _with_reach(basic(np.multiply, x, y, ulps=2), _reach(x), _reach(y))
+    return _with_exponent_sums(basic(np.multiply, x, y, ulps=2), _exponent_sums(x), _exponent_sums(y))
 
 
 def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     """Of floats. The budget leaves room for multiplying by a reciprocal."""
     quotient = basic(np.divide, x, y, ulps=2 + chained)
-    return _with_reach(quotient, _reach(x), _reach(y)[::-1]) if chained else quotient
+    return _with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1]) if chained else quotient
 
 
 def exp(x: Bounded, chained: bool = True) -> Bounded:
@@ -57,7 +57,7 @@ def basic(function: Callable[..., Any], *operands: Bounded, **latitude: Any) -> 
     result = pointwise(function, *operands, **latitude)
     if result.dtype != FLOAT64:
         return result
-    # Longdouble is too narrow to round a second time without harm, and NumPy's own float64 is right.
+    # Rounding to longdouble and then to float64 can be 1 ULP off, so take NumPy's own float64 result.
     value = function(*(x.value for x in operands))
     low, high = (
         np.where(value < result.low, value, result.low),
@@ -78,18 +78,18 @@ def _eps(x: Bounded) -> float:
     return float(finfo(x.dtype).eps)
 
 
-def _reach(x: Bounded) -> tuple[Array, Array]:
-    if x.reach is not None:
-        return x.reach
+def _exponent_sums(x: Bounded) -> tuple[Array, Array]:
+    if x.exponent_sums is not None:
+        return x.exponent_sums
     orders = np.nan_to_num(np.log2(abs(x.value.astype(np.float64))), posinf=0, neginf=0)
     return np.maximum(orders, 0), np.maximum(-orders, 0)
 
 
-def _with_reach(product: Bounded, x: tuple[Array, ...], y: tuple[Array, ...]) -> Bounded:
+def _with_exponent_sums(product: Bounded, x: tuple[Array, ...], y: tuple[Array, ...]) -> Bounded:
     """Leaves out the elements where some other grouping of the factors would overflow or underflow."""
     up, down = np.asarray(x[0] + y[0]), np.asarray(x[1] + y[1])
     at_risk = np.maximum(up, down) > -finfo(product.dtype).minexp
-    return dataclasses.replace(product, reach=(up, down)).leaving_out(at_risk)
+    return dataclasses.replace(product, exponent_sums=(up, down)).leaving_out(at_risk)
 
 
 def convert(x: Bounded, dtype: DType) -> Bounded:
@@ -99,9 +99,9 @@ def convert(x: Bounded, dtype: DType) -> Bounded:
     if dtype == BOOL:
         can_be_false, can_be_true = (x.low <= 0) & (x.high >= 0), (x.low != 0) | (x.high != 0)
         return Bounded(x.wide != 0, ~can_be_false, can_be_true, x.left_out)
-    if dtype in FLOATS:
+    if is_float(dtype):
         return _to_float(x, dtype)
-    if not x.is_float:
+    if x.is_integral:
         return pointwise(lambda a: a.astype(dtype), x, dtype=dtype)
     limits = np.iinfo(dtype)
     fits = (np.trunc(x.low) >= float(limits.min)) & (np.trunc(x.high) < float(limits.max + 1))

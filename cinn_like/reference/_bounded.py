@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT16, FLOATS, Array, DType, Shape, finfo
-from cinn_like.reference._floats import round_to, ulp, wide_dtype
+from cinn_like.ir import DTYPES, Array, DType, Shape, finfo, is_float, is_integral, underflow
+from ._floats import round_to, ulp, wide_dtype
 
 #: The budget, in ULP, of an operation that must be correctly rounded.
 CORRECT = 0.5
@@ -19,14 +19,14 @@ CORRECT = 0.5
 class Bounded:
     #: What `evaluate` returns, in the tensor's own dtype.
     value: Array
-    #: The ends of the range, in the wide dtype, and NaN where the value is.
-    #: A zero whose sign is free runs from -0 to +0. The two are one array when nothing is in doubt.
+    #: The ends of the range, in the wide dtype. They are NaN where the value is NaN.
+    #: A zero whose sign is free runs from -0 to +0. `low` is `high` when every element has one right value.
     low: Array
     high: Array
     #: Elements on which no demand can be made. The other fields mean nothing there.
     left_out: Array
-    #: For a product: the binary orders of magnitude that its factors above 1, and below 1, add up to.
-    reach: tuple[Array, Array] | None = None
+    #: For a product: the summed binary exponents of its factors above 1, and of those below 1.
+    exponent_sums: tuple[Array, Array] | None = None
     #: For a result that no range can judge: says what is wrong with the backend's whole array, if anything.
     own_test: Callable[[Array], str | None] | None = None
     #: For a gradient: how large its elements are for a typical cotangent, where those of this one may cancel.
@@ -54,7 +54,11 @@ class Bounded:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype in FLOATS
+        return is_float(self.dtype)
+
+    @property
+    def is_integral(self) -> bool:
+        return is_integral(self.dtype)
 
     @property
     def is_exact(self) -> bool:
@@ -66,28 +70,28 @@ class Bounded:
             return self.low if self.is_exact else self.value.astype(self.low.dtype)
 
     @property
-    def in_doubt(self) -> Array:
+    def is_ambiguous(self) -> Array:
         """Elements that have more than one right value, the sign of a zero aside."""
         return np.asarray(self.left_out | (self.low < self.high))
 
     @functools.cached_property
-    def unusable(self) -> Array:
-        """Elements that spoil what is computed from them: those left out, and those that overflowed."""
-        if self.is_exact or not self.is_float:
+    def poison(self) -> Array:
+        """Elements that are left out or overflowed. As with LLVM's poison, what is computed from one is left out."""
+        if self.is_exact or self.is_integral:
             return self.left_out
         return np.asarray(self.left_out | ((self.low < self.high) & (np.isinf(self.low) | np.isinf(self.high))))
 
     @functools.cached_property
     def radius(self) -> Array:
-        """How far a float can be from its value; 0 where it is not finite or is unusable."""
+        """How far a float can be from its value; 0 where it is not finite or is poison."""
         distance = np.maximum(self.high - self.wide, self.wide - self.low)
-        return np.where(np.isfinite(distance) & ~self.unusable, distance, 0)
+        return np.where(np.isfinite(distance) & ~self.poison, distance, 0)
 
     def leaving_out(self, mask: Any) -> "Bounded":
         return dataclasses.replace(self, left_out=self.left_out | mask)
 
     def with_free_zero_sign(self) -> "Bounded":
-        if not self.is_float or (self.low.all() and self.high.all()):
+        if self.is_integral or (self.low.all() and self.high.all()):
             return self
         low, high = np.where(self.low == 0, -0.0, self.low), np.where(self.high == 0, 0.0, self.high)
         return dataclasses.replace(self, low=low, high=high)
@@ -123,7 +127,7 @@ def rounded(
     nominal = round_to(value, dtype)
     is_point = low is value and high is value and ulps == CORRECT and slack is None
     if ulps > CORRECT:
-        near_zero = 0 if dtype == FLOAT16 else 2 * float(finfo(dtype).tiny)
+        near_zero = 2 * underflow(dtype) if DTYPES[dtype].may_flush else 0
         steps = (ulp(low, dtype),) * 2 if low is high else (ulp(low, dtype), ulp(high, dtype))
         below, above = ((ulps - CORRECT) * step + near_zero for step in steps)
         low, high = low - below, high + above
@@ -139,8 +143,8 @@ def rounded(
 
 
 def _flushable(low: Array, high: Array, dtype: DType) -> tuple[Array, Array]:
-    """The range stretched to zero where it reaches the subnormals. Those of float16 must be kept."""
-    if dtype not in FLOATS or dtype == FLOAT16:
+    """The range extended to zero where it holds subnormals. Those of float16 must be kept."""
+    if not DTYPES[dtype].may_flush:
         return low, high
     tiny = float(finfo(dtype).tiny)
     above, below = (low > 0) & (low < tiny), (high < 0) & (high > -tiny)
@@ -153,23 +157,23 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     """The result of an op that only moves or picks elements. `move` takes one array an operand, of any dtype."""
     low = move(*(x.low for x in operands))
     high = low if all(x.is_exact for x in operands) else move(*(x.high for x in operands))
-    only = operands[0].reach if len(operands) == 1 else None
-    reach = None if only is None else (move(only[0]), move(only[1]))
-    return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)), reach)
+    only = operands[0].exponent_sums if len(operands) == 1 else None
+    exponent_sums = None if only is None else (move(only[0]), move(only[1]))
+    return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)), exponent_sums)
 
 
 def reshaped(x: Bounded, shape: Shape) -> Bounded:
     return x if x.shape == shape else moved(lambda a: a.reshape(shape), x)
 
 
-def ordered(pick: Callable[[Array], Any], x: Bounded, spoiled: Any) -> Bounded:
+def ordered(pick: Callable[[Array], Any], x: Bounded, left_out: Any) -> Bounded:
     """The result of an op that picks by size, and never falls when an element of x rises: a maximum, a sort.
 
-    `spoiled` marks the results that an element left out of x has a say in.
+    `left_out` marks the results that depend on an element of x that is left out.
     """
     value = np.asarray(pick(x.wide))
     low, high = (value, value) if x.is_exact else (pick(x.low), pick(x.high))
-    return picked_from(Bounded(value.astype(x.dtype), low, high, spoiled).with_free_zero_sign(), x)
+    return picked_from(Bounded(value.astype(x.dtype), low, high, left_out).with_free_zero_sign(), x)
 
 
 def possible_winners(low: Array, high: Array) -> Array:
@@ -181,7 +185,7 @@ def possible_winners(low: Array, high: Array) -> Array:
 
 def picked_from(result: Bounded, *candidates: Bounded) -> Bounded:
     """A backend that flushes sees a tie between a subnormal and a zero, and may pass on the bits of either."""
-    if not result.is_float or result.dtype == FLOAT16 or all(x.is_exact for x in candidates):
+    if not DTYPES[result.dtype].may_flush or all(x.is_exact for x in candidates):
         return result
     tiny = float(finfo(result.dtype).tiny)
     if not any(((x.wide != 0) & (abs(x.wide) < tiny)).any() for x in candidates):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cinn_like.reference._bounded import Bounded, moved
-from cinn_like.reference._floats import greater, lesser
+from ._bounded import Bounded, moved
+from ._floats import greater, lesser
 
 
 def chosen(condition: Bounded, if_true: Bounded, if_false: Bounded) -> Bounded:
-    """The three broadcast. A side that cannot be taken has no say, whatever it holds."""
+    """The three broadcast. A side that cannot be taken is ignored, whatever it holds."""
     picked = moved(lambda a, b: np.where(condition.value, a, b), if_true, if_false).leaving_out(condition.left_out)
     if not (either := condition.low != condition.high).any():
         return picked

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, FLOATS, HALVES, Array, DType, finfo
+from cinn_like.ir import FLOAT64, HALVES, Array, DType, finfo, is_integral
 
 
 def wide_dtype(dtype: DType) -> DType:
     """The dtype in which the reference works: wider than a float, the same as an integer."""
-    if dtype not in FLOATS:
+    if is_integral(dtype):
         return dtype
     return np.dtype(np.longdouble) if dtype == FLOAT64 else FLOAT64
 

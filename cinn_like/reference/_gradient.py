@@ -1,4 +1,4 @@
-"""The gradient of a program, by differences of its NumPy meaning in float64. docs/numerics.md explains the bound."""
+"""The gradient of a program, by finite differences of its reference in float64. docs/numerics.md explains the bound."""
 
 import dataclasses
 import math
@@ -8,19 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, FLOATS, HALVES, Array, DType, FusionClass, Node, Program, TensorType, Variable, finfo
-from cinn_like.reference._bounded import Bounded, exact, moved, rounded
-from cinn_like.reference._floats import root_mean_square
-from cinn_like.reference._interpreter import expect, propagate
+from cinn_like.ir import (
+    FLOAT64,
+    HALVES,
+    Array,
+    FusionClass,
+    Program,
+    Variable,
+    finfo,
+    is_float,
+    underflow,
+    variables_in,
+    with_dtypes,
+)
+from cinn_like.ops import OPS
+from ._bounded import Bounded, exact, moved, rounded
+from ._floats import root_mean_square
+from ._interpreter import expect, propagate
 
 #: The step of a difference, relative to the element.
 _STEP = 2.0**-20
 
 #: Each element costs several runs of the reference, so a large input is sampled.
 _MOST_ELEMENTS, _FEWEST_ELEMENTS, _WORK = 128, 8, 2**19
-
-#: Where an op's slope is infinite. A zero cotangent times that is NaN, although the function may be flat.
-_SINGULAR = {"sqrt": (0,), "cbrt": (0,), "pow": (0,), "atan2": (0,), "asin": (-1, 1), "acos": (-1, 1), "acosh": (1,)}
 
 _LEFT_OUT = (0.0, np.inf, 0.0)
 _POINTWISE = (FusionClass.ElementWise, FusionClass.Broadcast)
@@ -37,8 +47,7 @@ def expect_gradients(
 
     `TimeoutError` once `time.monotonic()` has passed `deadline`.
     """
-    results = [variable for node in program.nodes for variable in node.outputs]
-    everything = dataclasses.replace(program, outputs=(*program.used_inputs, *results))
+    everything = dataclasses.replace(program, outputs=variables_in(program))
     values = dict(zip(everything.outputs, expect(everything, feeds), strict=True))
     with np.errstate(all="ignore"):
         steep = _infinite_slopes(program, values)
@@ -55,19 +64,22 @@ def unknown_gradients(feeds: Mapping[str, Array], names: Sequence[str]) -> list[
 
 
 def _infinite_slopes(program: Program, values: Mapping[Variable, Bounded]) -> list[tuple[Variable, Array]]:
-    """Results of nodes, each with a mask of the elements at which the node's slope is infinite."""
-    nodes = [node for node in program.nodes if node.op in _SINGULAR]
-    masks = [(node.outputs[0], np.isin(values[node.inputs[0]].wide, _SINGULAR[node.op])) for node in nodes]
+    """Results of nodes, each with a mask of the elements at which the node's slope is infinite.
+
+    A zero cotangent times that slope is NaN, even where the whole program is flat.
+    """
+    nodes = [(node, points) for node in program.nodes if (points := OPS[node.op].infinite_slope_at)]
+    masks = [(node.outputs[0], np.isin(values[node.inputs[0]].wide, points)) for node, points in nodes]
     # Where a second operand broadcasts the first, any element of the result may be one of them.
     return [(x, mask if mask.shape == x.shape else np.ones(x.shape, bool)) for x, mask in masks if mask.any()]
 
 
 def _is_smooth(program: Program, values: Mapping[Variable, Bounded]) -> bool:
     """One NaN can spread through the whole backward pass."""
-    if any(node.op == "bitcast_convert" for node in program.nodes):  # it means something else in float64
+    if any(OPS[node.op].reads_bits for node in program.nodes):
         return False
     return not any(
-        (x.unusable | ~np.isfinite(x.wide)).any() if x.is_float else x.in_doubt.any() for x in values.values()
+        (x.poison | ~np.isfinite(x.wide)).any() if x.is_float else x.is_ambiguous.any() for x in values.values()
     )
 
 
@@ -92,25 +104,26 @@ class _Differences:
         self._rng = np.random.default_rng(0)
         self._samples = np.clip(_WORK // max(1, *(x.size for x in values)), _FEWEST_ELEMENTS, _MOST_ELEMENTS)
 
-        coarsest = max((x.dtype for x in values if x.dtype in FLOATS), key=lambda t: float(finfo(t).eps))
+        coarsest = max((x.dtype for x in values if is_float(x.dtype)), key=lambda t: float(finfo(t).eps))
         self._noise = float(finfo(coarsest).eps) * (4 if coarsest in HALVES else 16)
-        self._underflow = 16 * float(
-            finfo(coarsest).smallest_subnormal if coarsest == "float16" else finfo(coarsest).tiny
-        )
+        self._underflow = 16 * underflow(coarsest)
 
-        self._point = {name: exact(x.astype(FLOAT64) if x.dtype in FLOATS else x) for name, x in feeds.items()}
+        self._point = {name: exact(x.astype(FLOAT64) if is_float(x.dtype) else x) for name, x in feeds.items()}
         self._base = self._run(self._point)
-        nudges = {name: self._nudge(x) for name, x in self._point.items() if x.is_float}
-        # Two nudges can cancel, as in x / y, so every other input also moves the opposite way.
-        opposed = {name: nudge * (-1) ** position for position, (name, nudge) in enumerate(nudges.items())}
+        perturbations = {name: self._perturbation(x) for name, x in self._point.items() if x.is_float}
+        # Two perturbations can cancel, as in x / y, so every other input also moves the opposite way.
+        opposed = {
+            name: perturbation * (-1) ** position for position, (name, perturbation) in enumerate(perturbations.items())
+        }
         nearby = [
-            self._point | {name: exact(self._point[name].value + sign * nudge) for name, nudge in direction.items()}
-            for direction in [nudges, opposed][: len(nudges)]
+            self._point
+            | {name: exact(self._point[name].value + sign * perturbation) for name, perturbation in direction.items()}
+            for direction in [perturbations, opposed][: len(perturbations)]
             for sign in (-1, 1)
         ]
         self._neighbours = [(point, self._run(point)) for point in nearby]
 
-    def _nudge(self, x: Bounded) -> Array:
+    def _perturbation(self, x: Bounded) -> Array:
         return np.asarray(self._rng.choice([-1, 1], x.shape) * self._noise * _scale(x.value))
 
     def gradient(self, name: str) -> Bounded:
@@ -138,13 +151,13 @@ class _Differences:
 
         def slopes(point: Mapping[str, Bounded], at_point: Bounded, by: float) -> Any:
             shifted = self._run({**point, name: exact(point[name].value + by * here)})
-            found = np.where(shifted.unusable, np.nan, (shifted.value - at_point.value) / by)
+            found = np.where(shifted.poison, np.nan, (shifted.value - at_point.value) / by)
             # At a nearby point, another element may have left its domain. That is nothing to this one.
             return np.where(np.isnan(found) & (reached == 0), 0, found)
 
         right, left = slopes(self._point, base, step), slopes(self._point, base, -step)
         slope = self._weights @ (right + left) / 2
-        # Ranges never cancel, so their growth adds up the sizes of all the paths from this element.
+        # Widths never cancel, so widening this element's range measures the summed sizes of all paths from it.
         spread = Bounded(x.value, x.low - step * here, x.high + step * here, x.left_out)
         paths = sizes @ abs(self._run({**self._point, name: spread}).radius - base.radius) / step
         own_error = 4 * reached @ (base.radius + finfo(FLOAT64).eps * abs(base.wide)) / step
@@ -154,7 +167,7 @@ class _Differences:
         moves = [sizes @ abs(slopes(point, at_point, step) - right) for point, at_point in self._neighbours]
         curvature = np.reshape(moves, (-1, 2)).sum(1).max()
         halved = slopes(self._point, base, step / 2) + slopes(self._point, base, -step / 2)
-        truncation = sizes @ abs(halved - right - left)  # of a difference itself, which shows next to a pole
+        truncation = sizes @ abs(halved - right - left)  # the finite difference's own error, large near a pole
         cancellation = 4 * reached @ self._forward_error / scale
         slack = (self._noise + 1e-9) * paths + curvature + truncation + cancellation + own_error + self._underflow
         size = float(np.linalg.norm(self._weights * (right + left) / 2))
@@ -182,16 +195,4 @@ def _flat(arrays: Sequence[Array]) -> Array:
 
 
 def _in_float64(program: Program) -> Program:
-    def dtype(old: DType) -> DType:
-        return FLOAT64 if old in FLOATS else old
-
-    def variable(old: Variable) -> Variable:
-        return Variable(old.name, TensorType(dtype(old.dtype), old.shape))
-
-    def node(old: Node) -> Node:
-        operands = {name: tuple(x) if isinstance(x, list) else x for name, x in old.map_operands(variable).items()}
-        attrs = {name: dtype(value) if isinstance(value, np.dtype) else value for name, value in old.attrs.items()}
-        return Node(old.op, operands, attrs, tuple(map(variable, old.outputs)), old.fusion_class)
-
-    inputs, outputs = (tuple(map(variable, variables)) for variables in (program.inputs, program.outputs))
-    return Program(program.name, inputs, tuple(map(node, program.nodes)), outputs)
+    return with_dtypes(program, lambda dtype: FLOAT64 if is_float(dtype) else dtype)

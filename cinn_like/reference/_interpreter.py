@@ -5,18 +5,17 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from cinn_like.ir import Array, Node, Program, TensorType, Variable
-from cinn_like.ops import OpTable
-from cinn_like.reference._bounded import Bounded, exact
-
-#: Each op's NumPy meaning. Besides `out`, a function may ask for `platform` and for `chained`.
-meaning: OpTable[Bounded] = OpTable()
-
-_CHAIN_LINKS: set[str] = set()
+from cinn_like.ops import OPS, OpTable
+from ._bounded import Bounded, exact
 
 
-def link_of_chains(*ops: str) -> None:
-    """Declares ops whose arithmetic a compiler may regroup with a neighbour's."""
-    _CHAIN_LINKS.update(ops)
+def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> None:
+    if (found := TensorType(result.dtype, result.shape)) != variable.type or result.low.shape != result.shape:
+        raise AssertionError(f"the reference of {node.op} gave {found} for {variable}")
+
+
+#: Each op's implementation in NumPy.
+reference = OpTable(_require_declared_type)
 
 
 def expect(program: Program, feeds: Mapping[str, Array], platform: str = "cpu") -> list[Bounded]:
@@ -33,17 +32,25 @@ def expect_node(
     node: Node, known: Mapping[Variable, Bounded], operand: Callable[[Bounded], Bounded] = lambda x: x
 ) -> list[Bounded]:
     """The results of one node, which is taken to be part of a chain. Each use of an input goes through `operand`."""
-    operands = node.map_operands(lambda x: operand(known[x]))
     with np.errstate(all="ignore"):
-        return meaning.apply(node, operands, _require_declared_type, platform="cpu", chained=True)
+        return reference.apply(node, node.map_operands(lambda x: operand(known[x])), "cpu", chained=True)
 
 
 def propagate(program: Program, inputs: Mapping[str, Bounded], platform: str = "cpu") -> list[Bounded]:
-    chained = sum(node.op in _CHAIN_LINKS for node in program.nodes) > 1
     with np.errstate(all="ignore"):
-        return meaning.interpret(program, inputs, _require_declared_type, platform=platform, chained=chained)
+        return reference.interpret(program, inputs, platform, _chained(program))
 
 
-def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> None:
-    if (found := TensorType(result.dtype, result.shape)) != variable.type or result.low.shape != result.shape:
-        raise AssertionError(f"the reference of {node.op} gave {found} for {variable}")
+def _chained(program: Program) -> set[Node]:
+    """The nodes that may be regrouped with another: one that they are computed from, or that is computed from them."""
+    chained = set()
+    for forwards in (True, False):
+        reached: set[Variable] = set()
+        for node in program.nodes if forwards else reversed(program.nodes):
+            near, far = (node.inputs, node.outputs) if forwards else (node.outputs, node.inputs)
+            regroups, is_reached = OPS[node.op].regroups, not reached.isdisjoint(near)
+            if regroups and is_reached:
+                chained.add(node)
+            if regroups or is_reached:
+                reached.update(far)
+    return chained

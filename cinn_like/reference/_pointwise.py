@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOATS, Array, DType
-from cinn_like.reference._bounded import CORRECT, Bounded, rounded
-from cinn_like.reference._floats import greater, lesser
+from cinn_like.ir import Array, DType, is_float, is_integral
+from ._bounded import CORRECT, Bounded, rounded
+from ._floats import greater, lesser
 
 
 def pointwise(
@@ -29,27 +29,27 @@ def pointwise(
     right values is left out. `signed_zero` demands the sign of a zero result.
     """
     dtype = operands[0].dtype if dtype is None else dtype
-    left_out = functools.reduce(operator.or_, map(_cannot_be_sampled, operands))
+    left_out = functools.reduce(operator.or_, map(_has_no_usable_range, operands))
     value = low = high = np.asarray(function(*(x.wide for x in operands)))
     if not all(x.is_exact for x in operands):
         for point in itertools.product(*(_samples(x, turns) for x in operands)):
             sample = function(*point)
             low, high = lesser(low, sample), greater(high, sample)
-            if dtype in FLOATS:
+            if is_float(dtype):
                 left_out = left_out | (np.isnan(sample) != np.isnan(value))
-    if dtype not in FLOATS:
+    if is_integral(dtype):
         return Bounded(value, low, high, left_out)
 
     result = rounded(dtype, value, *_opened_at_overflow(low, high, operands), left_out, ulps, slack)
     if not signed_zero:
         return result
-    # An approximation can be trusted to hit zero only at zero.
+    # An approximated function must give an exact zero only for an argument of zero.
     return result.with_zeros_of(low, high, where=ulps == CORRECT or operands[0].wide == 0)
 
 
-def _cannot_be_sampled(x: Bounded) -> Array:
+def _has_no_usable_range(x: Bounded) -> Array:
     if x.is_exact or x.dtype.kind not in "iu":
-        return x.unusable
+        return x.poison
     return np.asarray(x.left_out | ((x.low != x.high) & (x.low + 1 != x.high)))
 
 
@@ -65,7 +65,7 @@ def _samples(x: Bounded, turns: Sequence[float]) -> list[Array]:
 
 
 def _opened_at_overflow(low: Array, high: Array, operands: Sequence[Bounded]) -> tuple[Array, Array]:
-    """Finite operands can overflow the wide dtype too. A range that starts short of infinity records it."""
+    """Where finite operands overflow even the wide dtype, the range gets a finite end, to mark it as an overflow."""
     if not (np.isinf(low).any() or np.isinf(high).any()):
         return low, high
     finite = functools.reduce(operator.and_, (np.isfinite(x.wide) for x in operands))

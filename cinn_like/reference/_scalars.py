@@ -3,10 +3,10 @@
 import numpy as np
 
 from cinn_like.ir import Array, DType
-from cinn_like.ops._numbers import Number, literal
-from cinn_like.reference._arithmetic import convert
-from cinn_like.reference._bounded import Bounded, exact
-from cinn_like.reference._floats import round_to
+from cinn_like.ops import Number, literal
+from ._arithmetic import convert
+from ._bounded import Bounded, exact
+from ._floats import round_to
 
 
 def scalar(value: Number, dtype: DType) -> Bounded:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cinn_like.ir import FLOAT16, FLOATS, Array, Program, Variable, finfo
-from cinn_like.reference._bounded import Bounded, exact
-from cinn_like.reference._floats import root_mean_square
-from cinn_like.reference._interpreter import expect_input, expect_node
+from cinn_like.ir import DTYPES, Array, Program, Variable, finfo, is_float, underflow
+from ._bounded import Bounded, exact
+from ._floats import root_mean_square
+from ._interpreter import expect_input, expect_node
 
 #: How many times a program is disturbed to see how far its outputs move.
 _TRIALS = 7
@@ -68,7 +68,7 @@ def _measured(x: Bounded, size: float, counted: Array) -> Sharpness:
     size = max(size, _negligible(x))
     spans = np.where(x.left_out, np.inf, _spans(x))
     # The exact zeros that a ReLU or a mask leaves would hide how wide the other ranges are.
-    bounded = spans[counted & np.isfinite(spans) & ((spans > 0) | (x.value != 0) | (not x.is_float))]
+    bounded = spans[counted & np.isfinite(spans) & ((spans > 0) | (x.value != 0) | (x.is_integral))]
     spans = spans[counted]
     wide = int(np.count_nonzero(~(spans < size)))
     width = float(np.median(bounded[:: bounded.size // _SAMPLE + 1])) / 2 / size if bounded.size else 0.0
@@ -81,9 +81,9 @@ def _spans(x: Bounded) -> Array:
 
 def _negligible(x: Bounded) -> float:
     """A range below this size only allows for underflow."""
-    if not x.is_float:
+    if x.is_integral:
         return 1
-    return 16 * float(finfo(x.dtype).smallest_subnormal) if x.dtype == FLOAT16 else 2**24 * float(finfo(x.dtype).tiny)
+    return (2**24 if DTYPES[x.dtype].may_flush else 16) * underflow(x.dtype)
 
 
 class _Walks:
@@ -96,7 +96,7 @@ class _Walks:
         """The elements of an output that no precision would settle: undefined, overflowed or up to a flush."""
         x = self._plain[self._program.outputs[position]]
         may_flush = any(map(_has_subnormals, self._plain.values()))
-        return np.asarray(x.unusable | (may_flush & (_spans(x) >= root_mean_square(x.value)) & x.in_doubt))
+        return np.asarray(x.poison | (may_flush & (_spans(x) >= root_mean_square(x.value)) & x.is_ambiguous))
 
     def sensitivity(self, position: int) -> float:
         """How far gross errors move an output. Where terms cancel, that is far more than the output's own size."""
@@ -106,7 +106,7 @@ class _Walks:
         return float(np.median(moves)) if moves.size else 0.0
 
     def size_of_inputs(self) -> float:
-        return max((root_mean_square(feed) for feed in self._feeds.values() if feed.dtype in FLOATS), default=0.0)
+        return max((root_mean_square(feed) for feed in self._feeds.values() if is_float(feed.dtype)), default=0.0)
 
     @functools.cached_property
     def _plain(self) -> dict[Variable, Bounded]:
@@ -119,9 +119,9 @@ class _Walks:
         error = max(4, sum(len(node.inputs) for node in self._program.nodes)) ** -0.5
 
         def disturbed(x: Bounded) -> Bounded:
-            if not x.is_float:
+            if x.is_integral:
                 return _pinned(x)
-            return exact(np.asarray(x.wide * rng.normal(1, error, x.shape)).astype(x.dtype), x.unusable)
+            return exact(np.asarray(x.wide * rng.normal(1, error, x.shape)).astype(x.dtype), x.poison)
 
         return [[known[x] for x in self._program.outputs] for known in map(self._walk, [disturbed] * _TRIALS)]
 
@@ -140,4 +140,4 @@ def _pinned(x: Bounded) -> Bounded:
     """The value alone, still with the choices that no precision would settle: a zero's sign, and a flush."""
     point, is_range = exact(x.value), x.low < x.high
     low, high = np.where(is_range, point.low, x.low), np.where(is_range, point.high, x.high)
-    return dataclasses.replace(x, low=low, high=high if x.is_float else low, left_out=x.unusable, own_test=None)
+    return dataclasses.replace(x, low=low, high=high if x.is_float else low, left_out=x.poison, own_test=None)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Array, accumulator, finfo
-from cinn_like.reference._bounded import Bounded, rounded
+from ._bounded import Bounded, rounded
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
 Step = Sequence[tuple[int, int]]
@@ -28,14 +28,14 @@ def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any, steps: Se
     """
     value = np.asarray(add_up(*(x.wide for x in operands)))
     dtype = operands[0].dtype
-    if not operands[0].is_float:
-        return Bounded(value, value, value, _reached(add_up, [x.in_doubt for x in operands]))
+    if operands[0].is_integral:
+        return Bounded(value, value, value, _reached(add_up, [x.is_ambiguous for x in operands]))
 
     finite = [np.isfinite(x.wide) for x in operands]
     sizes = [np.where(mask, abs(x.wide), 0) for x, mask in zip(operands, finite, strict=True)]
     total_size = np.asarray(add_up(*sizes))
     wide_info = finfo(accumulator(dtype))
-    left_out = _reached(add_up, [x.unusable for x in operands]) | (total_size > float(wide_info.max))
+    left_out = _reached(add_up, [x.poison for x in operands]) | (total_size > float(wide_info.max))
     norm = np.sqrt(add_up(*(s * s for s in sizes)))
     one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > _FEW_TERMS else 0
     slack = _rounding_error(np.maximum(abs(value), one_sided * total_size), total_size, norm, count, wide_info)

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
+from cinn_like.ops import Context
 from cinn_like.ops.batchnorm import DataLayout, batch_axes
-from cinn_like.reference._arithmetic import add, convert, divide, multiply, number, subtract, widened
-from cinn_like.reference._bounded import Bounded, moved, reshaped
-from cinn_like.reference._budgets import budget
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._pointwise import pointwise
-from cinn_like.reference._sums import along, summed, total
-
-link_of_chains("batchnorm", "batch_norm_grad")
+from ._arithmetic import add, convert, divide, multiply, number, subtract, widened
+from ._bounded import Bounded, moved, reshaped
+from ._budgets import budget
+from ._interpreter import reference
+from ._pointwise import pointwise
+from ._sums import along, summed, total
 
 
 class _Batch:
@@ -45,8 +44,9 @@ def _inverse_deviation(variance: Bounded, epsilon: float, chained: bool) -> Boun
     return pointwise(lambda a: 1 / np.sqrt(a), padded, ulps=budget("rsqrt", padded.dtype))
 
 
-@meaning("batchnorm")
+@reference("batchnorm", context=True)
 def _batchnorm(
+    ctx: Context,
     x: Bounded,
     scale: Bounded,
     bias: Bounded,
@@ -56,29 +56,29 @@ def _batchnorm(
     momentum: float,
     data_layout: DataLayout,
     is_test: bool,
-    chained: bool,
 ) -> list[Bounded]:
     batch, wide = _Batch(x, data_layout), widened(x)
 
     def normalised(centred: Bounded, variance: Bounded) -> Bounded:
-        gain = multiply(batch.spread(scale), _inverse_deviation(variance, epsilon, chained))
-        return _like(x, add(multiply(centred, gain), batch.spread(bias), chained))
+        gain = multiply(batch.spread(scale), _inverse_deviation(variance, epsilon, ctx.chained))
+        return _like(x, add(multiply(centred, gain), batch.spread(bias), ctx.chained))
 
     def running(given: Bounded, latest: Bounded) -> Bounded:
         kept = multiply(batch.spread(given), number(momentum, wide.dtype))
         return add(kept, multiply(latest, number(1 - momentum, wide.dtype)))
 
     if is_test:
-        return [normalised(subtract(wide, batch.spread(mean), chained), batch.spread(variance))]
+        return [normalised(subtract(wide, batch.spread(mean), ctx.chained), batch.spread(variance))]
     batch_mean = batch.averaged(batch.sum(wide))
-    centred = subtract(wide, batch_mean, chained)
+    centred = subtract(wide, batch_mean, ctx.chained)
     batch_variance = batch.averaged(batch.dot(centred, centred))
     statistics = [batch_mean, batch_variance, running(mean, batch_mean), running(variance, batch_variance)]
     return [normalised(centred, batch_variance), *(_like(scale, statistic) for statistic in statistics)]
 
 
-@meaning("batch_norm_grad")
+@reference("batch_norm_grad", context=True)
 def _batch_norm_grad(
+    ctx: Context,
     dy: Bounded,
     x: Bounded,
     scale: Bounded,
@@ -86,11 +86,10 @@ def _batch_norm_grad(
     save_variance: Bounded,
     epsilon: float,
     data_layout: DataLayout,
-    chained: bool,
 ) -> list[Bounded]:
     batch, dy = _Batch(x, data_layout), widened(dy)
-    r = _inverse_deviation(batch.spread(save_variance), epsilon, chained)
-    h = multiply(subtract(widened(x), batch.spread(save_mean), chained), r)
+    r = _inverse_deviation(batch.spread(save_variance), epsilon, ctx.chained)
+    h = multiply(subtract(widened(x), batch.spread(save_mean), ctx.chained), r)
     dscale, dbias = batch.dot(dy, h), batch.sum(dy)
     residual = subtract(subtract(dy, batch.averaged(dbias)), multiply(h, batch.averaged(dscale)))
     dx = multiply(multiply(batch.spread(scale), r), residual)

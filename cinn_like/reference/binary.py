@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, Array, accumulator, finfo
+from cinn_like.ir import BOOL, Array, accumulator, bits_of, finfo
 from cinn_like.ops import aligned_shapes
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, picked_from, reshaped
-from cinn_like.reference._budgets import budget
-from cinn_like.reference._floats import greater, lesser
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._pointwise import pointwise
+from . import _arithmetic as arithmetic
+from ._bounded import Bounded, picked_from, reshaped
+from ._budgets import budget
+from ._floats import greater, lesser
+from ._interpreter import reference
+from ._pointwise import pointwise
 
 _Binary = Callable[[Bounded, Bounded], Bounded]
 
@@ -25,14 +25,13 @@ def _aligned(x: Bounded, y: Bounded, axis: int) -> tuple[Bounded, Bounded]:
 
 def _binary(*ops: str) -> Callable[[_Binary], None]:
     def register(function: _Binary) -> None:
-        meaning(*ops)(lambda x, y, axis: function(*_aligned(x, y, axis)))
+        reference(*ops)(lambda x, y, axis: function(*_aligned(x, y, axis)))
 
     return register
 
 
-def _link(op: str, function: Callable[[Bounded, Bounded, bool], Bounded]) -> None:
-    meaning(op)(lambda x, y, axis, chained: function(*_aligned(x, y, axis), chained))
-    link_of_chains(op)
+def _regrouping(op: str, function: Callable[[Bounded, Bounded, bool], Bounded]) -> None:
+    reference(op, context=True)(lambda ctx, x, y, axis: function(*_aligned(x, y, axis), ctx.chained))
 
 
 def _integer_division(function: Callable[[Array, Array], Any], x: Bounded, y: Bounded) -> Bounded:
@@ -48,13 +47,13 @@ def _divide(x: Bounded, y: Bounded, chained: bool) -> Bounded:
     return _integer_division(lambda a, b: (a - np.fmod(a, b)) // b, x, y)
 
 
-_link("add", arithmetic.add)
-_link("subtract", arithmetic.subtract)
-_link("multiply", arithmetic.multiply)
-_link("divide", _divide)
+_regrouping("add", arithmetic.add)
+_regrouping("subtract", arithmetic.subtract)
+_regrouping("multiply", arithmetic.multiply)
+_regrouping("divide", _divide)
 
 
-def _hangs_on_a_subnormal(x: Bounded, y: Bounded) -> Any:
+def _depends_on_a_flush(x: Bounded, y: Bounded) -> Any:
     """Flushing what is left over from the division moves the quotient by a whole step."""
     rest = abs(np.fmod(x.wide, y.wide))
     return (rest > 0) & (rest < float(finfo(accumulator(x.dtype)).tiny))
@@ -62,17 +61,17 @@ def _hangs_on_a_subnormal(x: Bounded, y: Bounded) -> Any:
 
 @_binary("floor_divide")
 def _floor_divide(x: Bounded, y: Bounded) -> Bounded:
-    if not x.is_float:
+    if x.is_integral:
         return _integer_division(np.floor_divide, x, y)
     # The quotient is rounded twice before it is made whole. Far enough out, that skips whole numbers.
     error = 4 * float(finfo(accumulator(x.dtype)).eps) * abs(x.wide / y.wide)
     slack = np.where(error < 0.5, 0, error + 1)
-    return pointwise(np.floor_divide, x, y, slack=slack).leaving_out(_hangs_on_a_subnormal(x, y))
+    return pointwise(np.floor_divide, x, y, slack=slack).leaving_out(_depends_on_a_flush(x, y))
 
 
 @_binary("mod", "remainder")
 def _mod(x: Bounded, y: Bounded) -> Bounded:
-    if not x.is_float:
+    if x.is_integral:
         return _integer_division(np.mod, x, y)
     slack = None
     if not (x.is_exact and y.is_exact):
@@ -80,7 +79,7 @@ def _mod(x: Bounded, y: Bounded) -> Bounded:
         first, *others = (np.floor_divide(a, b) for a in (x.low, x.high) for b in (y.low, y.high))
         steps = functools.reduce(np.logical_or, [(q < first) | (q > first) for q in others])
         slack = np.where(steps, abs(y.wide) + y.radius, 0)
-    return arithmetic.basic(np.mod, x, y, slack=slack).leaving_out(_hangs_on_a_subnormal(x, y))
+    return arithmetic.basic(np.mod, x, y, slack=slack).leaving_out(_depends_on_a_flush(x, y))
 
 
 def _extreme(pick: Callable[[Array, Array], Array], x: Bounded, y: Bounded) -> Bounded:
@@ -107,7 +106,7 @@ def _float_power(base: Array, exponent: Array) -> Any:
 
 @_binary("pow")
 def _pow(x: Bounded, y: Bounded) -> Bounded:
-    if not x.is_float:
+    if x.is_integral:
         return pointwise(_integer_power, x, y)
     # A negative base has a power only at whole exponents.
     erratic = (x.low < 0) & (y.low < y.high) & (np.floor(y.high) >= y.low)
@@ -121,7 +120,7 @@ def _atan2(x: Bounded, y: Bounded) -> Bounded:
 
 def _equal(x: Bounded, y: Bounded) -> Bounded:
     must, can = (x.low == y.high) & (x.high == y.low), (x.low <= y.high) & (y.low <= x.high)
-    return Bounded(x.wide == y.wide, must, can, x.unusable | y.unusable)
+    return Bounded(x.wide == y.wide, must, can, x.poison | y.poison)
 
 
 _binary("equal")(_equal)
@@ -140,8 +139,7 @@ for _name, _function in {
 
 
 def _logical_right_shift(x: Array, count: Array) -> Any:
-    unsigned = f"uint{8 * x.itemsize}"
-    return np.right_shift(x.astype(unsigned), count.astype(unsigned)).astype(x.dtype)
+    return np.right_shift(bits_of(x), bits_of(count)).astype(x.dtype)
 
 
 # NumPy too shifts everything out for a count that is negative or too large.

@@ -8,9 +8,9 @@ import numpy as np
 
 from cinn_like.ir import Array
 from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
-from cinn_like.reference._bounded import Bounded, moved
-from cinn_like.reference._interpreter import meaning
-from cinn_like.reference._sums import Step, summed
+from ._bounded import Bounded, moved
+from ._interpreter import reference
+from ._sums import Step, summed
 
 
 class _Unrolled:
@@ -58,22 +58,27 @@ class _Unrolled:
         return planes[:, :-1].reshape(self.conv.image)
 
 
-def _slid(
-    add_up: Callable[[Array, Array], Array], base: Bounded, kernel: Bounded, count: int, steps: list[Step], unfit: Array
+def _convolved(
+    add_up: Callable[[Array, Array], Array],
+    base: Bounded,
+    kernel: Bounded,
+    count: int,
+    steps: list[Step],
+    unusable: Array,
 ) -> Bounded:
-    """`kernel` slid over `base`. `unfit` counts, for each result, the elements of its kernel that are `_unfit`.
+    """`kernel` convolved with `base`. `unusable` counts the kernel elements of each result that are not finite.
 
     A backend may multiply the zeros around and between the cells of `base`, or skip them. That shows where
     they meet a factor that is not finite.
     """
     result = summed(add_up, base, kernel, count=count, steps=steps)
-    if not unfit.any():
+    if not unusable.any():
         return result
-    return result.leaving_out(add_up(np.ones(base.shape), _unfit(kernel).astype(float)) < unfit)
+    return result.leaving_out(add_up(np.ones(base.shape), _is_unusable(kernel).astype(float)) < unusable)
 
 
-def _unfit(x: Bounded) -> Array:
-    return np.asarray(~np.isfinite(x.wide) | x.unusable)
+def _is_unusable(x: Bounded) -> Array:
+    return np.asarray(~np.isfinite(x.wide) | x.poison)
 
 
 def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
@@ -81,16 +86,16 @@ def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounde
     spatial = list(zip((2, 3), conv.strides, conv.dilations, strict=True))
     steps: list[Step]
     if conv_type == "forward":
-        unfit = _unfit(w).sum((1, 2, 3)).reshape(-1, 1, 1)
+        unusable = _is_unusable(w).sum((1, 2, 3)).reshape(-1, 1, 1)
         steps = [[(1, 1), (1, 1)], *([(axis, dilation), (axis, 1)] for axis, _, dilation in spatial)]
-        return _slid(unrolled.forward, x, w, math.prod(conv.filter[1:]), steps, unfit)
+        return _convolved(unrolled.forward, x, w, math.prod(conv.filter[1:]), steps, unusable)
     if conv_type == "backward_filter":
-        unfit = _unfit(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
+        unusable = _is_unusable(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
         steps = [[(0, 1), (0, 1)], *([(axis, stride), (axis, 1)] for axis, stride, _ in spatial)]
-        return _slid(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, steps, unfit)
-    unfit = _unfit(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
+        return _convolved(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, steps, unusable)
+    unusable = _is_unusable(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
     steps = [[(1, 1), (0, 1)], *([(axis, -dilation), (axis, stride)] for axis, stride, dilation in spatial)]
-    return _slid(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, steps, unfit)
+    return _convolved(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, steps, unusable)
 
 
 def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
@@ -100,16 +105,16 @@ def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) ->
     return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w))
 
 
-@meaning("conv2d")
+@reference("conv2d")
 def _conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
     return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w)
 
 
-@meaning("depthwise_conv2d")
+@reference("depthwise_conv2d")
 def _depthwise_conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
     return _conv2d(x, w, depthwise=True, **attrs)
 
 
-@meaning("conv")
+@reference("conv")
 def _conv(x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
     return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w)

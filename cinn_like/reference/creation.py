@@ -4,49 +4,49 @@ import dataclasses
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, FLOATS, Array, TensorType
-from cinn_like.ops._numbers import NestedNumbers, Number, literal
+from cinn_like.ir import FLOAT64, Array, is_integral
+from cinn_like.ops import Context, NestedNumbers, Number, literal
 from cinn_like.ops.creation import flattened
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact, moved
-from cinn_like.reference._fused import multiply_add
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._scalars import scalar, stored
-
-link_of_chains("arange")
+from . import _arithmetic as arithmetic
+from ._bounded import Bounded, exact, moved
+from ._interpreter import reference
+from ._multiply_add import multiply_add
+from ._scalars import scalar, stored
 
 
-@meaning("fill_constant")
-def _fill_constant(value: Number, out: TensorType, **_: object) -> Bounded:
-    return moved(lambda a: np.full(out.shape, a), scalar(value, out.dtype))
+@reference("fill_constant", context=True)
+def _fill_constant(ctx: Context, value: Number, **_: object) -> Bounded:
+    return moved(lambda a: np.full(ctx.out.shape, a), scalar(value, ctx.out.dtype))
 
 
-@meaning("constant")
-def _constant(value: NestedNumbers, out: TensorType, **_: object) -> Bounded:
+@reference("constant", context=True)
+def _constant(ctx: Context, value: NestedNumbers, **_: object) -> Bounded:
     # No one dtype holds both a fraction and every int64, so each kind of number is converted apart.
     literals = [literal(number) for number in flattened(value)[1]]
     kinds = np.array([x.dtype.kind for x in literals])
     places = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
-    parts = [stored(np.array([literals[i] for i in indices]), out.dtype) for indices in places]
+    parts = [stored(np.array([literals[i] for i in indices]), ctx.out.dtype) for indices in places]
     order = np.argsort(np.concatenate(places))
-    return moved(lambda *arrays: np.concatenate(arrays)[order].reshape(out.shape), *parts)
+    return moved(lambda *arrays: np.concatenate(arrays)[order].reshape(ctx.out.shape), *parts)
 
 
-@meaning("arange")
-def _arange(start: float, step: float, out: TensorType, chained: bool, **_: object) -> Bounded:
-    if out.dtype not in FLOATS:
+@reference("arange", context=True)
+def _arange(ctx: Context, start: float, step: float, **_: object) -> Bounded:
+    if is_integral(ctx.out.dtype):
         first, stride = (np.uint64(int(number) % 2**64) for number in (start, step))
-        return exact((first + stride * np.arange(out.size, dtype=np.uint64)).astype(out.dtype))
+        return exact((first + stride * np.arange(ctx.out.size, dtype=np.uint64)).astype(ctx.out.dtype))
     # The conversion to a narrower float keeps this arithmetic apart from a neighbour's.
-    chained = chained and out.dtype == FLOAT64
-    counts = exact(np.arange(out.size, dtype=FLOAT64))
-    return arithmetic.convert(multiply_add(counts, scalar(step, FLOAT64), scalar(start, FLOAT64), chained), out.dtype)
+    chained = ctx.chained and ctx.out.dtype == FLOAT64
+    counts = exact(np.arange(ctx.out.size, dtype=FLOAT64))
+    return arithmetic.convert(
+        multiply_add(counts, scalar(step, FLOAT64), scalar(start, FLOAT64), chained), ctx.out.dtype
+    )
 
 
 def _any_contents(_: Array) -> None:
     """Dtype and shape are compared before this is asked, and `empty` defines nothing else."""
 
 
-@meaning("empty")
-def _empty(out: TensorType, **_: object) -> Bounded:
-    return dataclasses.replace(exact(np.zeros(out.shape, out.dtype), left_out=True), own_test=_any_contents)
+@reference("empty", context=True)
+def _empty(ctx: Context, **_: object) -> Bounded:
+    return dataclasses.replace(exact(np.zeros(ctx.out.shape, ctx.out.dtype), left_out=True), own_test=_any_contents)

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import BOOL, DType
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact
-from cinn_like.reference._choice import chosen
-from cinn_like.reference._fused import multiply_add
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._pointwise import pointwise
-from cinn_like.reference._scalars import scalar
-
-link_of_chains("scale", "dropout_infer", "sum")
+from cinn_like.ops import Context
+from . import _arithmetic as arithmetic
+from ._bounded import Bounded, exact
+from ._choice import chosen
+from ._interpreter import reference
+from ._multiply_add import multiply_add
+from ._pointwise import pointwise
+from ._scalars import scalar
 
 
 def _limited(pick: Callable[..., Any], x: Bounded, bound: float | None) -> Bounded:
@@ -27,21 +26,21 @@ def _limited(pick: Callable[..., Any], x: Bounded, bound: float | None) -> Bound
     limit = scalar(bound, x.dtype)
     low = pick(x.low, limit.low)
     high = low if x.is_exact and limit.is_exact else pick(x.high, limit.high)
-    result = Bounded(pick(x.wide, limit.wide).astype(x.dtype), low, high, x.unusable)
+    result = Bounded(pick(x.wide, limit.wide).astype(x.dtype), low, high, x.poison)
     return result.with_free_zero_sign() if limit.low <= 0 <= limit.high else result
 
 
-@meaning("clip")
+@reference("clip")
 def _clip(x: Bounded, min: float | None, max: float | None) -> Bounded:
     return _limited(np.minimum, _limited(np.maximum, x, min), max)
 
 
-@meaning("relu6")
+@reference("relu6")
 def _relu6(a: Bounded, threshold: float) -> Bounded:
     return _clip(a, 0, threshold)
 
 
-@meaning("relu_grad")
+@reference("relu_grad")
 def _relu_grad(dout: Bounded, x: Bounded) -> Bounded:
     is_positive = pointwise(lambda a: a > 0, x, dtype=BOOL)
     return chosen(is_positive, dout, scalar(0, x.dtype).with_free_zero_sign())
@@ -54,31 +53,31 @@ def _coefficient(value: float, dtype: DType) -> Bounded:
     return exact(np.array((math.trunc(value) - limits.min) % 2**limits.bits + limits.min, dtype))
 
 
-@meaning("scale")
-def _scale(x: Bounded, scale: float, bias: float, bias_after_scale: bool, chained: bool) -> Bounded:
+@reference("scale", context=True)
+def _scale(ctx: Context, x: Bounded, scale: float, bias: float, bias_after_scale: bool) -> Bounded:
     wide = arithmetic.widened(x)
     factor, term = _coefficient(scale, wide.dtype), _coefficient(bias, wide.dtype)
     if bias == 0:
         # A compiler drops the sum, and the product then joins its neighbours' chain.
-        result = arithmetic.multiply(wide, factor, chained)
+        result = arithmetic.multiply(wide, factor, ctx.chained)
     elif bias_after_scale:
-        result = multiply_add(wide, factor, term, chained)
+        result = multiply_add(wide, factor, term, ctx.chained)
     else:
-        result = arithmetic.multiply(arithmetic.add(wide, term, chained), factor, chained)
-    return dataclasses.replace(arithmetic.convert(result, x.dtype), reach=result.reach)
+        result = arithmetic.multiply(arithmetic.add(wide, term, ctx.chained), factor, ctx.chained)
+    return dataclasses.replace(arithmetic.convert(result, x.dtype), exponent_sums=result.exponent_sums)
 
 
-@meaning("dropout_infer")
-def _dropout_infer(x: Bounded, dropout_prob: float, dropout_implementation: str, chained: bool) -> Bounded:
-    return x if dropout_implementation == "upscale_in_train" else _scale(x, 1 - dropout_prob, 0, True, chained)
+@reference("dropout_infer", context=True)
+def _dropout_infer(ctx: Context, x: Bounded, dropout_prob: float, dropout_implementation: str) -> Bounded:
+    return x if dropout_implementation == "upscale_in_train" else _scale(ctx, x, 1 - dropout_prob, 0, True)
 
 
-@meaning("select")
+@reference("select")
 def _select(condition: Bounded, true_value: Bounded, false_value: Bounded) -> Bounded:
     return chosen(condition, true_value, false_value)
 
 
-@meaning("sum")
-def _sum(inputs: Sequence[Bounded], chained: bool) -> Bounded:
-    add = functools.partial(arithmetic.add, chained=chained or len(inputs) > 2)
+@reference("sum", context=True)
+def _sum(ctx: Context, inputs: Sequence[Bounded]) -> Bounded:
+    add = functools.partial(arithmetic.add, chained=ctx.chained or len(inputs) > 2)
     return arithmetic.convert(functools.reduce(add, map(arithmetic.widened, inputs)), inputs[0].dtype)

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FLOAT64, Array, DType, accumulator, finfo
-from cinn_like.reference._bounded import Bounded, moved, rounded
-from cinn_like.reference._floats import wide_dtype
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._sums import along, summed
-
-link_of_chains("resize")
+from ._bounded import Bounded, moved, rounded
+from ._floats import wide_dtype
+from ._interpreter import reference
+from ._sums import along, summed
 
 #: For each result along one axis, a row of the cells that it reads and a row of their weights.
 _Taps = tuple[Array, Array]
@@ -33,11 +31,11 @@ _FILTERS: dict[str, tuple[int, Callable[[Array], Array]]] = {"bilinear": (1, _tr
 
 
 def _taps(size: int, count: int, mode: str, dtype: DType) -> _Taps:
-    reach, weight_at = _FILTERS[mode]
+    exponent_sums, weight_at = _FILTERS[mode]
     # Positions are whole numbers of this fraction of a cell, so none is rounded.
     parts = 2 * count
     positions = (2 * np.arange(count)[:, None] + 1) * size - count
-    cells = positions // parts + np.arange(1 - reach, 1 + reach)
+    cells = positions // parts + np.arange(1 - exponent_sums, 1 + exponent_sums)
     weights = weight_at(abs(cells * parts - positions).astype(np.longdouble) / parts)
     return cells.clip(0, size - 1), weights.astype(dtype)
 
@@ -48,7 +46,7 @@ def _filtered(image: Array, taps: Sequence[_Taps], weigh: Callable[[Array], Any]
     return image
 
 
-@meaning("resize")
+@reference("resize")
 def _resize(x: Bounded, out_shape: Sequence[int], mode: str) -> Bounded:
     axes = list(zip(x.shape[2:], out_shape, strict=True))
     if mode == "nearest":
@@ -72,7 +70,7 @@ def _resize(x: Bounded, out_shape: Sequence[int], mode: str) -> Bounded:
 
     may_overflow = finite & (abs(image) > float(info.max) / 2)
     weightless_infinity = reads(~finite) > reads(~finite, lambda weights: (weights != 0).astype(float))
-    left_out = (reads(x.unusable | may_overflow) > 0) | weightless_infinity
+    left_out = (reads(x.poison | may_overflow) > 0) | weightless_infinity
     if x.is_float:
         return rounded(x.dtype, value, value, value, left_out, slack=slack)
     return _truncated(x.dtype, value, slack, left_out)
@@ -95,7 +93,7 @@ def _coordinates(count: int, align_corners: bool) -> Array:
     return (2 * steps + 1 - count) / (count - align_corners)
 
 
-@meaning("affine_grid")
+@reference("affine_grid")
 def _affine_grid(theta: Bounded, out_shape: Sequence[int], align_corners: bool) -> Bounded:
     mesh = np.meshgrid(*(_coordinates(count, align_corners) for count in out_shape[2:]), indexing="ij")
     points = np.stack([*reversed(mesh), np.ones_like(mesh[0])], -1).astype(wide_dtype(theta.dtype))

@@ -8,14 +8,14 @@ import math
 import numpy as np
 
 from cinn_like.ir import Array, Shape
-from cinn_like.reference._bounded import Bounded, exact, moved, reshaped
-from cinn_like.reference._interpreter import meaning
-from cinn_like.reference._sums import along, summed
+from ._bounded import Bounded, exact, moved, reshaped
+from ._interpreter import reference
+from ._sums import along, summed
 
 
 def _row_numbers(index: Bounded, sizes: Shape) -> Bounded:
     """One number for each vector of coordinates. It is left out where a coordinate is in doubt or out of range."""
-    rows, unknown = np.zeros(index.shape[:-1], np.int64), index.in_doubt.any(-1)
+    rows, unknown = np.zeros(index.shape[:-1], np.int64), index.is_ambiguous.any(-1)
     for position, size in enumerate(sizes):
         coordinate = index.value[..., position]
         in_range = (coordinate >= -size) & (coordinate < size)
@@ -76,34 +76,34 @@ def _added(x: Bounded, rows: Bounded, updates: Bounded) -> Bounded:
     return moved(lambda old, new: np.where(hits > 0, new, old), x, sums).with_free_zero_sign()
 
 
-@meaning("gather")
+@reference("gather")
 def _gather(x: Bounded, index: Bounded, axis: int) -> Bounded:
     return _swapped(_read(_swapped(x, axis), _rows_along(index, x.shape[axis])), axis)
 
 
-@meaning("gather_nd")
+@reference("gather_nd")
 def _gather_nd(x: Bounded, index: Bounded) -> Bounded:
     depth = index.shape[-1]
     return _read(_merged(x, depth), _row_numbers(index, x.shape[:depth]))
 
 
-@meaning("lookup_table")
+@reference("lookup_table")
 def _lookup_table(table: Bounded, ids: Bounded, padding_idx: int) -> Bounded:
     rows = _row_numbers(ids.leaving_out(ids.value < 0), table.shape[:1])
     return _read(_zeroed(table, np.arange(table.shape[0]) == padding_idx), rows)
 
 
-@meaning("scatter_assign")
+@reference("scatter_assign")
 def _scatter_assign(x: Bounded, updates: Bounded, index: Bounded, axis: int) -> Bounded:
     return _swapped(_assigned(_swapped(x, axis), _rows_along(index, x.shape[axis]), _swapped(updates, axis)), axis)
 
 
-@meaning("scatter_add")
+@reference("scatter_add")
 def _scatter_add(x: Bounded, updates: Bounded, index: Bounded, axis: int) -> Bounded:
     return _swapped(_added(_swapped(x, axis), _rows_along(index, x.shape[axis]), _swapped(updates, axis)), axis)
 
 
-@meaning("scatter")
+@reference("scatter")
 def _scatter(x: Bounded, index: Bounded, updates: Bounded, overwrite: bool) -> Bounded:
     rows = _rows_along(index, x.shape[0])
     if overwrite:
@@ -111,7 +111,7 @@ def _scatter(x: Bounded, index: Bounded, updates: Bounded, overwrite: bool) -> B
     return _added(_zeroed(x, np.isin(np.arange(x.shape[0]), rows.value)), rows, updates)
 
 
-@meaning("scatter_nd")
+@reference("scatter_nd")
 def _scatter_nd(index: Bounded, updates: Bounded, shape: Shape) -> Bounded:
     depth, batch_rank = index.shape[-1], index.rank - 1
     zeros = _merged(exact(np.zeros(shape, updates.dtype)), depth)

@@ -1,7 +1,6 @@
 """Factorisations and solvers.
 
-A right backend solves exactly a problem near the given one. Each bound is that distance, plus the operands' own
-uncertainty, times the sensitivity of the very matrix at hand.
+Each bound is the algorithm's backward error, plus the operands' own uncertainty, times the condition of the matrix.
 """
 
 import math
@@ -10,23 +9,24 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FLOAT64, INT32, Array, DType, TensorType, finfo
+from cinn_like.ops import Context
 from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
-from cinn_like.reference._bounded import Bounded, exact, moved, rounded
-from cinn_like.reference._interpreter import meaning
+from ._bounded import Bounded, exact, moved, rounded
+from ._interpreter import reference
 
 #: A matrix that may be perturbed by more than this share of its distance from a singular one is left out.
-_HOPELESS = 1 / 8
+_LARGEST_PERTURBATION = 1 / 8
 
 _MATRIX = (-2, -1)
 
 
 def _backward_error(dtype: DType, n: int) -> float:
-    """Of elimination, relative. That is the worst case up to n = 64; beyond, errors cancel as they do in sums."""
+    """The relative backward error of elimination: the worst case up to n = 64, and statistical beyond."""
     return 4 * (1 + math.sqrt(n)) * float(finfo(dtype).eps)
 
 
 def _svd_error(x: Bounded) -> float:
-    """LAPACK stops iterating at 5 eps in float32 and 50 in float64, where the reference errs as much again."""
+    """LAPACK stops iterating at 5 eps in float32 and 50 in float64. In float64 the reference has that error too."""
     stopping = (128 if x.dtype == FLOAT64 else 8) * float(finfo(x.dtype).eps)
     return stopping + 2 * _backward_error(x.dtype, max(x.shape[-2:]))
 
@@ -43,13 +43,13 @@ def _length(a: Array, axis: Any = -2) -> Array:
     return np.asarray(np.sqrt(np.square(a, dtype=np.longdouble).sum(axis, keepdims=True)), FLOAT64)
 
 
-def _is_spoiled(x: Bounded, axis: Any) -> Array:
-    return np.asarray((x.unusable | ~np.isfinite(x.wide)).any(axis, keepdims=True))
+def _has_unknown(x: Bounded, axis: Any) -> Array:
+    return np.asarray((x.poison | ~np.isfinite(x.wide)).any(axis, keepdims=True))
 
 
-def _or_identity(a: Array, unfit: Array) -> Array:
+def _or_identity(a: Array, unusable: Array) -> Array:
     """Matrices that NumPy's LAPACK takes without raising."""
-    return np.where(unfit, np.eye(*a.shape[-2:]), a).astype(FLOAT64)
+    return np.where(unusable, np.eye(*a.shape[-2:]), a).astype(FLOAT64)
 
 
 def _transposed(x: Bounded) -> Bounded:
@@ -73,27 +73,27 @@ def _lower_factor(a: Array) -> Array:
     return np.where(np.isnan(factor).any(_MATRIX, keepdims=True), np.tril(np.full_like(a, np.nan)), factor)
 
 
-@meaning("cholesky")
-def _cholesky(x: Bounded, upper: bool, out: TensorType) -> Bounded:
-    """Scaled to a unit diagonal, which costs nothing, a row of the factor moves by the error times the condition."""
-    if out.size == 0:
-        return _zeros(out)
+@reference("cholesky", context=True)
+def _cholesky(ctx: Context, x: Bounded, upper: bool) -> Bounded:
+    """Scaling to a unit diagonal does not change the rounding errors, so the bound uses that matrix's condition."""
+    if ctx.out.size == 0:
+        return _zeros(ctx.out)
     if upper:
-        return _transposed(_cholesky(_transposed(x), False, out))
+        return _transposed(_cholesky(ctx, _transposed(x), False))
     n = x.shape[-1]
     triangle = np.tri(n, dtype=bool)
     x = moved(lambda a: np.where(triangle, a, a.mT), x)
     diagonal = abs(np.linalg.diagonal(x.wide))[..., None]
     scale = np.sqrt(diagonal) * np.sqrt(diagonal).mT
     scaled = (x.wide / scale).astype(FLOAT64)
-    unfit = (x.unusable | ~np.isfinite(scaled) | ~_is_moderate(diagonal, x.dtype)).any(_MATRIX, keepdims=True)
-    eigenvalues = np.linalg.eigvalsh(_or_identity(scaled, unfit))[..., None]
+    unusable = (x.poison | ~np.isfinite(scaled) | ~_is_moderate(diagonal, x.dtype)).any(_MATRIX, keepdims=True)
+    eigenvalues = np.linalg.eigvalsh(_or_identity(scaled, unusable))[..., None]
     least, largest = eigenvalues[..., :1, :], abs(eigenvalues).max(-2, keepdims=True)
     drift = (_backward_error(x.dtype, n) * largest + _length(x.radius / scale, _MATRIX)) / abs(least)
-    is_clear = ~unfit & (drift < _HOPELESS)
+    is_clear = ~unusable & (drift < _LARGEST_PERTURBATION)
 
-    # However early a backend gives up on a matrix, the NaN reaches the last pivot.
-    must_fail = (is_clear & (least < 0)) | (np.isnan(x.wide) & ~x.unusable).any(_MATRIX, keepdims=True)
+    # Wherever a backend finds that the matrix is not positive definite, the last pivot must be NaN.
+    must_fail = (is_clear & (least < 0)) | (np.isnan(x.wide) & ~x.poison).any(_MATRIX, keepdims=True)
     last_pivot = np.arange(n * n).reshape(n, n) == n * n - 1
     judged = (is_clear & (least > 0)) | (must_fail & last_pivot)
     slack = np.where(triangle, np.sqrt(diagonal) * drift / (1 - drift) ** 2, 0)
@@ -110,40 +110,34 @@ def _substituted(lower: Array, b: Array) -> Array:
 
 
 def _solve_lower(a: Bounded, b: Bounded, unit_diagonal: bool) -> Bounded:
-    """Skeel's bound, element by element, so that scaling a row or a column costs nothing."""
+    """Skeel's componentwise bound, which does not widen when a row or a column is scaled."""
     n, info = a.shape[-1], finfo(a.dtype)
     a = moved(lambda m: np.tril(m, -unit_diagonal), a)
     lower = a.wide + np.eye(n) * unit_diagonal
     diagonal = abs(np.linalg.diagonal(lower))[..., None].astype(FLOAT64)
-    unfit = _is_spoiled(a, _MATRIX) | ~_is_moderate(diagonal, a.dtype).all(-2, keepdims=True)
-    matrix = _or_identity(lower, unfit)
+    unusable = _has_unknown(a, _MATRIX) | ~_is_moderate(diagonal, a.dtype).all(-2, keepdims=True)
+    matrix = _or_identity(lower, unusable)
     inverse = abs(np.linalg.inv(matrix.mT).mT)  # an upper triangle is inverted without pivoting
 
-    # A backend may invert blocks and multiply by them, so the size that counts is this and not the solution's.
+    # A backend may invert blocks and multiply by them, so errors follow |inverse| @ |b| and not the solution.
     size = inverse @ abs(b.wide).astype(FLOAT64)
     perturbation = _backward_error(a.dtype, n) * abs(matrix) + a.radius.astype(FLOAT64)
     flushed = float(info.tiny) * (n + diagonal)
     first_order = inverse @ (perturbation @ size + b.radius.astype(FLOAT64) + flushed)
-    converges = inverse @ (perturbation @ first_order) <= _HOPELESS * first_order
+    converges = inverse @ (perturbation @ first_order) <= _LARGEST_PERTURBATION * first_order
     largest = np.maximum(np.maximum(size, abs(matrix) @ size), inverse.max(_MATRIX, keepdims=True))
-    judged = (converges & (largest < float(info.max) / 4)).all(-2, keepdims=True) & ~unfit & ~_is_spoiled(b, -2)
-    judged = judged | (np.isnan(b.wide) & ~b.unusable)
-    return _within(a.dtype, _substituted(lower, b.wide), first_order / (1 - _HOPELESS), ~judged)
+    judged = (converges & (largest < float(info.max) / 4)).all(-2, keepdims=True) & ~unusable & ~_has_unknown(b, -2)
+    judged = judged | (np.isnan(b.wide) & ~b.poison)
+    return _within(a.dtype, _substituted(lower, b.wide), first_order / (1 - _LARGEST_PERTURBATION), ~judged)
 
 
-@meaning("triangular_solve")
+@reference("triangular_solve", context=True)
 def _triangular_solve(
-    input1: Bounded,
-    input2: Bounded,
-    left_side: bool,
-    upper: bool,
-    transpose_a: bool,
-    unit_diagonal: bool,
-    out: TensorType,
+    ctx: Context, input1: Bounded, input2: Bounded, left_side: bool, upper: bool, transpose_a: bool, unit_diagonal: bool
 ) -> Bounded:
-    if out.size == 0:
-        return _zeros(out)
-    a, b = input1, moved(lambda m: np.broadcast_to(m, out.shape), input2)
+    if ctx.out.size == 0:
+        return _zeros(ctx.out)
+    a, b = input1, moved(lambda m: np.broadcast_to(m, ctx.out.shape), input2)
     if transpose_a == left_side:
         a, upper = _transposed(a), not upper
 
@@ -167,13 +161,13 @@ def _pivot_growth(a: Array) -> Array:
     return np.asarray(largest / start)
 
 
-@meaning("cond")
-def _cond(x: Bounded, p: Any, out: TensorType) -> Bounded:
-    """The norms of x and of its inverse each move by the error over the least singular value, relatively."""
+@reference("cond", context=True)
+def _cond(ctx: Context, x: Bounded, p: Any) -> Bounded:
+    """The relative error of each norm is the backward error over the least singular value."""
     if x.value.size == 0:
-        return _zeros(out)
-    unfit, n = _is_spoiled(x, _MATRIX), x.shape[-1]
-    matrix = _or_identity(x.wide, unfit)
+        return _zeros(ctx.out)
+    unusable, n = _has_unknown(x, _MATRIX), x.shape[-1]
+    matrix = _or_identity(x.wide, unusable)
     singular = np.linalg.svdvals(matrix)[..., None]
     error = _svd_error(x) * (1 if p in SPECTRAL else _pivot_growth(matrix))
     drift = (error * singular[..., :1, :] + _length(x.radius, _MATRIX)) / singular[..., -1:, :]
@@ -182,23 +176,25 @@ def _cond(x: Bounded, p: Any, out: TensorType) -> Bounded:
     in_range = _is_moderate(singular**2 if p == "fro" else singular, x.dtype).all(-2, keepdims=True)
 
     # Most norms invert the matrix, and NumPy may raise on the NaN that it gets from a singular one.
-    has_no_inverse = np.zeros_like(unfit) if p in SPECTRAL else ~np.isfinite(np.linalg.cond(matrix, 1))[..., None, None]
+    has_no_inverse = (
+        np.zeros_like(unusable) if p in SPECTRAL else ~np.isfinite(np.linalg.cond(matrix, 1))[..., None, None]
+    )
     value = np.linalg.cond(_or_identity(matrix, has_no_inverse), p)
-    value = np.select([unfit[..., 0, 0], has_no_inverse[..., 0, 0]], [np.nan, np.inf], value).astype(x.wide.dtype)
-    judged = ~unfit & ~has_no_inverse & in_range & (drift < _HOPELESS)
+    value = np.select([unusable[..., 0, 0], has_no_inverse[..., 0, 0]], [np.nan, np.inf], value).astype(x.wide.dtype)
+    judged = ~unusable & ~has_no_inverse & in_range & (drift < _LARGEST_PERTURBATION)
     return _within(x.dtype, value, value * (2 * drift / (1 - drift))[..., 0, 0], ~judged[..., 0, 0])
 
 
-@meaning("lstsq")
+@reference("lstsq")
 def _lstsq(x: Bounded, y: Bounded, rcond: float | None) -> list[Bounded]:
     """Wedin's bound, with the gap below the last singular value that is kept. Singular values form a column."""
     (m, n), wide, info = x.shape[-2:], x.wide.dtype, finfo(x.dtype)
-    unfit, spoiled_columns = _is_spoiled(x, _MATRIX), _is_spoiled(y, -2)
-    matrix, b = _or_identity(x.wide, unfit), y.wide.astype(FLOAT64)
+    unusable, unknown_columns = _has_unknown(x, _MATRIX), _has_unknown(y, -2)
+    matrix, b = _or_identity(x.wide, unusable), y.wide.astype(FLOAT64)
     u, singular, vt = np.linalg.svd(matrix, full_matrices=False)
     singular, along = singular[..., None], dict[str, Any](axis=-2, keepdims=True)
     largest = singular.max(initial=0, **along)
-    unfit = unfit | ~(_is_moderate(largest, x.dtype) | (largest == 0))
+    unusable = unusable | ~(_is_moderate(largest, x.dtype) | (largest == 0))
     x_error = _svd_error(x) * largest + _length(x.radius, _MATRIX)
     y_error = _svd_error(x) * _length(b) + _length(y.radius) + m * float(info.tiny)
 
@@ -216,16 +212,16 @@ def _lstsq(x: Bounded, y: Bounded, rcond: float | None) -> list[Bounded]:
     # The solution errs most along the least singular vector, which the matrix then scales down again.
     miss_slack = (np.minimum(least, largest) + x_error) * slack + 2 * x_error * size + y_error
     in_range = np.maximum(_length(b), _length(b) / least) < float(info.max * info.eps)
-    is_clear = (surely_kept == maybe_kept).all(**along) & (drift < _HOPELESS)
-    left_out = unfit | spoiled_columns | ~in_range | ~is_clear
+    is_clear = (surely_kept == maybe_kept).all(**along) & (drift < _LARGEST_PERTURBATION)
+    left_out = unusable | unknown_columns | ~in_range | ~is_clear
 
     def result(value: Array, slack: Array, left_out: Array) -> Bounded:
-        return _within(x.dtype, np.where(_is_spoiled(x, _MATRIX), np.nan, value).astype(wide), slack, left_out)
+        return _within(x.dtype, np.where(_has_unknown(x, _MATRIX), np.nan, value).astype(wide), slack, left_out)
 
     residuals = result(miss**2, miss_slack * (2 * miss + miss_slack) + m * float(info.tiny), left_out)
     return [
         result(solution, slack, left_out),
         moved(lambda a: a[..., 0, :], residuals) if m > n else exact(np.zeros(0, x.dtype)),
-        Bounded(ranks[0], ranks[1], ranks[2], unfit[..., 0, 0]),
-        moved(lambda a: a[..., 0], result(singular, x_error, unfit)),
+        Bounded(ranks[0], ranks[1], ranks[2], unusable[..., 0, 0]),
+        moved(lambda a: a[..., 0], result(singular, x_error, unusable)),
     ]

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
-from cinn_like.ir import TensorType
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact, moved, reshaped
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._sums import summed
-
-link_of_chains("matmul", "linear")
+from cinn_like.ops import Context
+from . import _arithmetic as arithmetic
+from ._bounded import Bounded, exact, moved, reshaped
+from ._interpreter import reference
+from ._sums import summed
 
 
 def _product(x: Bounded, y: Bounded) -> Bounded:
@@ -25,25 +23,25 @@ def _flattened(x: Bounded, row_axes: int) -> Bounded:
     return reshaped(x, (math.prod(x.shape[:row_axes]), math.prod(x.shape[row_axes:])))
 
 
-@meaning("matmul")
-def _matmul(x: Bounded, y: Bounded, transpose_x: bool, transpose_y: bool, alpha: float, chained: bool) -> Bounded:
+@reference("matmul", context=True)
+def _matmul(ctx: Context, x: Bounded, y: Bounded, transpose_x: bool, transpose_y: bool, alpha: float) -> Bounded:
     x, y = _transposed(x, transpose_x), _transposed(y, transpose_y)
     if alpha == 1:
         return _product(x, y)
-    if not x.is_float:
+    if x.is_integral:
         return arithmetic.multiply(_product(x, y), exact(np.uint64(int(alpha) % 2**64).astype(x.dtype)))
     product = _product(arithmetic.widened(x), arithmetic.widened(y))
-    scaled = arithmetic.multiply(product, arithmetic.number(alpha, product.dtype), chained)
+    scaled = arithmetic.multiply(product, arithmetic.number(alpha, product.dtype), ctx.chained)
     return arithmetic.convert(scaled, x.dtype)
 
 
-@meaning("mul")
-def _mul(x: Bounded, y: Bounded, x_num_col_dims: int, y_num_col_dims: int, is_infer: bool, out: TensorType) -> Bounded:
+@reference("mul", context=True)
+def _mul(ctx: Context, x: Bounded, y: Bounded, x_num_col_dims: int, y_num_col_dims: int, is_infer: bool) -> Bounded:
     product = _product(_flattened(x, x_num_col_dims), _transposed(_flattened(y, y_num_col_dims), is_infer))
-    return reshaped(product, out.shape)
+    return reshaped(product, ctx.out.shape)
 
 
-@meaning("linear")
+@reference("linear")
 def _linear(x: Bounded, weight: Bounded, bias: Bounded | None) -> Bounded:
     if bias is None:
         return _product(x, weight)

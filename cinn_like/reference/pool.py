@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, TensorType
+from cinn_like.ir import Array
+from cinn_like.ops import Context
 from cinn_like.ops.pool import Pooling, Window, covered_cells, identity_of, windows_of
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact, moved, ordered, possible_winners
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._sums import along, summed
-
-link_of_chains("pool2d", "pool2d_grad")
+from . import _arithmetic as arithmetic
+from ._bounded import Bounded, exact, moved, ordered, possible_winners
+from ._interpreter import reference
+from ._sums import along, summed
 
 _Tables = Mapping[int, Array]
 
@@ -51,9 +50,9 @@ def _dilated_cells(size: int, count: int, window: Window) -> Array:
     return np.where((between == 0) & (cells >= 0) & (cells < size), cells, size)
 
 
-@meaning("reduce_window")
-def _reduce_window(x: Bounded, reducer: str, out: TensorType, **attrs: Any) -> Bounded:
-    tables = map(_dilated_cells, x.shape, out.shape, windows_of(x.rank, **attrs))
+@reference("reduce_window", context=True)
+def _reduce_window(ctx: Context, x: Bounded, reducer: str, **attrs: Any) -> Bounded:
+    tables = map(_dilated_cells, x.shape, ctx.out.shape, windows_of(x.rank, **attrs))
     return _reduced(x, dict(enumerate(tables)), reducer)
 
 
@@ -61,13 +60,13 @@ def _averaged(totals: Bounded, pooling: Pooling, chained: bool) -> Bounded:
     return arithmetic.divide(totals, exact(pooling.divisors().astype(totals.dtype)), chained)
 
 
-@meaning("pool2d")
-def _pool2d(x: Bounded, chained: bool, **attrs: Any) -> Bounded:
+@reference("pool2d", context=True)
+def _pool2d(ctx: Context, x: Bounded, **attrs: Any) -> Bounded:
     pooling = Pooling.of(x.shape, **attrs)
     tables = {axis: covered_cells(windows) for axis, windows in pooling.windows.items()}
     if pooling.is_max:
         return _reduced(x, tables, "max")
-    return arithmetic.convert(_averaged(_reduced(arithmetic.widened(x), tables, "sum"), pooling, chained), x.dtype)
+    return arithmetic.convert(_averaged(_reduced(arithmetic.widened(x), tables, "sum"), pooling, ctx.chained), x.dtype)
 
 
 def _flat_table(shape: Sequence[int], pooling: Pooling) -> Array:
@@ -80,40 +79,40 @@ def _flat_table(shape: Sequence[int], pooling: Pooling) -> Array:
     return table.reshape(*table.shape[:4], math.prod(table.shape[4:]))
 
 
-def _given_to(x: Bounded, takers: Array) -> Bounded:
-    """Each element of x along a new last axis: itself where `takers` holds, and 0 elsewhere."""
-    return moved(lambda a: np.where(takers, a[..., None], a.dtype.type(0)), x)
+def _placed_at(x: Bounded, places: Array) -> Bounded:
+    """Each element of x along a new last axis: itself where `places` holds, and 0 elsewhere."""
+    return moved(lambda a: np.where(places, a[..., None], a.dtype.type(0)), x)
 
 
-def _given_to_first_maximum(dy: Bounded, x: Bounded, table: Array) -> Bounded:
+def _placed_at_first_maximum(dy: Bounded, x: Bounded, table: Array) -> Bounded:
     def in_windows(a: Array, filler: Any = -np.inf) -> Array:
         return _extended(a.ravel(), 0, filler).take(table)
 
     values = in_windows(x.wide)
-    terms = _given_to(dy, np.arange(table.shape[-1]) == values.argmax(-1, keepdims=True))
+    terms = _placed_at(dy, np.arange(table.shape[-1]) == values.argmax(-1, keepdims=True))
     terms = terms.leaving_out((np.isnan(values) | in_windows(x.left_out, False)).any(-1, keepdims=True))
     if x.is_exact:
         return terms
 
-    # Where several cells can win, each may get everything or nothing.
+    # Where several cells may be the maximum, each may get the whole gradient or none of it.
     can_win = possible_winners(in_windows(x.low), in_windows(x.high))
-    rivals = can_win & (can_win.sum(-1, keepdims=True) > 1)
-    prize = _given_to(dy, rivals)
+    is_contested = can_win & (can_win.sum(-1, keepdims=True) > 1)
+    received = _placed_at(dy, is_contested)
     least, most = (
-        np.where(rivals, np.fmin(prize.low, 0), terms.low),
-        np.where(rivals, np.fmax(prize.high, 0), terms.high),
+        np.where(is_contested, np.fmin(received.low, 0), terms.low),
+        np.where(is_contested, np.fmax(received.high, 0), terms.high),
     )
-    return Bounded(terms.value, least, most, terms.left_out | prize.left_out | ~np.isfinite(prize.wide))
+    return Bounded(terms.value, least, most, terms.left_out | received.left_out | ~np.isfinite(received.wide))
 
 
-@meaning("pool2d_grad")
-def _pool2d_grad(x: Bounded, y: Bounded, dy: Bounded, chained: bool, **attrs: Any) -> Bounded:
+@reference("pool2d_grad", context=True)
+def _pool2d_grad(ctx: Context, x: Bounded, y: Bounded, dy: Bounded, **attrs: Any) -> Bounded:
     pooling = Pooling.of(x.shape, **attrs)
     table, size = _flat_table(x.shape, pooling), x.value.size
     if pooling.is_max:
-        terms = _given_to_first_maximum(arithmetic.widened(dy), x, table)
+        terms = _placed_at_first_maximum(arithmetic.widened(dy), x, table)
     else:
-        terms = _given_to(_averaged(arithmetic.widened(dy), pooling, chained), table < size)
+        terms = _placed_at(_averaged(arithmetic.widened(dy), pooling, ctx.chained), table < size)
 
     def scatter(a: Array) -> Array:
         totals = np.zeros(size + 1, a.dtype)

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT16, Array, DType, Node, TensorType, accumulator, finfo
-from cinn_like.ops._numbers import literal
+from cinn_like.ir import Array, DType, Node, TensorType, accumulator, finfo, underflow
+from cinn_like.ops import Context, literal
 from cinn_like.ops.random import diagonal_positions
-from cinn_like.reference import _statistics as statistics
-from cinn_like.reference._arithmetic import convert
-from cinn_like.reference._bounded import Bounded, exact, moved, rounded
-from cinn_like.reference._floats import round_to, ulp
-from cinn_like.reference._interpreter import meaning
+from . import _statistics as statistics
+from ._arithmetic import convert
+from ._bounded import Bounded, exact, moved, rounded
+from ._floats import round_to, ulp
+from ._interpreter import reference
 
 #: A normal value lies more standard deviations than this from the mean once in 1e22 draws.
-_NORMAL_REACH = 10
+_MOST_DEVIATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,7 @@ class _Generator:
     sample: Bounded
     #: Which elements are drawn, and not set.
     drawn: Array
-    #: No one value is more likely than this. At 1, there is nothing for statistics to test.
-    tie_chance: float
-    distribution: statistics.Distribution
-    #: From results to the ranges, in standard units, in which the draws lay before they were rounded.
-    standardise: Callable[[Array], tuple[Array, Array]]
+    law: statistics.Law
 
     def complaints(self, got: Array) -> Iterator[str]:
         low, high = self.sample.low, self.sample.high
@@ -43,11 +39,8 @@ class _Generator:
             at = tuple(map(int, np.argwhere(outside)[0]))
             where = f"first at {at}: got {got[at]}, allowed {low[at]} to {high[at]}"
             yield f"{np.count_nonzero(outside)} of {got.size} elements are out of range; {where}"
-        elif self.tie_chance < 1 and self.drawn.any():
-            least, most = self.standardise(wide[self.drawn])
-            yield from statistics.misfits(least, most, self.distribution)
-            yield from statistics.repetitions(wide[self.drawn], self.tie_chance)
-            yield from statistics.dependences(least + most, got.shape)
+        else:
+            yield from self.law.complaints(got, self.drawn)
 
 
 def _stream(seed: int) -> np.random.Generator:
@@ -63,29 +56,27 @@ def _only_draw(number: float, out: TensorType) -> Bounded:
     return _constant(number, out).with_free_zero_sign()
 
 
-def _of_floats(sample: Bounded, distribution: statistics.Distribution, mean: Any, std: Any, reach: float) -> _Generator:
-    """`reach` is how many standard deviations a draw can be from the mean."""
-    info, largest = finfo(sample.dtype), abs(mean) + reach * std
-    arithmetic_error = 4 * float(finfo(accumulator(sample.dtype)).eps) * largest
-    underflow = float(info.smallest_subnormal if sample.dtype == FLOAT16 else info.tiny)
-
-    def blur(x: Any) -> Any:
-        return 2 * float(info.eps) * abs(x) + arithmetic_error + 2 * underflow
-
-    def standardise(x: Array) -> tuple[Array, Array]:
-        return ((x - blur(x) - mean) / std).astype(float), ((x + blur(x) - mean) / std).astype(float)
-
-    has_spread = std > 0 and largest <= float(info.max)
-    tie_chance = min(1.0, float(2 * blur(largest) / std) * distribution.peak_density) if has_spread else 1.0
-    return _Generator(sample, np.ones(sample.shape, bool), tie_chance, distribution, standardise)
+def _of_floats(
+    sample: Bounded, distribution: statistics.Distribution, mean: Any, std: Any, deviations: float
+) -> _Generator:
+    """`deviations` is how many standard deviations a draw can be from the mean."""
+    info, largest = finfo(sample.dtype), abs(mean) + deviations * std
+    relative_error = 2 * float(info.eps)
+    error = 4 * float(finfo(accumulator(sample.dtype)).eps) * largest + 2 * underflow(sample.dtype)
+    has_spread = float(std) > 0 and largest <= float(info.max)
+    ties = float(2 * (relative_error * largest + error) / std) * distribution.peak_density if has_spread else 1.0
+    numbers = float(mean), float(std), relative_error, float(error)
+    return _Generator(
+        sample, np.ones(sample.shape, bool), statistics.Law(distribution is statistics.NORMAL, min(ties, 1.0), *numbers)
+    )
 
 
 def _gaussian(out: TensorType, mean: float, std: float, seed: int, **_: Any) -> _Generator:
     centre, spread = np.longdouble(mean), np.longdouble(std)
     value = np.asarray(centre + spread * _stream(seed).standard_normal(out.shape))
-    low, high = (np.full(out.shape, centre + side * _NORMAL_REACH * spread) for side in (-1, 1))
+    low, high = (np.full(out.shape, centre + side * _MOST_DEVIATIONS * spread) for side in (-1, 1))
     sample = rounded(out.dtype, value, low, high, ulps=1) if std else _only_draw(mean, out)
-    return _of_floats(sample, statistics.NORMAL, centre, spread, _NORMAL_REACH)
+    return _of_floats(sample, statistics.NORMAL, centre, spread, _MOST_DEVIATIONS)
 
 
 def _ceiling(x: Array, dtype: DType) -> Array:
@@ -113,15 +104,11 @@ def _uniform(
 
 
 def _randint(out: TensorType, min: int, max: int, seed: int, **_: Any) -> _Generator:
-    def standardise(x: Array) -> tuple[Array, Array]:
-        # Spreading each integer at random over the unit above it makes the distribution continuous.
-        offsets = x.astype(np.longdouble) - min + _stream(seed).spawn(1)[0].random(x.shape)
-        standard = ((offsets / float(max - min) - 0.5) * math.sqrt(12)).astype(float)
-        return standard, standard
-
     value = _stream(seed).integers(min, max - 1, out.shape, out.dtype, endpoint=True)
     sample = Bounded(value, np.full(out.shape, min, out.dtype), np.full(out.shape, max - 1, out.dtype), np.array(False))
-    return _Generator(sample, np.ones(out.shape, bool), 1 / (max - min), statistics.UNIFORM, standardise)
+    return _Generator(
+        sample, np.ones(out.shape, bool), statistics.Law(False, 1 / (max - min), integers=(min, max - min))
+    )
 
 
 _GENERATORS: dict[str, Callable[..., _Generator]] = {
@@ -132,23 +119,29 @@ _GENERATORS: dict[str, Callable[..., _Generator]] = {
 
 
 def _judged_by_statistics(describe: Callable[..., _Generator]) -> Callable[..., Bounded]:
-    def reference(out: TensorType, **attrs: Any) -> Bounded:
-        generator = describe(out, **attrs)
+    def implementation(ctx: Context, **attrs: Any) -> Bounded:
+        generator = describe(ctx.out, **attrs)
         return dataclasses.replace(generator.sample, own_test=lambda got: "; ".join(generator.complaints(got)) or None)
 
-    return reference
+    return implementation
 
 
 for _name, _describe in _GENERATORS.items():
-    meaning(_name)(_judged_by_statistics(_describe))
+    reference(_name, context=True)(_judged_by_statistics(_describe))
 
 
 def is_random(node: Node) -> bool:
     return node.op in _GENERATORS
 
 
-def must_vary_with_seed(node: Node) -> bool:
-    """Whether two seeds giving one result would be beyond chance. It is not for a few coin tosses, or a constant."""
+def law_of(node: Node) -> tuple[statistics.Law, Array]:
+    """What the node's draws must follow, and which of its elements are drawn."""
     with np.errstate(all="ignore"):
         generator = _GENERATORS[node.op](node.outputs[0].type, **node.attrs)
-    return generator.tie_chance ** int(generator.drawn.sum()) < statistics.LEVEL
+    return generator.law, generator.drawn
+
+
+def must_vary_with_seed(node: Node) -> bool:
+    """Whether two seeds giving one result would be beyond chance. It is not for a few coin tosses, or a constant."""
+    law, drawn = law_of(node)
+    return law.tie_chance ** int(drawn.sum()) < statistics.LEVEL

@@ -10,15 +10,13 @@ import numpy as np
 from cinn_like.ir import BOOL, INT64, Array, accumulator, finfo
 from cinn_like.ops import aligned_shapes, checked_axes
 from cinn_like.ops.reduce import reduced_axes
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import Bounded, exact, ordered, possible_winners, reshaped, rounded
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._sums import total
-
-link_of_chains("reduce_prod")
+from . import _arithmetic as arithmetic
+from ._bounded import Bounded, exact, ordered, possible_winners, reshaped, rounded
+from ._interpreter import reference
+from ._sums import total
 
 
-@meaning("reduce_sum")
+@reference("reduce_sum")
 def _reduce_sum(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
     axes = reduced_axes(axis, x.rank)
     if x.dtype != BOOL:
@@ -26,17 +24,17 @@ def _reduce_sum(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
     return _ordered(np.sum, arithmetic.convert(x, INT64), axes, keepdim)
 
 
-@meaning("reduce_prod")
+@reference("reduce_prod")
 def _reduce_prod(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
     along: dict[str, Any] = dict(axis=reduced_axes(axis, x.rank), keepdims=keepdim)
     value = np.asarray(x.wide.prod(dtype=x.wide.dtype, **along))
-    if not x.is_float:
-        return exact(value, x.in_doubt.any(**along))
+    if x.is_integral:
+        return exact(value, x.is_ambiguous.any(**along))
     info, size = finfo(accumulator(x.dtype)), abs(x.wide)
     orders = np.nan_to_num(np.log2(size), posinf=0, neginf=0)
-    reach = np.maximum(np.maximum(orders, 0).sum(**along), np.maximum(-orders, 0).sum(**along))
+    exponent_sums = np.maximum(np.maximum(orders, 0).sum(**along), np.maximum(-orders, 0).sum(**along))
     may_vanish = (x.low <= 0) & (x.high >= 0) & (x.low < x.high)
-    left_out = x.unusable.any(**along) | (reach > -info.minexp) | (may_vanish.any(**along) & ~np.isfinite(value))
+    left_out = x.poison.any(**along) | (exponent_sums > -info.minexp) | (may_vanish.any(**along) & ~np.isfinite(value))
 
     count = math.prod(x.shape[a] for a in along["axis"])
     largest = (size + x.radius).prod(**along)
@@ -54,10 +52,10 @@ def _logical(pick: Callable[..., Any], x: Bounded, axis: Sequence[int], keepdim:
     return _ordered(pick, arithmetic.convert(x, BOOL), axis, keepdim)
 
 
-meaning("reduce_max")(functools.partial(_ordered, np.max))
-meaning("reduce_min")(functools.partial(_ordered, np.min))
-meaning("reduce_all")(functools.partial(_logical, np.all))
-meaning("reduce_any")(functools.partial(_logical, np.any))
+reference("reduce_max")(functools.partial(_ordered, np.max))
+reference("reduce_min")(functools.partial(_ordered, np.min))
+reference("reduce_all")(functools.partial(_logical, np.all))
+reference("reduce_any")(functools.partial(_logical, np.any))
 
 
 def _first_largest(value: Array, low: Array, high: Array, x: Bounded, axis: int, keep_dim: bool) -> Bounded:
@@ -73,18 +71,18 @@ def _first_largest(value: Array, low: Array, high: Array, x: Bounded, axis: int,
     return Bounded(position, first, last, left_out)
 
 
-@meaning("argmax")
+@reference("argmax")
 def _argmax(x: Bounded, axis: int, keep_dim: bool) -> Bounded:
     return _first_largest(x.wide, x.low, x.high, x, axis, keep_dim)
 
 
-@meaning("argmin")
+@reference("argmin")
 def _argmin(x: Bounded, axis: int, keep_dim: bool) -> Bounded:
     mirror = np.negative if x.is_float else np.invert
     return _first_largest(mirror(x.wide), mirror(x.high), mirror(x.low), x, axis, keep_dim)
 
 
-@meaning("softmax")
+@reference("softmax")
 def _softmax(x: Bounded, axes: Sequence[int], **_: str) -> Bounded:
     if x.value.size == 0:
         return x
@@ -95,7 +93,7 @@ def _softmax(x: Bounded, axes: Sequence[int], **_: str) -> Bounded:
     return arithmetic.convert(shares, x.dtype)
 
 
-@meaning("norm")
+@reference("norm")
 def _norm(x: Bounded, axis: int, epsilon: float) -> Bounded:
     wide = arithmetic.widened(x)
     squares = total(arithmetic.multiply(wide, wide, chained=False), (axis,), keepdims=True)
@@ -104,7 +102,7 @@ def _norm(x: Bounded, axis: int, epsilon: float) -> Bounded:
     return arithmetic.convert(arithmetic.divide(wide, length, chained=False), x.dtype)
 
 
-@meaning("elementwise_add_grad")
+@reference("elementwise_add_grad")
 def _elementwise_add_grad(dout: Bounded, x: Bounded, y: Bounded, axis: int) -> list[Bounded]:
     return [
         reshaped(total(dout, tuple(a for a, size in enumerate(aligned) if size == 1)), operand.shape)

@@ -7,17 +7,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cinn_like.ir import Array, Shape, TensorType
-from cinn_like.ops._numbers import Number
+from cinn_like.ir import Array, Shape
+from cinn_like.ops import Context, Number
 from cinn_like.ops.slicing import slices_of
-from cinn_like.reference._bounded import Bounded, moved, reshaped
-from cinn_like.reference._floats import greater, lesser
-from cinn_like.reference._interpreter import meaning
-from cinn_like.reference._scalars import scalar
+from ._bounded import Bounded, moved, reshaped
+from ._floats import greater, lesser
+from ._interpreter import reference
+from ._scalars import scalar
 
 _Block = tuple[slice, ...]
 
-#: A block whose starts are in such doubt that it may lie in more places than this is left out.
+#: A block whose starts' ranges allow more positions than this is left out.
 _MOST_PLACES = 32
 
 
@@ -34,41 +34,41 @@ def _written(x: Bounded, update: Bounded, block: _Block) -> Bounded:
     return moved(write, x, update)
 
 
-@meaning("slice")
+@reference("slice", context=True)
 def _slice(
-    x: Bounded, out: TensorType, infer_flags: Sequence[int], decrease_axis: Sequence[int], **bounds: Sequence[int]
+    ctx: Context, x: Bounded, infer_flags: Sequence[int], decrease_axis: Sequence[int], **bounds: Sequence[int]
 ) -> Bounded:
-    return reshaped(_read(x, slices_of(x.rank, **bounds)), out.shape)
+    return reshaped(_read(x, slices_of(x.rank, **bounds)), ctx.out.shape)
 
 
-@meaning("slice_assign")
+@reference("slice_assign")
 def _slice_assign(x: Bounded, assign: Bounded, **bounds: Sequence[int]) -> Bounded:
     return _written(x, assign, slices_of(x.rank, **bounds))
 
 
-@meaning("pad")
+@reference("pad", context=True)
 def _pad(
-    x: Bounded, low: Sequence[int], high: Sequence[int], interior: Sequence[int], value: Number, out: TensorType
+    ctx: Context, x: Bounded, low: Sequence[int], high: Sequence[int], interior: Sequence[int], value: Number
 ) -> Bounded:
     gaps = interior or [0] * x.rank
     places = [low[axis] + np.arange(size) * (gaps[axis] + 1) for axis, size in enumerate(x.shape)]
-    kept = [(place >= 0) & (place < size) for place, size in zip(places, out.shape, strict=True)]
+    kept = [(place >= 0) & (place < size) for place, size in zip(places, ctx.out.shape, strict=True)]
     targets = np.ix_(*(place[keep] for place, keep in zip(places, kept, strict=True)))
 
     def spread(a: Array, filling: Array) -> Array:
-        result = np.full(out.shape, filling)
+        result = np.full(ctx.out.shape, filling)
         result[targets] = a[np.ix_(*kept)]
         return result
 
     return moved(spread, x, scalar(value, x.dtype))
 
 
-@meaning("dynamic_slice")
+@reference("dynamic_slice")
 def _dynamic_slice(x: Bounded, starts: Sequence[Bounded], sizes: Shape) -> Bounded:
     return _at_starts(functools.partial(_read, x), starts, sizes, x.shape)
 
 
-@meaning("dynamic_update_slice")
+@reference("dynamic_update_slice")
 def _dynamic_update_slice(x: Bounded, update: Bounded, starts: Sequence[Bounded]) -> Bounded:
     return _at_starts(functools.partial(_written, x, update), starts, update.shape, x.shape)
 
@@ -101,6 +101,6 @@ def _possible_starts(start: Bounded, limit: int) -> range:
 
 
 def _or_else(x: Bounded, other: Bounded) -> Bounded:
-    """x, with its range stretched to hold the other's. No range holds both NaN and a number."""
+    """x, with its range extended to hold the other's. No range holds both NaN and a number."""
     left_out = x.left_out | other.left_out | (np.isnan(x.low) != np.isnan(other.low))
     return Bounded(x.value, lesser(x.low, other.low), greater(x.high, other.high), left_out)

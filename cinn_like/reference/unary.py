@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT16, FLOAT32, Array, finfo
-from cinn_like.reference import _arithmetic as arithmetic
-from cinn_like.reference._bounded import CORRECT, Bounded
-from cinn_like.reference._budgets import budget
-from cinn_like.reference._floats import ulp
-from cinn_like.reference._interpreter import link_of_chains, meaning
-from cinn_like.reference._pointwise import pointwise
+from cinn_like.ir import BOOL, FLOAT16, FLOAT32, Array, bit_width, bits_of, finfo
+from cinn_like.ops import Context
+from . import _arithmetic as arithmetic
+from ._bounded import CORRECT, Bounded
+from ._budgets import budget
+from ._floats import ulp
+from ._interpreter import reference
+from ._pointwise import pointwise
 
 
 def _erf(x: Array) -> Array:
@@ -40,37 +41,36 @@ _APPROXIMATED: dict[str, Callable[[Array], Any]] = {
     "atanh": np.arctanh,
 }
 for _name, _function in _APPROXIMATED.items():
-    meaning(_name)(functools.partial(_approximated, _name, _function))
+    reference(_name)(functools.partial(_approximated, _name, _function))
 
-meaning("exp")(arithmetic.exp)
-link_of_chains("exp", "sqrt", "reciprocal")
+reference("exp", context=True)(lambda ctx, x: arithmetic.exp(x, ctx.chained))
 
 
-def _root_or_quotient_budget(platform: str, chained: bool) -> float:
+def _root_or_quotient_budget(ctx: Context) -> float:
     """A CPU has correctly rounded instructions. Elsewhere they are approximations."""
-    return CORRECT if platform == "cpu" and not chained else 2
+    return CORRECT if ctx.platform == "cpu" and not ctx.chained else 2
 
 
-@meaning("sqrt")
-def _sqrt(x: Bounded, platform: str, chained: bool) -> Bounded:
-    return arithmetic.sqrt(x, _root_or_quotient_budget(platform, chained))
+@reference("sqrt", context=True)
+def _sqrt(ctx: Context, x: Bounded) -> Bounded:
+    return arithmetic.sqrt(x, _root_or_quotient_budget(ctx))
 
 
-@meaning("reciprocal")
-def _reciprocal(x: Bounded, platform: str, chained: bool) -> Bounded:
-    return arithmetic.basic(np.reciprocal, x, ulps=_root_or_quotient_budget(platform, chained), signed_zero=True)
+@reference("reciprocal", context=True)
+def _reciprocal(ctx: Context, x: Bounded) -> Bounded:
+    return arithmetic.basic(np.reciprocal, x, ulps=_root_or_quotient_budget(ctx), signed_zero=True)
 
 
-def _wave(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
-    """A range can hold a crest, which rises above its ends by at most half the radius squared."""
+def _periodic(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
+    """A range can hold a maximum or minimum, which lies at most half the radius squared beyond its ends."""
     return _approximated(name, function, x, slack=None if x.is_exact else np.minimum(x.radius**2 / 2, 2))
 
 
-meaning("sin")(functools.partial(_wave, "sin", np.sin))
-meaning("cos")(functools.partial(_wave, "cos", np.cos))
+reference("sin")(functools.partial(_periodic, "sin", np.sin))
+reference("cos")(functools.partial(_periodic, "cos", np.cos))
 
 
-@meaning("tan")
+@reference("tan")
 def _tan(x: Bounded) -> Bounded:
     holds_pole = False if x.is_exact else (x.high - x.low > 3) | (np.tan(x.low) > np.tan(x.high))
     return _approximated("tan", np.tan, x).leaving_out(holds_pole)
@@ -82,11 +82,11 @@ def _hyperbolic(name: str, function: Callable[[Array], Any], x: Bounded) -> Boun
     return _approximated(name, function, x, slack)
 
 
-meaning("sinh")(functools.partial(_hyperbolic, "sinh", np.sinh))
-meaning("cosh")(functools.partial(_hyperbolic, "cosh", np.cosh))
+reference("sinh")(functools.partial(_hyperbolic, "sinh", np.sinh))
+reference("cosh")(functools.partial(_hyperbolic, "cosh", np.cosh))
 
 
-@meaning("sigmoid")
+@reference("sigmoid")
 def _sigmoid(x: Bounded) -> Bounded:
     def sigmoid(a: Array) -> Any:
         return 1 / (1 + np.exp(-a))
@@ -96,7 +96,7 @@ def _sigmoid(x: Bounded) -> Bounded:
     return _approximated("sigmoid", sigmoid, x, slack)
 
 
-@meaning("gelu")
+@reference("gelu")
 def _gelu(x: Bounded) -> Bounded:
     def gelu(a: Array) -> Any:
         return a / 2 * (1 + _erf(a / np.sqrt(a.dtype.type(2))))
@@ -106,7 +106,7 @@ def _gelu(x: Bounded) -> Bounded:
     return pointwise(gelu, x, ulps=1, slack=slack, turns=[-0.7517915246935645])
 
 
-@meaning("relu")
+@reference("relu")
 def _relu(x: Bounded) -> Bounded:
     return pointwise(lambda a: np.maximum(a, 0), x)
 
@@ -120,33 +120,29 @@ def _to_whole(function: Callable[[Array], Any], x: Bounded) -> Bounded:
 
 
 for _name, _function in {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint}.items():
-    meaning(_name)(functools.partial(_to_whole, _function))
+    reference(_name)(functools.partial(_to_whole, _function))
 
 _EXACT: dict[str, Callable[[Array], Any]] = {
     "abs": np.abs,
     "negative": np.negative,
     "sign": lambda x: np.where(x == 0, x, np.sign(x)),
     "bitwise_not": np.invert,
-    "popc": lambda x: np.bitwise_count(_bits(x)).astype(x.dtype),
+    "popc": lambda x: np.bitwise_count(bits_of(x)).astype(x.dtype),
 }
 for _name, _function in _EXACT.items():
-    meaning(_name)(functools.partial(_exactly, _function))
+    reference(_name)(functools.partial(_exactly, _function))
 
 
-def _bits(x: Array) -> Array:
-    return x.astype(f"uint{8 * x.itemsize}")
-
-
-@meaning("clz")
+@reference("clz")
 def _clz(x: Bounded) -> Bounded:
     def clz(a: Array) -> Any:
-        powers = np.left_shift(1, np.arange(8 * a.itemsize, dtype=np.uint64), dtype=np.uint64)
-        return np.asarray(len(powers) - np.searchsorted(powers, _bits(a), side="right")).astype(a.dtype)
+        powers = np.left_shift(1, np.arange(bit_width(a.dtype), dtype=np.uint64), dtype=np.uint64)
+        return np.asarray(len(powers) - np.searchsorted(powers, bits_of(a), side="right")).astype(a.dtype)
 
     return pointwise(clz, x)
 
 
-@meaning("identity")
+@reference("identity")
 def _identity(x: Bounded) -> Bounded:
     return x
 
@@ -161,4 +157,4 @@ for _name, _function in {
     "is_finite": np.isfinite,
     "logical_not": np.logical_not,
 }.items():
-    meaning(_name)(functools.partial(_classified, _function))
+    reference(_name)(functools.partial(_classified, _function))

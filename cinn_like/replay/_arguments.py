@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from cinn_like.ir import DType, Error, Variable, as_dtype, format_value
-from cinn_like.replay._refusals import Unsupported, unrecorded
-from cinn_like.replay._syntax import DTypeName
+from ._refusals import Unmapped, unrecorded
+from ._syntax import DTypeName
 
 _NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
 _NICKNAMES = dict(
@@ -19,12 +19,12 @@ _DTYPES = {name: as_dtype(_NICKNAMES.get(name, name)) for name in [*_NAMES.split
 
 def dtype_named(name: str) -> DType:
     if name not in _DTYPES:
-        raise Unsupported(f"the dtype {name:.40} is not mapped")
+        raise Unmapped(f"the dtype {name:.40} is not mapped")
     return _DTYPES[name]
 
 
 @dataclass(frozen=True)
-class Kind:
+class PaddleType:
     description: str
     admits: Callable[[Any], bool]
     #: Is given the parameter's name, and a value that is admitted.
@@ -58,24 +58,28 @@ def _is_scalar(value: Any) -> bool:
     return value.size == 1 if isinstance(value, Variable) else isinstance(value, int | float)
 
 
-INTEGERS = Kind("an integer or a list of integers", _are_integers, _integers)
-SIZES = Kind("a list of integers", _are_integers, _integers)
+INTEGERS = PaddleType("an integer or a list of integers", _are_integers, _integers)
+SIZES = PaddleType("a list of integers", _are_integers, _integers)
 
 Ints: TypeAlias = Annotated[list[int], INTEGERS]
 #: May also be spread over several arguments, as in `x.reshape(2, 3)`.
 Sizes: TypeAlias = Annotated[list[int], SIZES]
-Tensors: TypeAlias = Annotated[list[Variable], Kind("a list of tensors", _are_tensors, lambda _, value: list(value))]
-Scalar: TypeAlias = Annotated[float | Variable, Kind("a number or a tensor of one element", _is_scalar)]
+Tensors: TypeAlias = Annotated[
+    list[Variable], PaddleType("a list of tensors", _are_tensors, lambda _, value: list(value))
+]
+Scalar: TypeAlias = Annotated[float | Variable, PaddleType("a number or a tensor of one element", _is_scalar)]
 
-_PLAIN: dict[Any, Kind] = {
-    Any: Kind("anything", lambda value: True),
-    types.NoneType: Kind("None", lambda value: value is None),
-    Variable: Kind("a tensor", lambda value: isinstance(value, Variable)),
-    bool: Kind("True or False", lambda value: value is None or isinstance(value, int), lambda _, value: bool(value)),
-    int: Kind("an integer", _is_integer, _integer),
-    float: Kind("a number", lambda value: isinstance(value, int | float)),
-    str: Kind("a string", lambda value: isinstance(value, str)),
-    DType: Kind(
+_PLAIN: dict[Any, PaddleType] = {
+    Any: PaddleType("anything", lambda value: True),
+    types.NoneType: PaddleType("None", lambda value: value is None),
+    Variable: PaddleType("a tensor", lambda value: isinstance(value, Variable)),
+    bool: PaddleType(
+        "True or False", lambda value: value is None or isinstance(value, int), lambda _, value: bool(value)
+    ),
+    int: PaddleType("an integer", _is_integer, _integer),
+    float: PaddleType("a number", lambda value: isinstance(value, int | float)),
+    str: PaddleType("a string", lambda value: isinstance(value, str)),
+    DType: PaddleType(
         "a dtype",
         lambda value: isinstance(value, str | DTypeName),
         lambda _, value: dtype_named(value if isinstance(value, str) else value.name),
@@ -83,19 +87,19 @@ _PLAIN: dict[Any, Kind] = {
 }
 
 
-def kinds_of(annotation: Any) -> list[Kind]:
+def kinds_of(annotation: Any) -> list[PaddleType]:
     """The alternatives, in the order that they are tried."""
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
         return [members[1]]
     if origin is Literal:
-        return [Kind(" or ".join(map(repr, members)), lambda value: value in members)]
+        return [PaddleType(" or ".join(map(repr, members)), lambda value: value in members)]
     if origin in (types.UnionType, typing.Union):  # None first, since a flag would take it for False
         return [kind for each in sorted(members, key=lambda m: m is not types.NoneType) for kind in kinds_of(each)]
     return [_PLAIN[annotation]]
 
 
-def converted(name: str, value: Any, *kinds: Kind) -> Any:
+def converted(name: str, value: Any, *kinds: PaddleType) -> Any:
     for kind in kinds:
         if kind.admits(value):
             return kind.convert(name, value)

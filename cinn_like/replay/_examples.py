@@ -3,10 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
-from cinn_like.replay._lines import read_lines
-from cinn_like.replay._mapper import MAPPERS
-from cinn_like.replay._syntax import parse
-from cinn_like.replay._translation import translate
+from ._lines import read_lines
+from ._mapper import MAPPERS
+from ._syntax import parse
+from ._translation import translate
 
 #: Legal calls: at least one for each mapper, and for each of its branches that uses another op.
 EXAMPLES = Path(__file__).with_name("examples.txt")

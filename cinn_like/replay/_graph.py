@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_feeds
-from cinn_like.ir import FLOATS, Array, DType, Error, Program, Variable, accumulator, as_dtype, require
+from cinn_like.ir import Array, DType, Error, Program, Variable, accumulator, as_dtype, is_float, require
 from cinn_like.ops import Domain, NetBuilder, between, checked_axis
-from cinn_like.replay._refusals import Skipped
+from ._refusals import Skipped
 
 #: XLA takes minutes over a program with many more.
 MAX_RESULTS = 4096
@@ -54,7 +54,7 @@ class Graph(NetBuilder):
         """A tensor for `value` has one element."""
         self.require_room(shape)
         if isinstance(value, Variable):
-            return self.stretched(self.shaped(self.to(value, dtype), []), shape)
+            return self.broadcast(self.shaped(self.to(value, dtype), []), shape)
         return self.fill_constant(shape, value, dtype=dtype)
 
     def like(self, x: Variable, value: float | Variable) -> Variable:
@@ -82,7 +82,7 @@ class Graph(NetBuilder):
     def to(self, x: Variable, dtype: DType | None) -> Variable:
         if dtype is None or x.dtype == dtype:
             return x
-        if x.dtype.kind in "iu" and dtype in FLOATS:
+        if x.dtype.kind in "iu" and is_float(dtype):
             self.draw(x, between(-99, 99))  # arithmetic on integers of every length would overflow
         return self.cast(x, dtype)
 
@@ -93,7 +93,7 @@ class Graph(NetBuilder):
     def shaped(self, x: Variable, shape: Sequence[int]) -> Variable:
         return x if x.shape == tuple(shape) else self.reshape(x, shape)
 
-    def stretched(self, x: Variable, shape: Sequence[int]) -> Variable:
+    def broadcast(self, x: Variable, shape: Sequence[int]) -> Variable:
         """With the trailing axes aligned."""
         self.require_room(shape)
         fits = x.rank <= len(shape) and all(n in (1, m) for n, m in zip(x.shape[::-1], shape[::-1], strict=False))

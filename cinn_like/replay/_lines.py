@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from cinn_like.ir import ALL, Error, short_name
-from cinn_like.replay._syntax import MAX_LENGTH, STRING
+from ._syntax import MAX_LENGTH, STRING
 
 _UP_TO_COMMENT = re.compile(rf"""(?:[^#"']++|{STRING})*+""")
 #: Spaces, unless they part two words, and trailing commas.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from cinn_like.ir import Error, Variable
-from cinn_like.replay._arguments import SIZES, converted, kinds_of
-from cinn_like.replay._graph import Graph
+from ._arguments import SIZES, converted, kinds_of
+from ._graph import Graph
 
 _Function = TypeVar("_Function", bound=Callable[..., Variable | Sequence[Variable]])
 

@@ -8,7 +8,7 @@ class Malformed(Error):
     """The line is not in the grammar."""
 
 
-class Unsupported(Error):
+class Unmapped(Error):
     """The summary counts equal messages, so one names only the API, dtype or argument that is not mapped."""
 
 
@@ -23,7 +23,7 @@ def unrecorded(role: str) -> Skipped:
 def verdict_for(refusal: Error) -> Verdict:
     verdicts = {
         Malformed: Verdict.MALFORMED,
-        Unsupported: Verdict.UNSUPPORTED,
+        Unmapped: Verdict.UNSUPPORTED,
         Skipped: Verdict.SKIPPED,
         TooLarge: Verdict.SKIPPED,
     }

@@ -11,11 +11,11 @@ import numpy as np
 
 from cinn_like.checking import Result, Verdict, generate_cotangents
 from cinn_like.ir import Error, Job, require, require_size
-from cinn_like.replay._lines import Line
-from cinn_like.replay._refusals import verdict_for
-from cinn_like.replay._syntax import MAX_LENGTH, parse
-from cinn_like.replay._translation import DEFAULT_MAX_ELEMENTS, Translation, translate
 from cinn_like.running import RunFlags, Task, flag
+from ._lines import Line
+from ._refusals import verdict_for
+from ._syntax import MAX_LENGTH, parse
+from ._translation import REPLAY_MAX_ELEMENTS, Translation, translate
 
 #: How much is kept of a line that is too long.
 _EXCERPT = 200
@@ -24,7 +24,7 @@ _EXCERPT = 200
 @dataclass(frozen=True)
 class ReplayFlags(RunFlags):
     grad: bool = flag(False, "check the backward pass too", action="store_true")
-    max_elements: int = flag(DEFAULT_MAX_ELEMENTS, "skip a line with a larger tensor", type=int, metavar="N")
+    max_elements: int = flag(REPLAY_MAX_ELEMENTS, "skip a line with a larger tensor", type=int, metavar="N")
 
     def __post_init__(self) -> None:
         require(self.max_elements >= 0, "--max-elements must not be negative")

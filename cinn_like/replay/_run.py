@@ -10,10 +10,10 @@ from pathlib import Path
 
 from cinn_like.checking import Verdict
 from cinn_like.ir import require
-from cinn_like.replay._lines import Line, distinct, read_lines
-from cinn_like.replay._replaying import LineTask, ReplayFlags
 from cinn_like.report import Record, config_file, read_records, write_config_files
-from cinn_like.running import Examiner, Ledger, run_tasks
+from cinn_like.running import CaseRunner, Recorder, run_tasks
+from ._lines import Line, distinct, read_lines
+from ._replaying import LineTask, ReplayFlags
 
 _RANKED = 20
 
@@ -25,7 +25,7 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
         return distinct(itertools.chain((line for line in map(Line.of, configs) if line.text), *map(read_lines, files)))
 
     def due() -> Iterator[Line]:
-        return (line for line in all_lines() if flags.in_shard(line.id) and line.id not in ledger.done)
+        return (line for line in all_lines() if flags.in_shard(line.id) and line.id not in recorder.done)
 
     # A pipe can be read only once, so its lines are not counted first.
     is_countable = all(os.path.isfile(file) or os.path.isdir(file) or not os.path.exists(file) for file in files)
@@ -36,32 +36,32 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
         for file in (config_file(folder, verdict) for verdict in Verdict):
             require(not file.exists(), f"{file} would be overwritten; name another folder")
 
-    examiner = Examiner(flags)
-    print(examiner.headline, flush=True)
-    ledger = Ledger(examiner, "replay")
+    runner = CaseRunner(flags)
+    print(runner.headline, flush=True)
+    recorder = Recorder(runner, "replay")
     total = sum(1 for _ in due()) if is_countable else None
     # By this, a merge tells whether its shards divide the same lines.
     lines = None if digests is None else hashlib.sha256(b"".join(digests)).hexdigest()[:16]
-    ledger.plan(total, files=list(files), lines=lines)
-    ledger.show_progress(total)
+    recorder.plan(total, files=list(files), lines=lines)
+    recorder.show_progress(total)
     unsupported = Counter(_unsupported(read_records(folder) if folder else []))
     children = jobs if total is None else min(jobs, total)
-    outcomes = run_tasks((LineTask(line, flags) for line in due()), examiner, children if children > 1 else 0)
+    outcomes = run_tasks((LineTask(line, flags) for line in due()), runner, children if children > 1 else 0)
     ran_to_its_end = False
     try:
         with contextlib.closing(outcomes):
             for _, record in outcomes:
-                ledger.keep(record)
+                recorder.keep(record)
                 unsupported.update(_unsupported([record]))
         ran_to_its_end = True
     finally:
         if unsupported:
-            ledger.say(_ranking(unsupported))
-        ledger.close(ran_to_its_end)
+            recorder.say(_ranking(unsupported))
+        recorder.close(ran_to_its_end)
         if folder:
             write_config_files(folder)
-    require(ledger.summary.counts or flags.shard, "there is no line to replay")
-    return ledger.summary.exit_status
+    require(recorder.summary.counts or flags.shard, "there is no line to replay")
+    return recorder.summary.exit_status
 
 
 def _unsupported(records: Iterable[Record]) -> Iterator[str]:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.ir import NOT_UTF_8, Shape
-from cinn_like.replay._refusals import Malformed
+from ._refusals import Malformed
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 32
 
-#: A string, or the rest of the line if it is never closed: that keeps a search for one linear.
+#: A string, or the rest of the line if it is never closed: that keeps the search linear in time.
 STRING = r"""(?:"(?:[^"\\]|\\.?)*+"?|'(?:[^'\\]|\\.?)*+'?)"""
 
 #: What Python cannot parse: `list[]`, `Place(gpu:0)`, and the lone point that is left of an array.
@@ -37,8 +37,8 @@ class DTypeName:
 
 
 @dataclass(frozen=True)
-class Debris:
-    """An argument that the trace did not record."""
+class Unrecorded:
+    """An argument whose value the trace did not record."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Call:
     kwargs: dict[str, Any]
 
 
-_NAMED = {"Ellipsis": ..., "debris": Debris()} | {
+_NAMED = {"Ellipsis": ..., "debris": Unrecorded()} | {
     prefix + name: value for prefix in ("", "math.") for name, value in [("inf", math.inf), ("nan", math.nan)]
 }
 
@@ -101,7 +101,9 @@ def _value(node: ast.expr) -> Any:
             return value
         case ast.List(items):
             return list(map(_value, items))
-        case ast.Call(ast.Name("Tensor"), [shape, ast.Constant(str(dtype))]):  # keywords only say where it lay
+        case ast.Call(
+            ast.Name("Tensor"), [shape, ast.Constant(str(dtype))]
+        ):  # keywords only give its device and strides
             return _tensor(_value(shape), dtype)
         case ast.Tuple(items) | ast.Call(ast.Name("tuple"), items, []):
             return tuple(map(_value, items))

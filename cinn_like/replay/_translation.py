@@ -2,40 +2,23 @@
 
 import importlib
 import itertools
+import pkgutil
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from cinn_like.ir import Program, Variable, require
-from cinn_like.replay._arguments import dtype_named
-from cinn_like.replay._graph import Graph
-from cinn_like.replay._mapper import MAPPERS
-from cinn_like.replay._refusals import Unsupported
-from cinn_like.replay._syntax import Call, Debris, DTypeName, Tensor
+from cinn_like.ir import Program, Variable, require, results_of
+from . import mappers
+from ._arguments import dtype_named
+from ._graph import Graph
+from ._mapper import MAPPERS
+from ._refusals import Unmapped
+from ._syntax import Call, DTypeName, Tensor, Unrecorded
 
-FAMILIES = (
-    "activation",
-    "binary",
-    "conv",
-    "creation",
-    "elementwise",
-    "indexing",
-    "joining",
-    "layout",
-    "linalg",
-    "matmul",
-    "normalization",
-    "pool",
-    "random",
-    "reduce",
-    "sort",
-    "subscript",
-    "unary",
-)
-for _family in FAMILIES:
-    importlib.import_module(f"{__package__}.{_family}")
+for _module in pkgutil.iter_modules(mappers.__path__, f"{mappers.__name__}."):
+    importlib.import_module(_module.name)
 
-DEFAULT_MAX_ELEMENTS = 2**24
+REPLAY_MAX_ELEMENTS = 2**24
 
 _PADDLE_MAX_RANK = 9
 _FOREIGN_DTYPE = re.compile(r"complex(64|128)|float8_\w+")
@@ -53,10 +36,10 @@ class Translation:
         return [{"shape": list(x.shape), "dtype": x.dtype.name} for x in self.results]
 
 
-def translate(call: Call, max_elements: int = DEFAULT_MAX_ELEMENTS, seed: int = 0) -> Translation:
+def translate(call: Call, max_elements: int = REPLAY_MAX_ELEMENTS, seed: int = 0) -> Translation:
     """Raises `Error` for a call that is illegal, and its subclasses for one that is unsupported or skipped."""
     if call.api not in MAPPERS:
-        raise Unsupported(f"{call.api:.100} is not mapped")
+        raise Unmapped(f"{call.api:.100} is not mapped")
     g, numbers = Graph(max_elements, seed), itertools.count()
 
     def declare(value: Any) -> Any:
@@ -75,9 +58,8 @@ def translate(call: Call, max_elements: int = DEFAULT_MAX_ELEMENTS, seed: int = 
         _require_rank(result.rank)
 
     program = g.build(*results or [g.empty([0])])
-    for node in program.nodes:
-        for variable in node.outputs:
-            g.require_room(variable.shape)
+    for variable in results_of(program.nodes):
+        g.require_room(variable.shape)
     return Translation(g, program, results)
 
 
@@ -96,9 +78,9 @@ def _require_mapped(value: Any) -> None:
         case str() if _FOREIGN_DTYPE.fullmatch(value):
             dtype_named(value)
         case complex():
-            raise Unsupported("complex numbers are not mapped")
-        case Debris():
-            raise Unsupported("an array that the trace did not record is not mapped")
+            raise Unmapped("complex numbers are not mapped")
+        case Unrecorded():
+            raise Unmapped("an array that the trace did not record is not mapped")
 
 
 def _require_rank(rank: int) -> None:

@@ -1,21 +1,22 @@
 """How close a backend came: the worst measured error of each op and float dtype."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from cinn_like.checking import Symptom, Verdict
 from cinn_like.ir import FLOATS
-from cinn_like.report._record import Record
+from ._record import Record
 
 _DTYPES = [dtype.name for dtype in FLOATS]
 _TITLE = "Worst error in ULP"
 
 
-def least_accurate(records: Iterable[Record]) -> dict[str, dict[str, Record]]:
-    """The case that used most of its allowance, by op and then by the dtype of its operands."""
+def least_accurate(records: Iterable[Record], key: Callable[[Record], Any]) -> dict[str, dict[str, Record]]:
+    """The case with the largest `key`, by op and then by the dtype of its operands."""
     worst: dict[str, dict[str, Record]] = defaultdict(dict)
-    for record in filter(_measures_one_op, records):
-        worst[record.op][record.dtype] = max(worst[record.op].get(record.dtype, record), record, key=inaccuracy)
+    for record in sorted(filter(_measures_one_op, records), key=key):
+        worst[record.op][record.dtype] = record
     return dict(worst)
 
 
@@ -33,10 +34,7 @@ def _measures_one_op(record: Record) -> bool:
 
 
 def accuracy_table(records: Iterable[Record]) -> str:
-    worst: dict[str, dict[str, Record]] = defaultdict(dict)
-    for record in sorted(filter(_measures_one_op, records), key=lambda record: record.worst_ulps or 0):
-        worst[record.op][record.dtype] = record
-    if not worst:
+    if not (worst := least_accurate(records, lambda record: record.worst_ulps)):
         return f"{_TITLE}: no passing case of one op has a float result."
     rows = {_TITLE: _DTYPES} | {op: [_cell(worst[op].get(dtype)) for dtype in _DTYPES] for op in sorted(worst)}
     width = max(map(len, rows))

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from cinn_like.ir import FatalError
-from cinn_like.report._folder import read_records
-from cinn_like.report._record import Record
+from ._folder import read_records
+from ._record import Record
 
 FINDINGS = "findings"
 

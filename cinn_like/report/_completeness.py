@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from cinn_like.report._settings import Run
-from cinn_like.report._text import counted
+from ._settings import Run
+from ._text import counted
 
 
 def parts_of(run: Run, folder: object, recorded: int) -> list[dict[str, Any]]:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cinn_like.checking import Verdict
-from cinn_like.report._completeness import missing_shards, shortfall
-from cinn_like.report._folder import read_records, read_run
-from cinn_like.report._record import Record
-from cinn_like.report._settings import Run, differences, headline
-from cinn_like.report._text import first_few, printable
+from ._completeness import missing_shards, shortfall
+from ._folder import read_records, read_run
+from ._record import Record
+from ._settings import Run, differences, headline
+from ._text import first_few, printable
 
 _CASES_SHOWN = 10
 

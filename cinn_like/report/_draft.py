@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from cinn_like.checking import FAILING, Failure, Symptom, Verdict, gist_of
-from cinn_like.report._completeness import shortfall
-from cinn_like.report._record import Record
-from cinn_like.report._settings import Run
-from cinn_like.report._text import printable
+from ._completeness import shortfall
+from ._record import Record
+from ._settings import Run
+from ._text import printable
 
 #: Fewer cases than this are named one by one.
 _WORTH_A_PATTERN = 3

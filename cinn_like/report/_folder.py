@@ -11,11 +11,11 @@ from pathlib import Path
 from types import NoneType
 from typing import Any
 
+from cinn_like.backends import Environment
 from cinn_like.checking import Verdict
 from cinn_like.ir import NOT_UTF_8, Error, FatalError, require
-from cinn_like.report._record import Record
-from cinn_like.report._version1 import migrated
-from cinn_like.xla import Environment
+from ._record import Record
+from ._version1 import migrated
 
 VERSION = 2
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cinn_like.backends import is_jax_variable
 from cinn_like.checking import FAILING, Verdict
 from cinn_like.ir import Error, require
-from cinn_like.report._attachments import copy_findings, write_config_files, write_coverage
-from cinn_like.report._completeness import missing_shards, parts_of, shards_in, shortfall
-from cinn_like.report._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
-from cinn_like.report._html import PAGE, write_html
-from cinn_like.report._record import Record
-from cinn_like.report._settings import Run, differences
-from cinn_like.report._text import counted, first_few
-from cinn_like.xla import is_jax_variable
+from ._attachments import copy_findings, write_config_files, write_coverage
+from ._completeness import missing_shards, parts_of, shards_in, shortfall
+from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
+from ._record import Record
+from ._settings import Run, differences
+from ._text import counted, first_few
+from .page._html import PAGE, write_html
 
 #: Settings that pick cases, in which the parts of a whole are expected to differ.
 _SELECTING = ("--case", "--op", "--full", "--shard", "--first", "--programs", "filter", "files")
@@ -145,7 +145,7 @@ def _each_case_once(
                 repeated.add(record.id)
                 if earlier.verdict != record.verdict:
                     disputed.add(record.id)
-            if earlier is None or _gravity(record) > _gravity(earlier):
+            if earlier is None or _severity(record) > _severity(earlier):
                 kept[record.id], sources[record.id] = record, folder
     notes = [f"{counted(len(repeated), 'case')} ran more than once; each counts once"] if repeated else []
     if disputed:
@@ -154,7 +154,7 @@ def _each_case_once(
     return list(kept.values()), sources, notes
 
 
-def _gravity(record: Record) -> tuple[bool, ...]:
+def _severity(record: Record) -> tuple[bool, ...]:
     verdict = record.verdict
     return (
         not record.ok,

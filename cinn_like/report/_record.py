@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from cinn_like.checking import Failure, Result, Verdict, label_of, without_particulars
 from cinn_like.ir import Program, require
-from cinn_like.report._text import printable
+from ._text import printable
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cinn_like.checking import Verdict
-from cinn_like.report._record import Record
-from cinn_like.report._text import counted, first_few, printable
+from ._record import Record
+from ._text import counted, first_few, printable
 
 _CAUSES_SHOWN, _OPS_SHOWN = 10, 6
 _SHOWN_ONLY_IF_ANY = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN, Verdict.ILLEGAL, Verdict.MALFORMED)
@@ -37,7 +37,7 @@ class Summary:
         if not record.ok:
             group = self._groups.setdefault((record.verdict, record.cause), _Group(record.id))
             group.ops[record.op] += 1
-            # A short name is a simple case, and does not depend on which worker was first.
+            # The shortest name is usually the simplest case, and does not depend on the order of the results.
             group.example = min(group.example, record.id, key=lambda name: (len(name), name))
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cinn_like.checking import Verdict
-from cinn_like.report._record import Record
+from ._record import Record
 
 
 class Outcome(enum.StrEnum):

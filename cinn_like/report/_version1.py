@@ -5,8 +5,8 @@ import re
 
 from cinn_like.checking import FAILING, Failure, Symptom, Verdict, symptom_of_element, symptom_of_signal
 from cinn_like.ir import FLOATS
-from cinn_like.report._record import Record
 from cinn_like.xla import Stage
+from ._record import Record
 
 _FLOATS = {dtype.name: dtype for dtype in FLOATS}
 

@@ -14,8 +14,8 @@ from cinn_like.checking import DEFAULT_TIMEOUT
 from cinn_like.ir import Error, require
 
 
-def flag(default: Any, meaning: str, **argparse_options: Any) -> Any:
-    return dataclasses.field(default=default, metadata={"help": meaning, **argparse_options})
+def flag(default: Any, help_text: str, **argparse_options: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"help": help_text, **argparse_options})
 
 
 def comma_list(text: str) -> list[str]:

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.report import Record
-from cinn_like.running._examiner import Examiner
-from cinn_like.running._flags import RunFlags
-from cinn_like.running._task import Task
+from ._case_runner import CaseRunner
+from ._flags import RunFlags
+from ._task import Task
 
 _Task = TypeVar("_Task", bound=Task)
 
@@ -22,19 +22,19 @@ _Task = TypeVar("_Task", bound=Task)
 LOST = Result(Verdict.BROKEN, "the process that was checking this case died, perhaps for lack of memory")
 
 #: A child makes its own for its first task.
-_examiner: Examiner | None = None
+_runner: CaseRunner | None = None
 
 
-def run_tasks(tasks: Iterable[_Task], examiner: Examiner, jobs: int) -> Generator[tuple[_Task, Record], None, None]:
+def run_tasks(tasks: Iterable[_Task], runner: CaseRunner, jobs: int) -> Generator[tuple[_Task, Record], None, None]:
     """Each task as its run left it, with its record, in the order that they end. With no `jobs`, in this process.
 
     `tasks` is read only as children become free. They end at once when the iterator is closed, or this process dies.
     """
     if not jobs:
-        yield from ((task, examiner.run(task)) for task in tasks)
+        yield from ((task, runner.run(task)) for task in tasks)
         return
-    environment = examiner.environment
-    examiner.worker.stop()  # each child has its own
+    environment = runner.environment
+    runner.worker.stop()  # each child has its own
     context = multiprocessing.get_context("spawn")
     lifeline, our_end = context.Pipe(duplex=False)
     # A pool for each child, since a child that dies takes its whole pool with it.
@@ -46,7 +46,7 @@ def run_tasks(tasks: Iterable[_Task], examiner: Examiner, jobs: int) -> Generato
         if slot not in pools:
             pools[slot] = futures.ProcessPoolExecutor(1, context, _start_child, (lifeline,))
         try:
-            running[pools[slot].submit(_run, task, examiner.flags, slot, environment.backend)] = slot, task
+            running[pools[slot].submit(_run, task, runner.flags, slot, environment.backend)] = slot, task
         except BrokenProcessPool:  # the child died while it was idle
             pools.pop(slot).shutdown()
             start(slot, task)
@@ -83,6 +83,6 @@ def _exit_when_closed(lifeline: "Connection[Any, Any]") -> None:
 
 
 def _run(task: _Task, flags: RunFlags, slot: int, backend: str) -> tuple[_Task, Record]:
-    global _examiner
-    _examiner = _examiner or Examiner(flags, slot, backend)
-    return task, _examiner.run(task)
+    global _runner
+    _runner = _runner or CaseRunner(flags, slot, backend)
+    return task, _runner.run(task)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.ir import DTypes, Error, Program, as_dtype, did_you_mean, read_text, require
+from cinn_like.ir import DTypes, Error, Program, as_dtype, read_text, require, require_known, variables_in
 from cinn_like.ops import find_op
 
 VERSION = 1
@@ -20,8 +20,7 @@ class Profile:
 
     def lacking(self, program: Program) -> list[str]:
         """What the program uses and the backend does not have."""
-        variables = [*program.used_inputs, *(x for node in program.nodes for x in node.outputs)]
-        dtypes, ops = {x.dtype for x in variables}, {node.op for node in program.nodes}
+        dtypes, ops = {x.dtype for x in variables_in(program)}, {node.op for node in program.nodes}
         return [d.name for d in self.unsupported_dtypes if d in dtypes] + [o for o in self.unsupported_ops if o in ops]
 
 
@@ -29,7 +28,7 @@ def load_profile(path: str) -> Profile:
     try:
         document = tomllib.loads(read_text(Path(path)))
         for key in document:
-            require(key in _KEYS, f"unknown key `{key}`{did_you_mean(key, _KEYS)}")
+            require_known(key, _KEYS, f"unknown key `{key}`")
         require("version" in document, f"the line `version = {VERSION}` is missing")
         version = document["version"]
         require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")

@@ -27,7 +27,7 @@ class Progress:
             total=total,
             file=self._stream,
             bar_format=_OPEN_ENDED if total is None else _BAR if self._on_terminal else _LINE,
-            delay=0 if self._on_terminal else float("inf"),  # which keeps it from drawing itself
+            delay=0 if self._on_terminal else float("inf"),  # so that tqdm never draws in a log
             dynamic_ncols=self._on_terminal,
             leave=False,
             smoothing=0,

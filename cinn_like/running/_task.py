@@ -8,7 +8,7 @@ from cinn_like.ir import Job
 from cinn_like.report import Record
 
 if TYPE_CHECKING:
-    from cinn_like.running._examiner import Examiner
+    from ._case_runner import CaseRunner
 
 
 class Task(abc.ABC):
@@ -29,7 +29,7 @@ class Task(abc.ABC):
     def fields(self, job: Job | None) -> dict[str, Any]:
         """The record's `op`, `dtype` and `rerun`, and any others that only this kind of task knows."""
 
-    def explain(self, job: Job, result: Result, examiner: "Examiner") -> Result:
+    def explain(self, job: Job, result: Result, runner: "CaseRunner") -> Result:
         """Looks into a failure that no known fault lists by name."""
         return result
 

@@ -1,8 +1,8 @@
-"""What a test module needs to write its grids. docs/grids.md explains each name."""
+"""What a test module needs to write its grids. docs/adding-an-op.md explains each name."""
 
 from cinn_like.ir import ALL, BITS, FLOATS, HALVES, INDICES, INTEGERS, NUMBERS, SIGNED, UNSIGNED, WIDE_FLOATS
-from cinn_like.testing._absl_main import main
-from cinn_like.testing._data import (
+from ._absl_main import main
+from ._data import (
     CROSS_SPECIALS,
     CROSS_SWEEP,
     NEIGHBOURS,
@@ -20,27 +20,11 @@ from cinn_like.testing._data import (
     sprinkled,
     uniform,
 )
-from cinn_like.testing._grid import cases, declared, one_of, refusals, undeclared
-from cinn_like.testing._op_test import OpTest
-from cinn_like.testing._operands import (
-    DTYPE,
-    bf16,
-    boolean,
-    f16,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    tensor,
-    u8,
-    u16,
-    u32,
-    u64,
-)
-from cinn_like.testing._saved import saved_programs
-from cinn_like.testing._shapes import (
+from ._grid import cases, declared, one_of, refusals, undeclared
+from ._op_test import OpTest
+from ._operands import DTYPE, bf16, boolean, f16, f32, f64, i8, i16, i32, i64, tensor, u8, u16, u32, u64
+from ._saved import saved_programs
+from ._shapes import (
     BROADCASTS,
     EMPTY,
     LANES,

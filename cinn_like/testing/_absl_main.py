@@ -9,10 +9,10 @@ from typing import Any
 from absl.testing import absltest
 
 from cinn_like.ir import Error
-from cinn_like.running import INTERRUPTED, Ledger
-from cinn_like.testing._command import new_parser, prepare, stop
-from cinn_like.testing._op_test import OpTest, groups_in
-from cinn_like.testing._session import Session
+from cinn_like.running import INTERRUPTED, Recorder
+from ._command import new_parser, prepare, stop
+from ._op_test import OpTest, groups_in
+from ._session import Session
 
 
 def main() -> None:
@@ -24,19 +24,19 @@ def main() -> None:
     os.environ.pop("TEST_TOTAL_SHARDS", None)  # or absltest would divide this shard again
     session = Session.current()
     try:
-        print(session.examiner.headline, flush=True)
-        ledger = session.ledger = Ledger(session.examiner)
-        selection.leave_out(ledger.done)
-        status, ran_to_its_end = _run_tests(ledger, len(selection.cases))
-        ledger.close(ran_to_its_end and session.dead_end is None)
+        print(session.runner.headline, flush=True)
+        recorder = session.recorder = Recorder(session.runner)
+        selection.leave_out(recorder.done)
+        status, ran_to_its_end = _run_tests(recorder, len(selection.cases))
+        recorder.close(ran_to_its_end and session.fatal_error is None)
     except Error as error:
-        stop(session.dead_end or error)
-    if session.dead_end is not None:
-        stop(session.dead_end)
-    sys.exit(max(status, ledger.summary.exit_status))
+        stop(session.fatal_error or error)
+    if session.fatal_error is not None:
+        stop(session.fatal_error)
+    sys.exit(max(status, recorder.summary.exit_status))
 
 
-def _run_tests(ledger: Ledger, selected: int) -> tuple[int, bool]:
+def _run_tests(recorder: Recorder, selected: int) -> tuple[int, bool]:
     """absltest's exit status, and whether it got through its tests."""
     arguments, has_begun = " ".join(sys.argv[1:]), False
 
@@ -47,14 +47,14 @@ def _run_tests(ledger: Ledger, selected: int) -> tuple[int, bool]:
             nonlocal has_begun
             if not has_begun:
                 has_begun, count = True, sum(1 for _ in _cases_in(self))
-                ledger.plan(count, **({"filter": arguments} if count < selected else {}))
-                ledger.show_progress(count)
+                recorder.plan(count, **({"filter": arguments} if count < selected else {}))
+                recorder.show_progress(count)
             return super().run(result, debug)
 
     loader = absltest.TestLoader()
     loader.suiteClass = CountingSuite
     try:
-        absltest.main(testLoader=loader, verbosity=0 if sys.stdout.isatty() else 1)
+        absltest.main(testLoader=loader, verbosity=0)  # `-- -v` brings back a line for each case
     except SystemExit as end:
         return int(end.code or 0) if selected else 0, has_begun  # an empty shard is no failure
     except KeyboardInterrupt:

@@ -11,8 +11,8 @@ from cinn_like.checking import generate_cotangents, generate_feeds
 from cinn_like.fusion import kernel_limit
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, DType, Job, Program, as_dtype, require_size
 from cinn_like.ops import OPS, NetBuilder
-from cinn_like.testing._names import label
-from cinn_like.testing._operands import Input
+from ._names import label
+from ._operands import Input
 
 #: Called with the test, the builder, the op's method and the case's parameters. Returns the outputs.
 Body = Callable[..., Any]

@@ -8,10 +8,10 @@ from typing import NoReturn
 
 from cinn_like.ir import Error
 from cinn_like.running import BAD_INPUT, escape_what_the_terminal_cannot_show, print_error
-from cinn_like.testing._flags import Flags
-from cinn_like.testing._op_test import OpTest
-from cinn_like.testing._selection import Selection
-from cinn_like.testing._session import Session
+from ._flags import Flags
+from ._op_test import OpTest
+from ._selection import Selection
+from ._session import Session
 
 
 def new_parser(description: str | None, epilog: str) -> argparse.ArgumentParser:
@@ -28,7 +28,7 @@ def prepare(options: argparse.Namespace, load_groups: Callable[[], Iterable[type
         session = Session.begin(Flags.parsed(options))
         selection = Selection(session.flags)
         if not options.list:
-            session.examiner.worker.launch()  # it imports jax while the cases are selected
+            session.runner.worker.launch()  # it imports jax while the cases are selected
         for group in load_groups():
             selection.apply(group)
         selection.require_all_matched()

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOATS, Array, DType, TensorType, finfo
+from cinn_like.ir import BOOL, Array, DType, TensorType, bit_width, finfo, is_float, is_integral
 from cinn_like.ops import Domain, between, ordinary, with_ties
-from cinn_like.testing._names import label
+from ._names import label
 
 Generator = np.random.Generator
 
@@ -36,7 +36,7 @@ TIES = drawn("ties", with_ties)
 
 def _as_array(values: Any, dtype: DType) -> Array:
     """Integers wrap, so that one list serves every dtype."""
-    if dtype in FLOATS or dtype == BOOL:
+    if is_float(dtype) or dtype == BOOL:
         with np.errstate(over="ignore"):
             return np.array(values, np.float64).astype(dtype)
     return np.array([int(value) % 2**64 for value in values], np.uint64).astype(dtype)
@@ -45,7 +45,7 @@ def _as_array(values: Any, dtype: DType) -> Array:
 def _extreme(name: str, dtype: DType) -> float:
     if dtype == BOOL:
         return name == "largest"
-    if dtype in FLOATS:
+    if is_float(dtype):
         return float(getattr(finfo(dtype), {"largest": "max", "lowest": "min", "smallest": "tiny"}[name]))
     return {"largest": np.iinfo(dtype).max, "lowest": np.iinfo(dtype).min, "smallest": 1}[name]
 
@@ -78,7 +78,7 @@ def everywhere(value: float | str) -> list[Data]:
 
 
 def once_a_lane(value: float | str, axis: int, rest: float | None = None) -> Data:
-    """Each lane along `axis` holds the value once: from its start in the first lane to its end in the last.
+    """A lane is a 1-D slice along `axis`. Each holds the value once, further along from the first lane to the last.
 
     With as many lanes as a lane is long, every position decides a result. The other elements are `rest`, or as usual.
     """
@@ -95,11 +95,11 @@ def once_a_lane(value: float | str, axis: int, rest: float | None = None) -> Dat
 def _neighbours(rng: Generator, usual: Array) -> Array:
     bits = np.dtype(f"uint{8 * usual.itemsize}")
     steps = (rng.permutation(usual.size) % 2 ** (8 * usual.itemsize - 4)).astype(bits)
-    top = _resolved((1.5 if usual.dtype in FLOATS else "largest",), usual.dtype)
+    top = _resolved((1.5 if is_float(usual.dtype) else "largest",), usual.dtype)
     return np.asarray((top.view(bits) - steps).view(usual.dtype).reshape(usual.shape))
 
 
-#: Consecutive numbers of the dtype, shuffled. Any narrower type takes many of them for equal.
+#: Consecutive numbers of the dtype, shuffled. In any narrower type, many of them are equal.
 NEIGHBOURS = Data("neighbours", _neighbours)
 
 _SPECIAL_COUNT = 32
@@ -107,8 +107,8 @@ _SPECIAL_COUNT = 32
 
 @functools.cache
 def special_values(dtype: DType) -> Array:
-    if dtype not in FLOATS:
-        bits = 8 * dtype.itemsize
+    if is_integral(dtype):
+        bits = bit_width(dtype)
         top, half = 2 ** (bits - 1), 2 ** (bits // 2)
         small = [0, 1, -1, 2, -2, 3, -3, 7, -7, 10, bits - 1, bits, bits + 1, 64, 65, 100]
         edges = [top, top + 1, top - 1, top - 2, top // 2, half, half - 1, -half]
@@ -143,7 +143,7 @@ def sprinkled(share: float) -> Data:
 
 
 def _hard_floats(rng: Generator, dtype: DType, count: int) -> Array:
-    """Every exponent in turn, and densely the places where implementations change formula or give out."""
+    """Every exponent in turn, and densely the places where implementations change formula or overflow."""
     info, n = finfo(dtype), count // 12 + 1
     nudge = 1 + rng.uniform(-1, 1, n) * np.exp2(-rng.uniform(1, info.nmant, n))
     edges = [np.log(float(info.max)), np.log(float(info.max)) + np.log(2), np.log(float(info.tiny))]
@@ -162,13 +162,13 @@ def _hard_floats(rng: Generator, dtype: DType, count: int) -> Array:
 
 
 def _scattered(rng: Generator, usual: Array) -> Array:
-    if usual.dtype in FLOATS:
+    if is_float(usual.dtype):
         data = _hard_floats(rng, usual.dtype, usual.size)
     else:
         data = ordinary(rng, TensorType(usual.dtype, (usual.size,)))
     # A kernel treats its first and last elements apart from the rest.
     specials = special_values(usual.dtype)
-    if usual.dtype in FLOATS:
+    if is_float(usual.dtype):
         # Subnormals have faults of their own, which would hide others here.
         specials = specials[specials != finfo(usual.dtype).smallest_subnormal]
     ends = min(len(specials), usual.size // 2)

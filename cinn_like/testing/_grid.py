@@ -10,9 +10,9 @@ from typing import Any
 
 from cinn_like.ir import ALL, FLOAT32, INT32, DType, DTypeLike, DTypes, as_dtype
 from cinn_like.ops import Op, find_op
-from cinn_like.testing._case import Body, Case, case_name, is_operand
-from cinn_like.testing._names import label
-from cinn_like.testing._operands import DTYPE, Input
+from ._case import Body, Case, case_name, is_operand
+from ._names import label
+from ._operands import DTYPE, Input
 
 Row = dict[str, Any]
 DTypeChoice = Sequence[DTypeLike] | Callable[[Op], DTypes] | None

@@ -9,9 +9,9 @@ from absl.testing import parameterized
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.report import Record
-from cinn_like.testing._case import Case
-from cinn_like.testing._grid import Grid
-from cinn_like.testing._session import Session, script_of
+from ._case import Case
+from ._grid import Grid
+from ._session import Session, script_of
 
 __unittest = True  # keeps this module's frames out of a failure's traceback
 
@@ -43,10 +43,10 @@ class OpTest(parameterized.TestCase):
         outcome = super().run(result)
         session = Session.current()
         if isinstance(result, unittest.TestResult):  # under pytest, the plugin does all this
-            if self._record is None and self._case_id is not None and session.dead_end is None:
+            if self._record is None and self._case_id is not None and session.fatal_error is None:
                 lost = Result(Verdict.SKIPPED, result.skipped[-1][1]) if result.skipped[skips:] else NOT_STARTED
                 session.keep(session.record_without_running(self._case_id, script_of(type(self)), lost))
-            if session.dead_end is not None:
+            if session.fatal_error is not None:
                 result.stop()
         return outcome
 
@@ -58,11 +58,11 @@ class OpTest(parameterized.TestCase):
     def _run(self, case: Case) -> None:
         session = Session.current()
         if (record := session.run(case, self)) is None:
-            self.fail(str(session.dead_end))
+            self.fail(str(session.fatal_error))
         self._record = record
         session.keep(record)
         if not record.ok:
-            self._failure = record.describe(session.examiner.environment)
+            self._failure = record.describe(session.runner.environment)
             self.fail(self._failure)
         if record.verdict == Verdict.SKIPPED:
             self.skipTest(record.message)

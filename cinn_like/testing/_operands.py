@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from cinn_like.ir import ALL, DType, DTypeLike, Shape, as_dtype, short_name
-from cinn_like.testing._data import Data
+from ._data import Data
 
 
 @dataclass(frozen=True)

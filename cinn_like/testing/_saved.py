@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, Program, TooLarge, job_from_json, require, require_size
 from cinn_like.ops import OPS, verify
-from cinn_like.testing._case import Case
-from cinn_like.testing._grid import Grid
-from cinn_like.testing._operands import Input
+from ._case import Case
+from ._grid import Grid
+from ._operands import Input
 
 
 def load_saved(path: Path, max_elements: int = DEFAULT_MAX_ELEMENTS) -> Job:

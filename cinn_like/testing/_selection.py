@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from cinn_like.ir import Error, did_you_mean, require
 from cinn_like.ops import find_op
 from cinn_like.running import compile_pattern
-from cinn_like.testing._case import Case
-from cinn_like.testing._flags import Flags
-from cinn_like.testing._op_test import OpTest, cases_of, expose
+from ._case import Case
+from ._flags import Flags
+from ._op_test import OpTest, cases_of, expose
 
 
 class Selection:

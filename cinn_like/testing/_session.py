@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError, Job, require
 from cinn_like.report import Record
-from cinn_like.running import Examiner, Ledger, Task
-from cinn_like.testing._case import Case
-from cinn_like.testing._flags import Flags
+from cinn_like.running import CaseRunner, Recorder, Task
+from ._case import Case
+from ._flags import Flags
 
 
 class Session:
@@ -18,11 +18,11 @@ class Session:
 
     def __init__(self, flags: Flags, slot: int = 0, backend: str | None = None) -> None:
         self.flags = flags
-        self.examiner = Examiner(flags, slot, backend)
+        self.runner = CaseRunner(flags, slot, backend)
         #: Only where the cases run in the process that keeps the report.
-        self.ledger: Ledger | None = None
+        self.recorder: Recorder | None = None
         #: Why no further case can run, once that is so.
-        self.dead_end: FatalError | None = None
+        self.fatal_error: FatalError | None = None
 
     @classmethod
     def begin(cls, flags: Flags, slot: int = 0, backend: str | None = None) -> "Session":
@@ -37,22 +37,22 @@ class Session:
     def run(self, case: Case, test: object = None) -> Record | None:
         """None if the run cannot go on."""
         try:
-            return self.examiner.run(_CaseTask(case, test, self.flags))
+            return self.runner.run(_CaseTask(case, test, self.flags))
         except FatalError as error:
-            self.dead_end = error
+            self.fatal_error = error
             return None
 
     def keep(self, record: Record) -> None:
         try:
-            if self.ledger is not None:
-                self.ledger.keep(record)
+            if self.recorder is not None:
+                self.recorder.keep(record)
         except FatalError as error:
-            self.dead_end = error
+            self.fatal_error = error
 
     def record_without_running(self, case_id: str, script: list[str], result: Result) -> Record:
         """For a case that its runner skipped or lost, of which only the name is known."""
         op = case_id.partition(".test_")[2].partition("__")[0]
-        rerun = " ".join([*self.examiner.environment.assignments, self.flags.rerun_line(script, case_id)])
+        rerun = " ".join([*self.runner.environment.assignments, self.flags.rerun_line(script, case_id)])
         return Record.of(case_id, op, "", result, 0, None, rerun=rerun)
 
 

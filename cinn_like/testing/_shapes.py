@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from cinn_like.testing._operands import Input, tensor
+from ._operands import Input, tensor
 
 EMPTY = [tensor(0, 3, 4), tensor(4, 0, 3), tensor(3, 4, 0)]
 
-#: The ladder of the Shape group.
+#: The shapes of the Shape group, by rising rank.
 SHAPES = [
     tensor(),
     tensor(1),
@@ -23,7 +23,7 @@ SHAPES = [
     *EMPTY,
 ]
 
-#: Off the ladder: axes of one size, which can be mixed up unnoticed by a shape check, and a batch of 1 at rank 6.
+#: Further shapes: axes of one size, which can be mixed up unnoticed by a shape check, and a batch of 1 at rank 6.
 ODD_SHAPES = [tensor(64, 64), tensor(1, 2, 4, 2, 3, 3)]
 
 #: An operand and an axis, for `once_a_lane`: every position of rows and of columns, then long lanes.

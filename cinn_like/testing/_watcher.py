@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from cinn_like.testing.plugin import LEDGER, is_dead_end, record_of
+from .plugin import RECORDER, record_of, stopped_the_run
 
 #: What quietens pytest.
 ARGUMENTS = ["-q", "--no-summary", "--tb=short", "-oconsole_output_style=classic"]
@@ -23,8 +23,8 @@ class Watcher:
         self._expect(len(ids))
 
     def _expect(self, total: int) -> None:
-        if LEDGER in self._config.stash:
-            self._config.stash[LEDGER].show_progress(total)
+        if RECORDER in self._config.stash:
+            self._config.stash[RECORDER].show_progress(total)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_teststatus(self) -> Generator[None, Any, tuple[str, str, Any]]:
@@ -32,8 +32,8 @@ class Watcher:
         return category, "", word
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and record_of(report) is None and not is_dead_end(report):
-            self._config.stash[LEDGER].say(f"the suite itself failed in {report.nodeid}\n{report.longreprtext}")
+        if report.failed and record_of(report) is None and not stopped_the_run(report):
+            self._config.stash[RECORDER].say(f"the suite itself failed in {report.nodeid}\n{report.longreprtext}")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -1,5 +1,6 @@
 """The suite's flags, verdicts and report under pytest. Load it with `-p cinn_like.testing.plugin`."""
 
+import gc
 from collections.abc import Generator
 from typing import Any, NoReturn
 
@@ -8,13 +9,13 @@ import pytest
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError
 from cinn_like.report import Record
-from cinn_like.running import BAD_INPUT, LOST, Ledger, print_error
-from cinn_like.testing._flags import Flags
-from cinn_like.testing._op_test import NOT_STARTED, OpTest, is_group
-from cinn_like.testing._selection import Selection
-from cinn_like.testing._session import Session, script_of
+from cinn_like.running import BAD_INPUT, LOST, Recorder, print_error
+from ._flags import Flags
+from ._op_test import NOT_STARTED, OpTest, is_group
+from ._selection import Selection
+from ._session import Session, script_of
 
-LEDGER = pytest.StashKey[Ledger]()
+RECORDER = pytest.StashKey[Recorder]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,9 +31,9 @@ def record_of(report: pytest.TestReport) -> Record | None:
     return None if fields is None else Record.from_dict(fields)
 
 
-def is_dead_end(report: pytest.TestReport) -> bool:
+def stopped_the_run(report: pytest.TestReport) -> bool:
     """Whether the test failed only because the run cannot go on, which is reported once, as the run ends."""
-    return hasattr(report, "cinn_like_is_dead_end")
+    return hasattr(report, "cinn_like_stopped_the_run")
 
 
 def _stop(problem: object) -> NoReturn:
@@ -45,7 +46,7 @@ class _Run:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._from_controller: dict[str, Any] | None = getattr(config, "workerinput", None)
-        self._ledger: Ledger | None = None
+        self._recorder: Recorder | None = None
         self._problem: str | None = None
         #: What the process that collects the tests tells the one that keeps the report, along with its first result.
         self._plan: dict[str, Any] | None = None
@@ -69,19 +70,19 @@ class _Run:
 
     def _start_top_process(self) -> None:
         self._session = Session.begin(Flags.parsed(self._config.option))
-        flags, examiner = self._session.flags, self._session.examiner
+        flags, runner = self._session.flags, self._session.runner
         self._selection = Selection(flags)
         if not self._config.option.collectonly:
-            self._ledger = self._config.stash[LEDGER] = Ledger(examiner)
-            self._selection.leave_out(self._ledger.done)
+            self._recorder = self._config.stash[RECORDER] = Recorder(runner)
+            self._selection.leave_out(self._recorder.done)
         if self._config.pluginmanager.has_plugin("dsession"):
-            examiner.worker.stop()
+            runner.worker.stop()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         """A remote worker has neither the controller's environment variables nor its report."""
-        done = sorted(self._ledger.done) if self._ledger else []
-        backend = self._session.examiner.environment.backend if self._ledger else None
+        done = sorted(self._recorder.done) if self._recorder else []
+        backend = self._session.runner.environment.backend if self._recorder else None
         node.workerinput.update(
             cinn_like_flags=vars(self._session.flags), cinn_like_done=done, cinn_like_backend=backend
         )
@@ -89,12 +90,12 @@ class _Run:
     def _start_worker(self, given: dict[str, Any]) -> None:
         slot = int("0" + "".join(filter(str.isdigit, given["workerid"])))
         self._session = Session.begin(Flags(**given["cinn_like_flags"]), slot, given["cinn_like_backend"])
-        self._session.examiner.worker.launch()  # it imports jax while the cases are collected
+        self._session.runner.worker.launch()  # it imports jax while the cases are collected
         self._selection = Selection(self._session.flags)
         self._selection.leave_out(set(given["cinn_like_done"]))
 
     def pytest_report_header(self) -> list[str]:
-        return [] if self._config.option.collectonly else [self._session.examiner.headline]
+        return [] if self._config.option.collectonly else [self._session.runner.headline]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, obj: Any) -> None:
@@ -116,6 +117,7 @@ class _Run:
         self._has_uncollected |= report.failed
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        gc.freeze()  # or every full collection walks all the cases
         groups = [(group, item.name) for item in session.items if is_group(group := getattr(item, "cls", OpTest))]
         by_hand = [f"{group.__name__}.{name}" for group, name in groups if name not in group._exposed]
         count = len(groups) - len(by_hand)
@@ -151,24 +153,24 @@ class _Run:
         if isinstance(test, OpTest) and test._record is not None:
             vars(report)["cinn_like_record"] = test._record.as_dict()
             report.longrepr = test._failure or report.longrepr
-        elif test is not None and self._session.dead_end is not None:
-            self._give_up(self._session.dead_end)
+        elif test is not None and self._session.fatal_error is not None:
+            self._give_up(self._session.fatal_error)
             report.longrepr = item.session.shouldstop = "the run cannot go on"
-            vars(report)["cinn_like_is_dead_end"] = True
+            vars(report)["cinn_like_stopped_the_run"] = True
         return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._ledger is None or self._problem is not None:
+        if self._recorder is None or self._problem is not None:
             return
         try:
             if (plan := getattr(report, "cinn_like_plan", None)) is not None:
                 self._scripts, self._by_hand = plan["scripts"], plan["by_hand"]
-                self._ledger.plan(plan["count"], **{key: plan[key] for key in plan.keys() & {"filter"}})
+                self._recorder.plan(plan["count"], **{key: plan[key] for key in plan.keys() & {"filter"}})
             if (record := record_of(report) or self._record_for_lost(report)) is not None:
                 vars(report)["cinn_like_record"] = record.as_dict()
                 self._recorded.add(record.id)
-                self._ledger.keep(record)
+                self._recorder.keep(record)
         except FatalError as error:
             self._give_up(error)
             _stop(error)
@@ -177,7 +179,7 @@ class _Run:
         """For a case that pytest skipped, whose set-up raised, or whose xdist worker died."""
         group, name = ["", *report.nodeid.split("::")][-2:]
         is_case = group in self._scripts and f"{group}.{name}" not in self._by_hand
-        if report.passed or is_dead_end(report) or not is_case or f"{group}.{name}" in self._recorded:
+        if report.passed or stopped_the_run(report) or not is_case or f"{group}.{name}" in self._recorded:
             return None
         result = LOST
         if report.skipped:
@@ -187,24 +189,24 @@ class _Run:
         return self._session.record_without_running(f"{group}.{name}", self._scripts[group], result)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._ledger is None:
+        if self._recorder is None:
             return
         # Nothing is left of a finished run or for an empty shard; and a resumed run answers for all of its cases.
         flags = self._session.flags
         is_empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and bool(flags.resume or flags.shard)
         if is_empty or session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             self._ran_to_its_end = not self._has_uncollected
-            session.exitstatus = max(0 if is_empty else session.exitstatus, self._ledger.summary.exit_status)
+            session.exitstatus = max(0 if is_empty else session.exitstatus, self._recorder.summary.exit_status)
 
     def pytest_terminal_summary(self) -> None:
         self.pytest_unconfigure()
 
     def pytest_unconfigure(self) -> None:
         """For a run that pytest ends without a summary."""
-        ledger, self._ledger = self._ledger, None
+        recorder, self._recorder = self._recorder, None
         try:
-            if ledger is not None:
-                ledger.close(self._ran_to_its_end)
+            if recorder is not None:
+                recorder.close(self._ran_to_its_end)
         except FatalError as error:
             if self._problem is None:
                 print_error(error)

@@ -15,14 +15,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from cinn_like.ir import Error, FatalError, Job, require, short_name
-from cinn_like.xla._backend import OFFLINE, Backend, Controls, Environment, Execution, is_jax_variable
-from cinn_like.xla._compiler import Compiler, typed
-from cinn_like.xla._errors import BackendError, OwnFault, Stage, Unsupported
-from cinn_like.xla._lowering import as_function
-from cinn_like.xla._offline import OfflineCompiler
-from cinn_like.xla._pjrt import PjrtCompiler
-from cinn_like.xla._stages import stage
+from cinn_like.backends import Backend, Compiler, Environment, is_jax_variable, open_compiler
+from cinn_like.ir import DTYPES, Error, FatalError, Job, require
+from ._calls import Controls, Execution
+from ._errors import BackendError, OwnFault, Stage, Unsupported
+from ._lowering import as_function
+from ._stages import stage
 
 _NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
 
@@ -37,7 +35,7 @@ def open_backend(backend: Backend) -> Environment:
     variables = {name: value for name, value in sorted(os.environ.items()) if is_jax_variable(name)}
     try:
         _configure_jax(backend)
-        _backend, _compiler = backend, (OfflineCompiler if backend.name == OFFLINE else PjrtCompiler)(backend)
+        _backend, _compiler = backend, open_compiler(backend)
         _environment = dataclasses.replace(_compiler.describe(), variables=variables)
         _try_the_compiler()
     except Exception as cause:
@@ -73,7 +71,7 @@ def _try_the_compiler() -> None:
     for complaint, options in trials.items():
         try:
             lowered = _compiler.trace(lambda x: [op(x)], arguments).lower()
-            _compiler.run(_compiler.compile(lowered, options), arguments)
+            _compiler.run(_compiler.compile(lowered, _typed(options)), arguments)
         except Exception as cause:
             raise Error(f"{complaint}: {cause}") from None
 
@@ -84,7 +82,7 @@ def execute(job: Job, controls: Controls) -> Execution:
     if _backend.lacks:
         _require_supported_dtypes(lowered.as_text())
     started = time.perf_counter()
-    options = {**dict(_backend.options), **controls.options}
+    options = _typed({**dict(_backend.options), **controls.options})
     with stage(Stage.COMPILING):
         if controls.dump is None:
             compiled = _compiler.compile(lowered, options)
@@ -109,7 +107,12 @@ def standalone(job: Job) -> tuple[str, dict[str, Any]]:
         traced = _traced(lambda: jax.jit(as_function(job), keep_unused=True).trace(*_arguments(job)))
         platform = _environment.compiles_for
         module = traced.lower(lowering_platforms=None if platform is None else (platform,)).as_text()
-    return module, typed(dict(_backend.options))
+    return module, _typed(dict(_backend.options))
+
+
+def _typed(options: Mapping[str, str]) -> dict[str, Any]:
+    """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
+    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:
@@ -146,12 +149,11 @@ def _lowering() -> Iterator[None]:
 def _require_supported_dtypes(module: str) -> None:
     """A lowering may work in a dtype that the program does not have, as a half's sum does in float32."""
     for dtype in _backend.lacks:
-        element = {"bool": "i1"}.get(dtype.name) or short_name(dtype).replace("u", "ui")
-        if re.search(rf"(%\w+ = stablehlo\.(constant|iota)|->).* tensor<(\d+x)*{element}>", module):
+        if re.search(rf"(%\w+ = stablehlo\.(constant|iota)|->).* tensor<(\d+x)*{DTYPES[dtype].mlir_name}>", module):
             raise Unsupported(f"its lowering needs {dtype}")
 
 
-def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, str], folder: Path) -> jax.stages.Compiled:
+def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, Any], folder: Path) -> jax.stages.Compiled:
     """Each file is written as soon as it can be, since the next stage may crash."""
     _write(folder / "stablehlo.mlir", lowered.as_text())
     with tempfile.TemporaryDirectory() as scratch:

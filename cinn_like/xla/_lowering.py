@@ -10,11 +10,18 @@ import jax.numpy as jnp
 from cinn_like.ir import Job, Node, Variable
 from cinn_like.ops import FAMILIES, OpTable
 
+
+def _assert_declared_type(node: Node, variable: Variable, value: jax.Array) -> None:
+    where = f"the lowering of {node.op} must give {variable}"
+    chex.assert_shape(value, variable.shape, custom_message=where)
+    chex.assert_equal(value.dtype, variable.dtype, custom_message=where)
+
+
 #: Each op in terms of `jax.lax`.
-lowering: OpTable[jax.Array] = OpTable()
+lowering = OpTable(_assert_declared_type)
 
 for _family in FAMILIES:
-    importlib.import_module(f"cinn_like.xla.{_family}")
+    importlib.import_module(f"cinn_like.xla.lowering.{_family}")
 
 
 def as_function(job: Job) -> Callable[[Mapping[str, jax.Array], Mapping[int, jax.Array]], list[jax.Array]]:
@@ -22,7 +29,7 @@ def as_function(job: Job) -> Callable[[Mapping[str, jax.Array], Mapping[int, jax
 
     def forward(parameters: Mapping[str, jax.Array]) -> list[jax.Array]:
         constants = {name: jnp.asarray(feed) for name, feed in job.feeds.items() if name in job.constants}
-        return lowering.interpret(job.program, {**constants, **parameters}, _assert_declared_type)
+        return lowering.interpret(job.program, {**constants, **parameters})
 
     def function(parameters: Mapping[str, jax.Array], cotangents: Mapping[int, jax.Array]) -> list[jax.Array]:
         if not job.differentiated:
@@ -38,9 +45,3 @@ def as_function(job: Job) -> Callable[[Mapping[str, jax.Array], Mapping[int, jax
         return [*outputs, *(gradients[name] for name in job.differentiated)]
 
     return function
-
-
-def _assert_declared_type(node: Node, variable: Variable, value: jax.Array) -> None:
-    where = f"the lowering of {node.op} must give {variable}"
-    chex.assert_shape(value, variable.shape, custom_message=where)
-    chex.assert_equal(value.dtype, variable.dtype, custom_message=where)

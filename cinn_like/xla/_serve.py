@@ -9,9 +9,9 @@ import threading
 from typing import Any
 
 from cinn_like.ir import Error
-from cinn_like.xla import _stages
-from cinn_like.xla._channel import Channel
-from cinn_like.xla._errors import BackendError, OwnFault
+from . import _stages
+from ._channel import Channel
+from ._errors import BackendError, OwnFault
 
 
 def _exit_with_parent() -> None:

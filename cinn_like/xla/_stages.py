@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from cinn_like.ir import Error
-from cinn_like.xla._errors import BackendError, Stage
+from ._errors import BackendError, Stage
 
 #: Each is called as a stage begins. The parent listens, since a process that crashes cannot say where it was.
 listeners: list[Callable[[Stage], None]] = []

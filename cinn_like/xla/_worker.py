@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from cinn_like.ir import Error, FatalError
-from cinn_like.xla._channel import Channel
-from cinn_like.xla._errors import BackendError, Crash, Stage, Timeout
+from ._channel import Channel
+from ._errors import BackendError, Crash, Stage, Timeout
 
 _START_SECONDS = 300
 _LOG_TAIL_BYTES = 100_000
@@ -38,7 +38,7 @@ class Worker:
         self._setup, self._arguments = setup, arguments
         self._variables = dict(variables or {})
         self._process: subprocess.Popen[bytes] | None = None
-        self._greeting: Any = None
+        self._setup_result: Any = None
         self._stage: Stage | None = None
         self._lock = threading.RLock()
         _WORKERS.add(self)
@@ -68,9 +68,9 @@ class Worker:
         """Wait for a child that is set up, and return what `setup` did. `FatalError` if there can be none."""
         with self._lock:
             self.launch()
-            if self._greeting is None:
+            if self._setup_result is None:
                 try:
-                    self._greeting = self._receive(time.monotonic(), _START_SECONDS)
+                    self._setup_result = self._receive(time.monotonic(), _START_SECONDS)
                 except BaseException as failure:
                     self.stop()
                     if isinstance(failure, BackendError):
@@ -78,7 +78,7 @@ class Worker:
                     if isinstance(failure, Error):
                         raise FatalError(str(failure)) from None
                     raise
-            return self._greeting
+            return self._setup_result
 
     @contextlib.contextmanager
     def calling(self, function: str, *arguments: Any, timeout: float) -> Iterator[Callable[[], Any]]:
@@ -104,7 +104,7 @@ class Worker:
                     self._channel.send((function, arguments), timeout)
                 yield result
             finally:
-                if pending:  # or its late answer would be taken for the next call's
+                if pending:  # or its late answer would be mistaken for the next call's
                     self.stop()
 
     def call(self, function: str, *arguments: Any, timeout: float) -> Any:
@@ -112,7 +112,7 @@ class Worker:
             return result()
 
     def stop(self) -> None:
-        process, self._process, self._greeting = self._process, None, None
+        process, self._process, self._setup_result = self._process, None, None
         if process is not None:
             with process:
                 process.kill()
@@ -140,13 +140,13 @@ class Worker:
             failure.ending = f"no answer within {timeout:g} s"
         except ConnectionError:
             failure = Crash()
-            failure.ending, failure.signal = self._cause_of_death()
-        failure.stage, failure.words = self._stage, self._last_words()
+            failure.ending, failure.signal = self._how_it_ended()
+        failure.stage, failure.words = self._stage, self._end_of_log()
         failure.args = (f"{failure.ending}\n{failure.words}".strip(),)
         self.stop()
         raise failure
 
-    def _cause_of_death(self) -> tuple[str, str]:
+    def _how_it_ended(self) -> tuple[str, str]:
         """As a sentence, and as a signal's name if there was one."""
         assert self._process is not None
         try:
@@ -158,7 +158,7 @@ class Worker:
         name = signal.Signals(-status).name
         return f"the worker was killed by {name}", name
 
-    def _last_words(self) -> str:
+    def _end_of_log(self) -> str:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
         return _DEEP_STACK.sub(r"\1    ...\n", self._log.read().decode(errors="replace"))[-_TAIL_CHARACTERS:].strip()
 
@@ -168,9 +168,7 @@ def _start_afresh_after_fork() -> None:
     for worker in _WORKERS:
         worker._lock = threading.RLock()
         if worker._process is not None:
-            worker._process.returncode = (
-                0  # it is the parent's child, so `stop` must only close our copies of its files
-            )
+            worker._process.returncode = 0  # it is the parent's child: `stop` must only close our copies of its files
             worker.stop()
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.reference import meaning
-from cinn_like.xla import Backend, worker_for
+from cinn_like.backends._backend import Backend
+from cinn_like.reference import reference
+from cinn_like.xla import worker_for
 
 X = np.array([[1, -2], [3, 4]], "float32")
 
@@ -75,7 +76,7 @@ def test_a_tensor_above_the_limit_is_refused_unless_the_limit_is_raised(program,
 
 
 def test_a_fault_of_the_reference_is_not_the_backends(program, monkeypatch):
-    monkeypatch.setitem(meaning.functions, "relu", lambda x: 1 / 0)
+    monkeypatch.setitem(reference.functions, "relu", lambda x: 1 / 0)
     result = cl.check(program)
     assert (result.verdict, result.ok, result.failures) == ("broken", False, ())
     assert "ZeroDivisionError" in result.message
@@ -86,6 +87,6 @@ def test_a_worker_is_replaced_after_a_wrong_write_by_index(program_of, monkeypat
     program = program_of(lambda b, x, update, start: b.dynamic_update_slice(x, update, [start, start]), **feeds)
     worker = worker_for(Backend(None))
     before = worker.call("os:getpid", timeout=60)
-    monkeypatch.setitem(meaning.functions, "dynamic_update_slice", lambda x, update, starts: x)
+    monkeypatch.setitem(reference.functions, "dynamic_update_slice", lambda x, update, starts: x)
     assert cl.check(program, feeds).verdict == "wrong"
     assert worker.call("os:getpid", timeout=60) != before

@@ -159,3 +159,14 @@ def test_unspecified_integer_results_are_left_out(judged):
     result = judged(lambda b, x, y: b.divide(x, y), np.array([55, 55, 3], "int8"), x=x, y=y)
     assert (result.verdict, result.left_out) == ("pass", 2)
     assert judged(lambda b, x: b.cast(x, "int8"), np.array([9, 9, 127], "int8"), x=f32(nan, 128, 127.9)).left_out == 2
+
+
+@pytest.mark.parametrize(("is_connected", "verdict"), [(True, "pass"), (False, "wrong")])
+def test_two_sums_may_be_regrouped_only_if_one_feeds_the_other(program_of, is_connected, verdict):
+    def body(b, x, y):
+        first = b.add(x, y)
+        return [first, b.add(b.reverse(first, [0]) if is_connected else x, x)]
+
+    feeds = dict(x=f32(0.1), y=f32(0.2))
+    first, second = expect(program_of(body, **feeds), feeds)
+    assert compare([f32(0.29999998), second.value], [first, second]).verdict == verdict

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 
 import cinn_like as cl
-from cinn_like.checking import judge
-from cinn_like.checking._reseeding import seeding_complaint
+from cinn_like.backends._backend import Environment
+from cinn_like.checking import judge, plan_reseeding
+from cinn_like.checking._checker import seeding_complaint
 from cinn_like.ir import Job
-from cinn_like.xla import Environment, Execution
+from cinn_like.xla import Execution
 
 
 def complaint(used_seed, op="gaussian_random", shape=(64,), **attrs):
@@ -22,7 +23,8 @@ def complaint(used_seed, op="gaussian_random", shape=(64,), **attrs):
 
     b = cl.NetBuilder("seeded")
     job = Job(b.build(getattr(b, op)(shape, **attrs)), {})
-    return seeding_complaint(job, run(job), run)
+    plan = plan_reseeding(job.program)
+    return seeding_complaint(run(job), plan.calls, plan.other_seeds, lambda: run(job), lambda: run(plan.job))
 
 
 def test_a_faithful_backend_passes():
@@ -48,9 +50,9 @@ def test_results_that_can_coincide_need_not_differ():
 
 def test_other_outputs_cost_no_further_run():
     b = cl.NetBuilder("consumer")
-    job = Job(b.build(b.abs(b.gaussian_random([64]))), {})
+    plan = plan_reseeding(b.build(b.abs(b.gaussian_random([64]))))
 
-    assert seeding_complaint(job, [np.zeros(64)], run=None) is None
+    assert seeding_complaint([np.zeros(64)], plan.calls, plan.other_seeds, None, None) is None
 
 
 def test_a_complaint_makes_the_verdict_wrong():

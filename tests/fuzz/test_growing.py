@@ -1,9 +1,11 @@
 import dataclasses
 import itertools
 
+import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.fuzz._biased_draw import BiasedDraw
 from cinn_like.fuzz._grower import grow
 from cinn_like.fuzz._planner import Step, Vocabulary, plans
 from cinn_like.ir import ALL, FLOAT64, as_dtype, job_to_json
@@ -89,3 +91,10 @@ def test_a_plan_that_gives_no_program_costs_only_itself_but_a_run_of_such_plans_
     assert python(*fuzz, "--op=argmax,argmin,abs", f"--report={tmp_path}").returncode == 0
     assert {record["verdict"] for record in results(tmp_path)} == {"pass", "skipped"}
     assert "no program can be made" in python(*fuzz, "--op=argmax").stderr
+
+
+def test_a_drawn_size_is_never_a_bool():
+    draws = [
+        BiasedDraw(np.random.default_rng(seed), np.dtype("float32"), None, (), np.dtype("int32")) for seed in range(50)
+    ]
+    assert {type(draw.size()) for draw in draws} == {int}

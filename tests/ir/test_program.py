@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.ir import DTYPES, bit_width, is_float, is_integral
 
 SAMPLE = Path(__file__).parents[1] / "data/program_v1.json"
 
@@ -85,3 +86,9 @@ def test_sorting_the_keys_of_its_json_changes_neither_a_program_nor_the_order_of
     read = cl.Program.from_json(json.dumps(json.loads(program.to_json()), sort_keys=True))
     assert {read} == {program}
     assert "select(%mask: bool[2], %x: f32[2], %y: f32[2])" in str(read)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_the_table_of_dtypes_agrees_with_numpy(dtype):
+    assert bit_width(dtype) == 8 * dtype.itemsize
+    assert (is_float(dtype), is_integral(dtype)) == ("float" in dtype.name, dtype.kind in "biu")

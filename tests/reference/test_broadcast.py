@@ -4,20 +4,22 @@ import numpy as np
 
 import cinn_like as cl
 from cinn_like.ir import INT64, TensorType
-from cinn_like.reference import Bounded, meaning
+from cinn_like.ops import Context
+from cinn_like.reference import Bounded, reference
 from cinn_like.reference._bounded import exact
+from cinn_like.reference.broadcast import _one_hot
 
 
 def isclose(x, y, rtol, atol):
     with np.errstate(all="ignore"):
-        return meaning.functions["isclose"](x, y, rtol, atol, equal_nan=False)
+        return reference.functions["isclose"](x, y, rtol, atol, equal_nan=False)
 
 
 def test_an_infinity_is_close_only_to_itself():
     result = isclose(exact(np.float32([1, -np.inf, np.inf])), exact(np.float32([np.inf] * 3)), 0.5, 0)
 
     assert result.value.tolist() == [False, False, True]
-    assert not result.in_doubt.any()
+    assert not result.is_ambiguous.any()
 
 
 def test_isclose_is_in_doubt_only_across_the_tolerance():
@@ -30,7 +32,7 @@ def test_isclose_is_in_doubt_only_across_the_tolerance():
 
 def test_one_hot_of_an_index_in_doubt_allows_each_candidate():
     index = Bounded(np.array(1), np.array(1), np.array(2), False)
-    result = meaning.functions["one_hot"](index, exact(7), exact(0), 4, -1, TensorType(INT64, (4,)))
+    result = _one_hot(Context(TensorType(INT64, (4,)), "cpu", False), index, exact(7), exact(0), 4, -1)
 
     assert (result.value.tolist(), result.low.tolist(), result.high.tolist()) == ([0, 7, 0, 0], [0] * 4, [0, 7, 7, 0])
 

@@ -29,7 +29,7 @@ def test_a_filled_value_has_one_right_answer(value, dtype, element):
     result = expected("fill_constant", [1], value, dtype=dtype)
 
     assert result.value.tolist() == [element]
-    assert not result.in_doubt.any()
+    assert not result.is_ambiguous.any()
 
 
 def test_a_float_outside_the_integer_dtype_is_left_out():

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from cinn_like.reference import Bounded, meaning
+from cinn_like.reference import Bounded, reference
 from cinn_like.reference._bounded import exact
 
 gather, lookup_table, scatter, scatter_add, scatter_assign = (
-    meaning.functions[op] for op in ("gather", "lookup_table", "scatter", "scatter_add", "scatter_assign")
+    reference.functions[op] for op in ("gather", "lookup_table", "scatter", "scatter_add", "scatter_assign")
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -56,7 +56,7 @@ def test_what_scatter_replaces_cannot_spoil_the_result(overwrite, expected):
     result = scatter(x, exact(np.int32([0, -2])), floats([4, 5]), overwrite)
 
     assert result.value.tolist() == expected
-    assert not result.in_doubt.any()
+    assert not result.is_ambiguous.any()
 
 
 @pytest.mark.parametrize(

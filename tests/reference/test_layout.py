@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.reference import Bounded, meaning
+from cinn_like.reference import Bounded, reference
 
 
 @pytest.mark.parametrize(
@@ -37,8 +37,8 @@ def test_doubt_travels_with_its_element():
     certain = np.array([9])
     x = Bounded(np.array([1, 2, 3]), np.array([0, 2, 3]), np.array([1, 2, 3]), np.array([False, True, False]))
 
-    joined = meaning.functions["concat"](xs=[x, Bounded(certain, certain, certain, False)], axis=0)
-    y = meaning.functions["reverse"](x=joined, axis=[0, -1])
+    joined = reference.functions["concat"](xs=[x, Bounded(certain, certain, certain, False)], axis=0)
+    y = reference.functions["reverse"](x=joined, axis=[0, -1])
 
     assert (y.low.tolist(), y.high.tolist()) == ([9, 3, 2, 0], [9, 3, 2, 1])
     assert y.left_out.tolist() == [False, False, True, False]

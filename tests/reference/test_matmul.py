@@ -7,7 +7,7 @@ import cinn_like as cl
 from cinn_like.checking import generate_feeds
 from cinn_like.checking._compare import compare
 from cinn_like.ir import FLOATS
-from cinn_like.reference import Bounded, expect, meaning
+from cinn_like.reference import Bounded, expect, reference
 from cinn_like.reference._bounded import exact
 from cinn_like.testing import cancelling
 
@@ -67,6 +67,6 @@ def test_an_integer_alpha_beyond_every_float_is_infinite(compute):
 def test_doubt_stays_in_its_own_row_and_column():
     value = np.ones((2, 1))
     x = Bounded(value.astype("f4"), value - 0.25, value + 0.25, np.array([[True], [False]]))
-    result = meaning.functions["linear"](x, exact(np.float32([[4, 0]])), exact(np.float32([1, 7])))
+    result = reference.functions["linear"](x, exact(np.float32([[4, 0]])), exact(np.float32([1, 7])))
     assert result.left_out.tolist() == [[True, True], [False, False]]
     np.testing.assert_allclose([result.low[1], result.high[1]], [[4, 7], [6, 7]], rtol=1e-5)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.reference import Bounded, meaning
+from cinn_like.reference import Bounded, reference
 from cinn_like.reference._bounded import exact
 
-dynamic_slice = meaning.functions["dynamic_slice"]
-dynamic_update_slice = meaning.functions["dynamic_update_slice"]
+dynamic_slice = reference.functions["dynamic_slice"]
+dynamic_update_slice = reference.functions["dynamic_update_slice"]
 
 
 def start(low, high, left_out=False):
@@ -44,7 +44,7 @@ def test_doubt_that_the_clamp_removes_is_gone():
     y = dynamic_slice(x=exact([5, 1, 7]), starts=[start(1, 900)], sizes=(2,))
 
     assert y.value.tolist() == [1, 7]
-    assert not y.in_doubt.any()
+    assert not y.is_ambiguous.any()
 
 
 def test_an_update_in_doubt_leaves_the_rest_exact():

@@ -5,10 +5,10 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from cinn_like.reference import Bounded, meaning
+from cinn_like.reference import Bounded, reference
 from cinn_like.reference._bounded import exact
 
-sort, argsort, top_k = (meaning.functions[op] for op in ("sort", "argsort", "top_k"))
+sort, argsort, top_k = (reference.functions[op] for op in ("sort", "argsort", "top_k"))
 
 
 def ranges(*ends):
@@ -25,7 +25,7 @@ def test_zeros_tie_and_so_do_nans(ascending, expected):
     order = argsort(exact(np.float32([0.0, -nan, -0.0, inf, nan])), 0, ascending)
 
     assert order.value.tolist() == expected
-    assert not order.in_doubt.any()
+    assert not order.is_ambiguous.any()
 
 
 def test_only_overlapping_ranges_may_change_places():
@@ -55,7 +55,7 @@ def test_subnormals_may_stay_where_they_were():
     result = sort(exact(x), 0, True)
 
     assert ((result.low <= x) & (x <= result.high)).all()
-    assert result.in_doubt.tolist() == [True, True, True, False]
+    assert result.is_ambiguous.tolist() == [True, True, True, False]
 
 
 def test_an_element_left_out_spoils_its_lane_alone():

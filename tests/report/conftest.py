@@ -4,10 +4,10 @@ import dataclasses
 
 import pytest
 
+from cinn_like.backends._backend import Environment
 from cinn_like.cli import main
 from cinn_like.report import Record, ReportWriter, describe_run
 from cinn_like.report._version1 import migrated
-from cinn_like.xla import Environment
 
 
 @pytest.fixture(scope="session")

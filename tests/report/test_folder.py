@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import cinn_like as cl
+from cinn_like.backends._backend import Environment
 from cinn_like.report import ReportWriter, describe_run, read_records, read_run
-from cinn_like.xla import Environment
 
 SAMPLE = Path(__file__).parents[1] / "data/report_v1"
 RUN = describe_run(Environment("cpu", "cpu", {"jaxlib": "0.10.2"}), {"seed": 0}, "suite")

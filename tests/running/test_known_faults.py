@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.backends._backend import Backend
 from cinn_like.checking import Failure, Symptom
 from cinn_like.checking._compare import compare
 from cinn_like.reference import expect
 from cinn_like.running import load_faults
 from cinn_like.running._known_faults import reconcile
 from cinn_like.testing._op_test import cases_of
-from cinn_like.testing._suite import suite_groups
-from cinn_like.xla import Backend, BackendError, Stage, Worker, worker_for
+from cinn_like.testing.suite import suite_groups
+from cinn_like.xla import BackendError, Stage, Worker, worker_for
 
 SAMPLE = Path(__file__).parents[1] / "data/known_faults_v1.toml"
 

@@ -23,13 +23,13 @@ if "cinn_like.xla._serve" in sys.orig_argv:
     lowering.functions["exp"] = lambda x: x.astype("int8")
 """,
     "reference": """
-from cinn_like.reference import meaning
-meaning.functions["exp"] = lambda x: 1 / 0
+from cinn_like.reference import reference
+reference.functions["exp"] = lambda x: 1 / 0
 """,
     "killed": """
 import os, signal
-from cinn_like.reference import meaning
-meaning.functions["exp"] = lambda x: os.kill(os.getpid(), signal.SIGKILL)
+from cinn_like.reference import reference
+reference.functions["exp"] = lambda x: os.kill(os.getpid(), signal.SIGKILL)
 """,
 }
 
@@ -143,7 +143,7 @@ def test_ctrl_c_is_one_line_and_leaves_an_unfinished_report(python, start_python
 
 def test_an_exception_in_triage_keeps_the_failure_and_the_run(python, results, tmp_path):
     plant = PLANTS["lowering"].replace('x.astype("int8")', "x * x + 7")
-    plant += "else:\n    from cinn_like.fuzz import _triage\n    _triage._STEPS = [lambda _: 1 / 0]"
+    plant += "else:\n    from cinn_like.triage import _triage\n    _triage.STEPS = [lambda _: 1 / 0]"
     (tmp_path / "sitecustomize.py").write_text(plant)
     assert python(*COMMANDS["fuzz"], f"--report={tmp_path}", path=tmp_path).returncode == 2
     broken = [record for record in results(tmp_path) if record["verdict"] == "broken"]

@@ -80,7 +80,7 @@ def test_a_plugin_is_not_blamed_for_what_jax_cannot_lower_and_is_told_that_it_ha
     for table in mlir._platform_specific_lowerings.values():
         table.pop(jax.lax.linalg.eigh_p, None), table.pop(jax.lax.linalg.svd_p, None)
     mlir._lowerings.pop(jax.lax.linalg.svd_p, None)
-    from cinn_like.xla import _pjrt
+    from cinn_like.backends import _pjrt
     _pjrt._CACHING_PLATFORMS = ()
 """
     (tmp_path / "sitecustomize.py").write_text(PLUGIN + unknown)

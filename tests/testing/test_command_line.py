@@ -131,3 +131,9 @@ def test_a_run_that_stops_at_its_first_failure_is_unfinished_and_lf_runs_that_ag
     assert done.returncode == 1 and "unfinished: stopped after 1 of 2 cases" in done.stdout
     (tmp_path / "sitecustomize.py").unlink()
     assert "1 case: 1 pass" in python(*run, "--lf", cwd=tmp_path).stdout
+
+
+def test_a_family_is_quiet_unless_asked(python):
+    quiet, verbose = (python(*FAMILY, "--op=reduce_any", *flags) for flags in ([], ["--", "-v"]))
+    assert "test_reduce_any" not in quiet.stdout + quiet.stderr and " cases: " in quiet.stdout
+    assert "test_reduce_any" in verbose.stderr

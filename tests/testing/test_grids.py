@@ -9,7 +9,7 @@ from cinn_like import testing as t
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing._session import Session
-from cinn_like.testing._suite import suite_groups
+from cinn_like.testing.suite import suite_groups
 
 
 def group(*grids):

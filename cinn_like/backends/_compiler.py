@@ -1,0 +1,32 @@
+"""What the worker needs of a backend, and which class serves which name."""
+
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from cinn_like.ir import Array
+from ._backend import OFFLINE, Backend, Environment
+
+if TYPE_CHECKING:
+    from jax.stages import Compiled, Lowered, Traced
+
+#: By name, since importing one imports jax. Any other backend is a PJRT platform.
+_CLASSES = {OFFLINE: "cinn_like.backends._offline:OfflineCompiler"}
+_PJRT = "cinn_like.backends._pjrt:PjrtCompiler"
+
+
+class Compiler(Protocol):
+    def describe(self) -> Environment: ...
+
+    def trace(self, function: Callable[..., Any], arguments: Sequence[Any]) -> "Traced":
+        """The function, ready to be lowered for this backend."""
+
+    def compile(self, lowered: "Lowered", options: Mapping[str, Any]) -> "Compiled": ...
+
+    def run(self, compiled: "Compiled", arguments: Sequence[Any]) -> list[Array] | None:
+        """None from a backend that only compiles."""
+
+
+def open_compiler(backend: Backend) -> Compiler:
+    compiler: Compiler = pkgutil.resolve_name(_CLASSES.get(backend.name or "", _PJRT))(backend)
+    return compiler

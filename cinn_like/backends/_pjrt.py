@@ -1,0 +1,70 @@
+"""A backend that JAX can run programs on: the CPU, a GPU or a PJRT plugin."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import chex
+import jax
+import numpy as np
+
+from cinn_like.ir import Array, Error, did_you_mean
+from ._backend import OFFLINE, Backend, Environment
+from ._versions import has_cuda_plugin, versions
+
+_USUAL_NAMES = ("cpu", "cuda", OFFLINE, "rocm", "tpu")
+
+#: JAX ignores its compilation cache on any other platform.
+_CACHING_PLATFORMS = ("cpu", "gpu", "tpu", "neuron")
+
+
+class PjrtCompiler:
+    def __init__(self, backend: Backend) -> None:
+        name = "cuda" if backend.name == "gpu" else backend.name  # to JAX, "gpu" demands ROCm too
+        self._name, devices = _default_devices() if name is None else (name, _named_devices(name))
+        self.device = devices[backend.slot % len(devices)]
+        jax.config.update("jax_default_device", self.device)
+        self._ignores_cache = backend.cache is not None and self.device.platform not in _CACHING_PLATFORMS
+
+    def describe(self) -> Environment:
+        warnings = (f"--cache has no effect: JAX caches no programs for {self._name}",) if self._ignores_cache else ()
+        return Environment(self._name, self.device.device_kind, versions(), warnings=warnings)
+
+    def trace(self, function: Callable[..., Any], arguments: Sequence[Any]) -> jax.stages.Traced:
+        return jax.jit(function).trace(*arguments)
+
+    def compile(self, lowered: jax.stages.Lowered, options: Mapping[str, Any]) -> jax.stages.Compiled:
+        return lowered.compile(dict(options))
+
+    def run(self, compiled: jax.stages.Compiled, arguments: Sequence[Any]) -> list[Array]:
+        results = compiled(*arguments)
+        chex.assert_tree_is_on_device(results, device=self.device)
+        return [np.asarray(result) for result in results]
+
+
+def _default_devices() -> tuple[str, list[Any]]:
+    try:
+        return "cuda", jax.local_devices(backend="cuda")
+    except RuntimeError:
+        return "cpu", jax.local_devices(backend="cpu")
+    except AssertionError as cause:  # JAX_PLATFORMS names CUDA alone, and no GPU is there
+        raise _no_cuda(cause) from None
+
+
+def _named_devices(name: str) -> list[Any]:
+    jax.config.update("jax_platforms", name)
+    try:
+        return list(jax.local_devices(backend=name))
+    except (RuntimeError, AssertionError) as cause:  # jax asserts when CUDA is named and no GPU is there
+        if name == "cuda":
+            raise _no_cuda(cause) from None
+        if name in _USUAL_NAMES:
+            raise Error(f"the backend {name!r} is not available: {cause}") from None
+        raise Error(f"there is no backend {name!r}{did_you_mean(name, _USUAL_NAMES)}\n{cause}") from None
+
+
+def _no_cuda(cause: Exception) -> Error:
+    lacks = [str(cause) if isinstance(cause, RuntimeError) else "no NVIDIA GPU was found"]
+    if not has_cuda_plugin():
+        lacks.append("JAX's CUDA plugin is not installed (the extra cuda12 or cuda13 brings it)")
+    advice = f"--backend={OFFLINE} compiles for a GPU without one"
+    return Error(f"the backend 'cuda' is not available: {', and '.join(lacks)}. {advice}")

@@ -1,0 +1,189 @@
+"""Each op's checklist: what its default cases cover, and what its type rule makes impossible."""
+
+import enum
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cinn_like.ir import ALL, Error, FusionClass, Node, Shape, format_value, variables_of
+from cinn_like.ops import Op
+from cinn_like.testing import OpTest
+from cinn_like.testing.suite import Case, cases_of
+from ._probe import Probe, shapes_in
+
+
+class Topic(enum.StrEnum):
+    RANK = "rank"
+    SIZES = "sizes"
+    EMPTY = "0-size"
+    DTYPE = "dtype"
+    BROADCAST = "broadcast"
+    ATTRIBUTE = "attribute"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Box:
+    topic: Topic
+    label: str
+    is_ticked: bool
+    #: Why no case can tick it.
+    obstacle: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return not self.is_ticked and self.obstacle is None
+
+
+@dataclass(frozen=True)
+class Checklist:
+    op: Op
+    fusion_classes: Sequence[FusionClass]
+    #: The operand whose shape the boxes for ranks and sizes are about.
+    main_role: str
+    case_count: int
+    boxes: Sequence[Box]
+
+    @property
+    def open_boxes(self) -> list[Box]:
+        return [box for box in self.boxes if box.is_open]
+
+
+@dataclass(frozen=True)
+class _ShapeGoal:
+    topic: Topic
+    label: str
+    is_met: Callable[[Shape], bool]
+    #: A size that, put into a plain shape, may meet the goal.
+    size: int | None = None
+
+    def offers(self, plain_shapes: Iterable[Shape]) -> Iterable[Shape]:
+        varied = (variant for shape in plain_shapes for variant in self._variants(shape))
+        return dict.fromkeys(filter(self.is_met, varied))
+
+    def _variants(self, shape: Shape) -> Iterator[Shape]:
+        """The size goes on one axis, on the last two for the sake of square matrices, and on all."""
+        if self.size is None:
+            yield shape
+            return
+        axes = range(len(shape))
+        for chosen in [*([axis] for axis in axes), axes[-2:], axes]:
+            yield tuple(self.size if axis in chosen else shape[axis] for axis in axes)
+
+
+def _rank(rank: int) -> _ShapeGoal:
+    return _ShapeGoal(Topic.RANK, str(rank), lambda shape: len(shape) == rank)
+
+
+_SHAPE_GOALS = [
+    *map(_rank, range(6)),
+    _ShapeGoal(Topic.SIZES, "an axis of 1", lambda shape: 1 in shape and max(shape) > 1 and 0 not in shape, 1),
+    _ShapeGoal(Topic.SIZES, "below 1024", lambda shape: any(1 < size < 1024 for size in shape) and 0 not in shape),
+    _ShapeGoal(Topic.SIZES, "above 1024", lambda shape: any(size > 1024 for size in shape) and 0 not in shape, 2048),
+    _ShapeGoal(Topic.SIZES, "all ones", lambda shape: set(shape) == {1}, 1),
+    _ShapeGoal(Topic.EMPTY, "first", lambda shape: 0 in shape[:1], 0),
+    _ShapeGoal(Topic.EMPTY, "middle", lambda shape: 0 in shape[1:-1], 0),
+    _ShapeGoal(Topic.EMPTY, "last", lambda shape: 0 in shape[1:][-1:], 0),
+]
+
+
+def checklists(ops: Iterable[Op], groups: Iterable[type[OpTest]]) -> list[Checklist]:
+    cases = defaultdict(list)
+    for case in itertools.chain(*map(cases_of, groups)):
+        if not case.count_kernels:  # a chain is about its fusion, and must not hide a gap in an op's own cases
+            cases[case.op].append(case)
+    return [checklist(op, cases[op.name]) for op in ops]
+
+
+def checklist(op: Op, cases: Sequence[Case]) -> Checklist:
+    probe = Probe(op)
+    shaped = _calls(_in_groups(cases, "Shape", "Broadcast"))
+    boxes = [
+        *_shape_boxes(probe, shaped),
+        *_dtype_boxes(op, _calls(_in_groups(cases, "Dtype"))),
+        *_broadcast_boxes(probe, shaped),
+        *_attribute_boxes(probe, cases),
+        *_refusal_boxes(op, _in_groups(cases, "Invalid")),
+    ]
+    return Checklist(op, probe.fusion_classes, probe.main_role, len(cases), boxes)
+
+
+def _in_groups(cases: Iterable[Case], *endings: str) -> list[Case]:
+    return [case for case in cases if case.group.endswith(endings)]
+
+
+def _calls(cases: Iterable[Case]) -> list[Node]:
+    """The calls that valid cases make of their own op."""
+    calls = []
+    for case in cases:
+        if case.broken_rule is None:
+            try:
+                calls += [node for node in case.program().nodes if node.op == case.op]
+            except Error as refusal:
+                raise Error(f"{case.id} cannot be built: {refusal}") from None
+    return calls
+
+
+def _shape_boxes(probe: Probe, calls: Iterable[Node]) -> Iterator[Box]:
+    shapes = {shape for node in calls for shape in shapes_in(node, probe.main_role)}
+    for goal in _SHAPE_GOALS:
+        is_met = any(map(goal.is_met, shapes))
+        obstacle = None if is_met else probe.refusal_of_shapes(goal.offers(probe.plain_shapes))
+        yield Box(goal.topic, goal.label, is_met, obstacle)
+
+
+def _dtype_boxes(op: Op, calls: Sequence[Node]) -> Iterator[Box]:
+    used = set(map(op.dtype_of, calls))
+    yield from (Box(Topic.DTYPE, dtype.name, dtype in used) for dtype in op.dtypes)
+    for operand, dtypes in op.own_dtypes.items():
+        used = {x.dtype for node in calls for x in variables_of(node.operands[operand])}
+        yield from (Box(Topic.DTYPE, f"{operand}: {dtype}", dtype in used) for dtype in dtypes)
+
+
+def _broadcast_boxes(probe: Probe, calls: Sequence[Node]) -> list[Box]:
+    if broadcastable := list(filter(probe.can_broadcast, probe.operands)):
+        return [
+            Box(Topic.BROADCAST, f"{operand} stretched", any(probe.is_broadcast(node, operand) for node in calls))
+            for operand in broadcastable
+        ]
+    if all(len(node.inputs) < 2 for node in probe.calls):
+        obstacle = "there is no second operand"
+    elif refusal := probe.refusal_to_broadcast():
+        obstacle = f"with an axis shrunk to 1, {refusal}"
+    else:
+        obstacle = "the rule ties no operand's sizes to another's"
+    return [Box(Topic.BROADCAST, "of an operand", False, obstacle)]
+
+
+def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
+    choices = {name: kind.choices for name, kind in probe.op.kinds.items() if kind.choices}
+    if probe.op.data_operands:  # otherwise the dtype boxes are about the result's dtype already
+        choices |= {name: ALL for name, value in probe.calls[0].attrs.items() if isinstance(value, np.dtype)}
+    calls = _calls(cases) if choices else []
+    for name, values in choices.items():
+        for value in values:
+            is_used = any(node.attrs[name] == value for node in calls)
+            obstacle = None if is_used else probe.refusal_of_value(name, value)
+            yield Box(Topic.ATTRIBUTE, f"{name}={format_value(value)}", is_used, obstacle)
+
+
+def _refusal_boxes(op: Op, cases: Iterable[Case]) -> Iterator[Box]:
+    refusals = [(case, refusal) for case in cases if "dtype must be one of" in (refusal := _refusal_of(case))]
+    tried = {case.dtype for case, _ in refusals}
+    yield from (Box(Topic.REFUSED, dtype.name, dtype in tried) for dtype in ALL if dtype not in op.dtypes)
+    for operand, dtypes in op.own_dtypes.items():
+        if complaints := [f"{operand} is {dtype}," for dtype in ALL if dtype not in dtypes]:
+            is_tried = any(complaint in refusal for complaint in complaints for _, refusal in refusals)
+            yield Box(Topic.REFUSED, f"{operand}: another dtype", is_tried)
+
+
+def _refusal_of(case: Case) -> str:
+    """Empty unless the case expects a refusal and gets one."""
+    try:
+        case.program()
+    except Error as refusal:
+        return str(refusal) if case.broken_rule is not None else ""
+    return ""

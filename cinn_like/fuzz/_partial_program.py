@@ -1,0 +1,82 @@
+"""A program under construction, with the reference's result for each tensor so far."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import Array, Error, Job, Node, Program, TensorType, Variable, producers_of, require, results_of
+from cinn_like.ops import OPS, GraphBuilder
+from cinn_like.reference import Bounded, expect_input, expect_node
+from ._planner import Vocabulary
+
+MOST_NODES = 11
+
+
+class PartialProgram:
+    """A call that would make the program illegal or too large raises `Error`, and `tentatively` undoes it."""
+
+    def __init__(self, vocabulary: Vocabulary, most_elements: int) -> None:
+        self._graph = GraphBuilder()
+        self.nodes = self._graph.nodes
+        #: Inputs and results, in the order that they were made.
+        self.values: dict[Variable, Bounded] = {}
+        self.constants: set[Variable] = set()
+        self._vocabulary, self._most_elements = vocabulary, most_elements
+
+    @contextlib.contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Swallows an `Error`, and undoes what the block had added before it."""
+        checkpoint, values = self._graph.checkpoint(), len(self.values)
+        try:
+            yield
+        except Error:
+            self._graph.roll_back(checkpoint)
+            while len(self.values) > values:
+                self.constants.discard(self.values.popitem()[0])
+
+    def require_room_for(self, x: TensorType) -> None:
+        require(max(x.size, *x.shape, 0) <= self._most_elements and x.rank <= 8, "too large")
+        require(x.dtype in self._vocabulary.dtypes, "no such dtype")
+
+    def input(self, data: Array, is_constant: bool) -> Variable:
+        variable = self._graph.input(f"x{len(self._graph.inputs)}", TensorType(data.dtype, data.shape))
+        self.values[variable] = expect_input(data)
+        if is_constant:
+            self.constants.add(variable)
+        return variable
+
+    def call(self, name: str, /, **given: Any) -> Variable:
+        """Adds a node, and returns its first result."""
+        require(name in self._vocabulary.ops and len(self.nodes) < MOST_NODES, "no room for this op")
+        outputs = self._graph.call(OPS[name], OPS[name].bind((), given))
+        for result in outputs:
+            self.require_room_for(result.type)
+        self.values.update(zip(outputs, expect_node(self.nodes[-1], self.values), strict=True))
+        return outputs[0]
+
+    def producer(self, x: Variable) -> Node | None:
+        return producers_of(self.nodes).get(x)
+
+    def judged_share(self, x: Variable) -> float:
+        """The share of the elements on which a following op could still be judged."""
+        return 1 - np.count_nonzero(self.values[x].poison) / max(x.size, 1)
+
+    def is_uniform(self, x: Variable) -> bool:
+        """Whether all elements are alike, so that any mix-up of them would go unseen."""
+        value = self.values[x].wide
+        return x.size > 1 and bool((value == value.flat[0]).all() or (value != value).all())
+
+    def are_equal(self, x: Variable, y: Variable) -> bool:
+        return x.type == y.type and self.values[x].value.tobytes() == self.values[y].value.tobytes()
+
+    def job(self, name: str, also_returned: Sequence[Variable] = ()) -> Job:
+        """Returns the results that no node uses."""
+        used = {x for node in self.nodes for x in node.inputs}
+        results = results_of(self.nodes)
+        inputs = tuple(x for x in self._graph.inputs if x in used)
+        outputs = tuple(x for x in results if x not in used or x in also_returned)
+        feeds = {x.name: self.values[x].value for x in inputs}
+        constants = frozenset(x.name for x in inputs if x in self.constants)
+        return Job(Program(name, inputs, tuple(self.nodes), outputs), feeds, constants)

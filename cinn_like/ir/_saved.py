@@ -1,0 +1,92 @@
+"""The stored form of a job: a saved program. docs/formats.md describes it."""
+
+import json
+import math
+import zlib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ._arrays import Pattern, packed, pattern_of, spelled, unpacked
+from ._dtypes import BOOL, Array, is_float
+from ._errors import Error, require, require_known
+from ._graph import Variable
+from ._job import Job
+from ._program import Program
+
+_KEYS = ("version", "name", "inputs", "nodes", "outputs", "data", "constants", "cotangents")
+
+
+def job_to_json(job: Job) -> str:
+    """The program's own JSON, with the job's data in further fields. A line for each node and each array."""
+    document = json.loads(job.program.to_json())
+    document["data"] = {name: _stored(feed) for name, feed in job.feeds.items()}
+    document["constants"] = sorted(job.constants)
+    document["cotangents"] = {str(position): _stored(array) for position, array in job.cotangents.items()}
+
+    def text(key: str, value: Any) -> str:
+        if value and key in ("inputs", "nodes"):
+            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        if value and isinstance(value, dict):
+            return "{\n    " + ",\n    ".join(json.dumps({k: v})[1:-1] for k, v in value.items()) + "\n  }"
+        return json.dumps(value)
+
+    return "{\n" + ",\n".join(f'  "{key}": {text(key, value)}' for key, value in document.items()) + "\n}\n"
+
+
+def _stored(array: Array) -> dict[str, Any]:
+    def strict(number: Any) -> Any:
+        return number if math.isfinite(number) else spelled(number)
+
+    if (pattern := pattern_of(array)) is None:
+        return {"packed": packed(array)}
+    but = {str(position): strict(number) for position, number in pattern.but.items()}
+    return {"values": list(map(strict, pattern.values))} | ({"but": but} if but else {})
+
+
+def job_from_json(text: str | bytes) -> Job:
+    """Its feeds are only those that the text gives."""
+    program, document = Program.from_json(text), json.loads(text)
+    for key in document:
+        require_known(key, _KEYS, f"unknown field {key!r}")
+    inputs = {x.name: x for x in program.used_inputs}
+    unused = {x.name for x in program.inputs} - inputs.keys()
+    outputs = {str(position): x for position, x in enumerate(program.outputs) if is_float(x.dtype)}
+    constants = document.get("constants", [])
+    is_list = isinstance(constants, list) and all(name in [*inputs, *unused] for name in constants)
+    require(is_list, "`constants` must list names of inputs")
+    cotangents = {int(key): x for key, x in _arrays(document, "cotangents", outputs).items()}
+    return Job(program, _arrays(document, "data", inputs, unused), frozenset(constants), cotangents)
+
+
+def _arrays(
+    document: Mapping[str, Any], key: str, variables: Mapping[str, Variable], unused: Collection[str] = ()
+) -> dict[str, Array]:
+    entries = document.get(key, {})
+    require(isinstance(entries, dict), f"`{key}` must be an object")
+    arrays = {}
+    for name, entry in entries.items():
+        if name in unused:
+            continue
+        require(name in variables, f"`{key}` has {name!r}, which is not one of {', '.join(variables)}")
+        try:
+            arrays[name] = _array(entry, variables[name])
+        except (ValueError, TypeError, AttributeError, IndexError, OverflowError, zlib.error) as cause:
+            raise Error(f"`{key}` of {variables[name]}: {cause}") from None
+    return arrays
+
+
+def _array(entry: Any, x: Variable) -> Array:
+    def number(value: Any) -> Any:
+        if is_float(x.dtype):
+            return float(value)
+        require(isinstance(value, int) and (x.dtype != BOOL or value in (0, 1)), f"{value!r} is no {x.dtype}")
+        return value
+
+    is_known = isinstance(entry, dict) and set(entry) in ({"packed"}, {"values"}, {"values", "but"})
+    require(is_known, "it must be an object with `values` and perhaps `but`, or with `packed`")
+    if "packed" in entry:
+        return unpacked(entry["packed"], x.dtype, x.shape)
+    values = entry["values"]
+    require(isinstance(values, list) and min(x.size, 1) <= len(values) <= x.size, f"give from 1 to {x.size} values")
+    but = {int(position): number(value) for position, value in entry.get("but", {}).items()}
+    return Pattern(list(map(number, values)), but).filled(x.dtype, x.shape)

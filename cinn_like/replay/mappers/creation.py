@@ -1,0 +1,80 @@
+"""Tensors that are made from a shape and a value."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import BOOL, FLOAT32, INT64, DType, Variable, accumulator, finfo, is_float, is_integral, require
+from .._arguments import Ints, Scalar, Sizes
+from .._graph import Graph
+from .._mapper import maps
+from .._refusals import unrecorded
+
+
+def _or(dtype: DType | None, default: DType) -> DType:
+    return default if dtype is None else dtype
+
+
+@maps("empty")
+def empty(g: Graph, shape: Sizes, dtype: DType | None = None) -> Variable:
+    g.require_room(shape)
+    return g.empty(shape, _or(dtype, FLOAT32))
+
+
+@maps("empty_like")
+def empty_like(g: Graph, x: Variable, dtype: DType | None = None) -> Variable:
+    return g.empty(x.shape, _or(dtype, x.dtype))
+
+
+@maps("full")
+def full(g: Graph, shape: Ints, fill_value: Scalar | str, dtype: DType | None = None) -> Variable:
+    return g.filled(shape, fill_value, _or(dtype, BOOL if isinstance(fill_value, bool) else FLOAT32))
+
+
+@maps("full_like")
+def full_like(g: Graph, x: Variable, fill_value: Scalar | str, dtype: DType | None = None) -> Variable:
+    dtype = _or(dtype, x.dtype)
+    if x.size and dtype != BOOL and isinstance(fill_value, int | float) and abs(fill_value) < math.inf:
+        limits = finfo(dtype) if is_float(dtype) else np.iinfo(dtype)
+        require(float(limits.min) <= fill_value <= float(limits.max), f"fill_value is out of range for {dtype}")
+    return g.filled(x.shape, fill_value, dtype)
+
+
+def _constant(name: str, value: int) -> None:
+    @maps(name)
+    def of_shape(g: Graph, shape: Sizes, dtype: DType | None = None) -> Variable:
+        return full(g, shape, value, dtype)
+
+    @maps(f"{name}_like")
+    def like(g: Graph, x: Variable, dtype: DType | None = None) -> Variable:
+        return full_like(g, x, value, dtype)
+
+
+_constant("zeros", 0)
+_constant("ones", 1)
+
+
+@maps("arange")
+def arange(
+    g: Graph, start: Scalar = 0, end: Scalar | None = None, step: Scalar = 1, dtype: DType | None = None
+) -> Variable:
+    if isinstance(start, Variable) or isinstance(end, Variable) or isinstance(step, Variable):
+        raise unrecorded("start, end or step")
+    given = (0, start, step) if end is None else (start, end, step)
+    require(all(abs(number) < 2**63 for number in given), "start, end and step must be finite")
+    dtype = _or(dtype, INT64 if all(isinstance(number, int) for number in given) else FLOAT32)
+    if is_integral(dtype):
+        first, last, stride = map(int, given)
+        return g.arange(first, last, stride, dtype)
+    # Paddle rounds all three to the dtype before it counts the elements.
+    with np.errstate(all="ignore"):
+        low, high, pace = np.array(given, float).astype(dtype).astype(accumulator(dtype))
+        count = np.ceil((high - low) / pace)
+    require(np.isfinite(count), "step must not be 0, and all three must fit the dtype")
+    return g.arange(float(low), float(low) + (float(count) - 0.5) * float(pace), float(pace), dtype)
+
+
+@maps("assign")
+def assign(g: Graph, x: Any, output: Variable | None = None) -> Variable:
+    return g.identity(g.literal([x] if isinstance(x, int | float) else x))

@@ -1,0 +1,51 @@
+"""report.html: one file that needs no network. The charts are plain HTML; a script pages through the cases."""
+
+import base64
+import hashlib
+import importlib.resources
+from pathlib import Path
+
+from cinn_like.ir import ALL, FatalError, short_name
+from .._accuracy import figure
+from .._folder import read_records, read_run
+from .._text import printable
+from ._content import content_of, short_api
+
+PAGE = "report.html"
+
+_SHORT_NAMES = {dtype.name: short_name(dtype) for dtype in ALL}
+
+
+def write_html(folder: Path) -> Path:
+    import jinja2  # late, since only a run with --report needs it
+
+    run = read_run(folder)
+    style, script = (
+        (importlib.resources.files(__package__) / name).read_text(encoding="utf-8") for name in ("page.css", "page.js")
+    )
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    jinja.filters.update(
+        figure=figure,
+        printable=lambda text: printable(str(text)),
+        short_api=short_api,
+        short=lambda dtype: _SHORT_NAMES.get(dtype, dtype or "none"),
+        thousands="{:,}".format,
+    )
+    template = run["command"] if run["command"] in ("fuzz", "replay") else "suite"
+    page = jinja.get_template(f"{template}.html.jinja").stream(
+        content_of(run, list(read_records(folder)), folder),
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    try:
+        page.dump(str(folder / PAGE), encoding="utf-8", errors="backslashreplace")
+    except OSError as cause:
+        raise FatalError(f"cannot write {folder / PAGE}: {cause.strerror}") from None
+    return folder / PAGE

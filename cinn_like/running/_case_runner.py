@@ -1,0 +1,139 @@
+"""The one path from a job to its record, under the flags of a run."""
+
+import dataclasses
+import functools
+import hashlib
+import re
+import time
+from pathlib import Path
+
+from cinn_like.backends import Backend, Environment
+from cinn_like.checking import FAILING, Result, Verdict, judge, own_fault
+from cinn_like.ir import FatalError, Job
+from cinn_like.report import Record, writing_to
+from cinn_like.xla import Controls, worker_for
+from ._faults_file import load_faults
+from ._flags import RunFlags
+from ._known_faults import Fault, KnownFaults, reconcile
+from ._profile import Profile, load_profile
+from ._task import Task
+
+_LONGEST_FILE_NAME = 200
+
+
+class CaseRunner:
+    """There is one in each process that checks cases. `slot` tells them apart.
+
+    `backend` is the one that the run's top process found. Without it, each process would choose its own default.
+    `variables` are added to the backend's environment.
+    """
+
+    def __init__(
+        self, flags: RunFlags, slot: int = 0, backend: str | None = None, variables: tuple[tuple[str, str], ...] = ()
+    ) -> None:
+        self.flags = flags
+        self._known = KnownFaults() if flags.no_known_faults else load_faults(flags.known_faults)
+        self.profile = Profile() if flags.profile is None else load_profile(flags.profile)
+        options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
+        cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
+        lacks = self.profile.unsupported_dtypes
+        name = backend or flags.backend
+        self.worker = worker_for(Backend(name, cache, options, flags.gpu_target, slot, lacks, variables))
+        for folder in filter(None, (flags.dump, cache)):
+            _make_folder(Path(folder))
+
+    @functools.cached_property
+    def environment(self) -> Environment:
+        """`FatalError` if the backend cannot start."""
+        return self.worker.ready()
+
+    @functools.cached_property
+    def faults(self) -> list[Fault]:
+        """The known faults of this backend and version."""
+        return [fault for fault in self._known.faults if fault.is_in(self.environment.backend, self._jaxlib)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the whole run."""
+        newer = (
+            f"jaxlib {self._jaxlib} is newer than {self._known.measured_up_to}, the last that the known faults were "
+            "measured on. A listed case that passes only warns, and a failure may be a new fault"
+        )
+        return [*self.environment.warnings, *([newer] if self._known.predates(self._jaxlib) else [])]
+
+    @property
+    def headline(self) -> str:
+        found = self.environment
+        line = f"backend {found.backend} ({found.device}), jaxlib {self._jaxlib}, seed {self.flags.seed}"
+        return "\n".join([", ".join([line, *found.assignments]), *(f"note: {note}" for note in self.notes)])
+
+    @property
+    def _jaxlib(self) -> str:
+        return self.environment.versions["jaxlib"]
+
+    def run(self, task: Task) -> Record:
+        """Raises only `FatalError`. Any other exception costs this one case, as a crash of the backend does."""
+        assignments = self.environment.assignments
+        started, job = time.perf_counter(), None
+        try:
+            made = task.job()
+            job = made if isinstance(made, Job) else None
+            result = made if isinstance(made, Result) else self._examine(task, made)
+        except FatalError:
+            raise
+        except Exception as error:
+            result = own_fault(error)
+        seconds = time.perf_counter() - started
+        if job is not None and result.verdict in FAILING:
+            result = self._explained(task, job, result)
+        record = task.record(result, seconds, job, assignments)
+        return dataclasses.replace(record, warning=True) if self._only_warns(task, result) else record
+
+    def _examine(self, task: Task, job: Job) -> Result:
+        if lacking := self.profile.lacking(job.program):
+            return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
+        dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, _file_name(task.id)))
+        result = judge(job, self.worker, self.flags.case_timeout, Controls(dump=dump))
+        if result.verdict == Verdict.PASS and task.is_authored and result.left_out_share > 0.5:
+            message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
+            return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
+        if result.verdict == Verdict.PASS and result.left_out and not result.judged:
+            return dataclasses.replace(result, verdict=Verdict.SKIPPED, message="no element of the result is defined")
+        return reconcile(result, [fault for fault in self.faults if fault.lists(task.id)])
+
+    def _explained(self, task: Task, job: Job, result: Result) -> Result:
+        try:
+            return task.explain(job, result, self)
+        except FatalError:
+            raise
+        except Exception as error:
+            message = f"{own_fault(error).message}\nIt came while looking into this failure:\n{result.message}"
+            return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
+
+    def _only_warns(self, task: Task, result: Result) -> bool:
+        if result.verdict != Verdict.FIXED:
+            return result.verdict == Verdict.INCONCLUSIVE and task.is_random
+        is_pinned = any(fault.name == result.fault and fault.is_pinned for fault in self.faults)
+        return self._known.predates(self._jaxlib) and not is_pinned
+
+
+def _start_dump(job: Job, folder: Path) -> Path:
+    _make_folder(folder)
+    with writing_to(folder):
+        for stale in [folder / "stablehlo.mlir", folder / "optimized.hlo", *folder.glob("kernels*.ptx")]:
+            stale.unlink(missing_ok=True)
+        (folder / "program.txt").write_text(f"{job.program}\n", encoding="utf-8", errors="backslashreplace")
+        (folder / "program.json").write_text(f"{job.program.to_json()}\n", encoding="utf-8")
+    return folder
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as cause:
+        raise FatalError(f"cannot make the folder {folder}: {cause.strerror}") from None
+
+
+def _file_name(case_id: str) -> str:
+    name = re.sub(r"[^\w.-]", "_", case_id, flags=re.ASCII)[:_LONGEST_FILE_NAME]
+    return name if name == case_id else f"{name}-{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"

@@ -1,0 +1,82 @@
+"""Keeps the records of a run, and shows them as they come."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import Any
+
+from cinn_like.report import Record, ReportWriter, Summary, describe_run, printable, read_records, write_html
+from ._case_runner import CaseRunner
+from ._progress import Progress
+
+
+class Recorder:
+    """There is one in a run, in its top process. Any method raises `FatalError` if the report cannot be written."""
+
+    def __init__(self, runner: CaseRunner, command: str = "suite") -> None:
+        flags = runner.flags
+        self.summary = Summary()
+        #: The cases that an earlier part of a resumed run has checked.
+        self.done: set[str] = set()
+        self.folder = None if flags.report is None else Path(flags.report)
+        self._environment = runner.environment
+        self._writer: ReportWriter | None = None
+        self._progress: Progress | None = None
+        self._planned: int | None = None
+        self._started = time.monotonic()
+        if self.folder is not None:
+            run = describe_run(self._environment, dataclasses.asdict(flags), command) | dict(notes=runner.notes)
+            self._writer = ReportWriter(self.folder, run, flags.resume)
+            self._planned = self._writer.run["planned"]
+            self._started -= self._writer.run.get("seconds") or 0
+            for record in read_records(self.folder):
+                self.done.add(record.id)
+                self.summary.add(record)
+
+    def plan(self, remaining: int | None, **facts: Any) -> None:
+        """Notes how many cases are still to run, if that is known. `facts` are further fields for run.json."""
+        if remaining is not None:
+            # Resuming a part of a run does not make the rest of it any less due.
+            self._planned = max(self._planned or 0, len(self.done) + remaining)
+        self.note(planned=self._planned, **facts)
+
+    def note(self, **facts: Any) -> None:
+        if self._writer is not None:
+            self._writer.update(**facts)
+
+    def show_progress(self, remaining: int | None) -> None:
+        """Shows progress and failures from now on."""
+        if self._progress is None:
+            self._progress = Progress(remaining, self.summary.counts)
+            if self.done:
+                self.say(f"resuming: {len(self.done)} cases are done")
+
+    def say(self, text: str) -> None:
+        (print if self._progress is None else self._progress.say)(printable(text))
+
+    def keep(self, record: Record, quietly: bool = False) -> None:
+        if self._writer is not None:
+            self._writer.add(record)
+        self.summary.add(record)
+        if self._progress is not None:
+            if (not record.ok or record.warning) and not quietly:
+                self.say(record.describe(self._environment))
+            self._progress.advance()
+
+    def close(self, ran_to_its_end: bool) -> None:
+        """Prints the summary, which ends with the count of each verdict."""
+        if self._progress is not None:
+            self._progress.close()
+        recorded = self.summary.counts.total()
+        planned = recorded if self._planned is None and ran_to_its_end else self._planned
+        finished = ran_to_its_end and recorded >= (planned or 0)
+        if recorded:
+            if not finished:
+                print(f"unfinished: stopped after {recorded}{f' of {planned}' if planned else ''} cases")
+            print(f"{self.summary}  ({self._environment})", flush=True)
+        if self._writer is not None and self.folder is not None:
+            try:
+                self.note(planned=planned, finished=finished, seconds=round(time.monotonic() - self._started, 1))
+            finally:
+                self._writer.close()
+            write_html(self.folder)

@@ -1,0 +1,89 @@
+"""Shrinks the graph: fewer nodes, and plainer ones.
+
+Candidates come smallest first. Most of them then pass, which is cheaper than a crash and its new process.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from cinn_like.ir import BOOL, FLOAT32, FLOATS, INT32, Job, Variable, results_of, variables_in, with_dtypes
+from cinn_like.ops import OPS
+from ._locating import intermediates, part_of
+from ._rebuilding import rebuilt, with_node
+from ._shrinker import Candidates, Shrinker
+
+
+def drop_nodes(shrinker: Shrinker) -> None:
+    shrinker.attempt(dataclasses.replace(shrinker.job, cotangents={}))
+    shrinker.first(_beginnings(shrinker.job))
+    shrinker.first(_endings(shrinker.job))
+    shrinker.exhaust(_with_a_piece_less)
+
+
+def simplify_nodes(shrinker: Shrinker) -> None:
+    shrinker.exhaust(_with_fewer_constants)
+    shrinker.exhaust(_with_a_plainer_op)
+    shrinker.exhaust(_with_a_plainer_dtype)
+
+
+def _beginnings(job: Job) -> Candidates:
+    return (rebuilt(part_of(job, [result])) for node in job.program.nodes for result in node.outputs)
+
+
+def _endings(job: Job) -> Iterator[Job | None]:
+    """The last nodes, fed what the reference gives for the others."""
+    nodes, values = job.program.nodes, intermediates(job)
+    for start in reversed(range(1, len(nodes))):
+        given = {x: values[x] for x in results_of(nodes[:start])}
+        yield rebuilt(part_of(job, job.program.outputs, given))
+
+
+def _with_a_piece_less(job: Job) -> Iterator[Job | None]:
+    nodes, outputs, values = job.program.nodes, job.program.outputs, intermediates(job)
+    for position in range(len(outputs)) if len(outputs) > 1 else ():
+        yield rebuilt(part_of(job, outputs[:position] + outputs[position + 1 :]))
+    known = _known_at_compile_time(job)
+    for node in reversed(nodes[:-1]):
+        cut = part_of(job, outputs, {x: values[x] for x in node.outputs})
+        yield rebuilt(cut)
+        if known.issuperset(node.outputs):
+            yield rebuilt(dataclasses.replace(cut, constants=cut.constants | {x.name for x in node.outputs}))
+    for node in nodes:
+        for operand in node.inputs if len(node.outputs) == 1 else ():
+            yield rebuilt(job, aliases={node.outputs[0].name: operand.name})
+        for name, items in node.operands.items():
+            for i in range(len(items)) if isinstance(items, tuple) else ():
+                assert isinstance(items, tuple)
+                yield with_node(job, node, operands={**node.operands, name: items[:i] + items[i + 1 :]})
+
+
+def _known_at_compile_time(job: Job) -> set[Variable]:
+    known = {x for x in job.program.inputs if x.name in job.constants}
+    for node in job.program.nodes:
+        known.update(node.outputs if known.issuperset(node.inputs) else ())
+    return known
+
+
+def _with_fewer_constants(job: Job) -> Candidates:
+    choices = [frozenset[str](), *(job.constants - {name} for name in sorted(job.constants))]
+    return (dataclasses.replace(job, constants=constants) for constants in choices)
+
+
+def _with_a_plainer_op(job: Job) -> Iterator[Job | None]:
+    """So that programs of one cause shrink to one program. Among plain ops, the one defined first wins."""
+    plain = [op for op in OPS.values() if op.is_plain]
+    for node in job.program.nodes:
+        own = OPS[node.op]
+        for op in plain[: plain.index(own) if own.is_plain else None]:
+            if (op.family, list(op.kinds)) == (own.family, list(own.kinds)):
+                yield with_node(job, node, op=op.name)
+
+
+def _with_a_plainer_dtype(job: Job) -> Iterator[Job | None]:
+    for old in dict.fromkeys(x.dtype for x in variables_in(job.program) if x.dtype not in (FLOAT32, BOOL)):
+        new = FLOAT32 if old in (*FLOATS, INT32) else INT32
+        with np.errstate(all="ignore"):
+            feeds = {name: feed.astype(new) for name, feed in job.feeds.items() if feed.dtype == old}
+        yield rebuilt(job, with_dtypes(job.program, lambda dtype: new if dtype == old else dtype).nodes, feeds)  # noqa: B023

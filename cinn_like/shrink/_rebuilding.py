@@ -1,0 +1,75 @@
+"""Turns an edited graph into a job again. The builder infers every type anew, and refuses what is illegal."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cinn_like.checking import generate_cotangents
+from cinn_like.ir import Array, Error, Job, Node, TensorType, Variable, require
+from cinn_like.ops import OPS, GraphBuilder, Op, Role
+
+
+def rebuilt(
+    job: Job,
+    nodes: Sequence[Node] | None = None,
+    feeds: Mapping[str, Array] | None = None,
+    aliases: Mapping[str, str] | None = None,
+) -> Job | None:
+    """`job` with other nodes or some other feeds, or None if that is no legal program.
+
+    Only the names of the nodes' variables count, and `aliases` redirects their uses. The result has no dead node or
+    input, and its variables are named in order of use, so that equal graphs print alike.
+    """
+    edited = dataclasses.replace(job, feeds={**job.feeds, **(feeds or {})})
+    try:
+        pruned = _build(edited, job.program.nodes if nodes is None else nodes, aliases or {})
+        return _build(pruned, pruned.program.nodes, {}) if pruned.program.nodes else None
+    except Error:
+        return None
+
+
+def with_node(job: Job, old: Node, **changes: Any) -> Job | None:
+    return rebuilt(job, [dataclasses.replace(node, **changes) if node is old else node for node in job.program.nodes])
+
+
+def _build(job: Job, nodes: Sequence[Node], aliases: Mapping[str, str]) -> Job:
+    graph = GraphBuilder()
+    scope: dict[str, Variable] = {}
+    inputs: dict[str, str] = {}
+
+    def find(variable: Variable) -> Variable:
+        if (name := aliases.get(variable.name, variable.name)) not in scope:
+            inputs[name] = f"x{len(inputs)}"
+            scope[name] = graph.input(inputs[name], TensorType(job.feeds[name].dtype, job.feeds[name].shape))
+        return scope[name]
+
+    for node in nodes:
+        results = _call(graph, OPS[node.op], {**node.map_operands(find), **node.attrs})
+        require(len(results) == len(node.outputs), f"{node.op} has another number of results")
+        scope |= {old.name: new for old, new in zip(node.outputs, results, strict=True)}
+    program = graph.build("shrunk", list(map(find, job.program.outputs)))
+
+    used = {variable.name for variable in program.used_inputs}
+    feeds = {new: job.feeds[old] for old, new in inputs.items() if new in used}
+    constants = frozenset(inputs[old] for old in job.constants if inputs.get(old) in used)
+    cotangents = generate_cotangents(program, np.random.default_rng(0)) if job.cotangents else {}
+    for position, old in job.cotangents.items():
+        if position in cotangents and program.outputs[position].type == TensorType(old.dtype, old.shape):
+            cotangents[position] = old
+    return dataclasses.replace(job, program=program, feeds=feeds, constants=constants, cotangents=cotangents)
+
+
+def _call(graph: GraphBuilder, op: Op, arguments: dict[str, Any]) -> tuple[Variable, ...]:
+    """Where an operand has shrunk and the op can infer a size, the longest axis that can takes up the change."""
+    attempts = [arguments]
+    for name in op.parameters_with(Role.INFERABLE):
+        sizes = arguments[name]
+        for axis in sorted(range(len(sizes)), key=lambda axis: -sizes[axis]):
+            attempts.append(arguments | {name: (*sizes[:axis], -1, *sizes[axis + 1 :])})
+    for attempt in attempts[:-1]:
+        with contextlib.suppress(Error):
+            return graph.call(op, op.bind((), attempt))
+    return graph.call(op, op.bind((), attempts[-1]))

@@ -1,0 +1,113 @@
+"""Keeps the smallest job so far that fails as the first one did, and tries candidates to replace it."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from cinn_like.checking import Result, Symptom, kind_of
+from cinn_like.ir import FatalError, Job, Node, Variable, variables_in, variables_of
+from cinn_like.ops import OPS, Role
+from cinn_like.reference import expect
+from ._locating import alone, intermediates
+from ._rebuilding import rebuilt
+
+Candidates = Iterable[Job | None]
+
+_MOST_TRIALS = 400
+
+#: Dropping a stride or a reduction makes tensors larger, so a candidate may grow only this much.
+_MOST_GROWTH, _SMALL = 2, 4096
+
+
+class Shrinker:
+    def __init__(
+        self,
+        job: Job,
+        result: Result,
+        examine: Callable[[Job], Result],
+        deadline: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.job, self.result = rebuilt(job) or job, result
+        self._examine, self._deadline, self._clock = examine, deadline, clock
+        self._largest = max(_MOST_GROWTH * _largest_tensor(job), _SMALL)
+        self._tried: dict[bytes, Result | None] = {_fingerprint(self.job): result}
+        self.trials = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.trials >= _MOST_TRIALS or self._clock() > self._deadline
+
+    def attempt(self, candidate: Job | None) -> bool:
+        """Adopts a candidate that is new and fails in the same way."""
+        if candidate is None or _fingerprint(candidate) in self._tried:
+            return False
+        result = self.result_of(candidate)
+        if result is None or not _is_same_failure(self.result, result):
+            return False
+        self.job, self.result = candidate, result
+        return True
+
+    def first(self, candidates: Candidates) -> bool:
+        return any(self.attempt(candidate) for candidate in candidates if not self.is_spent)
+
+    def exhaust(self, candidates_for: Callable[[Job], Candidates]) -> None:
+        while not self.is_spent and self.first(candidates_for(self.job)):
+            pass
+
+    def result_of(self, candidate: Job) -> Result | None:
+        """None for a candidate that cannot be judged, or once the budget is spent."""
+        key = _fingerprint(candidate)
+        if key not in self._tried and not self.is_spent:
+            self._tried[key] = self._trial(candidate)
+        return self._tried.get(key)
+
+    def _trial(self, candidate: Job) -> Result | None:
+        try:
+            if _largest_tensor(candidate) > self._largest or _indexes_out_of_range(candidate):
+                return None
+            self.trials += 1
+            return self._examine(candidate)
+        except FatalError:
+            raise
+        except Exception:  # an edit that we cannot handle must not cost the finding
+            return None
+
+
+def _is_same_failure(original: Result, other: Result) -> bool:
+    """A NaN may be incidental, so plain wrong values may stand for any wrong result. The reverse does not hold."""
+    if other.verdict != original.verdict:
+        return False
+    return kind_of(other.failures[0]) in (kind_of(original.failures[0]), Symptom.WRONG_VALUES)
+
+
+def index_operands(node: Node) -> list[Variable]:
+    """The operands that must hold positions within another."""
+    return [x for name in OPS[node.op].parameters_with(Role.INDEX) for x in variables_of(node.operands[name])]
+
+
+def _indexes_out_of_range(job: Job) -> bool:
+    """Indices are promised to be in range. A backend may crash on one that is not, through no fault of its own."""
+    if not (nodes := [node for node in job.program.nodes if index_operands(node)]):
+        return False
+    values = intermediates(job)
+    for node in nodes:
+        lone, indices = alone(job, node, values), {x.name for x in index_operands(node)}
+        # With zeros for data, only an index can leave an element out.
+        feeds = {name: feed if name in indices else np.zeros_like(feed) for name, feed in lone.feeds.items()}
+        if expect(lone.program, feeds)[0].left_out.any():
+            return True
+    return False
+
+
+def _largest_tensor(job: Job) -> int:
+    return max((x.size for x in variables_in(job.program)), default=0)
+
+
+def _fingerprint(job: Job) -> bytes:
+    digest = hashlib.blake2b(f"{job.program.to_json()} {sorted(job.constants)} {list(job.cotangents)}".encode())
+    for array in (*job.feeds.values(), *job.cotangents.values()):
+        digest.update(array.tobytes())
+    return digest.digest()

@@ -1,0 +1,38 @@
+"""A finding as Markdown for a bug report to XLA or JAX."""
+
+import re
+
+from cinn_like.checking import Verdict
+from ._finding import Finding, sketch
+
+_HEADLINES = {
+    Verdict.WRONG: "Wrong result from",
+    Verdict.ERROR: "Error on",
+    Verdict.CRASH: "Crash on",
+    Verdict.TIMEOUT: "Hang on",
+}
+
+_LONGEST_LINE, _MOST_LINES = 300, 40
+
+
+def upstream_text(finding: Finding) -> str:
+    ops = ", ".join(node.op for node in finding.job.program.nodes)
+    headline = f"{_HEADLINES.get(finding.result.verdict, 'Failure on')} {ops} ({finding.where})"
+    parts = [f"# {headline}", "Under `jax.jit`, this program:", _fenced("\n".join(sketch(finding.job)))]
+    parts += ["gives, where the expected values are NumPy's:" if finding.result.verdict == Verdict.WRONG else "gives:"]
+    parts += [_fenced(finding.result.message)]
+    if finding.settings:
+        parts += ["It ran with these XLA options and environment variables:", _fenced("\n".join(finding.settings))]
+    parts += finding.notes
+    if finding.script is not None:
+        parts += ["The attached `repro.py` needs only jax and numpy, holds the data, and exits 0 once XLA is fixed."]
+    if finding.stablehlo is not None:
+        parts += [_fenced(finding.stablehlo, "mlir")]
+    return "\n\n".join(parts) + "\n"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    lines = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..." for line in text.strip().splitlines()]
+    lines[_MOST_LINES:] = ["..."] if len(lines) > _MOST_LINES else []
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([fence + language, *lines, fence])

@@ -1,0 +1,74 @@
+"""Finds the XLA pass without which a job is compiled rightly."""
+
+import re
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cinn_like.checking import Result, Verdict
+from cinn_like.ir import Job
+from cinn_like.xla import Controls
+
+DISABLE = "xla_disable_hlo_passes"
+
+_DUMP = re.compile(r"module_\d+\..*\.\d{4,}\..*\.after_(?P<after>.+)\.before_(?P<before>.+)\.txt")
+
+
+def is_right(result: Result) -> bool:
+    """Whether the backend's answer is within the reference's ranges, however wide those are."""
+    return result.verdict in (Verdict.PASS, Verdict.COMPILED, Verdict.INCONCLUSIVE)
+
+
+@dataclass(frozen=True)
+class PassSearchResult:
+    #: The pass whose absence cures the failure, if there is one.
+    name: str | None
+    #: A sentence for people.
+    text: str
+
+
+class PassSearch:
+    """`disabled` are the passes that the whole run goes without."""
+
+    def __init__(self, examine: Callable[[Job, Controls], Result], disabled: Sequence[str] = ()) -> None:
+        self._examine, self._disabled = examine, disabled
+
+    def is_cured_without(self, name: str, job: Job) -> bool:
+        return is_right(self._trial(job, name))
+
+    def find(self, job: Job, deadline: float) -> PassSearchResult:
+        """The last pass whose absence cures it. Disabling an earlier one often just hides the pattern from it."""
+        suspects = self._suspects(job)
+        if not suspects:
+            return PassSearchResult(None, "No pass was tried, since the compiler dumped none that changed the program.")
+        for count, name in enumerate(reversed(suspects)):
+            if time.monotonic() > deadline:
+                return PassSearchResult(None, f"Time ran out after {count} of {len(suspects)} passes had been tried.")
+            if self.is_cured_without(name, job):
+                return PassSearchResult(
+                    name, f"It is right with `XLA_FLAGS=--{DISABLE}={','.join([*self._disabled, name])}`."
+                )
+        text = f"No single pass cures it when disabled. These changed the program: {', '.join(suspects)}."
+        if is_right(self._trial(job, xla_backend_optimization_level="0")):
+            text += " It is right with `XLA_FLAGS=--xla_backend_optimization_level=0`, which points to LLVM."
+        return PassSearchResult(None, text)
+
+    def _trial(self, job: Job, *without: str, **options: str) -> Result:
+        options |= {DISABLE: ",".join([*self._disabled, *without])} if without else {}
+        return self._examine(job, Controls(options))
+
+    def _suspects(self, job: Job) -> list[str]:
+        """The passes that change the module, in order of their first change, and any that the compiler stopped in."""
+        with tempfile.TemporaryDirectory() as folder:
+            # JAX's cache ignores the options for dumps, and a hit dumps nothing. Disabling a made-up pass avoids one.
+            result = self._trial(job, Path(folder).name, xla_dump_to=folder, xla_dump_hlo_pass_re=".+")
+            dumps = [(name, file) for file in sorted(Path(folder).iterdir()) if (name := _DUMP.fullmatch(file.name))]
+            modules = [file.read_bytes() for _, file in dumps]
+        names = [
+            name["after"] for (name, _), old, new in zip(dumps[1:], modules, modules[1:], strict=False) if old != new
+        ]
+        if dumps and result.verdict != Verdict.WRONG:
+            names.append(dumps[-1][0]["before"])
+        return [name for name in dict.fromkeys(names) if name not in ("pipeline-start", "pipeline-end")]

@@ -1,0 +1,161 @@
+"""Writes a job as a script that needs only jax and NumPy. docs/reports.md describes it."""
+
+import enum
+import importlib.resources
+import inspect
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cinn_like.checking import expect_results, plan_reseeding, wrong_elements
+from cinn_like.fusion import kernels_in
+from cinn_like.ir import Array, Error, Job, packed, pattern_of, spelled
+from cinn_like.reference import Law
+from cinn_like.reference.random import law_of
+from cinn_like.xla import STANDALONE, BackendError, BackendWorker
+from ._expectations import demands
+
+#: Added to a run's timeout, for lowering and for a script's importing jax and opening its backend.
+_SPARE_SECONDS = 300
+
+#: The script prints this once it is sure that it can run, and before it hands its program to XLA.
+_READY = "checking the program"
+
+
+class ScriptOutcome(enum.Enum):
+    """Of a script, by its exit status. The values are how a sentence about it goes on."""
+
+    PASSES = "does not fail"
+    FAILS = "fails"
+    BROKEN = "cannot tell"
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    script: str
+    stablehlo: str
+
+
+def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> Reproducer:
+    """The script for `worker`'s backend and XLA options. `story` heads it, as a comment.
+
+    It fails wherever `judge` would, and allows the backend `timeout` seconds. `Error` if JAX cannot lower the job.
+    """
+    environment = worker.ready()
+    module, options = _compiler_input(job, worker)
+    arrays = _Arrays()
+    parameters = {f"%{name}": job.feeds[name] for name in sorted(job.feeds.keys() - job.constants)}
+    parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
+    fields: dict[str, Any] = dict(
+        story=story,
+        program=str(job),
+        platform=environment.platform,
+        options=options,
+        target=environment.target,
+        variables=dict(environment.variables),
+        timeout=min(timeout, 1e6),
+        module=module,
+        ready=_READY,
+        packed=arrays.packed,
+    )
+    if job.kernels is not None and environment.platform == "cuda":
+        fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
+    if environment.runs:
+        expected = zip(job.result_names, expect_results(job, environment.platform)[0], strict=True)
+        fields |= dict(
+            arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
+            expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
+            checker=_source_of(wrong_elements),
+            random=_random_fields(job, worker, arrays),
+        )
+    return Reproducer(_render(fields), module)
+
+
+def run_script(script: Path, timeout: float) -> tuple[ScriptOutcome, str]:
+    """Whether the script shows its fault, in a process of its own, and what it printed."""
+    try:
+        ended = subprocess.run(
+            [sys.executable, "-P", script.absolute()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=min(timeout, 1e6) + _SPARE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return ScriptOutcome.BROKEN, "it did not end"  # the script times XLA itself, so this hang is elsewhere
+    output = ended.stdout.strip()
+    if ended.returncode == 2 or _READY not in output:
+        return ScriptOutcome.BROKEN, output
+    return ScriptOutcome.FAILS if ended.returncode else ScriptOutcome.PASSES, output
+
+
+def _compiler_input(job: Job, worker: BackendWorker) -> Any:
+    try:
+        return worker.call(STANDALONE, job, timeout=_SPARE_SECONDS)
+    except BackendError as failure:
+        raise Error(f"JAX fails before it has any StableHLO, so there is none for a script: {failure}") from None
+
+
+def _random_fields(job: Job, worker: BackendWorker, arrays: "_Arrays") -> dict[str, Any] | None:
+    if not (plan := plan_reseeding(job.program)).nodes:
+        return None
+    laws = {position: law_of(node) for position, node in plan.nodes.items()}
+    return dict(
+        plan=plan,
+        laws={position: (law, arrays.source(drawn)) for position, (law, drawn) in laws.items() if law.tie_chance < 1},
+        statistics=_source_of(Law),
+        module=plan.other_seeds and _compiler_input(plan.job, worker)[0],
+    )
+
+
+def _source_of(member: Any) -> str:
+    """The whole module that defines `member`. It must import nothing of this package."""
+    return inspect.getsource(sys.modules[member.__module__])
+
+
+class _Arrays:
+    """Gives the expression for each array, and collects what is too long to stand in one."""
+
+    def __init__(self) -> None:
+        self.packed: list[str] = []
+
+    def sources(self, arrays: dict[str, Array]) -> dict[str, str]:
+        return {name: self.source(array) for name, array in arrays.items()}
+
+    def source(self, array: Array) -> str:
+        kind = f'"{array.dtype}", {list(array.shape)}'
+        if (pattern := pattern_of(array)) is None:
+            self.packed.append(packed(array))
+            return f"unpack({kind}, PACKED[{len(self.packed) - 1}])"
+        but = ", ".join(f"{position}: {spelled(value)}" for position, value in pattern.but.items())
+        call = f"tensor({kind}, [{', '.join(map(spelled, pattern.values))}]{f', but={{{but}}}' if but else ''})"
+        return "\n".join(textwrap.wrap(call, 100, subsequent_indent=" " * 16, break_on_hyphens=False))
+
+
+def _render(fields: dict[str, Any]) -> str:
+    import jinja2  # late, for a quick start of the commands that write no script
+
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment.filters |= dict(comment=_comment, block=_block, repr=repr, lines=_lines)
+    template = importlib.resources.files(__package__) / "reproducer.py.jinja"
+    return environment.from_string(template.read_text(encoding="utf-8")).render(fields)
+
+
+def _comment(text: str) -> str:
+    lines = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in text.splitlines())
+    return "\n".join(f"# {line}".rstrip() for line in lines)
+
+
+def _block(text: str) -> str:
+    """A string literal that keeps its lines."""
+    escaped = text.strip().encode("unicode_escape").decode()
+    lines = "\\\\".join(part.replace("\\n", "\n") for part in escaped.split("\\\\"))
+    return '"""\n' + lines.replace('"""', '\\"\\"\\"') + '\n"""'
+
+
+def _lines(text: str) -> str:
+    return "\n".join(text[start : start + 120] for start in range(0, len(text), 120))

@@ -1,0 +1,183 @@
+"""From a program that failed to the finding that explains it. docs/fuzzing.md describes the steps."""
+
+import dataclasses
+import functools
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Hashable
+from pathlib import Path
+
+from cinn_like.checking import Result, Verdict, judge, kind_of
+from cinn_like.ir import Error, FatalError, Job
+from cinn_like.running import CaseRunner
+from cinn_like.shrink import STEPS, Shrinker, size_threshold
+from cinn_like.xla import LOWER, BackendError, Controls
+from ._finding import Finding, cause_of, integer_data, sketch
+from ._guilty_pass import DISABLE, PassSearch, is_right
+from ._reproducer import ScriptOutcome, reproducer, run_script
+
+#: The time for shrinking one failure. There is a minimum, since an unshrunk known fault would look like a new one.
+_LEAST_SECONDS, _MOST_SECONDS = 30, 60
+_PASS_SEARCH_SECONDS = 40
+
+#: A short timeout for shrinking, since an edit may turn a failure into a hang.
+_TRIAL_TIMEOUT = 20
+
+
+def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -> Finding:
+    """Shrink a failing job, find the guilty pass, and match the cause against `runner.faults`.
+
+    `result` is the job's failure. Shrinking stops at `deadline`, a value of `time.monotonic()`, once it has had its
+    least time. The causes that an runner has met are remembered, so a repeat costs little.
+    """
+    seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
+    return _triage_of(runner).investigate(job, result, time.monotonic() + seconds)
+
+
+class _Triage:
+    def __init__(self, runner: CaseRunner) -> None:
+        self._runner = runner
+        self._timeout = runner.flags.case_timeout
+        options = dict(option.partition("=")[::2] for option in runner.flags.xla_option or ())
+        self._passes = PassSearch(self._examine, list(filter(None, options.get(DISABLE, "").split(","))))
+        self._settings = (*(runner.flags.xla_option or ()), *runner.environment.assignments)
+        self._restarting_seconds = 0.0
+        #: New findings, by each outline (symptom and ops) that their programs had while they were shrunk.
+        self._by_outline: dict[Hashable, list[Finding]] = {}
+        self._by_cause: dict[str, Finding] = {}
+
+    def _examine(self, job: Job, controls: Controls | None = None) -> Result:
+        started = time.monotonic()
+        self._runner.worker.ready()
+        self._restarting_seconds += time.monotonic() - started
+        return judge(job, self._runner.worker, self._timeout, controls)
+
+    def investigate(self, job: Job, result: Result, deadline: float) -> Finding:
+        allowed = self._runner.flags.case_timeout
+        self._timeout = allowed if result.verdict == Verdict.TIMEOUT else min(allowed, _TRIAL_TIMEOUT)
+        if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) and (
+            found := self._repeat_without_shrinking(job, result)
+        ):
+            return found
+        # Each wrong write by index costs a new worker. Were that time counted, a known fault could stay unshrunk.
+        self._restarting_seconds, is_wrong = 0.0, result.verdict == Verdict.WRONG
+        shrinker = Shrinker(
+            job, result, self._examine, deadline, lambda: time.monotonic() - is_wrong * self._restarting_seconds
+        )
+        outlines, checked = set(), None
+        for step in STEPS:
+            step(shrinker)
+            if shrinker.job is not checked:
+                checked, outline = shrinker.job, _outline(shrinker)
+                if found := self._known(shrinker) or (None if outline in outlines else self._repeat(outline, checked)):
+                    break
+                outlines.add(outline)
+        else:
+            found = self._new(shrinker, has_failed_twice=shrinker.result is not result)
+        for outline in outlines if found.fault is None and not found.flaky else ():
+            self._by_outline.setdefault(outline, []).append(found)
+        return found
+
+    def _known(self, shrinker: Shrinker) -> Finding | None:
+        job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
+        for fault in self._runner.faults:
+            for signature in fault.signatures_fitting(lines, integer_data(job), result):
+                name = signature.guilty_pass
+                if name is None or self._passes.is_cured_without(name, job):
+                    return Finding(job, result, fault.name, fault=fault.name, guilty_pass=name)
+        return None
+
+    def _repeat(self, outline: Hashable, job: Job) -> Finding | None:
+        earlier = {finding.guilty_pass: finding for finding in self._by_outline.get(outline, ())}
+        cured = (finding for name, finding in earlier.items() if name and self._passes.is_cured_without(name, job))
+        return next(cured, earlier.get(None))
+
+    def _repeat_without_shrinking(self, job: Job, result: Result) -> Finding | None:
+        """Shrinking a crash restarts the worker at each step, so match it by its ops and guilty pass instead."""
+        ops = Counter(node.op for node in job.program.nodes)
+        for finding in self._by_cause.values():
+            has_ops = Counter(node.op for node in finding.job.program.nodes) <= ops
+            is_alike = has_ops and kind_of(finding.result.failures[0]) == kind_of(result.failures[0])
+            if is_alike and finding.guilty_pass and self._passes.is_cured_without(finding.guilty_pass, job):
+                return finding
+        return None
+
+    def _new(self, shrinker: Shrinker, has_failed_twice: bool) -> Finding:
+        job, result, where = shrinker.job, shrinker.result, str(self._runner.environment)
+        stablehlo = self._stablehlo(job)
+        # Check that the failure repeats, or disabling any pass would seem to cure it.
+        if has_failed_twice or not is_right(self._examine(job)):
+            found_pass = self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
+            cause = cause_of(job, result, stablehlo, found_pass.name)
+            if cause in self._by_cause:
+                return self._by_cause[cause]
+            notes = [found_pass.text]
+            if size := size_threshold(shrinker):
+                notes.append(f"It is right with {size - 1} in place of the size {size}.")
+            if shrinker.is_spent:
+                notes.append("Shrinking was cut short, so a smaller program may fail too.")
+            finding = Finding(
+                job,
+                result,
+                cause,
+                None,
+                False,
+                found_pass.name,
+                where,
+                tuple(notes),
+                stablehlo,
+                settings=self._settings,
+            )
+            if confirmed := self._confirmed(finding):
+                return self._by_cause.setdefault(cause, confirmed)
+        cause = f"flaky.{cause_of(job, result, stablehlo, None)}"
+        notes = ["Flaky: it did not fail again in a new process."]
+        return Finding(
+            job,
+            result,
+            cause,
+            flaky=True,
+            where=where,
+            notes=tuple(notes),
+            stablehlo=stablehlo,
+            settings=self._settings,
+        )
+
+    def _stablehlo(self, job: Job) -> str | None:
+        try:
+            return str(self._runner.worker.call(LOWER, job, timeout=_TRIAL_TIMEOUT))
+        except BackendError:
+            return None
+
+    def _confirmed(self, finding: Finding) -> Finding | None:
+        """The finding with its script, if it fails in a new process."""
+        story = "\n".join([f"{finding.result.verdict} on {finding.where}", finding.result.message, *finding.notes])
+        try:
+            script = reproducer(finding.job, self._runner.worker, self._timeout, story).script
+        except FatalError:
+            raise
+        except Error as obstacle:
+            lack = f"There is no script. {obstacle}"
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "repro.py").write_text(script, encoding="utf-8")
+                outcome, output = run_script(Path(folder, "repro.py"), self._timeout)
+            if outcome is ScriptOutcome.FAILS:
+                return dataclasses.replace(finding, script=script)
+            lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
+            if outcome is ScriptOutcome.BROKEN:
+                lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
+        self._runner.worker.stop()
+        is_flaky = is_right(self._examine(finding.job))
+        return None if is_flaky else dataclasses.replace(finding, notes=(*finding.notes, lack))
+
+
+#: One for each runner, since it remembers the causes that the runner's process has met.
+_triage_of = functools.cache(_Triage)
+
+
+def _outline(shrinker: Shrinker) -> Hashable:
+    job = shrinker.job
+    ops = tuple(node.op for node in job.program.nodes)
+    return kind_of(shrinker.result.failures[0]), ops, bool(job.constants), bool(job.differentiated)

@@ -1,0 +1,57 @@
+"""The calls that the parent makes to a backend's worker, and what they take and return."""
+
+import atexit
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cinn_like.backends import Backend, Environment
+from cinn_like.ir import Array
+from ._worker import Worker
+
+#: Functions of a `Job` in the worker. `_device.py` says what each returns.
+EXECUTE = "cinn_like.xla._device:execute"
+LOWER = "cinn_like.xla._device:stablehlo"
+STANDALONE = "cinn_like.xla._device:standalone"
+
+
+@dataclass(frozen=True)
+class Controls:
+    """How to compile one job."""
+
+    #: XLA options, on top of the backend's.
+    options: Mapping[str, str] = field(default_factory=dict)
+    #: A folder for the program's text at each stage.
+    dump: Path | None = None
+
+
+@dataclass(frozen=True)
+class Execution:
+    #: None from a backend that only compiles.
+    outputs: list[Array] | None
+    #: Spent compiling and running.
+    xla_seconds: float
+    #: Only for a job that counts its kernels.
+    optimized_hlo: str | None = None
+
+
+class BackendWorker(Worker):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__("cinn_like.xla._device:open_backend", backend, variables=dict(backend.variables))
+
+    def ready(self) -> Environment:
+        environment: Environment = super().ready()
+        # A child that was free to choose again could take the CPU because CUDA is busy.
+        if (backend := self._arguments[0]).name is None:
+            self._arguments = (dataclasses.replace(backend, name=environment.backend),)
+        return environment
+
+
+@functools.cache
+def worker_for(backend: Backend) -> BackendWorker:
+    """This process's one worker for `backend`."""
+    worker = BackendWorker(backend)
+    atexit.register(worker.stop)
+    return worker

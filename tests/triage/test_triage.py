@@ -1,0 +1,133 @@
+import math
+
+import numpy as np
+import pytest
+
+import cinn_like as cl
+from cinn_like.checking import Failure, Result, Symptom, Verdict
+from cinn_like.ir import Job
+from cinn_like.running import CaseRunner, RunFlags, load_faults
+from cinn_like.triage import _triage
+from cinn_like.triage._findings import Findings
+from cinn_like.triage._reproducer import ScriptOutcome
+from cinn_like.triage._triage import investigate
+
+#: Only where `abs` takes the very result of `reverse` does it go wrong.
+PLANT = """
+import sys
+if "cinn_like.xla._serve" in sys.orig_argv:
+    from cinn_like.xla._lowering import lowering
+    functions, reversed_ones = dict(lowering.functions), []
+    def reverse(x, axis):
+        reversed_ones.append(functions["reverse"](x, axis))
+        return reversed_ones[-1]
+    def absolute(x):
+        return functions["abs"](x) + x.dtype.type(any(x is each for each in reversed_ones))
+    lowering.functions.update(reverse=reverse, abs=absolute)
+"""
+
+ENTRY = """
+version = 1
+[[fault]]
+name = "ours"
+cases = ["None"]
+backend = "cpu"
+jaxlib = ">0"
+verdict = "wrong"
+reason = "Planted."
+[[fault.finding]]
+"""
+
+FAILURE = Failure(Symptom.WRONG_VALUES, count=1, size=1, index=(), got="1.0", expected="2.0")
+WRONG = Result(Verdict.WRONG, str(FAILURE), failures=(FAILURE,))
+
+
+def test_a_planted_two_op_fault_is_found_and_shrunk_to_those_two_ops(python, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(PLANT)
+    flags = ["--op=reverse,abs,negative,relu", "--programs=25", "--jobs=1", f"--report={tmp_path / 'r'}"]
+    run = python("-m", "cinn_like.cli", "fuzz", *flags, path=tmp_path)
+    assert run.returncode == 1, run.stdout + run.stderr
+    (folder,) = (tmp_path / "r/findings").iterdir()
+    program = cl.Program.from_json((folder / "program.json").read_text())
+    assert [node.op for node in program.nodes] == ["reverse", "abs"]
+    assert program.inputs[0].size <= 2
+    assert "No single pass cures it" in (folder / "report.md").read_text()
+    assert "stablehlo.reverse" in (folder / "stablehlo.mlir").read_text()
+    ran = python(folder / "repro.py", cwd=tmp_path)
+    assert ran.returncode == 1 and "elements differ" in ran.stdout
+
+
+@pytest.fixture
+def job(program_of):
+    x = np.ones((4, 5), "float32")
+    return Job(program_of(lambda b, x: b.tanh(b.exp(b.abs(x))), x=x), {"x": x})
+
+
+@pytest.fixture
+def trials(monkeypatch):
+    """Makes `exp` wrong unless the pass `algsimp` is disabled, and lists the jobs that are tried."""
+    tried = []
+
+    def judge(job, worker, timeout, controls):
+        tried.append(job)
+        is_cured = controls and controls.options.get("xla_disable_hlo_passes") == "algsimp"
+        return WRONG if "exp" in str(job.program) and not is_cured else Result(Verdict.PASS)
+
+    monkeypatch.setattr(_triage, "judge", judge)
+    monkeypatch.setattr(_triage, "run_script", lambda *_: (ScriptOutcome.FAILS, ""))
+    return tried
+
+
+@pytest.mark.parametrize(
+    ("signature", "is_known"),
+    [
+        ("nodes = ['exp\\(f32']\nguilty_pass = 'algsimp'\nmessage = 'expected 2'", True),
+        ("nodes = ['exp\\(f32\\[\\]']", True),
+        ("nodes = ['exp\\(f64']", False),
+        ("nodes = ['exp']\nsymptom = 'lost-nan'", False),
+        ("nodes = ['exp']\ndata = 'ff'", False),
+        ("nodes = ['abs', 'exp']", False),
+        ("nodes = ['exp']\nguilty_pass = 'fusion'", False),
+        ("nodes = ['exp']\nmessage = 'expected nan'", False),
+    ],
+)
+def test_an_entry_explains_only_its_own_cause(job, trials, tmp_path, signature, is_known):
+    (tmp_path / "faults.toml").write_text(ENTRY + signature)
+    runner = CaseRunner(RunFlags("cpu", known_faults=str(tmp_path / "faults.toml")))
+    findings = Findings(tmp_path)
+    assert findings.add(investigate(job, WRONG, runner, math.inf)) != is_known
+    assert ("1x ours" in findings.summary()) == is_known
+    assert (tmp_path / "findings").exists() != is_known
+
+
+@pytest.mark.parametrize(
+    ("signature", "cause"),
+    [("nodes = []", "`nodes` must"), ("nodes = ['(']", "unterminated"), ("nodes = ['a']\npass = 'b'", "unknown key")],
+)
+def test_a_malformed_signature_names_its_entry(tmp_path, signature, cause):
+    (tmp_path / "faults.toml").write_text(ENTRY + signature)
+    with pytest.raises(cl.Error, match=f"ours.*{cause}"):
+        load_faults(tmp_path / "faults.toml")
+
+
+def test_a_repeat_is_cheap_and_no_folder_is_overwritten(job, trials, tmp_path):
+    runner, findings = CaseRunner(RunFlags("cpu", no_known_faults=True)), Findings(tmp_path)
+    first = investigate(job, WRONG, runner, math.inf)
+    trials.clear()
+    again = investigate(job, WRONG, runner, math.inf)
+    assert len(trials) <= 4
+    assert [findings.add(first), findings.add(again), Findings(tmp_path).add(first)] == [True, False, True]
+    assert sorted(path.name for path in tmp_path.glob("findings/*")) == [first.cause, f"{first.cause}.2"]
+
+
+def test_a_failure_that_does_not_come_again_is_flaky_and_has_no_script(job, tmp_path):
+    finding = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True)), math.inf)
+    assert finding.flaky and Findings(tmp_path).add(finding)
+    (folder,) = (tmp_path / "findings").iterdir()
+    assert folder.name.startswith("flaky.") and not (folder / "repro.py").exists()
+
+
+def test_a_script_that_breaks_confirms_nothing(job, trials, monkeypatch):
+    monkeypatch.setattr(_triage, "run_script", lambda *_: (ScriptOutcome.BROKEN, "ImportError: gone\ncannot tell"))
+    finding = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True, seed=1)), math.inf)
+    assert finding.script is None and "ImportError" in finding.notes[-1]
