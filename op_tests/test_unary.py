@@ -34,8 +34,8 @@ from cinn_like.testing import (
 )
 
 #: In 16 bits, the gradient at a very small or large argument has too wide a range to tell a wrong one.
-#: Only `acosh`, whose data is all above 1, needs arguments beyond 1.
-MODERATE = Data("", lambda _, x: (np.sign(x) * np.clip(abs(x), 0.6, 2 if x.min() > 1 else 1)).astype(x.dtype))
+#: Only `acosh`, whose data is all above 1, needs arguments beyond 1. At 1 itself, `floor` has a step.
+MODERATE = Data("", lambda _, x: (np.sign(x) * np.clip(abs(x), 0.6, 2 if x.min() > 1 else 0.95)).astype(x.dtype))
 
 ROOTS_AND_LOGS = ["exp", "log", "log2", "log10", "sqrt", "rsqrt", "cbrt", "reciprocal"]
 CIRCULAR = ["sin", "cos", "tan", "asin", "acos", "atan"]

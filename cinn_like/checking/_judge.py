@@ -111,8 +111,9 @@ def _doubts(job: Job, expected: list[Bounded], widths: list[Sharpness]) -> list[
     for name, x, each in zip(job.result_names, expected, widths, strict=False):
         if each.is_conclusive:
             continue
-        if x.typical_size is not None and x.left_out.all():
-            text = "no element can be judged, since the program is not smooth at these inputs"
+        if x.typical_size is not None and (x.left_out.all() or x.kinks > each.narrow):
+            few = f"only {each.narrow} of {each.wide + each.narrow} sampled elements" if each.narrow else "no element"
+            text = f"{few} can be judged, since the program is not smooth at these inputs"
         else:
             text = f"the ranges of {each.wide} of {each.wide + each.narrow} elements are too wide to tell"
             text += f" (half a range is {each.width:.2g} times a typical element)" if each.width else ""

@@ -31,6 +31,8 @@ class Bounded:
     own_test: Callable[[Array], str | None] | None = None
     #: For a gradient: how large its elements are for a typical cotangent, where those of this one may cancel.
     typical_size: float | None = None
+    #: For a gradient: how many of the sampled elements were left out, at a kink or an infinite slope.
+    kinks: int = 0
 
     def __post_init__(self) -> None:
         # NumPy returns scalars where rank-0 arrays go in.

@@ -130,13 +130,13 @@ class _Differences:
         feed = self._feeds[name]
         slope, slack, size = np.zeros(feed.size), np.full(feed.size, np.inf), np.zeros(feed.size)
         ends = [0, feed.size - 1] if feed.size else []
-        for index in {*ends, *self._rng.permutation(feed.size)[: self._samples]}:
+        for index in (sampled := {*ends, *self._rng.permutation(feed.size)[: self._samples]}):
             slope[index], slack[index], size[index] = self._partial(name, int(index))
         value = slope.reshape(feed.shape).astype(exact(feed).low.dtype)
         gradient = rounded(feed.dtype, value, value, value, ~np.isfinite(value), slack=slack.reshape(feed.shape))
         # A gradient that is zero throughout has no size of its own, and is measured against the cotangents.
         typical = root_mean_square(size[np.isfinite(slack)]) or root_mean_square(self._weights)
-        return dataclasses.replace(gradient, typical_size=typical)
+        return dataclasses.replace(gradient, typical_size=typical, kinks=int(gradient.left_out.flat[[*sampled]].sum()))
 
     def _partial(self, name: str, index: int) -> tuple[float, float, float]:
         """The slope in one element, how far a backend's may be from it, and its size for a typical cotangent."""

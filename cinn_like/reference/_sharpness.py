@@ -60,7 +60,8 @@ def _of_gradient(x: Bounded, size: float) -> Sharpness:
     """Most elements of a large gradient are left out by design, since it is sampled."""
     if x.left_out.all():
         return Sharpness(wide=x.value.size)
-    return _measured(x, size, counted=~x.left_out)
+    judged = _measured(x, size, counted=~x.left_out)
+    return dataclasses.replace(judged, wide=judged.wide + x.kinks)
 
 
 def _measured(x: Bounded, size: float, counted: Array) -> Sharpness:

@@ -62,18 +62,23 @@ def _one_sided_share(add_up: Callable[..., Any], operands: Sequence[Bounded], st
     share: Any = 0
     for step, lag in itertools.product(steps, _LAGS):
         if all(lag * abs(by) < sign.shape[axis] for sign, (axis, by) in zip(signs, step, strict=True)):
-            products = [sign * _shifted(sign, axis, lag * by) for sign, (axis, by) in zip(signs, step, strict=True)]
+            products = [sign * _ahead(sign, axis, lag * by) for sign, (axis, by) in zip(signs, step, strict=True)]
             agreement, pairs = abs(add_up(*products)), add_up(*map(abs, products))
             is_beyond_chance = agreement > 4 * np.sqrt(pairs)
             share = np.maximum(share, np.where(is_beyond_chance, np.sqrt(agreement / pairs), 0))
     return share
 
 
-def _shifted(a: Array, axis: int, by: int) -> Array:
-    """The element `by` further along the axis, or 0 past its end."""
-    shifted = np.roll(a, -by, axis)
-    np.moveaxis(shifted, axis, 0)[slice(-by, None) if by > 0 else slice(-by)] = 0
-    return shifted
+def _ahead(signs: Array, axis: int, by: int) -> Array:
+    """The first sign from `by` further along the axis on, or 0 if there is none. Zeros do not break a run."""
+    if by > 0:
+        return np.flip(_ahead(np.flip(signs, axis), axis, -by), axis)
+    behind = np.roll(np.moveaxis(signs, axis, -1), -by, -1)
+    behind[..., :-by] = 0
+    if not signs.all():
+        last_nonzero = np.maximum.accumulate((behind != 0) * np.arange(behind.shape[-1]), -1)
+        behind = np.take_along_axis(behind, last_nonzero, -1)
+    return np.moveaxis(behind, -1, axis)
 
 
 def _rounding_error(size: Array, total_size: Array, norm: Array, count: Any, info: Any) -> Array:

@@ -42,7 +42,7 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
     total = sum(1 for _ in due()) if is_countable else None
     # By this, a merge tells whether its shards divide the same lines.
     lines = None if digests is None else hashlib.sha256(b"".join(digests)).hexdigest()[:16]
-    recorder.plan(total, files=list(files), lines=lines)
+    recorder.plan(total, [Path(file).name for file in files], files=list(files), lines=lines)
     recorder.show_progress(total)
     unsupported = Counter(_unsupported(read_records(folder) if folder else []))
     children = jobs if total is None else min(jobs, total)

@@ -15,16 +15,23 @@ def parts_of(run: Run, folder: object, recorded: int) -> list[dict[str, Any]]:
     if run["parts"]:
         return list(run["parts"])
     part = dict(folder=str(folder), cases=recorded, seed=run["seed"], shard=run["flags"].get("shard"))
-    return [part | dict(planned=run["planned"], finished=run["finished"], selection=_selection(run))]
+    finished = run["finished"] and recorded >= (run["planned"] or 0)
+    return [part | dict(planned=run["planned"], finished=finished, selection=_selection(run))]
 
 
 def shortfall(run: Run, recorded: int) -> str | None:
     """What is missing because a run was cut off, if anything."""
     if run["planned"] is not None and recorded < run["planned"]:
         return f"stopped after {recorded:,} of {run['planned']:,} cases"
-    if any(part.get("finished") is False for part in parts_of(run, "", recorded)):
+    if cut_off(parts_of(run, "", recorded)):
         return f"stopped after {counted(recorded, 'case')}, before its end"
     return None
+
+
+def cut_off(parts: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The parts that did not finish, unless a retry of the same cases did."""
+    finished = [(part.get("selection"), part.get("shard")) for part in parts if part.get("finished")]
+    return [p for p in parts if p.get("finished") is False and (p.get("selection"), p.get("shard")) not in finished]
 
 
 def missing_shards(parts: Sequence[dict[str, Any]]) -> list[str]:
@@ -47,5 +54,5 @@ def _selection(run: Run) -> str:
     flags = run["flags"]
     chosen: dict[str, Any] = {name: sorted(set(map(str, flags.get(name) or ()))) for name in ("case", "op")}
     chosen |= {name: flags.get(name) for name in ("full", "first", "programs")}
-    chosen |= dict(filter=run.get("filter"), lines=run.get("lines"), seed=run["seed"])
+    chosen |= dict(filter=run.get("filter"), lines=run.get("lines"), modules=run.get("modules"), seed=run["seed"])
     return json.dumps({name: value for name, value in chosen.items() if value})

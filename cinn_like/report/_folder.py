@@ -36,6 +36,8 @@ _KINDS: dict[str, Any] = dict(
     environment=(dict, NoneType),
     notes=list,
     parts=list,
+    seconds=(int, float, NoneType),
+    unfinished=(list, NoneType),
 )
 _DEFAULTS: dict[str, Any] = dict(command="suite", planned=None, finished=None, environment=None, notes=[], parts=[])
 

@@ -11,7 +11,7 @@ from cinn_like.backends import is_jax_variable
 from cinn_like.checking import FAILING, Verdict
 from cinn_like.ir import Error, require
 from ._attachments import copy_findings, write_config_files, write_coverage
-from ._completeness import missing_shards, parts_of, shards_in, shortfall
+from ._completeness import cut_off, missing_shards, parts_of, shards_in, shortfall
 from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
 from ._record import Record
 from ._settings import Run, differences
@@ -78,12 +78,12 @@ def merge(folders: Sequence[Path]) -> Merged:
     if runs[0]["command"] == "fuzz":
         records = _with_distinct_ids(runs, records)
     kept, sources, remarks = _each_case_once(folders, records)
-    lost = sum(max((run["planned"] or 0) - len(own), 0) for run, own in zip(runs, records, strict=True))
+    lost = sum(max((part.get("planned") or 0) - part.get("cases", 0), 0) for part in cut_off(parts))
     is_planned = lost or all(run["planned"] is not None for run in runs)
     run = _joint_run(folders, runs, is_whole=not missing) | dict(
         parts=parts,
         planned=len(kept) + lost if is_planned else None,
-        finished=not missing and not lost and all(part.get("finished") is not False for part in parts),
+        finished=not missing and not cut_off(parts),
         notes=list(dict.fromkeys([*(str(note) for run in runs for note in run["notes"]), *notes, *remarks])),
     )
     return Merged(run, kept, sources, missing)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from cinn_like.checking import Failure, Result, Verdict, label_of, without_particulars
-from cinn_like.ir import Program, require
+from cinn_like.ir import NOT_UTF_8, Program, require
 from ._text import printable
 
 
@@ -100,6 +100,8 @@ class Record:
             return self.fault
         if self.failures and self.verdict != Verdict.BROKEN:
             return label_of(self.failures[0])
+        if NOT_UTF_8 in self.message:
+            return NOT_UTF_8
         return without_particulars(self.message).replace("…", "_") or "no message"
 
     def describe(self, where: object = "") -> str:

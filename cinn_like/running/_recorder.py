@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +24,26 @@ class Recorder:
         self._writer: ReportWriter | None = None
         self._progress: Progress | None = None
         self._planned: int | None = None
+        #: The modules or files that earlier parts of a resumed run left unfinished, and that this part lacks.
+        self._unfinished: set[str] = set()
         self._started = time.monotonic()
         if self.folder is not None:
             run = describe_run(self._environment, dataclasses.asdict(flags), command) | dict(notes=runner.notes)
             self._writer = ReportWriter(self.folder, run, flags.resume)
             self._planned = self._writer.run["planned"]
+            self._unfinished = set(map(str, self._writer.run.get("unfinished") or ()))
             self._started -= self._writer.run.get("seconds") or 0
             for record in read_records(self.folder):
                 self.done.add(record.id)
                 self.summary.add(record)
 
-    def plan(self, remaining: int | None, **facts: Any) -> None:
-        """Notes how many cases are still to run, if that is known. `facts` are further fields for run.json."""
+    def plan(self, remaining: int | None, sources: Collection[str] = (), **facts: Any) -> None:
+        """Notes how many cases are still to run, if known, and from which modules or files. `facts` go in run.json."""
         if remaining is not None:
             # Resuming a part of a run does not make the rest of it any less due.
             self._planned = max(self._planned or 0, len(self.done) + remaining)
-        self.note(planned=self._planned, **facts)
+        self.note(planned=self._planned, unfinished=sorted({*self._unfinished, *sources}), **facts)
+        self._unfinished -= set(sources)
 
     def note(self, **facts: Any) -> None:
         if self._writer is not None:
@@ -69,14 +74,18 @@ class Recorder:
             self._progress.close()
         recorded = self.summary.counts.total()
         planned = recorded if self._planned is None and ran_to_its_end else self._planned
-        finished = ran_to_its_end and recorded >= (planned or 0)
+        finished = ran_to_its_end and recorded >= (planned or 0) and not self._unfinished
         if recorded:
             if not finished:
-                print(f"unfinished: stopped after {recorded}{f' of {planned}' if planned else ''} cases")
+                stopped = f"stopped after {recorded}{f' of {planned}' if planned else ''} cases"
+                print(f"unfinished: {f'resume with {min(self._unfinished)} too' if self._unfinished else stopped}")
             print(f"{self.summary}  ({self._environment})", flush=True)
         if self._writer is not None and self.folder is not None:
             try:
-                self.note(planned=planned, finished=finished, seconds=round(time.monotonic() - self._started, 1))
+                facts = dict(unfinished=sorted(self._unfinished)) if ran_to_its_end else {}
+                self.note(
+                    planned=planned, finished=finished, seconds=round(time.monotonic() - self._started, 1), **facts
+                )
             finally:
                 self._writer.close()
             write_html(self.folder)

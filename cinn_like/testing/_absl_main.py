@@ -27,7 +27,7 @@ def main() -> None:
         print(session.runner.headline, flush=True)
         recorder = session.recorder = Recorder(session.runner)
         selection.leave_out(recorder.done)
-        status, ran_to_its_end = _run_tests(recorder, len(selection.cases))
+        status, ran_to_its_end = _run_tests(recorder, len(selection.cases), selection.modules)
         recorder.close(ran_to_its_end and session.fatal_error is None)
     except Error as error:
         stop(session.fatal_error or error)
@@ -36,20 +36,26 @@ def main() -> None:
     sys.exit(max(status, recorder.summary.exit_status))
 
 
-def _run_tests(recorder: Recorder, selected: int) -> tuple[int, bool]:
+def _run_tests(recorder: Recorder, selected: int, modules: list[str]) -> tuple[int, bool]:
     """absltest's exit status, and whether it got through its tests."""
-    arguments, has_begun = " ".join(sys.argv[1:]), False
+    arguments, has_begun = " ".join(word for word in sys.argv[1:] if not word.startswith("--")), False
 
     class CountingSuite(unittest.TestSuite):
         """absltest has its own ways of choosing tests, so only the suite that it runs knows how many there are."""
 
         def run(self, result: Any, debug: bool = False) -> Any:
             nonlocal has_begun
-            if not has_begun:
-                has_begun, count = True, sum(1 for _ in _cases_in(self))
-                recorder.plan(count, **({"filter": arguments} if count < selected else {}))
-                recorder.show_progress(count)
-            return super().run(result, debug)
+            if has_begun:
+                return super().run(result, debug)
+            has_begun, tests = True, list(_cases_in(self))
+            is_filtered = len(tests) < selected or not selected
+            recorder.plan(len(tests), modules, modules=modules, filter=arguments if is_filtered else None)
+            recorder.show_progress(len(tests))
+            super().run(result, debug)
+            for test in () if result.shouldStop else tests:  # unittest passes over a class whose set-up raised
+                skips = [why for holder, why in result.skipped if f".{type(test).__name__})" in str(holder)]
+                test._record_if_lost(skips)
+            return result
 
     loader = absltest.TestLoader()
     loader.suiteClass = CountingSuite

@@ -41,14 +41,18 @@ class OpTest(parameterized.TestCase):
     def run(self, result: Any = None) -> Any:
         skips = len(getattr(result, "skipped", ()))
         outcome = super().run(result)
-        session = Session.current()
         if isinstance(result, unittest.TestResult):  # under pytest, the plugin does all this
-            if self._record is None and self._case_id is not None and session.fatal_error is None:
-                lost = Result(Verdict.SKIPPED, result.skipped[-1][1]) if result.skipped[skips:] else NOT_STARTED
-                session.keep(session.record_without_running(self._case_id, script_of(type(self)), lost))
-            if session.fatal_error is not None:
+            self._record_if_lost([reason for _, reason in result.skipped[skips:]])
+            if Session.current().fatal_error is not None:
                 result.stop()
         return outcome
+
+    def _record_if_lost(self, reasons_to_skip: list[str]) -> None:
+        session = Session.current()
+        if self._record is None and self._case_id is not None and session.fatal_error is None:
+            lost = Result(Verdict.SKIPPED, reasons_to_skip[-1]) if reasons_to_skip else NOT_STARTED
+            self._record = session.record_without_running(self._case_id, script_of(type(self)), lost)
+            session.keep(self._record)
 
     @property
     def _case_id(self) -> str | None:

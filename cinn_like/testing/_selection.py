@@ -1,6 +1,8 @@
 """Which cases the flags ask for."""
 
+import sys
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from cinn_like.ir import Error, did_you_mean, require
 from cinn_like.ops import find_op
@@ -28,6 +30,11 @@ class Selection:
     def groups(self) -> list[type[OpTest]]:
         """Those with a case that `--case` and `--op` match."""
         return [group for group, cases in self._matched.items() if cases]
+
+    @property
+    def modules(self) -> list[str]:
+        """The file names of those groups, which are the same under every runner and in every shard."""
+        return sorted({Path(getattr(sys.modules.get(group.__module__), "__file__", "")).name for group in self.groups})
 
     @property
     def is_narrowed(self) -> bool:

@@ -122,10 +122,20 @@ class _Run:
         by_hand = [f"{group.__name__}.{name}" for group, name in groups if name not in group._exposed]
         count = len(groups) - len(by_hand)
         scripts = {group.__name__: script_of(group) for group in {group for group, _ in groups}}
-        self._plan = dict(count=count, scripts=scripts, by_hand=by_hand)
-        if count < len(self._selection.cases) or any("::" in argument for argument in self._config.args):
-            keyword = self._config.option.keyword
-            self._plan["filter"] = f"-k {keyword}" if keyword else "the cases that pytest's own options chose"
+        facts: dict[str, Any] = dict(modules=self._selection.modules)
+        if keyword := self._config.option.keyword:
+            facts["filter"] = f"-k {keyword}"
+        elif count < len(self._selection.cases) or any("::" in argument for argument in self._config.args):
+            facts["filter"] = "the cases that pytest's own options chose"
+        self._plan = dict(count=count, scripts=scripts, by_hand=by_hand, facts=facts)
+        if not session.items:  # so no result will carry the plan
+            vars(self._config).get("workeroutput", {})["cinn_like_plan"] = self._plan
+            self._adopt(self._plan)
+
+    def _adopt(self, plan: dict[str, Any] | None) -> None:
+        if plan is not None and self._recorder is not None:
+            self._scripts, self._by_hand = plan["scripts"], plan["by_hand"]
+            self._recorder.plan(plan["count"], plan["facts"]["modules"], **plan["facts"])
 
     def _give_up(self, error: Error) -> None:
         self._problem = str(error)
@@ -135,6 +145,7 @@ class _Run:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._problem = getattr(node, "workeroutput", {}).get("cinn_like_problem", self._problem)
+        self._adopt(getattr(node, "workeroutput", {}).get("cinn_like_plan"))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -164,9 +175,7 @@ class _Run:
         if self._recorder is None or self._problem is not None:
             return
         try:
-            if (plan := getattr(report, "cinn_like_plan", None)) is not None:
-                self._scripts, self._by_hand = plan["scripts"], plan["by_hand"]
-                self._recorder.plan(plan["count"], **{key: plan[key] for key in plan.keys() & {"filter"}})
+            self._adopt(getattr(report, "cinn_like_plan", None))
             if (record := record_of(report) or self._record_for_lost(report)) is not None:
                 vars(report)["cinn_like_record"] = record.as_dict()
                 self._recorded.add(record.id)

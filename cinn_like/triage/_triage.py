@@ -29,7 +29,7 @@ def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -
     """Shrink a failing job, find the guilty pass, and match the cause against `runner.faults`.
 
     `result` is the job's failure. Shrinking stops at `deadline`, a value of `time.monotonic()`, once it has had its
-    least time. The causes that an runner has met are remembered, so a repeat costs little.
+    least time. The causes that a runner has met are remembered, so a repeat costs little.
     """
     seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
     return _triage_of(runner).investigate(job, result, time.monotonic() + seconds)

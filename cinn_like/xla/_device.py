@@ -47,7 +47,8 @@ def open_backend(backend: Backend) -> Environment:
 
 
 def _configure_jax(backend: Backend) -> None:
-    require(not jax.config.values["jax_disable_jit"], "JAX_DISABLE_JIT must be off, since every case is compiled")
+    for name in ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs"):
+        require(not jax.config.values[name], f"{name.upper()} must be off, since it fails cases that are right")
     # Several workers share a GPU, and by default each would take three quarters of its memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax.config.update("jax_enable_x64", True)

@@ -81,11 +81,11 @@ def test_a_plain_loop_over_equal_terms_is_no_fault(judged):
     assert judged(lambda b, x: b.reduce_sum(x), np.cumsum(x)[-1], x=x).ok
 
 
-@pytest.mark.parametrize("run", [2048, 512, 1])
+@pytest.mark.parametrize(("run", "spacing"), [(2048, 1), (512, 1), (1, 1), (2048, 3)])
 @pytest.mark.parametrize("accumulators", [1, 8])
 @pytest.mark.parametrize("op", ["matmul", "reduce_sum", "conv2d", "pool", "scatter_add"])
-def test_a_sum_whose_signs_come_in_runs_may_take_any_order(judged, op, accumulators, run):
-    signs = np.resize(np.repeat(f32(1, -1), run), 4096)
+def test_a_sum_whose_signs_come_in_runs_may_take_any_order(judged, op, accumulators, run, spacing):
+    signs = np.resize(np.repeat(f32(1, -1), run), 4096) * (np.arange(4096) % spacing == 0)
     first = np.random.default_rng(0).uniform(1, 2, (16, 1))
     sizes = np.where(signs > 0, first, first * 1.001).astype("float32")
     terms = sizes * signs

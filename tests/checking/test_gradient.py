@@ -35,6 +35,12 @@ def test_a_kink_is_left_out(judged):
     assert (result.verdict, result.left_out) == ("pass", 1)
 
 
+@pytest.mark.parametrize(("kinks", "verdict"), [(4, "pass"), (6, "inconclusive")])
+def test_a_gradient_that_is_mostly_kinks_is_inconclusive(program_of, kinks, verdict):
+    x = (np.arange(10) >= kinks).astype("float32")
+    assert cl.check(program_of(lambda b, x: b.relu(x), x=x), {"x": x}, grad=True).verdict == verdict
+
+
 def test_an_infinite_slope_in_a_flat_function_is_no_fault(program_of):
     x = X.astype("float32")
     assert cl.check(program_of(lambda b, x: b.sqrt(b.relu(x)), x=x), {"x": x}, grad=True).ok

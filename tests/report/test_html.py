@@ -266,7 +266,7 @@ def test_the_fuzzers_page_leads_with_findings_and_blames_only_their_ops(record, 
         seen.listed = texts("#list .id");
     """
     assert browse(folder, steps) == dict(
-        first=["1 finding, from 1 failed in 2 programs", "findings", MARKUP, "divide(i32[], i32[])", "algsimp"],
+        first=["1 finding in 2 programs", "findings", MARKUP, "divide(i32[], i32[])", "algsimp"],
         script=["findings/a%20%23b/repro.py"],
         ops=["failed", "passed"],
         coverage=["It ran for 76 s, shrinking included.", "coverage: 2 of 9 ops"],

@@ -54,7 +54,9 @@ def test_a_findings_text_and_script_have_the_options(python, tmp_path):
     assert "elements differ" in python(folder / "repro.py").stdout
 
 
-@pytest.mark.parametrize("variables", [dict(JAX_DISABLE_JIT="1"), dict(JAX_PLATFORMS="nowhere")], ids=str)
+@pytest.mark.parametrize(
+    "variables", [dict(JAX_DISABLE_JIT="1"), dict(JAX_DEBUG_NANS="1"), dict(JAX_PLATFORMS="nowhere")], ids=str
+)
 def test_a_variable_that_stops_every_case_is_named_once(python, variables):
     done = python("-m", "op_tests.test_unary", "--op=abs", **variables)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
