@@ -9,7 +9,7 @@ from jax import lax
 
 from benchmarks.power._fault import Mutation, Site
 from benchmarks.power._values import Special, is_value, scalar
-from cinn_like.ir import BOOL, FLOATS, finfo
+from cinn_like.ir.dtypes import BOOL, FLOATS, finfo
 
 
 def on_result(words: str, change: Callable[[Any], Any]) -> Mutation:

@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOATS, DType
+from cinn_like.ir.dtypes import BOOL, FLOATS, DType
 
 #: A number, or the "largest" or "lowest" of the dtype.
 Special = float | str

@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from cinn_like.ir import DTypes, require
+from cinn_like.ir import require
+from cinn_like.ir.dtypes import DTypes
 
 #: The backend that compiles for a GPU that is not there.
 OFFLINE = "cuda-offline"

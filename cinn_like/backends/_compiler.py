@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from cinn_like.ir import Array
+from cinn_like.ir.dtypes import Array
 from ._backend import OFFLINE, Backend, Environment
 
 if TYPE_CHECKING:

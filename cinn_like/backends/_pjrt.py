@@ -7,7 +7,8 @@ import chex
 import jax
 import numpy as np
 
-from cinn_like.ir import Array, Error, did_you_mean
+from cinn_like.ir import Error, did_you_mean
+from cinn_like.ir.dtypes import Array
 from ._backend import OFFLINE, Backend, Environment
 from ._versions import has_cuda_plugin, versions
 

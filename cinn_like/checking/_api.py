@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cinn_like.backends import OFFLINE, Backend
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Array, Job, Program, require, require_known, require_size
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, require, require_known, require_size
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import verify
 from cinn_like.reference import expect
 from cinn_like.xla import EXECUTE, Controls, worker_for

@@ -3,7 +3,7 @@
 import math
 import re
 
-from cinn_like.ir import HALVES, DType
+from cinn_like.ir.dtypes import HALVES, DType
 from cinn_like.xla import BackendError, Crash, Timeout
 from ._failure import Failure, Symptom
 

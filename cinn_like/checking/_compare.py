@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Array, bits_of
+from cinn_like.ir.dtypes import Array, bits_of
 from cinn_like.reference import Bounded, ulp
 from ._checker import type_mismatch, wrong_elements
 from ._classify import symptom_of_element

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, Error, Program, is_float, require, require_known, variables_of
+from cinn_like.ir import Error, Program, require, require_known, variables_of
+from cinn_like.ir.dtypes import Array, is_float
 from cinn_like.ops import OPS, Domain, ordinary, terms
 
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 from cinn_like import xla
 from cinn_like.backends import Environment
 from cinn_like.fusion import fusion_complaint
-from cinn_like.ir import Array, Error, FatalError, Job
+from cinn_like.ir import Error, FatalError, Job
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, Role
 from cinn_like.reference import Bounded, Sharpness, expect, expect_gradients, sharpness, unknown_gradients
 from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Controls, Execution, Stage

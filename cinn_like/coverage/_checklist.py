@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cinn_like.ir import ALL, Error, FusionClass, Node, Shape, format_value, variables_of
+from cinn_like.ir import Error, FusionClass, Node, Shape, format_value, variables_of
+from cinn_like.ir.dtypes import ALL
 from cinn_like.ops import Op
 from cinn_like.testing import OpTest
 from cinn_like.testing.suite import Case, cases_of

@@ -5,7 +5,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from cinn_like.ir import ALL, FLOATS, INTEGERS, NUMBERS, DTypes, format_value
+from cinn_like.ir import format_value
+from cinn_like.ir.dtypes import ALL, FLOATS, INTEGERS, NUMBERS, DTypes
 from cinn_like.ops import ALIASES, FAMILIES, OPS, Op
 from ._probe import Probe
 

@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.ir import DType, Shape
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import DType
 from cinn_like.ops import Draw
 
 _T = TypeVar("_T")

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.checking import FAILING, Result, Verdict
-from cinn_like.ir import ALL, Job, require
+from cinn_like.ir import Job, require
+from cinn_like.ir.dtypes import ALL
 from cinn_like.ops import OPS, find_op
 from cinn_like.report import write_coverage
 from cinn_like.running import LIST, CaseRunner, Recorder, RunFlags, Task, flag, non_negative, run_tasks, seconds

@@ -9,21 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.ir import (
-    BOOL,
-    INT32,
-    INTEGERS,
-    DType,
-    Error,
-    Job,
-    Node,
-    Shape,
-    TensorType,
-    Variable,
-    is_float,
-    require,
-    variables_of,
-)
+from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, require, variables_of
+from cinn_like.ir.dtypes import BOOL, INT32, INTEGERS, DType, is_float
 from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
 from ._biased_draw import BiasedDraw
 from ._fitting import Fitter

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, Error, Job, Node, Program, TensorType, Variable, producers_of, require, results_of
+from cinn_like.ir import Error, Job, Node, Program, TensorType, Variable, producers_of, require, results_of
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, GraphBuilder
 from cinn_like.reference import Bounded, expect_input, expect_node
 from ._planner import Vocabulary

@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.ir import ALL, DType, DTypes, FusionClass, require
+from cinn_like.ir import FusionClass, require
+from cinn_like.ir.dtypes import ALL, DType, DTypes
 from cinn_like.ops import OPS, Op, draw_program
 from ._themes import ANYTHING, THEMES, Theme
 

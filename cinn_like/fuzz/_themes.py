@@ -6,7 +6,7 @@ A fault needs certain ops next to each other, and among a dozen ops they meet fa
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cinn_like.ir import ALL, BITS, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, SIGNED, DTypes, as_dtype
+from cinn_like.ir.dtypes import ALL, BITS, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, SIGNED, DTypes, as_dtype
 from cinn_like.ops import OPS, find_op
 from ._shapes import ShapeSampler, deep, long, middling, small
 

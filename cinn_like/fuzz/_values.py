@@ -5,7 +5,8 @@ import functools
 
 import numpy as np
 
-from cinn_like.ir import BOOL, Array, DType, TensorType, bit_width, finfo, is_float
+from cinn_like.ir import TensorType
+from cinn_like.ir.dtypes import BOOL, Array, DType, bit_width, finfo, is_float
 from cinn_like.ops import Domain, ordinary
 
 

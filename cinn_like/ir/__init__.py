@@ -1,40 +1,6 @@
 """The graph IR. It knows no particular op."""
 
 from ._arrays import packed, pattern_of, spelled
-from ._dtypes import (
-    ALL,
-    BFLOAT16,
-    BITS,
-    BOOL,
-    DTYPES,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    FLOATS,
-    HALVES,
-    INDICES,
-    INT32,
-    INT64,
-    INTEGERS,
-    NUMBERS,
-    SIGNED,
-    UNSIGNED,
-    WIDE_FLOATS,
-    Array,
-    DType,
-    DTypeLike,
-    DTypes,
-    accumulator,
-    as_dtype,
-    bit_width,
-    bits_of,
-    dtype_names,
-    finfo,
-    is_float,
-    is_integral,
-    short_name,
-    underflow,
-)
 from ._editing import nodes_needed, producers_of, results_of, variables_in, with_dtypes
 from ._errors import NOT_UTF_8, Error, FatalError, did_you_mean, read_text, require, require_known
 from ._graph import FusionClass, Node, Shape, TensorType, Variable, format_value, variables_of

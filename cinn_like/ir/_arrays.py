@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import Array, DType, bits_of, is_integral
 from ._errors import require
 from ._graph import Shape
+from .dtypes import Array, DType, bits_of, is_integral
 
 _MOST_LISTED, _LONGEST_CYCLE, _MOST_EXCEPTIONS = 200, 8, 16
 

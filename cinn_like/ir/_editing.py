@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from ._dtypes import DType
 from ._graph import Node, TensorType, Variable
 from ._program import Program
+from .dtypes import DType
 
 
 def results_of(nodes: Iterable[Node]) -> tuple[Variable, ...]:

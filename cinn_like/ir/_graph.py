@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._dtypes import DType, short_name
 from ._errors import require
+from .dtypes import DType, short_name
 
 Shape: TypeAlias = tuple[int, ...]
 

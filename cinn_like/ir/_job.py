@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ._dtypes import Array, is_float
 from ._program import Program
+from .dtypes import Array, is_float
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import as_dtype
 from ._errors import Error, require
 from ._graph import FusionClass, Node, Operand, TensorType, Variable
+from .dtypes import as_dtype
 
 VERSION = 1
 

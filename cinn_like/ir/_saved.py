@@ -7,11 +7,11 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ._arrays import Pattern, packed, pattern_of, spelled, unpacked
-from ._dtypes import BOOL, Array, is_float
 from ._errors import Error, require, require_known
 from ._graph import Variable
 from ._job import Job
 from ._program import Program
+from .dtypes import BOOL, Array, is_float
 
 _KEYS = ("version", "name", "inputs", "nodes", "outputs", "data", "constants", "cotangents")
 

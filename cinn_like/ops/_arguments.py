@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
-from cinn_like.ir import DTypeLike, Error, Variable, as_dtype, require
+from cinn_like.ir import Error, Variable, require
+from cinn_like.ir.dtypes import DTypeLike, as_dtype
 
 
 class Role(enum.Flag):

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
-from cinn_like.ir import DTypeLike, Error, FusionClass, Program, TensorType, Variable, as_dtype, format_value, require
+from cinn_like.ir import Error, FusionClass, Program, TensorType, Variable, format_value, require
+from cinn_like.ir.dtypes import DTypeLike, as_dtype
 from ._arguments import kind_of
 from ._definition import OPS, Arguments, Op, find_op
 from ._graph_builder import GraphBuilder

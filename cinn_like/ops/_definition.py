@@ -8,19 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from cinn_like.ir import (
-    DType,
-    DTypes,
-    Error,
-    FusionClass,
-    Node,
-    TensorType,
-    did_you_mean,
-    dtype_names,
-    format_value,
-    require,
-    variables_of,
-)
+from cinn_like.ir import Error, FusionClass, Node, TensorType, did_you_mean, format_value, require, variables_of
+from cinn_like.ir.dtypes import DType, DTypes, dtype_names
 from ._arguments import ParameterType, Role, kind_of
 from ._domains import Domain
 from ._draw import Draw

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.ir import BOOL, SIGNED, UNSIGNED, Array, TensorType, is_float, is_integral
+from cinn_like.ir import TensorType
+from cinn_like.ir.dtypes import BOOL, SIGNED, UNSIGNED, Array, is_float, is_integral
 
 Domain = Callable[[np.random.Generator, TensorType], Array]
 

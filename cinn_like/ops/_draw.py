@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.ir import INTEGERS, DType, Shape, TensorType
+from cinn_like.ir import Shape, TensorType
+from cinn_like.ir.dtypes import INTEGERS, DType
 
 _T = TypeVar("_T")
 

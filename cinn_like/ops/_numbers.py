@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT64, INT64, Array
+from cinn_like.ir.dtypes import BOOL, FLOAT64, INT64, Array
 from ._arguments import Mismatch, ParameterType, Role, plain
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import DType, Error, Program, Shape, TensorType
+from cinn_like.ir import Error, Program, Shape, TensorType
+from cinn_like.ir.dtypes import DType
 from ._definition import Op
 from ._draw import Draw
 from ._graph_builder import GraphBuilder

@@ -8,7 +8,8 @@ results have that dtype too.
 import typing
 from typing import Literal
 
-from cinn_like.ir import FLOAT32, FLOATS, HALVES, FusionClass, TensorType, Variable, accumulator, require
+from cinn_like.ir import FusionClass, TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOAT32, FLOATS, HALVES, accumulator
 from ._builder import Builder, op
 from ._definition import Arguments, OnGpu
 from ._domains import positive, terms

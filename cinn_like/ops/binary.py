@@ -8,21 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import (
-    ALL,
-    BITS,
-    BOOL,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    Array,
-    DType,
-    DTypes,
-    FusionClass,
-    TensorType,
-    Variable,
-    is_float,
-)
+from cinn_like.ir import FusionClass, TensorType, Variable
+from cinn_like.ir.dtypes import ALL, BITS, BOOL, FLOATS, INTEGERS, NUMBERS, Array, DType, DTypes, is_float
 from ._arguments import Axis
 from ._axes import aligned_shapes, broadcast_shape
 from ._builder import Builder, RuleToMethod, op

@@ -4,21 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cinn_like.ir import (
-    ALL,
-    BOOL,
-    FLOATS,
-    INDICES,
-    Array,
-    DTypeLike,
-    FusionClass,
-    Node,
-    Shape,
-    TensorType,
-    Variable,
-    as_dtype,
-    require,
-)
+from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL, BOOL, FLOATS, INDICES, Array, DTypeLike, as_dtype
 from ._arguments import Axes, Axis, Dims, Size
 from ._axes import broadcast_shape, checked_axes, checked_axis
 from ._builder import Builder, op

@@ -1,18 +1,7 @@
 """Ops that change the dtype."""
 
-from cinn_like.ir import (
-    ALL,
-    INTEGERS,
-    NUMBERS,
-    DTypeLike,
-    FusionClass,
-    Node,
-    TensorType,
-    Variable,
-    as_dtype,
-    is_float,
-    require,
-)
+from cinn_like.ir import FusionClass, Node, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL, INTEGERS, NUMBERS, DTypeLike, as_dtype, is_float
 from ._builder import Builder, op
 from ._definition import Arguments, Caveat, Domains, OnGpu
 from ._domains import between, with_ties

@@ -16,7 +16,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cinn_like.ir import FLOATS, FusionClass, Shape, TensorType, Variable, require
+from cinn_like.ir import FusionClass, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOATS
 from ._arguments import Size, Sizes
 from ._builder import Builder, op
 from ._definition import Arguments, OnGpu

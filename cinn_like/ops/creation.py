@@ -4,21 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from cinn_like.ir import (
-    ALL,
-    BOOL,
-    FLOAT64,
-    INT64,
-    NUMBERS,
-    DType,
-    DTypeLike,
-    FusionClass,
-    Shape,
-    TensorType,
-    as_dtype,
-    is_float,
-    require,
-)
+from cinn_like.ir import FusionClass, Shape, TensorType, require
+from cinn_like.ir.dtypes import ALL, BOOL, FLOAT64, INT64, NUMBERS, DType, DTypeLike, as_dtype, is_float
 from ._arguments import Dims
 from ._builder import Builder, op
 from ._definition import Arguments

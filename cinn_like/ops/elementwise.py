@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from cinn_like.ir import ALL, BOOL, FLOATS, NUMBERS, FusionClass, Node, TensorType, Variable, is_integral, require
+from cinn_like.ir import FusionClass, Node, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL, BOOL, FLOATS, NUMBERS, is_integral
 from ._builder import Builder, op
 from ._definition import Arguments, Domains
 from ._domains import between, ordinary, with_ties

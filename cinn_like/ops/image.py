@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from cinn_like.ir import FLOATS, INT32, WIDE_FLOATS, FusionClass, TensorType, Variable, require
+from cinn_like.ir import FusionClass, TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOATS, INT32, WIDE_FLOATS
 from ._arguments import Sizes
 from ._builder import Builder, op
 from ._definition import Arguments

@@ -9,21 +9,8 @@ import functools
 
 import numpy as np
 
-from cinn_like.ir import (
-    ALL,
-    FLOATS,
-    INDICES,
-    INTEGERS,
-    NUMBERS,
-    Array,
-    FusionClass,
-    Node,
-    Shape,
-    TensorType,
-    Variable,
-    as_dtype,
-    require,
-)
+from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL, FLOATS, INDICES, INTEGERS, NUMBERS, Array, as_dtype
 from ._arguments import Axis, Dims, Index
 from ._axes import checked_axis
 from ._builder import Builder, op

@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
-from cinn_like.ir import ALL, FusionClass, Shape, TensorType, Variable, require
+from cinn_like.ir import FusionClass, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL
 from ._arguments import Axes, Axis, Role
 from ._axes import checked_axes, checked_axis
 from ._builder import Builder, op

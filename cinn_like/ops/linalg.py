@@ -9,19 +9,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from cinn_like.ir import (
-    INT32,
-    WIDE_FLOATS,
-    Array,
-    DType,
-    FusionClass,
-    Node,
-    Shape,
-    TensorType,
-    Variable,
-    finfo,
-    require,
-)
+from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import INT32, WIDE_FLOATS, Array, DType, finfo
 from ._axes import broadcast_shape
 from ._builder import Builder, op
 from ._definition import Arguments, Domains

@@ -7,7 +7,8 @@ An inner size of 0 gives zeros.
 import functools
 import math
 
-from cinn_like.ir import FLOATS, NUMBERS, FusionClass, Shape, TensorType, Variable, is_float, require
+from cinn_like.ir import FusionClass, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_float
 from ._axes import broadcast_shape
 from ._builder import Builder, op
 from ._definition import Arguments, OnGpu

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from cinn_like.ir import FLOATS, NUMBERS, Array, DType, FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOATS, NUMBERS, Array, DType
 from ._arguments import Dims, PerAxis, Role, Sizes, kind_of
 from ._builder import Builder, op
 from ._definition import Arguments, Domains

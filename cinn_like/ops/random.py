@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cinn_like.ir import FLOATS, INDICES, Array, DTypeLike, DTypes, FusionClass, TensorType, as_dtype, finfo, require
+from cinn_like.ir import FusionClass, TensorType, require
+from cinn_like.ir.dtypes import FLOATS, INDICES, Array, DTypeLike, DTypes, as_dtype, finfo
 from ._arguments import Dims, End, Seed
 from ._builder import Builder, op
 from ._definition import Arguments

@@ -10,22 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cinn_like.ir import (
-    ALL,
-    BOOL,
-    FLOATS,
-    INT64,
-    NUMBERS,
-    Array,
-    DType,
-    DTypes,
-    FusionClass,
-    Node,
-    TensorType,
-    Variable,
-    is_integral,
-    require,
-)
+from cinn_like.ir import FusionClass, Node, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL, BOOL, FLOATS, INT64, NUMBERS, Array, DType, DTypes, is_integral
 from ._arguments import Axes, Axis
 from ._axes import checked_axes, checked_axis
 from ._builder import Builder, RuleToMethod, op

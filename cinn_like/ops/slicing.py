@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cinn_like.ir import ALL, INTEGERS, NUMBERS, FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import ALL, INTEGERS, NUMBERS
 from ._arguments import Axes, Dims, PerAxis, Sizes, Starts
 from ._axes import checked_axes
 from ._builder import Builder, op

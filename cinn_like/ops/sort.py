@@ -3,7 +3,8 @@
 NaN, of either sign, is greater than +inf, and -0 equals +0. A tensor of rank 0 has no axis to sort along.
 """
 
-from cinn_like.ir import INT64, NUMBERS, FusionClass, TensorType, Variable, require
+from cinn_like.ir import FusionClass, TensorType, Variable, require
+from cinn_like.ir.dtypes import INT64, NUMBERS
 from ._arguments import Axis, Size
 from ._axes import checked_axis
 from ._builder import Builder, op

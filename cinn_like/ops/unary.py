@@ -4,20 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import (
-    ALL,
-    BITS,
-    BOOL,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    Array,
-    DTypes,
-    FusionClass,
-    TensorType,
-    Variable,
-    is_integral,
-)
+from cinn_like.ir import FusionClass, TensorType, Variable
+from cinn_like.ir.dtypes import ALL, BITS, BOOL, FLOATS, INTEGERS, NUMBERS, Array, DTypes, is_integral
 from ._builder import Builder, RuleToMethod, op
 from ._definition import OnGpu
 from ._domains import Domain, between, ordinary, positive, with_ties, with_zeros

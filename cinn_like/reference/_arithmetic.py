@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT32, FLOAT64, HALVES, Array, DType, accumulator, finfo, is_float
+from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, Array, DType, accumulator, finfo, is_float
 from ._bounded import Bounded, exact, rounded
 from ._budgets import budget
 from ._floats import greater, lesser, round_to, wide_dtype

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import DTYPES, Array, DType, Shape, finfo, is_float, is_integral, underflow
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import DTYPES, Array, DType, finfo, is_float, is_integral, underflow
 from ._floats import round_to, ulp, wide_dtype
 
 #: The budget, in ULP, of an operation that must be correctly rounded.

@@ -1,6 +1,6 @@
 """How many ULP each approximated function may be off. docs/numerics.md gives the grounds."""
 
-from cinn_like.ir import HALVES, DType
+from cinn_like.ir.dtypes import HALVES, DType
 
 #: Functions: the budget for 16-bit floats, and for float32 and float64.
 _TABLE = {

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, HALVES, Array, DType, finfo, is_integral
+from cinn_like.ir.dtypes import FLOAT64, HALVES, Array, DType, finfo, is_integral
 
 
 def wide_dtype(dtype: DType) -> DType:

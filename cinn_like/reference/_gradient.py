@@ -8,19 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import (
-    FLOAT64,
-    HALVES,
-    Array,
-    FusionClass,
-    Program,
-    Variable,
-    finfo,
-    is_float,
-    underflow,
-    variables_in,
-    with_dtypes,
-)
+from cinn_like.ir import FusionClass, Program, Variable, variables_in, with_dtypes
+from cinn_like.ir.dtypes import FLOAT64, HALVES, Array, finfo, is_float, underflow
 from cinn_like.ops import OPS
 from ._bounded import Bounded, exact, moved, rounded
 from ._floats import root_mean_square

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from cinn_like.ir import Array, Node, Program, TensorType, Variable
+from cinn_like.ir import Node, Program, TensorType, Variable
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, OpTable
 from ._bounded import Bounded, exact
 

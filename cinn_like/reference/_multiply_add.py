@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cinn_like.ir import FLOAT32, Array
+from cinn_like.ir.dtypes import FLOAT32, Array
 from . import _arithmetic as arithmetic
 from ._bounded import Bounded
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, DType, is_float, is_integral
+from cinn_like.ir.dtypes import Array, DType, is_float, is_integral
 from ._bounded import CORRECT, Bounded, rounded
 from ._floats import greater, lesser
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cinn_like.ir import Array, DType
+from cinn_like.ir.dtypes import Array, DType
 from cinn_like.ops import Number, literal
 from ._arithmetic import convert
 from ._bounded import Bounded, exact

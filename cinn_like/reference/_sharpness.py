@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cinn_like.ir import DTYPES, Array, Program, Variable, finfo, is_float, underflow
+from cinn_like.ir import Program, Variable
+from cinn_like.ir.dtypes import DTYPES, Array, finfo, is_float, underflow
 from ._bounded import Bounded, exact
 from ._floats import root_mean_square
 from ._interpreter import expect_input, expect_node

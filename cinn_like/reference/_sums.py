@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, accumulator, finfo
+from cinn_like.ir.dtypes import Array, accumulator, finfo
 from ._bounded import Bounded, rounded
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.

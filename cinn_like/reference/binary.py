@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, Array, accumulator, bits_of, finfo
+from cinn_like.ir.dtypes import BOOL, Array, accumulator, bits_of, finfo
 from cinn_like.ops import aligned_shapes
 from . import _arithmetic as arithmetic
 from ._bounded import Bounded, picked_from, reshaped

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cinn_like.ir import BOOL, Shape
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import BOOL
 from cinn_like.ops import Context
 from cinn_like.ops.broadcast import placed_axes
 from . import _arithmetic as arithmetic

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
 from ._bounded import Bounded, moved
 from ._interpreter import reference

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, Array, is_integral
+from cinn_like.ir.dtypes import FLOAT64, Array, is_integral
 from cinn_like.ops import Context, NestedNumbers, Number, literal
 from cinn_like.ops.creation import flattened
 from . import _arithmetic as arithmetic

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, DType
+from cinn_like.ir.dtypes import BOOL, DType
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
 from ._bounded import Bounded, exact

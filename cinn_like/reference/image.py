@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, Array, DType, accumulator, finfo
+from cinn_like.ir.dtypes import FLOAT64, Array, DType, accumulator, finfo
 from ._bounded import Bounded, moved, rounded
 from ._floats import wide_dtype
 from ._interpreter import reference

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from cinn_like.ir import Array, Shape
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import Array
 from ._bounded import Bounded, exact, moved, reshaped
 from ._interpreter import reference
 from ._sums import along, summed

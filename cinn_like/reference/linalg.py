@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT64, INT32, Array, DType, TensorType, finfo
+from cinn_like.ir import TensorType
+from cinn_like.ir.dtypes import FLOAT64, INT32, Array, DType, finfo
 from cinn_like.ops import Context
 from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
 from ._bounded import Bounded, exact, moved, rounded

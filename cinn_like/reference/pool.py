@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context
 from cinn_like.ops.pool import Pooling, Window, covered_cells, identity_of, windows_of
 from . import _arithmetic as arithmetic

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Array, DType, Node, TensorType, accumulator, finfo, underflow
+from cinn_like.ir import Node, TensorType
+from cinn_like.ir.dtypes import Array, DType, accumulator, finfo, underflow
 from cinn_like.ops import Context, literal
 from cinn_like.ops.random import diagonal_positions
 from . import _statistics as statistics

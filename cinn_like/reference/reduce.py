@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, INT64, Array, accumulator, finfo
+from cinn_like.ir.dtypes import BOOL, INT64, Array, accumulator, finfo
 from cinn_like.ops import aligned_shapes, checked_axes
 from cinn_like.ops.reduce import reduced_axes
 from . import _arithmetic as arithmetic

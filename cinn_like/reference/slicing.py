@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cinn_like.ir import Array, Shape
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context, Number
 from cinn_like.ops.slicing import slices_of
 from ._bounded import Bounded, moved, reshaped

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cinn_like.ir import DTYPES, INT64, Array, finfo
+from cinn_like.ir.dtypes import DTYPES, INT64, Array, finfo
 from ._bounded import Bounded, exact, moved, ordered
 from ._interpreter import reference
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT16, FLOAT32, Array, bit_width, bits_of, finfo
+from cinn_like.ir.dtypes import BOOL, FLOAT16, FLOAT32, Array, bit_width, bits_of, finfo
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
 from ._bounded import CORRECT, Bounded

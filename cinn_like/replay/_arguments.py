@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
-from cinn_like.ir import DType, Error, Variable, as_dtype, format_value
+from cinn_like.ir import Error, Variable, format_value
+from cinn_like.ir.dtypes import DType, as_dtype
 from ._refusals import Unmapped, unrecorded
 from ._syntax import DTypeName
 

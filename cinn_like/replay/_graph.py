@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_feeds
-from cinn_like.ir import Array, DType, Error, Program, Variable, accumulator, as_dtype, is_float, require
+from cinn_like.ir import Error, Program, Variable, require
+from cinn_like.ir.dtypes import Array, DType, accumulator, as_dtype, is_float
 from cinn_like.ops import Domain, NetBuilder, between, checked_axis
 from ._refusals import Skipped
 

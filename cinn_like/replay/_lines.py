@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
-from cinn_like.ir import ALL, Error, short_name
+from cinn_like.ir import Error
+from cinn_like.ir.dtypes import ALL, short_name
 from ._syntax import MAX_LENGTH, STRING
 
 _UP_TO_COMMENT = re.compile(rf"""(?:[^#"']++|{STRING})*+""")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from cinn_like.checking import Symptom, Verdict
-from cinn_like.ir import FLOATS
+from cinn_like.ir.dtypes import FLOATS
 from ._record import Record
 
 _DTYPES = [dtype.name for dtype in FLOATS]

@@ -4,7 +4,7 @@ import dataclasses
 import re
 
 from cinn_like.checking import FAILING, Failure, Symptom, Verdict, symptom_of_element, symptom_of_signal
-from cinn_like.ir import FLOATS
+from cinn_like.ir.dtypes import FLOATS
 from cinn_like.xla import Stage
 from ._record import Record
 

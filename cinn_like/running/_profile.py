@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.ir import DTypes, Error, Program, as_dtype, read_text, require, require_known, variables_in
+from cinn_like.ir import Error, Program, read_text, require, require_known, variables_in
+from cinn_like.ir.dtypes import DTypes, as_dtype
 from cinn_like.ops import find_op
 
 VERSION = 1

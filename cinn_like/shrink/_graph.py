@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT32, FLOATS, INT32, Job, Variable, results_of, variables_in, with_dtypes
+from cinn_like.ir import Job, Variable, results_of, variables_in, with_dtypes
+from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOATS, INT32
 from cinn_like.ops import OPS
 from ._locating import intermediates, part_of
 from ._rebuilding import rebuilt, with_node

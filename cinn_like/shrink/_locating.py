@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from cinn_like.checking import Result, Verdict, generate_cotangents
-from cinn_like.ir import Array, Job, Node, Program, Variable, nodes_needed, results_of
+from cinn_like.ir import Job, Node, Program, Variable, nodes_needed, results_of
+from cinn_like.ir.dtypes import Array
 from cinn_like.reference import expect
 
 

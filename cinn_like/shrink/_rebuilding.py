@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_cotangents
-from cinn_like.ir import Array, Error, Job, Node, TensorType, Variable, require
+from cinn_like.ir import Error, Job, Node, TensorType, Variable, require
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, GraphBuilder, Op, Role
 
 

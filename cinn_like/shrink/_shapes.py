@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Array, Job, Node, is_float
+from cinn_like.ir import Job, Node
+from cinn_like.ir.dtypes import Array, is_float
 from cinn_like.ops import OPS, Role
 from ._rebuilding import rebuilt
 from ._shrinker import Shrinker, index_operands

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, Array, Job, is_float
+from cinn_like.ir import Job
+from cinn_like.ir.dtypes import BOOL, Array, is_float
 from cinn_like.ops import OPS, Role
 from ._rebuilding import with_node
 from ._shrinker import Shrinker

@@ -1,6 +1,6 @@
 """What a test module needs to write its grids. docs/adding-an-op.md explains each name."""
 
-from cinn_like.ir import ALL, BITS, FLOATS, HALVES, INDICES, INTEGERS, NUMBERS, SIGNED, UNSIGNED, WIDE_FLOATS
+from cinn_like.ir.dtypes import ALL, BITS, FLOATS, HALVES, INDICES, INTEGERS, NUMBERS, SIGNED, UNSIGNED, WIDE_FLOATS
 from ._absl_main import main
 from ._data import (
     CROSS_SPECIALS,

@@ -9,7 +9,8 @@ import numpy as np
 
 from cinn_like.checking import generate_cotangents, generate_feeds
 from cinn_like.fusion import kernel_limit
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, DType, Job, Program, as_dtype, require_size
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, require_size
+from cinn_like.ir.dtypes import DType, as_dtype
 from cinn_like.ops import OPS, NetBuilder
 from ._names import label
 from ._operands import Input

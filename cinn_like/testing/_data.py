@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, Array, DType, TensorType, bit_width, finfo, is_float, is_integral
+from cinn_like.ir import TensorType
+from cinn_like.ir.dtypes import BOOL, Array, DType, bit_width, finfo, is_float, is_integral
 from cinn_like.ops import Domain, between, ordinary, with_ties
 from ._names import label
 

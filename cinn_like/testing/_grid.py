@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cinn_like.ir import ALL, FLOAT32, INT32, DType, DTypeLike, DTypes, as_dtype
+from cinn_like.ir.dtypes import ALL, FLOAT32, INT32, DType, DTypeLike, DTypes, as_dtype
 from cinn_like.ops import Op, find_op
 from ._case import Body, Case, case_name, is_operand
 from ._names import label

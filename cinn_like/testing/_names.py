@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from cinn_like.ir import short_name
+from cinn_like.ir.dtypes import short_name
 
 
 def label(value: object) -> str:

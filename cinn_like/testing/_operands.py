@@ -3,7 +3,8 @@
 import functools
 from dataclasses import dataclass, replace
 
-from cinn_like.ir import ALL, DType, DTypeLike, Shape, as_dtype, short_name
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import ALL, DType, DTypeLike, as_dtype, short_name
 from ._data import Data
 
 

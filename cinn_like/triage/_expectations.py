@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cinn_like.ir import Array
+from cinn_like.ir.dtypes import Array
 from cinn_like.reference import Bounded
 
 

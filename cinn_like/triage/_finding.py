@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from cinn_like.checking import Result, kind_of
-from cinn_like.ir import INTEGERS, Job, Node, Variable, format_value
+from cinn_like.ir import Job, Node, Variable, format_value
+from cinn_like.ir.dtypes import INTEGERS
 from cinn_like.ops import OPS
 
 #: Lowerings add these ops everywhere, so they say nothing about a cause.

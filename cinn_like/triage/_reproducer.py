@@ -12,7 +12,8 @@ from typing import Any
 
 from cinn_like.checking import expect_results, plan_reseeding, wrong_elements
 from cinn_like.fusion import kernels_in
-from cinn_like.ir import Array, Error, Job, packed, pattern_of, spelled
+from cinn_like.ir import Error, Job, packed, pattern_of, spelled
+from cinn_like.ir.dtypes import Array
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
 from cinn_like.xla import STANDALONE, BackendError, BackendWorker

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cinn_like.backends import Backend, Environment
-from cinn_like.ir import Array
+from cinn_like.ir.dtypes import Array
 from ._worker import Worker
 
 #: Functions of a `Job` in the worker. `_device.py` says what each returns.

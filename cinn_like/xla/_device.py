@@ -16,7 +16,8 @@ import jax
 import numpy as np
 
 from cinn_like.backends import Backend, Compiler, Environment, is_jax_variable, open_compiler
-from cinn_like.ir import DTYPES, Error, FatalError, Job, require
+from cinn_like.ir import Error, FatalError, Job, require
+from cinn_like.ir.dtypes import DTYPES
 from ._calls import Controls, Execution
 from ._errors import BackendError, OwnFault, Stage, Unsupported
 from ._lowering import as_function

@@ -5,7 +5,7 @@ import pytest
 
 from cinn_like.checking import Failure, label_of
 from cinn_like.checking._compare import compare
-from cinn_like.ir import BFLOAT16
+from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.reference import expect
 from cinn_like.reference._bounded import exact
 from cinn_like.report import Record

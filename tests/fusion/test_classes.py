@@ -11,7 +11,8 @@ import pytest
 
 from cinn_like import FusionClass
 from cinn_like.checking import generate_feeds
-from cinn_like.ir import FLOATS, variables_of
+from cinn_like.ir import variables_of
+from cinn_like.ir.dtypes import FLOATS
 from cinn_like.ops import OPS, draw_program
 from cinn_like.reference import expect
 

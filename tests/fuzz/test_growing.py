@@ -8,7 +8,8 @@ import cinn_like as cl
 from cinn_like.fuzz._biased_draw import BiasedDraw
 from cinn_like.fuzz._grower import grow
 from cinn_like.fuzz._planner import Step, Vocabulary, plans
-from cinn_like.ir import ALL, FLOAT64, as_dtype, job_to_json
+from cinn_like.ir import job_to_json
+from cinn_like.ir.dtypes import ALL, FLOAT64, as_dtype
 from cinn_like.ops import OPS, verify
 from cinn_like.reference import expect, sharpness
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ir import DTYPES, bit_width, is_float, is_integral
+from cinn_like.ir.dtypes import DTYPES, bit_width, is_float, is_integral
 
 SAMPLE = Path(__file__).parents[1] / "data/program_v1.json"
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 import cinn_like as cl
-from cinn_like.ir import INT64, TensorType
+from cinn_like.ir import TensorType
+from cinn_like.ir.dtypes import INT64
 from cinn_like.ops import Context
 from cinn_like.reference import Bounded, reference
 from cinn_like.reference._bounded import exact

@@ -6,7 +6,7 @@ import pytest
 import cinn_like as cl
 from cinn_like.checking import generate_feeds
 from cinn_like.checking._compare import compare
-from cinn_like.ir import FLOATS
+from cinn_like.ir.dtypes import FLOATS
 from cinn_like.reference import expect
 
 CALLS = [

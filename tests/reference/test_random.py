@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ir import FLOATS
+from cinn_like.ir.dtypes import FLOATS
 from cinn_like.reference import expect
 
 N = 20000

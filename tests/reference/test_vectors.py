@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ir import FLOATS
+from cinn_like.ir.dtypes import FLOATS
 
 VECTORS = [json.loads(line) for line in (Path(__file__).parents[1] / "data/vectors.jsonl").read_text().splitlines()]
 

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from cinn_like.ir import ALL
+from cinn_like.ir.dtypes import ALL
 from cinn_like.report import merge, write_html
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

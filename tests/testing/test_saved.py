@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ir import ALL, FLOATS, Job, job_to_json
+from cinn_like.ir import Job, job_to_json
+from cinn_like.ir.dtypes import ALL, FLOATS
 from cinn_like.testing import saved_programs
 from cinn_like.testing._saved import load_saved
 

@@ -10,7 +10,8 @@ from cinn_like.backends._backend import Backend
 from cinn_like.checking import Result, Verdict, _checker, generate_cotangents, generate_feeds
 from cinn_like.checking._compare import compare
 from cinn_like.cli import main
-from cinn_like.ir import BFLOAT16, Job
+from cinn_like.ir import Job
+from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.ops import OPS, draw_program
 from cinn_like.reference import expect
 from cinn_like.shrink._locating import locate

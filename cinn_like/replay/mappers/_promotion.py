@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT32, HALVES, INT64, DType, Error, Variable, as_dtype, is_float, require
+from cinn_like.ir import Error, Variable, require
+from cinn_like.ir.dtypes import BOOL, FLOAT32, HALVES, INT64, DType, as_dtype, is_float
 from .._graph import Graph
 
 

@@ -3,7 +3,8 @@
 import math
 from typing import Literal
 
-from cinn_like.ir import DType, Variable
+from cinn_like.ir import Variable
+from cinn_like.ir.dtypes import DType
 from cinn_like.ops import checked_axis
 from .._graph import Graph
 from .._mapper import maps

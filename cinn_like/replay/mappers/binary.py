@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT64, Array, DType, TensorType, Variable, is_float, is_integral, require
+from cinn_like.ir import TensorType, Variable, require
+from cinn_like.ir.dtypes import BOOL, FLOAT64, Array, DType, is_float, is_integral
 from cinn_like.ops import Domain, between, with_ties
 from .._graph import Graph
 from .._mapper import maps

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT32, INT64, DType, Variable, accumulator, finfo, is_float, is_integral, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import BOOL, FLOAT32, INT64, DType, accumulator, finfo, is_float, is_integral
 from .._arguments import Ints, Scalar, Sizes
 from .._graph import Graph
 from .._mapper import maps

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from cinn_like.ir import BOOL, FLOAT32, INT32, INT64, Variable, is_float, is_integral, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import BOOL, FLOAT32, INT32, INT64, is_float, is_integral
 from cinn_like.ops import between, broadcast_shape
 from .._arguments import Scalar, Tensors
 from .._graph import Graph

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FLOAT32, INDICES, Array, Shape, TensorType, Variable, require
+from cinn_like.ir import Shape, TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOAT32, INDICES, Array
 from cinn_like.ops import between, checked_axis
 from .._arguments import Ints
 from .._graph import Graph

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from cinn_like.ir import INT32, Variable, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import INT32
 from cinn_like.ops import checked_axes, checked_axis
 from .._arguments import Ints, Sizes, Tensors, integers
 from .._graph import Graph

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from cinn_like.ir import INT64, Variable, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import INT64
 from cinn_like.ops import broadcast_shape
 from .._arguments import Ints
 from .._graph import Graph

@@ -4,7 +4,8 @@ import itertools
 import math
 from typing import Any
 
-from cinn_like.ir import FLOATS, Variable, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import FLOATS
 from cinn_like.ops import checked_axes, terms
 from .._arguments import integers
 from .._graph import Graph

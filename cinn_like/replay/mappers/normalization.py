@@ -3,7 +3,8 @@
 import math
 from typing import Literal
 
-from cinn_like.ir import Variable, accumulator, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import accumulator
 from .._arguments import Ints
 from .._graph import Graph
 from .._mapper import maps

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from cinn_like.ir import INT32, Variable, finfo, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import INT32, finfo
 from cinn_like.ops import ordinary
 from .._arguments import integers
 from .._graph import Graph

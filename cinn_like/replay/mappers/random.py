@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from cinn_like.ir import FLOAT32, Array, DType, TensorType, Variable, require
+from cinn_like.ir import TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOAT32, Array, DType
 from cinn_like.ops import between
 from .._arguments import Ints, Scalar
 from .._graph import Graph

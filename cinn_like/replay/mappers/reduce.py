@@ -2,7 +2,8 @@
 
 import math
 
-from cinn_like.ir import BOOL, INDICES, INT32, INT64, DType, Variable, is_float, is_integral, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import BOOL, INDICES, INT32, INT64, DType, is_float, is_integral
 from cinn_like.ops import between, checked_axes, checked_axis
 from .._arguments import Ints
 from .._graph import Graph

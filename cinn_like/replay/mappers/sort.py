@@ -1,6 +1,7 @@
 """Sorting. A tensor of rank 0 counts as a list of one."""
 
-from cinn_like.ir import INT64, Variable, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import INT64
 from cinn_like.ops import checked_axis
 from .._graph import Graph
 from .._mapper import maps

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import BOOL, INDICES, INT64, Error, Variable, require
+from cinn_like.ir import Error, Variable, require
+from cinn_like.ir.dtypes import BOOL, INDICES, INT64
 from cinn_like.ops import between, broadcast_shape
 from .._arguments import integers
 from .._graph import Graph

@@ -1,6 +1,7 @@
 """Functions of one tensor, element by element."""
 
-from cinn_like.ir import BOOL, INT32, DType, Variable, is_integral, require
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import BOOL, INT32, DType, is_integral
 from cinn_like.ops import Domain, between
 from .._graph import Graph
 from .._mapper import maps

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Verdict
-from cinn_like.ir import ALL, FLOATS, FusionClass
+from cinn_like.ir import FusionClass
+from cinn_like.ir.dtypes import ALL, FLOATS
 from .._accuracy import figure, inaccuracy, least_accurate
 from .._attachments import FINDINGS
 from .._completeness import missing_shards, shortfall

@@ -5,7 +5,8 @@ import hashlib
 import importlib.resources
 from pathlib import Path
 
-from cinn_like.ir import ALL, FatalError, short_name
+from cinn_like.ir import FatalError
+from cinn_like.ir.dtypes import ALL, short_name
 from .._accuracy import figure
 from .._folder import read_records, read_run
 from .._text import printable

@@ -3,7 +3,8 @@
 import jax
 from jax import lax
 
-from cinn_like.ir import BOOL, Shape, accumulator
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import BOOL, accumulator
 
 
 def widened(x: jax.Array) -> jax.Array:

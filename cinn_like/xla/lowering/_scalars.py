@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cinn_like.ir import Array, DType
+from cinn_like.ir.dtypes import Array, DType
 from cinn_like.ops import Number, literal
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import jax
 from jax import lax
 
-from cinn_like.ir import BOOL, SIGNED, bit_width, is_float, is_integral
+from cinn_like.ir.dtypes import BOOL, SIGNED, bit_width, is_float, is_integral
 from cinn_like.ops import Context
 from .._lowering import lowering
 from ._conversions import broadcast, truth, widened

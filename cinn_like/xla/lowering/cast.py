@@ -3,7 +3,7 @@
 import jax
 from jax import lax
 
-from cinn_like.ir import DType
+from cinn_like.ir.dtypes import DType
 from .._lowering import lowering
 
 

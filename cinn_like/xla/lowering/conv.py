@@ -8,7 +8,7 @@ import jax
 from jax import lax
 from jax.extend.core import Literal
 
-from cinn_like.ir import FLOAT32, HALVES
+from cinn_like.ir.dtypes import FLOAT32, HALVES
 from cinn_like.ops import Context
 from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
 from .._lowering import lowering

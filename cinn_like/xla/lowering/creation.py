@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from cinn_like.ir import FLOAT64, INT64, is_float
+from cinn_like.ir.dtypes import FLOAT64, INT64, is_float
 from cinn_like.ops import Context, NestedNumbers, Number
 from cinn_like.ops.creation import flattened
 from .._lowering import lowering

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax
 from jax import lax
 
-from cinn_like.ir import is_float
+from cinn_like.ir.dtypes import is_float
 from .._lowering import lowering
 from ._conversions import widened
 from ._scalars import scalar, wrapped

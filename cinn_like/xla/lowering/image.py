@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir import FLOAT64, INT64, DType, is_float
+from cinn_like.ir.dtypes import FLOAT64, INT64, DType, is_float
 from .._lowering import lowering
 from ._conversions import broadcast, widened
 

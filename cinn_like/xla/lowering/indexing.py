@@ -10,7 +10,8 @@ import jax
 import numpy as np
 from jax import lax
 
-from cinn_like.ir import INT32, INT64, UNSIGNED, Shape
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import INT32, INT64, UNSIGNED
 from .._lowering import lowering
 from ._conversions import broadcast, widened
 

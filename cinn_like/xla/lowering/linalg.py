@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir import INT32
+from cinn_like.ir.dtypes import INT32
 from cinn_like.ops import Context
 from cinn_like.ops.linalg import relative_cutoff
 from .._lowering import lowering

@@ -5,7 +5,7 @@ import math
 import jax
 from jax import lax
 
-from cinn_like.ir import accumulator, is_float
+from cinn_like.ir.dtypes import accumulator, is_float
 from cinn_like.ops import Context
 from .._lowering import lowering
 from ._conversions import broadcast, widened

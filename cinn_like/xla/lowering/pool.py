@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir import INT32, is_float
+from cinn_like.ir.dtypes import INT32, is_float
 from cinn_like.ops.pool import Pooling, Sliding, Window, covered_cells, identity_of, windows_of
 from .._lowering import lowering
 from ._conversions import widened

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from cinn_like.ir import Array, DType, Shape, accumulator, bit_width
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import Array, DType, accumulator, bit_width
 from cinn_like.ops import Context
 from cinn_like.ops.random import diagonal_positions
 from .._lowering import lowering

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import jax
 from jax import lax
 
-from cinn_like.ir import BOOL, INT64
+from cinn_like.ir.dtypes import BOOL, INT64
 from cinn_like.ops import aligned_shapes
 from cinn_like.ops.reduce import reduced_axes
 from .._lowering import lowering

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import jax
 from jax import lax
 
-from cinn_like.ir import BOOL, Shape
+from cinn_like.ir import Shape
+from cinn_like.ir.dtypes import BOOL
 from cinn_like.ops import Number
 from cinn_like.ops.slicing import positions_of, slices_of
 from .._lowering import lowering

@@ -5,7 +5,7 @@ import math
 import jax
 from jax import lax
 
-from cinn_like.ir import INT64, is_integral
+from cinn_like.ir.dtypes import INT64, is_integral
 from .._lowering import lowering
 
 

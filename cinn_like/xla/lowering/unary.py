@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir import BOOL, UNSIGNED, is_float
+from cinn_like.ir.dtypes import BOOL, UNSIGNED, is_float
 from .._lowering import lowering
 from ._conversions import truth
 
