@@ -28,7 +28,7 @@ def _measures_one_op(record: Record) -> bool:
     """The error of a chain, of a gradient or of a plainly wrong answer says nothing of the op's accuracy."""
     # Replay files a case under its API's name, which is no op's.
     is_lone = record.ops == [record.op] or (record.config is not None and len(record.ops) == 1)
-    is_imprecise = record.verdict == Verdict.KNOWN and record.symptom == Symptom.IMPRECISE
+    is_imprecise = record.symptom == Symptom.IMPRECISE
     has_figure = record.worst_ulps is not None and record.dtype in _DTYPES
     return is_lone and has_figure and not record.gradients and (record.verdict == Verdict.PASS or is_imprecise)
 

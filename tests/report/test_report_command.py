@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from cinn_like.checking import Failure, Symptom
 from cinn_like.report import read_records, read_run
 
 
@@ -178,3 +179,11 @@ def test_a_merge_of_fuzz_runs_loses_no_program_and_no_finding(record, report_of,
 def test_a_replayed_line_of_one_op_has_its_ulps(record, report_of, cinn_like):
     line = record("paddle.exp", ops=["exp"], config="paddle.exp(...)", worst_ulps=2.0)
     assert "paddle.exp - - 2 -" in paragraphs(cinn_like("report", report_of([line], command="replay"), "--ulps")[1])[1]
+
+
+def test_an_imprecise_failure_has_its_ulps_and_a_plainly_wrong_one_has_none(record, report_of, cinn_like):
+    records = [
+        record("sinh", "wrong", worst_ulps=496.0, failures=[Failure(Symptom.IMPRECISE)]),
+        record("sinh", "wrong", worst_ulps=1e7, failures=[Failure(Symptom.WRONG_VALUES)]),
+    ]
+    assert "sinh - - 496 -" in " ".join(cinn_like("report", report_of(records), "--ulps")[1].split())
