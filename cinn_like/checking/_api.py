@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from cinn_like.backends import OFFLINE, Backend
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, require, require_known, require_size
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, nodes_in, require, require_known, require_size
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import verify
+from cinn_like.ops import OPS, verify
 from cinn_like.reference import expect
 from cinn_like.xla import EXECUTE, Controls, worker_for
 from ._feeds import checked_feeds, generate_cotangents, generate_feeds
@@ -69,6 +69,8 @@ def check(
     rng = np.random.default_rng(0)
     job = _job(program, generate_feeds(program, rng) if feeds is None else feeds, constants)
     if grad:
+        lacking = sorted({node.op for node in nodes_in(program) if not OPS[node.op].has_gradient})
+        require(not lacking, f"grad: there is no gradient of {', '.join(lacking)}")
         job = dataclasses.replace(job, cotangents=generate_cotangents(program, rng))
     return judge(job, worker_for(Backend(backend)), _checked_timeout(timeout))
 

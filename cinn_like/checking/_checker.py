@@ -10,6 +10,8 @@ Array = np.ndarray[Any, Any]
 
 def wrong_elements(got: Array, low: Array, high: Array) -> Array:
     """Which elements lie outside their range. The ends of a range are NaN where a NaN is demanded."""
+    if got.dtype.kind == "c":
+        return np.asarray(wrong_elements(got.real, low.real, high.real) | wrong_elements(got.imag, low.imag, high.imag))
     if got.dtype.kind in "biu":
         found = got.view(np.uint8) if got.dtype == bool else got  # a byte other than 0 or 1 is no bool
         return np.asarray((found < low) | (found > high))

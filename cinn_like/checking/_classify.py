@@ -3,7 +3,7 @@
 import math
 import re
 
-from cinn_like.ir.dtypes import HALVES, DType
+from cinn_like.ir.dtypes import DType
 from cinn_like.xla import BackendError, Crash, Timeout
 from ._failure import Failure, Symptom
 
@@ -45,7 +45,9 @@ def symptom_of_element(got: float, expected: float, ulps: float | None, dtype: D
         return Symptom.SPURIOUS_INFINITY if math.isinf(got) else Symptom.LOST_INFINITY
     if got == 0 and abs(expected) < _SMALL:
         return Symptom.FLUSHED_TO_ZERO if expected else Symptom.SIGN_OF_ZERO
-    is_near = ulps is not None and ulps < (_IMPRECISE_ULPS_OF_HALVES if dtype in HALVES else _IMPRECISE_ULPS)
+    is_near = ulps is not None and ulps < (
+        _IMPRECISE_ULPS_OF_HALVES if dtype is not None and dtype.itemsize <= 2 else _IMPRECISE_ULPS
+    )
     return Symptom.IMPRECISE if is_near else Symptom.WRONG_VALUES
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.ir.dtypes import Array, bits_of
+from cinn_like.ir.dtypes import Array, bits_of, split_parts
 from cinn_like.reference import Bounded, ulp
 from ._checker import type_mismatch, wrong_elements
 from ._classify import symptom_of_element
@@ -62,15 +62,32 @@ def _compare_one(got: Array, expected: Bounded) -> _Comparison:
         complaint = expected.own_test(got)
         return _Comparison(None if complaint is None else Failure(Symptom.NOT_RANDOM, detail=complaint))
 
+    return _compare_complex(got, expected) if expected.is_complex else _compare_real(got, expected)
+
+
+def _compare_complex(got: Array, expected: Bounded) -> _Comparison:
+    """Part by part, in ULP of the modulus."""
+    moduli = np.repeat(abs(expected.wide).reshape(-1), 2)
+    comparison = _compare_real(split_parts(got), expected.split, moduli)
+    if (failure := comparison.failure) is None or failure.index is None:
+        return comparison
+    count = int(np.count_nonzero(wrong_elements(got, expected.low, expected.high) & ~expected.left_out))
+    part = ("real part", "imaginary part")[failure.index[-1]]
+    whole = dataclasses.replace(failure, index=failure.index[:-1], count=count, size=got.size, detail=part)
+    return comparison._replace(failure=whole)
+
+
+def _compare_real(got: Array, expected: Bounded, sizes: Array | None = None) -> _Comparison:
+    """Distances are in ULP of the flat `sizes`, which are by default the values themselves."""
     # Most elements have the reference's very bits, and need no closer look.
     suspects = np.flatnonzero((bits_of(got) != bits_of(expected.value)) & ~expected.left_out)
     found, value, low, high = (a.reshape(-1)[suspects] for a in (got, expected.value, expected.low, expected.high))
     comparison, wrong = _Comparison(), wrong_elements(found, low, high)
     if expected.is_integral:
-        distance = abs(found.astype(float) - value)
+        distance = abs(found.astype(float) - value.astype(float))
     else:
         found, value = found.astype(low.dtype), value.astype(low.dtype)
-        distance = abs(found - value) / ulp(value, got.dtype)
+        distance = abs(found - value) / ulp(value if sizes is None else sizes[suspects], got.dtype)
         # Where a flush, a cancellation or a step makes the range as wide as the value, the distance says nothing.
         is_rounding = wrong | (high - low < abs(value) / 2)
         used = (found - value) / (np.where(found > value, high, low) - value)

@@ -53,7 +53,7 @@ class Failure:
     low: str | None = None
     high: str | None = None
     ulps: float | None = None
-    #: Our own sentence, for a failure that has no worst element.
+    #: Our own sentence, for a failure that has no worst element. For a complex one, which part of it is meant.
     detail: str = ""
     #: The backend's own words.
     error: str = ""
@@ -67,7 +67,8 @@ class Failure:
     def _elements(self) -> str:
         off = "" if self.ulps is None else f"{self.ulps:.3g} ULP off; "
         bound = "exact" if self.low is None else f"{off}allowed {self.low} to {self.high}"
-        worst = f"worst at {self.index}: got {self.got}, expected {self.expected} ({bound})"
+        place = f"{self.index}, {self.detail}" if self.detail else self.index
+        worst = f"worst at {place}: got {self.got}, expected {self.expected} ({bound})"
         return f"{self.count} of {self.size} elements differ; {worst}"
 
     def as_dict(self) -> dict[str, Any]:

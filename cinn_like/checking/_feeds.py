@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Error, Program, require, require_known, variables_of
-from cinn_like.ir.dtypes import Array, is_float
+from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import OPS, Domain, ordinary, terms
 
 
@@ -45,4 +45,4 @@ def generate_feeds(program: Program, rng: np.random.Generator) -> dict[str, Arra
 
 def generate_cotangents(program: Program, rng: np.random.Generator) -> dict[int, Array]:
     """A weight for each element of each float output, none so small that its share of a gradient could be lost."""
-    return {position: terms(rng, x.type) for position, x in enumerate(program.outputs) if is_float(x.dtype)}
+    return {position: terms(rng, x.type) for position, x in enumerate(program.outputs) if x.dtype in FLOATS}

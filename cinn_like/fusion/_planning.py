@@ -1,6 +1,7 @@
 """Partitions a program into kernels, knowing nothing of an op but its fusion class."""
 
 import graphlib
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +26,8 @@ class FusionPlan(Sequence[Group]):
 
     def __str__(self) -> str:
         heading, *_, ending = str(self.program).split("\n")
-        groups = ["\n    ".join([f"  group {number}", *map(str, group)]) for number, group in enumerate(self, 1)]
+        listings = (textwrap.indent("\n".join(map(str, group)), "    ") for group in self)
+        groups = [f"  group {number}\n{listing}" for number, listing in enumerate(listings, 1)]
         return "\n".join([heading, *groups, ending])
 
 

@@ -1,9 +1,20 @@
 """The graph IR. It knows no particular op."""
 
 from ._arrays import packed, pattern_of, spelled
-from ._editing import nodes_needed, producers_of, results_of, variables_in, with_dtypes
+from ._editing import nodes_in, nodes_needed, producers_of, regions_of, results_of, variables_in, with_dtypes
 from ._errors import NOT_UTF_8, Error, FatalError, did_you_mean, read_text, require, require_known
-from ._graph import FusionClass, Node, Shape, TensorType, Variable, format_value, variables_of
+from ._graph import (
+    FusionClass,
+    Graph,
+    Node,
+    Region,
+    Shape,
+    TensorType,
+    Variable,
+    format_value,
+    labelled_regions,
+    variables_of,
+)
 from ._job import Job
 from ._program import Program
 from ._saved import job_from_json, job_to_json

@@ -29,7 +29,7 @@ class Pattern:
 
 
 def pattern_of(array: Array) -> Pattern | None:
-    """A short pattern that gives the array's very bits, if there is one."""
+    """A short pattern that gives the very bits of a real array, if there is one."""
     flat = array.reshape(-1)
     pattern = _cycle(flat)
     if pattern is None and flat.size <= _MOST_LISTED:

@@ -1,13 +1,16 @@
 """Walking and pruning a program. These are functions, since a method of `Program` would be public."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ._graph import Node, TensorType, Variable
+from ._graph import Graph, Node, Region, TensorType, Variable, labelled_regions
 from ._program import Program
 from .dtypes import DType
+
+_Graph = TypeVar("_Graph", Program, Region)
 
 
 def results_of(nodes: Iterable[Node]) -> tuple[Variable, ...]:
@@ -15,8 +18,20 @@ def results_of(nodes: Iterable[Node]) -> tuple[Variable, ...]:
 
 
 def variables_in(program: Program) -> tuple[Variable, ...]:
-    """The inputs that are used, and then every node's results."""
-    return (*program.used_inputs, *results_of(program.nodes))
+    """The inputs that are used, and then every node's results, those inside regions too."""
+    return (*program.used_inputs, *results_of(nodes_in(program)))
+
+
+def regions_of(node: Node) -> list[Region]:
+    return [region for regions in labelled_regions(node).values() for region in regions]
+
+
+def nodes_in(graph: Graph) -> Iterator[Node]:
+    """Each node, followed by those inside its regions."""
+    for node in graph.nodes:
+        yield node
+        for region in regions_of(node):
+            yield from nodes_in(region)
 
 
 def producers_of(nodes: Iterable[Node]) -> dict[Variable, Node]:
@@ -35,16 +50,21 @@ def nodes_needed(
     return tuple(reversed(kept))
 
 
-def with_dtypes(program: Program, new: Callable[[DType], DType]) -> Program:
+def with_dtypes(graph: _Graph, new: Callable[[DType], DType]) -> _Graph:
     """With `new(dtype)` in place of every dtype, of variables and attributes alike. No op's rule is asked."""
 
     def variable(old: Variable) -> Variable:
         return Variable(old.name, TensorType(new(old.dtype), old.shape))
 
+    def attribute(old: Any) -> Any:
+        if isinstance(old, tuple):
+            return tuple(map(attribute, old))
+        return with_dtypes(old, new) if isinstance(old, Region) else new(old) if isinstance(old, np.dtype) else old
+
     def node(old: Node) -> Node:
         operands = {name: tuple(x) if isinstance(x, list) else x for name, x in old.map_operands(variable).items()}
-        attrs = {name: new(value) if isinstance(value, np.dtype) else value for name, value in old.attrs.items()}
+        attrs = {name: attribute(value) for name, value in old.attrs.items()}
         return dataclasses.replace(old, operands=operands, attrs=attrs, outputs=tuple(map(variable, old.outputs)))
 
-    inputs, outputs = (tuple(map(variable, variables)) for variables in (program.inputs, program.outputs))
-    return Program(program.name, inputs, tuple(map(node, program.nodes)), outputs)
+    inputs, outputs = (tuple(map(variable, variables)) for variables in (graph.inputs, graph.outputs))
+    return dataclasses.replace(graph, inputs=inputs, nodes=tuple(map(node, graph.nodes)), outputs=outputs)

@@ -1,11 +1,12 @@
-"""The parts of a program: types, variables and nodes."""
+"""The parts of a program: types, variables, nodes and regions."""
 
 import enum
 import math
-from collections.abc import Callable, Mapping
+import textwrap
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -85,10 +86,10 @@ def variables_of(operand: Operand) -> tuple[Variable, ...]:
 
 
 def format_value(value: object) -> str:
-    """An operand or attribute as a program prints it."""
+    """An operand or attribute as a program prints it, on one line."""
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(format_value, value))}]"
-    return str(value) if isinstance(value, Variable | np.dtype) else repr(value)
+    return str(value) if isinstance(value, Variable | Region | np.dtype) else repr(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,57 @@ class Node:
         return {name: mapped(operand) for name, operand in self.operands.items()}
 
     def __str__(self) -> str:
-        arguments = [format_value(operand) for operand in self.operands.values()]
-        arguments += [f"{name}={format_value(value)}" for name, value in self.attrs.items()]
-        results = ", ".join(map(str, self.outputs))
-        return f"{results} = {self.op}({', '.join(arguments)})    {self.fusion_class}"
+        regions = labelled_regions(self)
+        lines = [f"{_call_text(self, without=regions)}    {self.fusion_class}"]
+        for name, members in regions.items():
+            for region in members:
+                lines += [f"  {name}({', '.join(map(str, region.inputs))})", textwrap.indent(listing(region), "    ")]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A function that is an attribute of a node, such as a loop's body.
+
+    It is closed: its nodes see only its own inputs, and its names are its own.
+    """
+
+    inputs: tuple[Variable, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Variable, ...]
+
+    def __str__(self) -> str:
+        statements = [*map(_call_text, self.nodes), _return_text(self.outputs)]
+        return f"{{({', '.join(map(str, self.inputs))}) {'; '.join(statements)}}}"
+
+
+class Graph(Protocol):
+    """What a program and a region have in common."""
+
+    @property
+    def inputs(self) -> tuple[Variable, ...]: ...
+    @property
+    def nodes(self) -> tuple[Node, ...]: ...
+    @property
+    def outputs(self) -> tuple[Variable, ...]: ...
+
+
+def labelled_regions(node: Node) -> dict[str, tuple[Region, ...]]:
+    """By attribute. An attribute holds one region, or a list of them."""
+    listed = {name: value if isinstance(value, tuple) else (value,) for name, value in node.attrs.items()}
+    return {name: values for name, values in listed.items() if values and isinstance(values[0], Region)}
+
+
+def listing(graph: Graph) -> str:
+    """A line for each node, and one for what is returned."""
+    return "\n".join([*map(str, graph.nodes), _return_text(graph.outputs)])
+
+
+def _call_text(node: Node, without: Container[str] = ()) -> str:
+    arguments = [format_value(operand) for operand in node.operands.values()]
+    arguments += [f"{name}={format_value(value)}" for name, value in node.attrs.items() if name not in without]
+    return f"{', '.join(map(str, node.outputs))} = {node.op}({', '.join(arguments)})"
+
+
+def _return_text(outputs: tuple[Variable, ...]) -> str:
+    return f"return {', '.join(f'%{variable.name}' for variable in outputs)}"

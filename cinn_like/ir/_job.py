@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ._program import Program
-from .dtypes import Array, is_float
+from .dtypes import FLOATS, Array
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Job:
     @property
     def differentiated(self) -> list[str]:
         """The inputs whose gradients are among the results."""
-        floats = [name for name, feed in self.feeds.items() if is_float(feed.dtype) and name not in self.constants]
+        floats = [name for name, feed in self.feeds.items() if feed.dtype in FLOATS and name not in self.constants]
         return floats if self.cotangents else []
 
     @property

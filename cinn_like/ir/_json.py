@@ -2,32 +2,34 @@
 
 import json
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ._errors import Error, require
-from ._graph import FusionClass, Node, Operand, TensorType, Variable
+from ._graph import FusionClass, Graph, Node, Operand, Region, TensorType, Variable, labelled_regions
 from .dtypes import as_dtype
 
-VERSION = 1
+#: Version 2 adds regions. A program without any is written as version 1, which earlier releases read too.
+VERSIONS = (1, 2)
 
 
-def encode(name: str, inputs: Sequence[Variable], nodes: Sequence[Node], outputs: Sequence[Variable]) -> str:
-    document = {
-        "version": VERSION,
-        "name": name,
-        "inputs": [_encode_variable(variable) for variable in inputs],
-        "nodes": [_encode_node(node) for node in nodes],
-        "outputs": [variable.name for variable in outputs],
-    }
-    return json.dumps(document, allow_nan=False)
+def encode(name: str, graph: Graph) -> str:
+    version = 2 if any(map(labelled_regions, graph.nodes)) else 1
+    return json.dumps({"version": version, "name": name, **_encode_graph(graph)}, allow_nan=False)
 
 
 def canonical(text: str) -> str:
     """The same for documents that differ only in the order of their keys."""
     return json.dumps(json.loads(text), sort_keys=True)
+
+
+def _encode_graph(graph: Graph) -> dict[str, Any]:
+    return {
+        "inputs": [_encode_variable(variable) for variable in graph.inputs],
+        "nodes": [_encode_node(node) for node in graph.nodes],
+        "outputs": [variable.name for variable in graph.outputs],
+    }
 
 
 def _encode_variable(variable: Variable) -> dict[str, Any]:
@@ -48,6 +50,8 @@ def _encode_node(node: Node) -> dict[str, Any]:
 def _encode_attr(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_encode_attr(item) for item in value]
+    if isinstance(value, Region):
+        return {"region": _encode_graph(value)}
     if isinstance(value, np.dtype):
         return {"dtype": value.name}
     if isinstance(value, float) and not math.isfinite(value):
@@ -55,23 +59,27 @@ def _encode_attr(value: Any) -> Any:
     return value
 
 
-def decode(text: str | bytes) -> tuple[str, tuple[Variable, ...], tuple[Node, ...], tuple[Variable, ...]]:
+def decode(text: str | bytes) -> tuple[str, Graph]:
     try:
         document = json.loads(text)
         version = document["version"]
-        require(version == VERSION, f"it has version {version!r}, and this release reads version {VERSION}")
-        scope = _Scope()
-        inputs = tuple(map(scope.define, document["inputs"]))
-        nodes = tuple(map(scope.node, document["nodes"]))
-        return document["name"], inputs, nodes, tuple(map(scope.find, document["outputs"]))
+        require(version in VERSIONS, f"it has version {version!r}, and this release reads versions 1 and 2")
+        return document["name"], _decode_graph(document)
     except KeyError as missing:
         raise Error(f"cannot read the program: the field {missing} is missing") from None
     except (ValueError, TypeError, AttributeError, RecursionError) as cause:
         raise Error(f"cannot read the program: {cause}") from None
 
 
+def _decode_graph(entry: dict[str, Any]) -> Region:
+    scope = _Scope()
+    inputs = tuple(map(scope.define, entry["inputs"]))
+    nodes = tuple(map(scope.node, entry["nodes"]))
+    return Region(inputs, nodes, tuple(map(scope.find, entry["outputs"])))
+
+
 class _Scope:
-    """The variables that a document has defined so far."""
+    """The variables that a program or a region has defined so far."""
 
     def __init__(self) -> None:
         self._variables: dict[str, Variable] = {}
@@ -102,6 +110,8 @@ class _Scope:
 def _decode_attr(value: Any) -> Any:
     if isinstance(value, list):
         return tuple(map(_decode_attr, value))
+    if isinstance(value, dict) and "region" in value:
+        return _decode_graph(value["region"])
     if isinstance(value, dict):
         return as_dtype(value["dtype"]) if "dtype" in value else float(value["float"])
     return value

@@ -1,10 +1,11 @@
 """A whole program."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
 from . import _json
-from ._graph import Node, Variable
+from ._graph import Node, Variable, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +24,12 @@ class Program:
 
     def to_json(self) -> str:
         """Strict, versioned JSON from which `from_json` gives an equal program."""
-        return _json.encode(self.name, self.inputs, self.nodes, self.outputs)
+        return _json.encode(self.name, self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Program":
-        return cls(*_json.decode(text))
+        name, graph = _json.decode(text)
+        return cls(name, graph.inputs, graph.nodes, graph.outputs)
 
     # By way of JSON, so that a NaN attribute equals itself.
     def __eq__(self, other: object) -> bool:
@@ -40,6 +42,4 @@ class Program:
         return Program.from_json, (self.to_json(),)
 
     def __str__(self) -> str:
-        returned = ", ".join(f"%{variable.name}" for variable in self.outputs)
-        lines = [f"program {self.name}({', '.join(map(str, self.inputs))})", *map(str, self.nodes)]
-        return "\n  ".join([*lines, f"return {returned}"])
+        return f"program {self.name}({', '.join(map(str, self.inputs))})\n{textwrap.indent(listing(self), '  ')}"

@@ -8,10 +8,10 @@ from typing import Any
 
 from ._arrays import Pattern, packed, pattern_of, spelled, unpacked
 from ._errors import Error, require, require_known
-from ._graph import Variable
+from ._graph import TensorType, Variable
 from ._job import Job
 from ._program import Program
-from .dtypes import BOOL, Array, is_float
+from .dtypes import FLOATS, Array, is_complex, is_float, join_parts, limits_of, part_dtype, split_parts
 
 _KEYS = ("version", "name", "inputs", "nodes", "outputs", "data", "constants", "cotangents")
 
@@ -37,7 +37,7 @@ def _stored(array: Array) -> dict[str, Any]:
     def strict(number: Any) -> Any:
         return number if math.isfinite(number) else spelled(number)
 
-    if (pattern := pattern_of(array)) is None:
+    if (pattern := pattern_of(split_parts(array))) is None:
         return {"packed": packed(array)}
     but = {str(position): strict(number) for position, number in pattern.but.items()}
     return {"values": list(map(strict, pattern.values))} | ({"but": but} if but else {})
@@ -50,7 +50,7 @@ def job_from_json(text: str | bytes) -> Job:
         require_known(key, _KEYS, f"unknown field {key!r}")
     inputs = {x.name: x for x in program.used_inputs}
     unused = {x.name for x in program.inputs} - inputs.keys()
-    outputs = {str(position): x for position, x in enumerate(program.outputs) if is_float(x.dtype)}
+    outputs = {str(position): x for position, x in enumerate(program.outputs) if x.dtype in FLOATS}
     constants = document.get("constants", [])
     is_list = isinstance(constants, list) and all(name in [*inputs, *unused] for name in constants)
     require(is_list, "`constants` must list names of inputs")
@@ -69,17 +69,22 @@ def _arrays(
             continue
         require(name in variables, f"`{key}` has {name!r}, which is not one of {', '.join(variables)}")
         try:
-            arrays[name] = _array(entry, variables[name])
+            arrays[name] = _array(entry, variables[name].type)
         except (ValueError, TypeError, AttributeError, IndexError, OverflowError, zlib.error) as cause:
             raise Error(f"`{key}` of {variables[name]}: {cause}") from None
     return arrays
 
 
-def _array(entry: Any, x: Variable) -> Array:
+def _array(entry: Any, x: TensorType) -> Array:
+    if is_complex(x.dtype):
+        parts = _array(entry, TensorType(part_dtype(x.dtype), (*x.shape, 2)))
+        return join_parts(parts[..., 0], parts[..., 1])
+
     def number(value: Any) -> Any:
         if is_float(x.dtype):
             return float(value)
-        require(isinstance(value, int) and (x.dtype != BOOL or value in (0, 1)), f"{value!r} is no {x.dtype}")
+        lowest, highest = limits_of(x.dtype)
+        require(isinstance(value, int) and lowest <= value <= highest, f"{value!r} is no {x.dtype}")
         return value
 
     is_known = isinstance(entry, dict) and set(entry) in ({"packed"}, {"values"}, {"values", "but"})

@@ -10,4 +10,6 @@ from ._graph_builder import GraphBuilder
 from ._net_builder import FAMILIES, NetBuilder
 from ._numbers import NestedNumbers, Number, literal
 from ._random_calls import draw_once, draw_program
-from ._table import Context, OpTable
+from ._reducers import Init, closed_form, init_number, never_rounds
+from ._regions import rebuilt_region
+from ._table import Context, Interpreter, OpTable

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
-from cinn_like.ir import Error, Variable, require
+from cinn_like.ir import Error, Program, Region, Variable, require
 from cinn_like.ir.dtypes import DTypeLike, as_dtype
 
 
@@ -27,10 +27,12 @@ class Role(enum.Flag):
     INFERABLE = enum.auto()
     #: An operand of positions that are promised to be in range.
     INDEX = enum.auto()
-    #: An operand of positions that the op clamps.
+    #: An operand of positions that the op clamps, or drops if they are out of range.
     START = enum.auto()
     #: An attribute that is the op's data, so that no other value of it is simpler.
     DATA = enum.auto()
+    #: An attribute that is a region, or a list of them.
+    REGION = enum.auto()
 
 
 Axis: TypeAlias = Annotated[int, Role.AXIS]
@@ -40,6 +42,7 @@ Sizes: TypeAlias = Annotated[Sequence[int], Role.SIZE]
 PerAxis: TypeAlias = Annotated[Sequence[int], Role.PER_AXIS]
 Dims: TypeAlias = Annotated[Sequence[int], Role.SIZE | Role.PER_AXIS]
 Index: TypeAlias = Annotated[Variable, Role.INDEX]
+Start: TypeAlias = Annotated[Variable, Role.START]
 Starts: TypeAlias = Annotated[Sequence[Variable], Role.START | Role.PER_AXIS]
 Seed: TypeAlias = Annotated[int, Role.DATA]
 
@@ -117,6 +120,33 @@ def _any_integer(value: Any) -> int:
 End: TypeAlias = Annotated[int, ParameterType("an integer", _any_integer)]
 
 
+def _function(value: Any) -> Any:
+    _expect(callable(value) or isinstance(value, Program | Region))
+    return value
+
+
+def _pairwise(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _function(value)
+
+    def apply(builder: Any, *inputs: Variable) -> list[Variable]:
+        names, count = value.split(), len(inputs) // 2
+        require(0 < len(names) <= count, f"name from 1 to {count} ops")
+        require(all(hasattr(builder, name) for name in names), f"{value!r} is no list of ops")
+        return [getattr(builder, name)(inputs[k], inputs[count + k]) for k, name in enumerate(names)]
+
+    return apply
+
+
+#: A `Program`, or a function that takes a new builder and the region's inputs, and returns a variable or a list.
+Function: TypeAlias = Annotated[Any, ParameterType("a function or a program", _function, role=Role.REGION)]
+
+#: A `Function` of two lists of scalars. "add max" stands for one that adds the first pair, and so on.
+Pairwise: TypeAlias = Annotated[
+    Any, ParameterType("a function, a program or names of ops", _pairwise, role=Role.REGION)
+]
+
+
 def _integer(value: Any) -> int:
     number = _any_integer(value)
     require(-(2**63) <= number < 2**63, f"the integer {number!r:.40} does not fit 64 bits")
@@ -142,7 +172,9 @@ def _list_of(item: ParameterType) -> ParameterType:
         _expect(isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0))
         return tuple(map(item.convert, value))
 
-    return ParameterType(f"a list, each entry {item.description}", convert, item.is_operand)
+    return ParameterType(
+        f"a list, each entry {item.description}", convert, item.is_operand, role=item.role & Role.REGION
+    )
 
 
 def _either(kinds: list[ParameterType]) -> ParameterType:

@@ -4,9 +4,9 @@ import enum
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from cinn_like.ir import Error, FusionClass, Node, TensorType, did_you_mean, format_value, require, variables_of
 from cinn_like.ir.dtypes import DType, DTypes, dtype_names
@@ -71,6 +71,16 @@ class Op:
     #: Whether the shrinker tries it in place of the ops of its family that have the same parameters.
     is_plain: bool = False
     on_gpu: OnGpu | None = None
+    #: Whether its data operands may differ in dtype, as the values that a loop carries do.
+    mixes_dtypes: bool = False
+    #: For an op with regions: the types of their inputs, by parameter.
+    region_inputs: Callable[[Arguments], Mapping[str, Sequence[TensorType]]] | None = None
+    #: Whether JAX can take its gradient.
+    has_gradient: bool = True
+    #: Whether a float result is never rounded. Only then does a reducer that uses it give one result in any order.
+    never_rounds: bool = False
+    #: What a reducer that is just this op computes. The reference has a bound for these over every order.
+    folds_to: Literal["sum", "product"] | None = None
 
     @property
     def name(self) -> str:
@@ -104,8 +114,8 @@ class Op:
 
     def dtype_of(self, node: Node) -> DType:
         """Which of `dtypes` a node uses."""
-        data = variables_of(node.operands[self.data_operands[0]]) if self.data_operands else node.outputs
-        return data[0].dtype
+        data = [x for name in self.data_operands for x in variables_of(node.operands[name])]
+        return (data or node.outputs)[0].dtype
 
     def class_of(self, arguments: Arguments) -> FusionClass:
         return self.fusion_class(arguments) if callable(self.fusion_class) else self.fusion_class
@@ -120,14 +130,33 @@ class Op:
             require(len(keywords) == len(kwargs), "an argument is given under two names")
             bound = self.signature.bind(*args, **keywords)
             bound.apply_defaults()
-            return {name: self.kinds[name].checked(name, value) for name, value in bound.arguments.items()}
+            arguments = {name: self.kinds[name].checked(name, value) for name, value in bound.arguments.items()}
+            return arguments if self.region_inputs is None else arguments | self._regions(arguments)
         except (TypeError, Error) as cause:
             raise Error(f"{self.name}: {cause}") from None
+
+    def _regions(self, arguments: Arguments) -> Arguments:
+        from ._regions import region_of  # late, since it needs the builder with every op
+
+        self._check_operand_dtypes(arguments)
+        regions: Arguments = {}
+        for name, types in self._region_types(arguments).items():
+            try:
+                given = arguments[name]
+                is_list = isinstance(given, tuple)
+                regions[name] = tuple(region_of(x, types) for x in given) if is_list else region_of(given, types)
+            except Error as cause:
+                raise Error(f"in {name}: {cause}") from None
+        return regions
+
+    def _region_types(self, arguments: Arguments) -> Mapping[str, Sequence[TensorType]]:
+        return {} if self.region_inputs is None else self.region_inputs(arguments)
 
     def infer(self, arguments: Arguments) -> list[TensorType]:
         """The types of the results."""
         try:
             self._check_operand_dtypes(arguments)
+            self._check_region_inputs(arguments)
             results = self.rule(None, **arguments)
             if isinstance(results, TensorType) and not self.data_operands:
                 _require_dtype("the result", results.dtype, self.dtypes)
@@ -140,11 +169,17 @@ class Op:
         data = [(name, x.dtype) for name in self.data_operands for x in variables_of(arguments[name])]
         for name, dtype in data:
             _require_dtype(name, dtype, self.dtypes)
-            if dtype != data[0][1]:
+            if dtype != data[0][1] and not self.mixes_dtypes:
                 raise Error(f"{name} is {dtype} but {data[0][0]} is {data[0][1]}; they must share one dtype")
         for name, allowed in self.own_dtypes.items():
             for variable in variables_of(arguments[name]):
                 _require_dtype(name, variable.dtype, allowed)
+
+    def _check_region_inputs(self, arguments: Arguments) -> None:
+        for name, types in self._region_types(arguments).items():
+            for region in arguments[name] if isinstance(arguments[name], tuple) else [arguments[name]]:
+                fits = [x.type for x in region.inputs] == list(types)
+                require(fits, f"{name} must take {', '.join(map(str, types))}")
 
 
 def _require_dtype(name: str, dtype: DType, allowed: DTypes) -> None:

@@ -52,4 +52,4 @@ class GraphBuilder:
 
     def _require_own(self, variable: Variable, role: str) -> None:
         if self._variables.get(variable.name) is not variable:
-            raise Error(f"{role} ({variable}) belongs to another builder")
+            raise Error(f"{role} ({variable}) belongs to another builder; a region sees only its own inputs")

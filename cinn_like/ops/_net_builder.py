@@ -5,9 +5,14 @@ from .batchnorm import BatchnormOps
 from .binary import BinaryOps
 from .broadcast import BroadcastOps
 from .cast import CastOps
+from .complex import ComplexOps
+from .contraction import ContractionOps
+from .control import ControlOps
 from .conv import ConvOps
 from .creation import CreationOps
 from .elementwise import ElementwiseOps
+from .fold import FoldOps
+from .gather import GatherOps
 from .image import ImageOps
 from .indexing import IndexingOps
 from .layout import LayoutOps
@@ -18,6 +23,7 @@ from .random import RandomOps
 from .reduce import ReduceOps
 from .slicing import SlicingOps
 from .sort import SortOps
+from .special import SpecialOps
 from .unary import UnaryOps
 
 
@@ -26,9 +32,14 @@ class NetBuilder(
     BinaryOps,
     BroadcastOps,
     CastOps,
+    ComplexOps,
+    ContractionOps,
+    ControlOps,
     ConvOps,
     CreationOps,
     ElementwiseOps,
+    FoldOps,
+    GatherOps,
     ImageOps,
     IndexingOps,
     LayoutOps,
@@ -39,6 +50,7 @@ class NetBuilder(
     ReduceOps,
     SlicingOps,
     SortOps,
+    SpecialOps,
     UnaryOps,
 ):
     """Builds a `Program`, one method an op. A wrong shape, dtype or attribute raises `Error` at once."""

@@ -1,10 +1,11 @@
 """One function for each op, and the walk through a program that calls them."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from cinn_like.ir import Node, Program, TensorType, Variable
+from cinn_like.ir import Graph, Node, Region, TensorType, Variable
+from cinn_like.ir.dtypes import is_complex
 
 _Value = TypeVar("_Value")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -13,16 +14,23 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 class Context(NamedTuple):
     """What an op's function may need besides the op's own arguments."""
 
-    #: The type of the node's first result.
-    out: TensorType
+    #: The types of the node's results.
+    results: tuple[TensorType, ...]
     platform: str
     #: Whether a compiler may regroup this node's arithmetic with another's.
     chained: bool
+    #: Runs one of the node's regions on these values.
+    call: Callable[[Region, Sequence[Any]], list[Any]]
+
+    @property
+    def out(self) -> TensorType:
+        return self.results[0]
 
 
 @dataclass(frozen=True)
-class _TakingContext:
+class _Entry:
     function: Callable[..., Any]
+    takes_context: bool
 
 
 class OpTable(Generic[_Value]):
@@ -32,34 +40,63 @@ class OpTable(Generic[_Value]):
     """
 
     def __init__(self, check: Callable[[Node, Variable, _Value], None]) -> None:
-        self.functions: dict[str, Callable[..., Any] | _TakingContext] = {}
-        self._check = check
+        self.functions: dict[str, _Entry] = {}
+        self._for_complex: dict[str, _Entry] = {}
+        self.check = check
 
-    def __call__(self, *ops: str, context: bool = False) -> Callable[[_Function], _Function]:
-        """Registers a function. With `context`, its first argument is a `Context`."""
+    def __call__(self, *ops: str, context: bool = False, for_complex: bool = False) -> Callable[[_Function], _Function]:
+        """Registers a function. With `context`, its first argument is a `Context`.
+
+        With `for_complex`, it takes the place of the op's usual function where the first operand is complex.
+        """
 
         def register(function: _Function) -> _Function:
-            self.functions.update(dict.fromkeys(ops, _TakingContext(function) if context else function))
+            (self._for_complex if for_complex else self.functions).update(dict.fromkeys(ops, _Entry(function, context)))
             return function
 
         return register
 
-    def interpret(
-        self, program: Program, inputs: Mapping[str, _Value], platform: str = "", chained: Container[Node] = ()
-    ) -> list[_Value]:
-        """The program's outputs."""
-        values = dict(inputs)
-        for node in program.nodes:
-            results = self.apply(node, node.map_operands(lambda x: values[x.name]), platform, node in chained)
-            values.update(zip((variable.name for variable in node.outputs), results, strict=True))
-        return [values[variable.name] for variable in program.outputs]
+    def entry_for(self, node: Node) -> _Entry:
+        is_special = node.op in self._for_complex and is_complex(node.inputs[0].dtype)
+        return (self._for_complex if is_special else self.functions)[node.op]
 
-    def apply(self, node: Node, operands: Mapping[str, Any], platform: str, chained: bool) -> list[_Value]:
-        if isinstance(entry := self.functions[node.op], _TakingContext):
-            results = entry.function(Context(node.outputs[0].type, platform, chained), **operands, **node.attrs)
+
+@dataclass(frozen=True)
+class Interpreter(Generic[_Value]):
+    table: OpTable[_Value]
+    platform: str = ""
+    #: Each use of a value goes through this, inside regions too.
+    operand: Callable[[_Value], _Value] = lambda x: x
+
+    def run(self, graph: Graph, inputs: Mapping[str, _Value], chained: Container[Node] = ()) -> list[_Value]:
+        """The graph's outputs."""
+        return self._walk(graph, inputs, lambda node, values: self.apply(node, values, node in chained))
+
+    def apply(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
+        results = self._results(node, values, chained)
+        for variable, value in zip(node.outputs, results, strict=True):
+            self.table.check(node, variable, value)
+        return results
+
+    def _call(self, region: Region, arguments: Sequence[_Value]) -> list[_Value]:
+        """A compiler may unroll or inline a region, so all its nodes count as chained.
+
+        Their types are not checked, so that a region of scalars can be run on whole arrays.
+        """
+        inputs = {x.name: value for x, value in zip(region.inputs, arguments, strict=True)}
+        return self._walk(region, inputs, lambda node, values: self._results(node, values, chained=True))
+
+    def _walk(self, graph: Graph, inputs: Mapping[str, _Value], step: Callable[..., list[_Value]]) -> list[_Value]:
+        values = dict(inputs)
+        for node in graph.nodes:
+            values.update(zip((x.name for x in node.outputs), step(node, lambda x: values[x.name]), strict=True))
+        return [values[x.name] for x in graph.outputs]
+
+    def _results(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
+        entry, operands = self.table.entry_for(node), node.map_operands(lambda x: self.operand(values(x)))
+        if entry.takes_context:
+            context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call)
+            results = entry.function(context, **operands, **node.attrs)
         else:
-            results = entry(**operands, **node.attrs)
-        listed = results if isinstance(results, list) else [results]
-        for variable, value in zip(node.outputs, listed, strict=True):
-            self._check(node, variable, value)
-        return listed
+            results = entry.function(**operands, **node.attrs)
+        return results if isinstance(results, list) else [results]

@@ -9,7 +9,22 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FusionClass, TensorType, Variable
-from cinn_like.ir.dtypes import ALL, BITS, BOOL, FLOATS, INTEGERS, NUMBERS, Array, DType, DTypes, is_float
+from cinn_like.ir.dtypes import (
+    ALL,
+    BITS,
+    BOOL,
+    COMPLEX,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    SMALL_INTEGERS,
+    SMALL_NUMBERS,
+    Array,
+    DType,
+    DTypes,
+    is_float,
+    is_integral,
+)
 from ._arguments import Axis
 from ._axes import aligned_shapes, broadcast_shape
 from ._builder import Builder, RuleToMethod, op
@@ -39,7 +54,7 @@ def _bases(rng: np.random.Generator, x: TensorType) -> Array:
 
 
 def _exponents(rng: np.random.Generator, x: TensorType) -> Array:
-    return (between(-3, 3) if is_float(x.dtype) else between(0, 9))(rng, x)
+    return (between(0, 9) if is_integral(x.dtype) else between(-3, 3))(rng, x)
 
 
 def _shift_counts(rng: np.random.Generator, x: TensorType) -> Array:
@@ -53,22 +68,22 @@ _SHIFT: Domains = {"y": _shift_counts}
 
 
 class BinaryOps(Builder):
-    @_binary(ALL, regroups=True, is_plain=True)
+    @_binary(ALL + COMPLEX + SMALL_NUMBERS, regroups=True, is_plain=True, folds_to="sum")
     def add(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x + y; on bool, or."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS, regroups=True)
+    @_binary(NUMBERS + COMPLEX + SMALL_NUMBERS, regroups=True)
     def subtract(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x - y."""
         return broadcast_type(x, y, axis)
 
-    @_binary(ALL, regroups=True, is_plain=True)
+    @_binary(ALL + COMPLEX + SMALL_NUMBERS, regroups=True, is_plain=True, folds_to="product")
     def multiply(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x * y; on bool, and."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS, _DIVISION, regroups=True)
+    @_binary(NUMBERS + COMPLEX, _DIVISION, regroups=True)
     def divide(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x / y. Integers truncate towards zero and keep their dtype."""
         return broadcast_type(x, y, axis)
@@ -88,17 +103,17 @@ class BinaryOps(Builder):
         """The same as `mod`."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS, is_plain=True)
+    @_binary(NUMBERS + SMALL_NUMBERS, is_plain=True, never_rounds=True)
     def max(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """The larger of x and y. NaN wins."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS)
+    @_binary(NUMBERS + SMALL_NUMBERS, never_rounds=True)
     def min(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """The smaller of x and y. NaN wins."""
         return broadcast_type(x, y, axis)
 
-    @_binary(NUMBERS, {"x": _bases, "y": _exponents}, infinite_slope_at=(0,))
+    @_binary(NUMBERS + COMPLEX, {"x": _bases, "y": _exponents}, infinite_slope_at=(0,))
     def pow(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x to the power y, floats as in C.
 
@@ -111,32 +126,32 @@ class BinaryOps(Builder):
         """The angle whose tangent is x / y."""
         return broadcast_type(x, y, axis)
 
-    @_binary(ALL, _COMPARISON)
+    @_binary(ALL + COMPLEX + SMALL_NUMBERS, _COMPARISON)
     def equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x == y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _COMPARISON)
+    @_binary(ALL + COMPLEX + SMALL_NUMBERS, _COMPARISON)
     def not_equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x != y; True with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _COMPARISON, is_plain=True)
+    @_binary(ALL + SMALL_NUMBERS, _COMPARISON, is_plain=True)
     def greater_than(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x > y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _COMPARISON)
+    @_binary(ALL + SMALL_NUMBERS, _COMPARISON)
     def greater_equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x >= y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _COMPARISON)
+    @_binary(ALL + SMALL_NUMBERS, _COMPARISON)
     def less_than(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x < y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _COMPARISON)
+    @_binary(ALL + SMALL_NUMBERS, _COMPARISON)
     def less_equal(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x <= y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
@@ -156,17 +171,17 @@ class BinaryOps(Builder):
         """Whether exactly one is non-zero."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(BITS, is_plain=True)
+    @_binary(BITS + SMALL_INTEGERS, is_plain=True)
     def bitwise_and(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x & y."""
         return broadcast_type(x, y, axis)
 
-    @_binary(BITS)
+    @_binary(BITS + SMALL_INTEGERS)
     def bitwise_or(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x | y."""
         return broadcast_type(x, y, axis)
 
-    @_binary(BITS)
+    @_binary(BITS + SMALL_INTEGERS)
     def bitwise_xor(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x ^ y."""
         return broadcast_type(x, y, axis)

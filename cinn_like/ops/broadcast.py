@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, BOOL, FLOATS, INDICES, Array, DTypeLike, as_dtype
+from cinn_like.ir.dtypes import ALL, BOOL, EVERY, FLOATS, INDICES, NUMBERS, Array, DTypeLike, as_dtype
 from ._arguments import Axes, Axis, Dims, Size
 from ._axes import broadcast_shape, checked_axes, checked_axis
 from ._builder import Builder, op
@@ -82,6 +82,29 @@ def _draw_one_hot(d: Draw) -> Arguments:
     return dict(indices=indices, on_value=on, off_value=off, depth=depth, axis=axis, dtype=d.dtype)
 
 
+def _draw_broadcast_in_dim(d: Draw) -> Arguments:
+    x = d.tensor()
+    shape = [d.size() for _ in range(x.rank + d.integer(0, 2))]
+    dimensions = d.rng.permutation(len(shape))[: x.rank].tolist()
+    dimensions = dimensions if d.flip() else sorted(dimensions)
+    for size, axis in zip(x.shape, dimensions, strict=True):
+        shape[axis] = shape[axis] if size == 1 else size
+    return dict(x=x, shape=shape, dimensions=dimensions)
+
+
+def _broadcast_class(arguments: Arguments) -> FusionClass:
+    axes = [axis % max(len(arguments["shape"]), 1) for axis in arguments["dimensions"]]
+    return FusionClass.Broadcast if axes == sorted(axes) else FusionClass.Injective
+
+
+def _draw_clamp(d: Draw) -> Arguments:
+    x = d.tensor()
+    return dict(min=d.choice((x, d.shaped([]))), x=x, max=d.choice((x, d.shaped([]))))
+
+
+_CLAMP_DOMAINS = {"min": between(-3, 3), "x": between(-9, 9), "max": between(2, 7)}
+
+
 class BroadcastOps(Builder):
     @op(FusionClass.Broadcast, dtypes=FLOATS, draw=_draw_isclose, domains=_about_a_tolerance_apart)
     def isclose(
@@ -93,7 +116,7 @@ class BroadcastOps(Builder):
         """
         return TensorType(BOOL, broadcast_shape(x.shape, y.shape))
 
-    @op(FusionClass.Broadcast, dtypes=ALL, draw=_draw_broadcast_to)
+    @op(FusionClass.Broadcast, dtypes=EVERY, draw=_draw_broadcast_to)
     def broadcast_to(self, x: Variable, out_shape: Dims, broadcast_axes: Axes | None = None) -> TensorType:
         """x broadcast to `out_shape`. Its axis i becomes axis `broadcast_axes[i]`, and has that size or 1.
 
@@ -104,13 +127,31 @@ class BroadcastOps(Builder):
         placed_axes(x.shape, result.shape, broadcast_axes)
         return result
 
-    @op(FusionClass.Broadcast, dtypes=ALL, draw=_draw_broadcast_tensors)
+    @op(_broadcast_class, dtypes=EVERY, draw=_draw_broadcast_in_dim)
+    def broadcast_in_dim(self, x: Variable, shape: Dims, dimensions: Axes) -> TensorType:
+        """StableHLO's broadcast_in_dim. Axis i of x becomes axis `dimensions[i]`, and has that size or 1.
+
+        Unlike those of `broadcast_to`, the axes may come in any order, which transposes x.
+        """
+        axes = checked_axes(dimensions, len(shape), "dimensions")
+        require(len(axes) == x.rank, "dimensions must have one entry for each axis of x")
+        fits = all(size in (1, shape[axis]) for size, axis in zip(x.shape, axes, strict=True))
+        require(fits, "each axis of x must have the size of its place in shape, or 1")
+        return TensorType(x.dtype, tuple(shape))
+
+    @op(FusionClass.Broadcast, dtypes=NUMBERS, draw=_draw_clamp, domains=_CLAMP_DOMAINS)
+    def clamp(self, min: Variable, x: Variable, max: Variable) -> TensorType:
+        """StableHLO's clamp: min(max(x, min), max). A bound has the shape of x, or rank 0. NaN wins."""
+        require({min.shape, max.shape} <= {(), x.shape}, "min and max must have the shape of x, or rank 0")
+        return x.type
+
+    @op(FusionClass.Broadcast, dtypes=EVERY, draw=_draw_broadcast_tensors)
     def broadcast_tensors(self, inputs: Sequence[Variable]) -> list[TensorType]:
         """A list: each of one or more tensors, broadcast to their common shape as in NumPy, which may have a 0."""
         require(inputs, "inputs must not be empty")
         return [TensorType(inputs[0].dtype, broadcast_shape(*(x.shape for x in inputs)))] * len(inputs)
 
-    @op(FusionClass.Broadcast, dtypes=ALL, draw=_draw_repeat)
+    @op(FusionClass.Broadcast, dtypes=EVERY, draw=_draw_repeat)
     def repeat(self, x: Variable, repeats: int, axis: Axis) -> TensorType:
         """Each element `repeats` times in a row along `axis`. This is not tiling: [a, b] gives [a, a, b, b]."""
         require(repeats >= 1, "repeats must be at least 1")
@@ -140,6 +181,7 @@ class BroadcastOps(Builder):
         """
         for name, value in (("on_value", on_value), ("off_value", off_value)):
             require(value.shape in ((), (1,)), f"{name} must have shape [1] or []")
+        require(as_dtype(dtype) in ALL, "dtype must not be complex, a small float or a 4-bit integer")
         require(depth >= 1, "depth must be at least 1")
         require(-1 <= axis <= indices.rank, f"axis must be -1, or from 0 to the rank of indices, {indices.rank}")
         axis %= indices.rank + 1

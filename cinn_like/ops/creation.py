@@ -5,8 +5,22 @@ from collections.abc import Sequence
 from typing import Literal
 
 from cinn_like.ir import FusionClass, Shape, TensorType, require
-from cinn_like.ir.dtypes import ALL, BOOL, FLOAT64, INT64, NUMBERS, DType, DTypeLike, as_dtype, is_float
-from ._arguments import Dims
+from cinn_like.ir.dtypes import (
+    ALL,
+    BOOL,
+    COMPLEX,
+    EVERY,
+    FLOAT64,
+    INT64,
+    NUMBERS,
+    SMALL_NUMBERS,
+    DType,
+    DTypeLike,
+    as_dtype,
+    is_float,
+)
+from ._arguments import Axis, Dims
+from ._axes import checked_axis
 from ._builder import Builder, op
 from ._definition import Arguments
 from ._domains import ordinary
@@ -47,6 +61,8 @@ def _float_length(start: float, stop: float, step: float) -> int:
 
 
 def _draw_fill(d: Draw) -> Arguments:
+    if d.dtype not in ALL:  # few numbers fit all of the small dtypes
+        return dict(shape=d.shape(), value=d.choice((1, 2, 4.0, True)), dtype=d.dtype)
     shape, own = d.shape(), ordinary(d.rng, d.shaped([1])).tolist()[0]
     return dict(shape=shape, value=d.choice((own, own, True, 0, -300, 2.7, "12.5")), dtype=d.dtype)
 
@@ -61,8 +77,13 @@ def _draw_arange(d: Draw) -> Arguments:
     return dict(start=start, stop=start + shape[0] * step, step=step, dtype=d.dtype)
 
 
+def _draw_iota(d: Draw) -> Arguments:
+    shape = d.shape(min_rank=1)
+    return dict(shape=shape, axis=d.axis(len(shape)), dtype=d.dtype)
+
+
 class CreationOps(Builder):
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_fill)
+    @op(FusionClass.ElementWise, dtypes=EVERY, draw=_draw_fill, never_rounds=True)
     def fill_constant(
         self,
         shape: Dims,
@@ -78,7 +99,12 @@ class CreationOps(Builder):
         """
         return TensorType(_dtype_for([value], dtype), tuple(shape))
 
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=lambda d: dict(value=ordinary(d.rng, d.tensor()), dtype=d.dtype))
+    @op(
+        FusionClass.ElementWise,
+        dtypes=ALL,
+        draw=lambda d: dict(value=ordinary(d.rng, d.tensor()), dtype=d.dtype),
+        never_rounds=True,
+    )
     def constant(self, value: NestedNumbers, name: str = "", dtype: DTypeLike | Literal[""] | None = "") -> TensorType:
         """A number, giving rank 0, or a rectangular nested list that is not empty. Each is converted as by `cast`.
 
@@ -98,7 +124,13 @@ class CreationOps(Builder):
         length = _float_length if is_float(as_dtype(dtype)) else _whole_length
         return TensorType(as_dtype(dtype), (max(0, length(start, stop, step)),))
 
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=lambda d: dict(shape=d.shape(), dtype=d.dtype))
+    @op(FusionClass.ElementWise, dtypes=NUMBERS + COMPLEX + SMALL_NUMBERS, draw=_draw_iota)
+    def iota(self, shape: Dims, axis: Axis, dtype: DTypeLike) -> TensorType:
+        """StableHLO's iota: each element is its position along `axis`. One that `dtype` cannot reach is unspecified."""
+        checked_axis(axis, len(shape))
+        return TensorType(as_dtype(dtype), tuple(shape))
+
+    @op(FusionClass.ElementWise, dtypes=EVERY, draw=lambda d: dict(shape=d.shape(), dtype=d.dtype))
     def empty(self, shape: Dims, dtype: DTypeLike = "float32") -> TensorType:
         """A tensor of which only shape and dtype are defined. Whatever is computed from its contents is not judged."""
         return TensorType(as_dtype(dtype), tuple(shape))

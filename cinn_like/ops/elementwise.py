@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from cinn_like.ir import FusionClass, Node, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, BOOL, FLOATS, NUMBERS, is_integral
+from cinn_like.ir.dtypes import BOOL, EVERY, FLOATS, NUMBERS, is_integral
 from ._builder import Builder, op
 from ._definition import Arguments, Domains
 from ._domains import between, ordinary, with_ties
@@ -107,7 +107,7 @@ class ElementwiseOps(Builder):
         require(0 <= dropout_prob <= 1, "dropout_prob must be from 0 to 1")
         return x.type
 
-    @op(FusionClass.ElementWise, dtypes=ALL, own_dtypes={"condition": (BOOL,)}, draw=_draw_select)
+    @op(FusionClass.ElementWise, dtypes=EVERY, own_dtypes={"condition": (BOOL,)}, draw=_draw_select, never_rounds=True)
     def select(self, condition: Variable, true_value: Variable, false_value: Variable) -> TensorType:
         """`true_value` where `condition` holds, and otherwise `false_value`. All three have one shape.
 

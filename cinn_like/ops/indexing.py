@@ -10,7 +10,7 @@ import functools
 import numpy as np
 
 from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, FLOATS, INDICES, INTEGERS, NUMBERS, Array, as_dtype
+from cinn_like.ir.dtypes import ALL, EVERY, FLOATS, INDICES, INTEGERS, NUMBERS, Array, as_dtype
 from ._arguments import Axis, Dims, Index
 from ._axes import checked_axis
 from ._builder import Builder, op
@@ -131,7 +131,7 @@ def _draw_scatter_nd(d: Draw) -> Arguments:
 
 
 class IndexingOps(Builder):
-    @op(FusionClass.Injective, dtypes=ALL, own_dtypes=_INDEX, draw=_draw_gather, domains=_axis_domains)
+    @op(FusionClass.Injective, dtypes=EVERY, own_dtypes=_INDEX, draw=_draw_gather, domains=_axis_domains)
     def gather(self, x: Variable, index: Index, axis: Axis = 0) -> TensorType:
         """The slices of x along `axis` that the 1-D `index` names, as `numpy.take`."""
         return TensorType(x.dtype, _slices_along(x.shape, index.shape, axis))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from cinn_like.ir import FusionClass, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL
+from cinn_like.ir.dtypes import EVERY
 from ._arguments import Axes, Axis, Role
 from ._axes import checked_axes, checked_axis
 from ._builder import Builder, op
@@ -119,7 +119,7 @@ def _draw_split(d: Draw) -> Arguments:
 
 
 class LayoutOps(Builder):
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_reshape, on_gpu=OnGpu.ONE_INSTRUCTION)
+    @op(FusionClass.ElementWise, dtypes=EVERY, draw=_draw_reshape, on_gpu=OnGpu.ONE_INSTRUCTION)
     def reshape(
         self, x: Variable, shape: Annotated[Sequence[int], Role.SIZE | Role.PER_AXIS | Role.INFERABLE]
     ) -> TensorType:
@@ -139,37 +139,37 @@ class LayoutOps(Builder):
         require(math.prod(sizes) == x.size, f"shape must hold exactly the {x.size} elements of x")
         return TensorType(x.dtype, sizes)
 
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_squeeze)
+    @op(FusionClass.ElementWise, dtypes=EVERY, draw=_draw_squeeze)
     def squeeze(self, a: Variable, axes: Axes = ()) -> TensorType:
         """Drops `axes`, which must have size 1. The empty list drops every axis of size 1."""
         return TensorType(a.dtype, without_axes(a.shape, squeezed_axes(a.shape, axes)))
 
-    @op(FusionClass.ElementWise, dtypes=ALL, draw=_draw_expand_dims, on_gpu=OnGpu.ONE_INSTRUCTION)
+    @op(FusionClass.ElementWise, dtypes=EVERY, draw=_draw_expand_dims, on_gpu=OnGpu.ONE_INSTRUCTION)
     def expand_dims(self, x: Variable, axes: Axes) -> TensorType:
         """Adds axes of size 1. `axes` are positions in the result: (2, 3) with [2, 0] gives (1, 2, 1, 3)."""
         rank, sizes = x.rank + len(axes), iter(x.shape)
         added = checked_axes(axes, rank, "axes")
         return TensorType(x.dtype, tuple(1 if axis in added else next(sizes) for axis in range(rank)))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_transpose, on_gpu=OnGpu.TRANSPOSE)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_transpose, on_gpu=OnGpu.TRANSPOSE)
     def transpose(self, x: Variable, axis: Axes) -> TensorType:
         """Axis i of the result is axis `axis[i]` of x. Each axis is named once, and may count from the end."""
         require(len(axis) == x.rank, f"axis must be a permutation of all {x.rank} axes")
         return TensorType(x.dtype, tuple(x.shape[a] for a in checked_axes(axis, x.rank)))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_reverse, is_plain=True)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_reverse, is_plain=True)
     def reverse(self, x: Variable, axis: Axes) -> TensorType:
         """x backwards along the listed axes. The empty list reverses nothing; an axis named twice is reversed once."""
         reversed_axes(axis, x.rank)
         return x.type
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_reverse)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_reverse)
     def flip(self, x: Variable, axis: Axes) -> TensorType:
         """The same as `reverse`: x backwards along the listed axes, once each, and along none for the empty list."""
         reversed_axes(axis, x.rank)
         return x.type
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_concat)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_concat)
     def concat(self, xs: Sequence[Variable], axis: Axis = 0) -> TensorType:
         """Joins one or more tensors along `axis`. They have equal rank and equal other sizes; some may be empty."""
         require(xs, "xs must not be empty")
@@ -179,7 +179,7 @@ class LayoutOps(Builder):
         require(len({_resized(x.shape, axis, 0) for x in xs}) == 1, f"xs must have equal sizes except on axis {axis}")
         return TensorType(first.dtype, _resized(first.shape, axis, sum(x.shape[axis] for x in xs)))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_split)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_split)
     def split(self, x: Variable, num_or_sections: Sequence[int], axis: Axis = 0) -> list[TensorType]:
         """Cuts x along `axis`, always into a list.
 

@@ -8,7 +8,7 @@ import functools
 import math
 
 from cinn_like.ir import FusionClass, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_float
+from cinn_like.ir.dtypes import COMPLEX, FLOATS, NUMBERS, is_float
 from ._axes import broadcast_shape
 from ._builder import Builder, op
 from ._definition import Arguments, OnGpu
@@ -52,16 +52,18 @@ def _draw_linear(d: Draw) -> Arguments:
 
 
 class MatmulOps(Builder):
-    @_product(dtypes=NUMBERS, draw=_draw_matmul, domains={"x": terms, "y": terms}, regroups=True)
+    @_product(dtypes=NUMBERS + COMPLEX, draw=_draw_matmul, domains={"x": terms, "y": terms}, regroups=True)
     def matmul(
         self, x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False, alpha: float = 1.0
     ) -> TensorType:
         """alpha * (x @ y), as in NumPy: batch axes broadcast, and the axis of a 1-D operand is dropped.
 
-        A flag swaps the last two axes of its operand, and is ignored for a 1-D one. Integers need a whole `alpha`.
+        A flag swaps the last two axes of its operand, and is ignored for a 1-D one. Integers need a whole `alpha`,
+        and complex numbers 1.
         """
         require(x.rank and y.rank, "x and y must have rank 1 or more")
         require(is_float(x.dtype) or alpha % 1 == 0, "alpha must be whole for integer operands")
+        require(x.dtype not in COMPLEX or alpha == 1, "alpha must be 1 for complex operands")
         left, right = _swapped(x.shape, transpose_x), _swapped(y.shape, transpose_y)
         inner, *columns = right[-2:]
         _require_inner_sizes(left[-1], inner)

@@ -5,11 +5,12 @@ specified: `run` and `evaluate` differ, and `check` judges range, distribution, 
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from cinn_like.ir import FusionClass, TensorType, require
-from cinn_like.ir.dtypes import FLOATS, INDICES, Array, DTypeLike, DTypes, as_dtype, finfo
+from cinn_like.ir.dtypes import FLOATS, INDICES, UNSIGNED, Array, DTypeLike, DTypes, as_dtype, finfo
 from ._arguments import Dims, End, Seed
 from ._builder import Builder, op
 from ._definition import Arguments
@@ -96,4 +97,21 @@ class RandomOps(Builder):
         require(max > min, "max must be above min")
         limits = np.iinfo(result.dtype)
         require(limits.min <= min and max - 1 <= limits.max, f"min and max - 1 must fit {result.dtype}")
+        return result
+
+    @op(FusionClass.NonFusible, dtypes=UNSIGNED, draw=_draw_common)
+    def rng_bit_generator(
+        self,
+        shape: Dims,
+        seed: Seed = 0,
+        algorithm: Literal["DEFAULT", "THREE_FRY", "PHILOX"] = "DEFAULT",
+        dtype: DTypeLike = "uint32",
+        in_two_calls: bool = False,
+    ) -> TensorType:
+        """StableHLO's rng_bit_generator, with `seed` as its key: independent integers, uniform over the whole dtype.
+
+        With `in_two_calls`, the later half of the first axis comes from a second call, on the first's new state.
+        """
+        result = _result(shape, dtype, UNSIGNED)
+        require(result.rank or not in_two_calls, "in_two_calls needs an axis")
         return result

@@ -8,15 +8,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from cinn_like.ir import FusionClass, Node, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, BOOL, FLOATS, INT64, NUMBERS, Array, DType, DTypes, is_integral
+from cinn_like.ir.dtypes import ALL, BOOL, COMPLEX, FLOATS, INT64, NUMBERS, DType, DTypes
 from ._arguments import Axes, Axis
 from ._axes import checked_axes, checked_axis
 from ._builder import Builder, RuleToMethod, op
 from ._definition import Arguments, OnGpu
-from ._domains import Domain, ordinary, signs, terms, with_zeros
+from ._domains import Domain, factors, ordinary, terms, with_zeros
 from ._draw import Draw
 from .binary import broadcast_type, draw_pair
 
@@ -68,30 +66,18 @@ def _reduction(dtypes: DTypes, domain: Callable[[int], Domain], **traits: Any) -
     return op(FusionClass.Reduction, dtypes=dtypes, draw=_draw_axes, domains=domains, synonyms=synonyms, **traits)
 
 
-def _factors(count: int) -> Domain:
-    """Their product neither overflows nor, for integers, wraps to 0."""
-
-    def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if is_integral(x.dtype):
-            return np.asarray(ordinary(rng, x) | (rng.random(x.shape) * count > 1))
-        exponents = rng.uniform(-1, 1, x.shape) * min(1, 30 / count)
-        return np.asarray(signs(rng, x) * np.exp2(exponents)).astype(x.dtype)
-
-    return draw
-
-
 def _even_odds(count: int) -> float:
     """How likely each of `count` events must be for none to happen half the time."""
     return float(1 - 0.5 ** (1 / count))
 
 
 class ReduceOps(Builder):
-    @_reduction(ALL, lambda _: terms, is_plain=True)
+    @_reduction(ALL + COMPLEX, lambda _: terms, is_plain=True)
     def reduce_sum(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Sum along `axis`; 0 over nothing. Integers keep their dtype and wrap, and bool counts into int64."""
         return _reduced(x, axis, keepdim, INT64 if x.dtype == BOOL else x.dtype)
 
-    @_reduction(NUMBERS, _factors, regroups=True)
+    @_reduction(NUMBERS, factors, regroups=True)
     def reduce_prod(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Product along `axis`; 1 over nothing."""
         return _reduced(x, axis, keepdim, x.dtype)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, INTEGERS, NUMBERS
+from cinn_like.ir.dtypes import EVERY, INTEGERS, NUMBERS
 from ._arguments import Axes, Dims, PerAxis, Sizes, Starts
 from ._axes import checked_axes
 from ._builder import Builder, op
@@ -121,7 +121,7 @@ def _starts_domain(node: Node) -> Domains:
 
 
 class SlicingOps(Builder):
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_slice)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_slice)
     def slice(
         self,
         x: Variable,
@@ -142,7 +142,7 @@ class SlicingOps(Builder):
         shape = _sliced_shape(x.shape, axes=axes, starts=starts, ends=ends, strides=strides)
         return TensorType(x.dtype, without_axes(shape, checked_axes(decrease_axis, x.rank, "decrease_axis")))
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_slice_assign, on_gpu=OnGpu.UPDATE_OF_A_COPY)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_slice_assign, on_gpu=OnGpu.UPDATE_OF_A_COPY)
     def slice_assign(
         self,
         x: Variable,
@@ -160,7 +160,7 @@ class SlicingOps(Builder):
         require(assign.shape == shape, f"assign must have the shape of the slice, {list(shape)}")
         return x.type
 
-    @op(FusionClass.Injective, dtypes=ALL, draw=_draw_pad)
+    @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_pad)
     def pad(self, x: Variable, low: PerAxis, high: PerAxis, interior: PerAxis = (), value: Number = 0) -> TensorType:
         """StableHLO's pad. Each list has one entry an axis; an empty `interior` means zeros.
 
@@ -178,7 +178,7 @@ class SlicingOps(Builder):
 
     @op(
         FusionClass.Injective,
-        dtypes=ALL,
+        dtypes=EVERY,
         own_dtypes={"starts": INTEGERS},
         draw=_draw_dynamic_slice,
         domains=_starts_domain,
@@ -194,7 +194,7 @@ class SlicingOps(Builder):
 
     @op(
         FusionClass.Injective,
-        dtypes=ALL,
+        dtypes=EVERY,
         own_dtypes={"starts": INTEGERS},
         draw=_draw_dynamic_update_slice,
         domains=_starts_domain,

@@ -9,6 +9,7 @@ from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._sharpness import Sharpness, sharpness
 from ._statistics import Law
+from .control import TooManyTrips
 
 for _family in FAMILIES:
     importlib.import_module(f"{__name__}.{_family}")

@@ -9,8 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, Array, DType, accumulator, finfo, is_float
-from ._bounded import Bounded, exact, rounded
+from cinn_like.ir.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    Array,
+    DType,
+    accumulator,
+    finfo,
+    is_complex,
+    is_float,
+    limits_of,
+    part_dtype,
+)
+from ._bounded import Bounded, exact, from_parts, joined, part, rounded
 from ._budgets import budget
 from ._floats import greater, lesser, round_to, wide_dtype
 from ._pointwise import pointwise
@@ -96,6 +108,10 @@ def convert(x: Bounded, dtype: DType) -> Bounded:
     """What `cast` means."""
     if dtype == x.dtype:
         return x
+    if x.is_complex:
+        return joined(convert(x.split, part_dtype(dtype))) if is_complex(dtype) else convert(part(x, 0), dtype)
+    if is_complex(dtype):
+        return from_parts(convert(x, part_dtype(dtype)), exact(np.zeros(x.shape, part_dtype(dtype))))
     if dtype == BOOL:
         can_be_false, can_be_true = (x.low <= 0) & (x.high >= 0), (x.low != 0) | (x.high != 0)
         return Bounded(x.wide != 0, ~can_be_false, can_be_true, x.left_out)
@@ -103,17 +119,17 @@ def convert(x: Bounded, dtype: DType) -> Bounded:
         return _to_float(x, dtype)
     if x.is_integral:
         return pointwise(lambda a: a.astype(dtype), x, dtype=dtype)
-    limits = np.iinfo(dtype)
-    fits = (np.trunc(x.low) >= float(limits.min)) & (np.trunc(x.high) < float(limits.max + 1))
-    value, low, high = (np.where(fits, a, 0).astype(dtype) for a in (x.wide, x.low, x.high))
-    return Bounded(value, low, low if x.is_exact else high, x.left_out | ~fits)
+    lowest, highest = limits_of(dtype)
+    fits = (np.trunc(x.low) >= float(lowest)) & (np.trunc(x.high) < float(highest + 1))
+    value, low, high = (np.where(fits, a, 0).astype(wide_dtype(dtype)) for a in (x.wide, x.low, x.high))
+    return Bounded(value.astype(dtype), low, low if x.is_exact else high, x.left_out | ~fits)
 
 
 def _to_float(x: Bounded, dtype: DType) -> Bounded:
     wide = np.result_type(wide_dtype(dtype), np.longdouble if x.dtype.itemsize == 8 else np.float64)
     value = x.wide.astype(wide)
     low, high = (value, value) if x.is_exact else (x.low.astype(wide), x.high.astype(wide))
-    if dtype in HALVES and x.dtype.itemsize >= 4:
+    if dtype.itemsize < 4 <= x.dtype.itemsize:
         low, high = lesser(low, low.astype(FLOAT32)), greater(high, high.astype(FLOAT32))
     return rounded(dtype, value, low, high, x.left_out).with_zeros_of(low, high)
 

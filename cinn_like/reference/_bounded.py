@@ -9,8 +9,21 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Shape
-from cinn_like.ir.dtypes import DTYPES, Array, DType, finfo, is_float, is_integral, underflow
-from ._floats import round_to, ulp, wide_dtype
+from cinn_like.ir.dtypes import (
+    DTYPES,
+    Array,
+    DType,
+    finfo,
+    has_value,
+    is_complex,
+    is_float,
+    is_integral,
+    join_parts,
+    part_dtype,
+    split_parts,
+    underflow,
+)
+from ._floats import cannot_hold, round_to, ulp, wide_dtype
 
 #: The budget, in ULP, of an operation that must be correctly rounded.
 CORRECT = 0.5
@@ -22,6 +35,7 @@ class Bounded:
     value: Array
     #: The ends of the range, in the wide dtype. They are NaN where the value is NaN.
     #: A zero whose sign is free runs from -0 to +0. `low` is `high` when every element has one right value.
+    #: Those of a complex number are opposite corners of a box, and hold a range for each part.
     low: Array
     high: Array
     #: Elements on which no demand can be made. The other fields mean nothing there.
@@ -64,6 +78,19 @@ class Bounded:
         return is_integral(self.dtype)
 
     @property
+    def is_complex(self) -> bool:
+        return is_complex(self.dtype)
+
+    @functools.cached_property
+    def split(self) -> "Bounded":
+        """A complex tensor as a real one, with a last axis for the two parts. Any other tensor is itself."""
+        if not self.is_complex:
+            return self
+        low = split_parts(self.low)
+        high = low if self.is_exact else split_parts(self.high)
+        return Bounded(split_parts(self.value), low, high, self.left_out[..., None])
+
+    @property
     def is_exact(self) -> bool:
         return self.low is self.high
 
@@ -75,6 +102,8 @@ class Bounded:
     @property
     def is_ambiguous(self) -> Array:
         """Elements that have more than one right value, the sign of a zero aside."""
+        if self.is_complex:
+            return np.asarray(self.split.is_ambiguous.any(-1))
         return np.asarray(self.left_out | (self.low < self.high))
 
     @functools.cached_property
@@ -82,11 +111,15 @@ class Bounded:
         """Elements that are left out or overflowed. As with LLVM's poison, what is computed from one is left out."""
         if self.is_exact or self.is_integral:
             return self.left_out
+        if self.is_complex:
+            return np.asarray(self.split.poison.any(-1))
         return np.asarray(self.left_out | ((self.low < self.high) & (np.isinf(self.low) | np.isinf(self.high))))
 
     @functools.cached_property
     def radius(self) -> Array:
         """How far a float can be from its value; 0 where it is not finite or is poison."""
+        if self.is_complex:
+            return np.asarray(np.hypot.reduce(self.split.radius, -1))
         distance = np.maximum(self.high - self.wide, self.wide - self.low)
         return np.where(np.isfinite(distance) & ~self.poison, distance, 0)
 
@@ -94,6 +127,8 @@ class Bounded:
         return dataclasses.replace(self, left_out=self.left_out | mask)
 
     def with_free_zero_sign(self) -> "Bounded":
+        if self.is_complex:
+            return joined(self.split.with_free_zero_sign())
         if self.is_integral or (self.low.all() and self.high.all()):
             return self
         low, high = np.where(self.low == 0, -0.0, self.low), np.where(self.high == 0, 0.0, self.high)
@@ -101,15 +136,23 @@ class Bounded:
 
     def with_zeros_of(self, low: Array, high: Array, where: Any = True) -> "Bounded":
         """Demands zero, and its sign, wherever the range from `low` to `high` holds nothing else."""
-        if not (zero := (low == 0) & (high == 0) & where).any():
+        if not (zero := (low == 0) & (high == 0) & where).any() or not has_value(self.dtype, "-0.0"):
             return self
         low, high = (np.where(zero, new, old).astype(old.dtype) for new, old in [(low, self.low), (high, self.high)])
         return dataclasses.replace(self, low=low, high=high)
 
 
+def joined(parts: Bounded) -> Bounded:
+    """The inverse of `split`."""
+    value, low, high = (join_parts(a[..., 0], a[..., 1]) for a in (parts.value, parts.low, parts.high))
+    return Bounded(value, low, low if parts.is_exact else high, np.asarray(parts.left_out.any(-1)))
+
+
 def exact(value: Any, left_out: Any = False) -> Bounded:
     """A tensor with one right value, except that a subnormal may be flushed to zero."""
     value = np.asarray(value)
+    if is_complex(value.dtype):
+        return joined(exact(split_parts(value))).leaving_out(left_out)
     wide = value.astype(wide_dtype(value.dtype), copy=False)
     return Bounded(value, *_flushable(wide, wide, value.dtype), left_out)
 
@@ -138,11 +181,20 @@ def rounded(
         slack = np.where(np.isfinite(value), slack, 0)
         left_out = left_out | ~np.isfinite(slack)
         low, high = low - slack, high + slack
+    left_out = left_out | cannot_hold(dtype, low) | cannot_hold(dtype, high)
     ends = (nominal, nominal) if is_point else (round_to(low, dtype), round_to(high, dtype))
     low = np.minimum(low, ends[0].astype(low.dtype)).astype(wide_dtype(dtype), copy=False)
     high = np.maximum(high, ends[1].astype(high.dtype)).astype(wide_dtype(dtype), copy=False)
     anything = (low == -np.inf) & (high == np.inf)
     return Bounded(nominal, *_flushable(low, high, dtype), left_out | anything).with_free_zero_sign()
+
+
+def around(dtype: DType, value: Array, radius: Any, left_out: Any) -> Bounded:
+    """A float or complex result that may be `radius` from the wide `value`, in each part."""
+    if not is_complex(dtype):
+        return rounded(dtype, value, value, value, left_out, slack=radius)
+    radius, left_out = (np.asarray(a)[..., None] for a in (radius, left_out))
+    return joined(around(part_dtype(dtype), split_parts(value), radius, left_out))
 
 
 def _flushable(low: Array, high: Array, dtype: DType) -> tuple[Array, Array]:
@@ -163,6 +215,15 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     only = operands[0].exponent_sums if len(operands) == 1 else None
     exponent_sums = None if only is None else (move(only[0]), move(only[1]))
     return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)), exponent_sums)
+
+
+def part(x: Bounded, which: int) -> Bounded:
+    """Of a complex tensor: 0 for the real part, and 1 for the imaginary."""
+    return moved(lambda a: a[..., which], x.split)
+
+
+def from_parts(real: Bounded, imag: Bounded) -> Bounded:
+    return joined(moved(lambda *parts: np.stack(np.broadcast_arrays(*parts), -1), real, imag))
 
 
 def reshaped(x: Bounded, shape: Shape) -> Bounded:

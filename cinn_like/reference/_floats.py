@@ -4,13 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import FLOAT64, HALVES, Array, DType, finfo, is_integral
+from cinn_like.ir.dtypes import (
+    COMPLEX128,
+    FLOAT64,
+    HALVES,
+    SMALL_FLOATS,
+    SMALL_INTEGERS,
+    Array,
+    DType,
+    finfo,
+    has_value,
+    is_complex,
+    is_integral,
+    is_unsigned,
+    join_parts,
+    split_parts,
+)
 
 
 def wide_dtype(dtype: DType) -> DType:
-    """The dtype in which the reference works: wider than a float, the same as an integer."""
+    """The dtype in which the reference works: wider than a float, and the same as an integer of 8 bits or more."""
+    if dtype in SMALL_INTEGERS:
+        return np.dtype(np.uint8 if is_unsigned(dtype) else np.int8)
     if is_integral(dtype):
         return dtype
+    if is_complex(dtype):
+        return np.dtype(np.clongdouble) if dtype == COMPLEX128 else COMPLEX128
     return np.dtype(np.longdouble) if dtype == FLOAT64 else FLOAT64
 
 
@@ -23,27 +42,47 @@ def ulp(x: Array, dtype: DType) -> Array:
 
 def round_to(x: Array, dtype: DType) -> Array:
     """Wide `x` rounded once, to nearest even."""
-    if dtype in HALVES:
+    if dtype in HALVES or dtype in SMALL_FLOATS:
         # A plain `astype` can go by way of float32, and so round twice.
-        step = ulp(x, dtype)
-        x = (np.rint(x / step) * step).astype(np.float32)
+        x = _nearest_step(x, dtype).astype(np.float32)
     return np.asarray(x).astype(dtype)
 
 
+def _nearest_step(x: Array, dtype: DType) -> Array:
+    step = ulp(x, dtype)
+    return np.asarray(np.rint(x / step) * step)
+
+
+def cannot_hold(dtype: DType, x: Array) -> Any:
+    """Where wide `x` needs an infinity, a NaN or a sign that a small float lacks. Backends saturate, or give NaN."""
+    if has_value(dtype, "inf"):
+        return False
+    too_low = False if has_value(dtype, "0.0") else x < float(finfo(dtype).tiny)
+    return (
+        too_low
+        | (abs(_nearest_step(x, dtype)) > float(finfo(dtype).max))
+        | (np.isnan(x) & (not has_value(dtype, "nan")))
+    )
+
+
 def lesser(a: Any, b: Any) -> Array:
-    """The minimum, with -0 below +0. NaN wins."""
+    """The minimum, with -0 below +0. NaN wins. Complex numbers are taken part by part."""
+    if np.iscomplexobj(a):
+        return join_parts(lesser(a.real, b.real), lesser(a.imag, b.imag))
     least = np.minimum(a, b)
     return np.where(a == b, np.where(np.signbit(a), a, b), least) if least.dtype.kind == "f" else np.asarray(least)
 
 
 def greater(a: Any, b: Any) -> Array:
-    """The maximum, with +0 above -0. NaN wins."""
+    """The maximum, in the same order."""
+    if np.iscomplexobj(a):
+        return join_parts(greater(a.real, b.real), greater(a.imag, b.imag))
     most = np.maximum(a, b)
     return np.where(a == b, np.where(np.signbit(a), b, a), most) if most.dtype.kind == "f" else np.asarray(most)
 
 
 def root_mean_square(values: Array) -> float:
     """Of the finite values, without overflow. 0 if there are none."""
-    sizes = abs(values[np.isfinite(values)].astype(np.float64))
+    sizes = abs(split_parts(values[np.isfinite(values)]).astype(np.float64))
     largest = float(sizes.max(initial=0))
     return largest and largest * float(np.sqrt(np.mean((sizes / largest) ** 2)))

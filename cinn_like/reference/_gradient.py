@@ -8,12 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import FusionClass, Program, Variable, variables_in, with_dtypes
-from cinn_like.ir.dtypes import FLOAT64, HALVES, Array, finfo, is_float, underflow
+from cinn_like.ir import FusionClass, Program, Variable, nodes_in, regions_of, results_of, variables_in, with_dtypes
+from cinn_like.ir.dtypes import (
+    COMPLEX128,
+    FLOAT64,
+    HALVES,
+    Array,
+    DType,
+    finfo,
+    is_complex,
+    is_integral,
+    part_dtype,
+    underflow,
+)
 from cinn_like.ops import OPS
 from ._bounded import Bounded, exact, moved, rounded
 from ._floats import root_mean_square
-from ._interpreter import expect, propagate
+from ._interpreter import expect, expect_node, propagate
 
 #: The step of a difference, relative to the element.
 _STEP = 2.0**-20
@@ -36,7 +47,7 @@ def expect_gradients(
 
     `TimeoutError` once `time.monotonic()` has passed `deadline`.
     """
-    everything = dataclasses.replace(program, outputs=variables_in(program))
+    everything = dataclasses.replace(program, outputs=(*program.used_inputs, *results_of(program.nodes)))
     values = dict(zip(everything.outputs, expect(everything, feeds), strict=True))
     with np.errstate(all="ignore"):
         steep = _infinite_slopes(program, values)
@@ -65,11 +76,18 @@ def _infinite_slopes(program: Program, values: Mapping[Variable, Bounded]) -> li
 
 def _is_smooth(program: Program, values: Mapping[Variable, Bounded]) -> bool:
     """One NaN can spread through the whole backward pass."""
-    if any(OPS[node.op].reads_bits for node in program.nodes):
+    inner = set(nodes_in(program)).difference(program.nodes)
+    if any(OPS[node.op].reads_bits or (node in inner and OPS[node.op].infinite_slope_at) for node in nodes_in(program)):
         return False
-    return not any(
-        (x.poison | ~np.isfinite(x.wide)).any() if x.is_float else x.is_ambiguous.any() for x in values.values()
-    )
+    seen = list(values.values())
+
+    def noting(x: Bounded) -> Bounded:
+        seen.append(x)
+        return x
+
+    for node in filter(regions_of, program.nodes):
+        expect_node(node, values, noting)
+    return not any(x.is_ambiguous.any() if x.is_integral else (x.poison | ~np.isfinite(x.wide)).any() for x in seen)
 
 
 class _Differences:
@@ -93,11 +111,12 @@ class _Differences:
         self._rng = np.random.default_rng(0)
         self._samples = np.clip(_WORK // max(1, *(x.size for x in values)), _FEWEST_ELEMENTS, _MOST_ELEMENTS)
 
-        coarsest = max((x.dtype for x in values if is_float(x.dtype)), key=lambda t: float(finfo(t).eps))
+        floats = (part_dtype(x.dtype) for x in variables_in(program) if not is_integral(x.dtype))
+        coarsest = max(floats, key=lambda t: float(finfo(t).eps))
         self._noise = float(finfo(coarsest).eps) * (4 if coarsest in HALVES else 16)
         self._underflow = 16 * underflow(coarsest)
 
-        self._point = {name: exact(x.astype(FLOAT64) if is_float(x.dtype) else x) for name, x in feeds.items()}
+        self._point = {name: exact(x.astype(_widest(x.dtype))) for name, x in feeds.items()}
         self._base = self._run(self._point)
         perturbations = {name: self._perturbation(x) for name, x in self._point.items() if x.is_float}
         # Two perturbations can cancel, as in x / y, so every other input also moves the opposite way.
@@ -184,4 +203,8 @@ def _flat(arrays: Sequence[Array]) -> Array:
 
 
 def _in_float64(program: Program) -> Program:
-    return with_dtypes(program, lambda dtype: FLOAT64 if is_float(dtype) else dtype)
+    return with_dtypes(program, _widest)
+
+
+def _widest(dtype: DType) -> DType:
+    return dtype if is_integral(dtype) else COMPLEX128 if is_complex(dtype) else FLOAT64

@@ -6,7 +6,7 @@ import numpy as np
 
 from cinn_like.ir import Node, Program, TensorType, Variable
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, OpTable
+from cinn_like.ops import OPS, Interpreter, OpTable
 from ._bounded import Bounded, exact
 
 
@@ -34,12 +34,12 @@ def expect_node(
 ) -> list[Bounded]:
     """The results of one node, which is taken to be part of a chain. Each use of an input goes through `operand`."""
     with np.errstate(all="ignore"):
-        return reference.apply(node, node.map_operands(lambda x: operand(known[x])), "cpu", chained=True)
+        return Interpreter(reference, "cpu", operand).apply(node, known.__getitem__, chained=True)
 
 
 def propagate(program: Program, inputs: Mapping[str, Bounded], platform: str = "cpu") -> list[Bounded]:
     with np.errstate(all="ignore"):
-        return reference.interpret(program, inputs, platform, _chained(program))
+        return Interpreter(reference, platform).run(program, inputs, _chained(program))
 
 
 def _chained(program: Program) -> set[Node]:

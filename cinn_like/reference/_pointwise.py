@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import Array, DType, is_float, is_integral
+from cinn_like.ir.dtypes import SMALL_INTEGERS, Array, DType, is_float, is_integral
 from ._bounded import CORRECT, Bounded, rounded
-from ._floats import greater, lesser
+from ._floats import greater, lesser, wide_dtype
 
 
 def pointwise(
@@ -29,6 +29,8 @@ def pointwise(
     right values is left out. `signed_zero` demands the sign of a zero result.
     """
     dtype = operands[0].dtype if dtype is None else dtype
+    if dtype in SMALL_INTEGERS:
+        function = _wrapping(function, dtype)
     left_out = functools.reduce(operator.or_, map(_has_no_usable_range, operands))
     value = low = high = np.asarray(function(*(x.wide for x in operands)))
     if not all(x.is_exact for x in operands):
@@ -38,7 +40,7 @@ def pointwise(
             if is_float(dtype):
                 left_out = left_out | (np.isnan(sample) != np.isnan(value))
     if is_integral(dtype):
-        return Bounded(value, low, high, left_out)
+        return Bounded(value.astype(dtype, copy=False), low, high, left_out)
 
     result = rounded(dtype, value, *_opened_at_overflow(low, high, operands), left_out, ulps, slack)
     if not signed_zero:
@@ -47,8 +49,12 @@ def pointwise(
     return result.with_zeros_of(low, high, where=ulps == CORRECT or operands[0].wide == 0)
 
 
+def _wrapping(function: Callable[..., Any], dtype: DType) -> Callable[..., Any]:
+    return lambda *arrays: np.asarray(function(*arrays)).astype(dtype).astype(wide_dtype(dtype))
+
+
 def _has_no_usable_range(x: Bounded) -> Array:
-    if x.is_exact or x.dtype.kind not in "iu":
+    if x.is_exact or x.low.dtype.kind not in "iu":
         return x.poison
     return np.asarray(x.left_out | ((x.low != x.high) & (x.low + 1 != x.high)))
 

@@ -16,7 +16,7 @@ def scalar(value: Number, dtype: DType) -> Bounded:
 def stored(literals: Array, dtype: DType) -> Bounded:
     """A constant is stored in its dtype, so unlike the result of a `cast` it has no excess precision."""
     x = convert(exact(literals), dtype)
-    if x.is_exact:
+    if x.is_exact or x.is_complex:
         return x
     low, high = (round_to(end, dtype).astype(end.dtype) for end in (x.low, x.high))
     if np.array_equal(low, high, equal_nan=True):

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cinn_like.ir import Program, Variable
-from cinn_like.ir.dtypes import DTYPES, Array, finfo, is_float, underflow
-from ._bounded import Bounded, exact
+from cinn_like.ir.dtypes import DTYPES, SMALL_FLOATS, Array, finfo, is_integral, underflow
+from ._bounded import Bounded, exact, joined
 from ._floats import root_mean_square
 from ._interpreter import expect_input, expect_node
+from .control import TooManyTrips
 
 #: How many times a program is disturbed to see how far its outputs move.
 _TRIALS = 7
@@ -39,7 +40,7 @@ def sharpness(program: Program, feeds: Mapping[str, Array], results: Sequence[Bo
     with np.errstate(all="ignore"):
         return [
             _of_output(x, position, walks) if x.typical_size is None else _of_gradient(x, x.typical_size)
-            for position, x in enumerate(results)
+            for position, x in enumerate(result if result.own_test else result.split for result in results)
         ]
 
 
@@ -85,7 +86,7 @@ def _negligible(x: Bounded) -> float:
     """A range below this size only allows for underflow."""
     if x.is_integral:
         return 1
-    return (2**24 if DTYPES[x.dtype].may_flush else 16) * underflow(x.dtype)
+    return (2**24 if DTYPES[x.dtype].may_flush else 2 if x.dtype in SMALL_FLOATS else 16) * underflow(x.dtype)
 
 
 class _Walks:
@@ -96,8 +97,8 @@ class _Walks:
 
     def unspecified(self, position: int) -> Array:
         """The elements of an output that no precision would settle: undefined, overflowed or up to a flush."""
-        x = self._plain[self._program.outputs[position]]
-        may_flush = any(map(_has_subnormals, self._plain.values()))
+        x = self._plain[self._program.outputs[position]].split
+        may_flush = any(_has_subnormals(each.split) for each in self._plain.values())
         return np.asarray(x.poison | (may_flush & (_spans(x) >= root_mean_square(x.value)) & x.is_ambiguous))
 
     def sensitivity(self, position: int) -> float:
@@ -108,7 +109,9 @@ class _Walks:
         return float(np.median(moves)) if moves.size else 0.0
 
     def size_of_inputs(self) -> float:
-        return max((root_mean_square(feed) for feed in self._feeds.values() if is_float(feed.dtype)), default=0.0)
+        return max(
+            (root_mean_square(feed) for feed in self._feeds.values() if not is_integral(feed.dtype)), default=0.0
+        )
 
     @functools.cached_property
     def _plain(self) -> dict[Variable, Bounded]:
@@ -125,7 +128,10 @@ class _Walks:
                 return _pinned(x)
             return exact(np.asarray(x.wide * rng.normal(1, error, x.shape)).astype(x.dtype), x.poison)
 
-        return [[known[x] for x in self._program.outputs] for known in map(self._walk, [disturbed] * _TRIALS)]
+        try:
+            return [[known[x] for x in self._program.outputs] for known in map(self._walk, [disturbed] * _TRIALS)]
+        except TooManyTrips:  # the errors keep a loop from converging
+            return []
 
     def _walk(self, operand: Callable[[Bounded], Bounded]) -> dict[Variable, Bounded]:
         known = {x: expect_input(self._feeds[x.name]) for x in self._program.used_inputs}
@@ -140,6 +146,8 @@ def _has_subnormals(x: Bounded) -> bool:
 
 def _pinned(x: Bounded) -> Bounded:
     """The value alone, still with the choices that no precision would settle: a zero's sign, and a flush."""
+    if x.is_complex:
+        return joined(_pinned(x.split))
     point, is_range = exact(x.value), x.low < x.high
     low, high = np.where(is_range, point.low, x.low), np.where(is_range, point.high, x.high)
     return dataclasses.replace(x, low=low, high=high if x.is_float else low, left_out=x.poison, own_test=None)

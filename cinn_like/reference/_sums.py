@@ -1,13 +1,14 @@
 """Carries ranges through sums of products. docs/numerics.md derives the bound."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import Array, accumulator, finfo
-from ._bounded import Bounded, rounded
+from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
+from ._bounded import Bounded, around, from_parts, part, rounded
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
 Step = Sequence[tuple[int, int]]
@@ -19,13 +20,17 @@ _LAGS = (1, 64)
 _FEW_TERMS = 16
 
 
-def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any, steps: Sequence[Step]) -> Bounded:
+def summed(
+    add_up: Callable[..., Any], *operands: Bounded, count: Any, steps: Sequence[Step], widened: bool = True
+) -> Bounded:
     """A result each element of which is a sum of at most `count` terms, in any order.
 
     A term is the product of one element of each operand. `add_up` computes the result from one array an
     operand, in the dtype that it is given: a sum along axes, a matrix product, a convolution, a scatter.
-    `steps` has an entry for each axis that the sum runs along.
+    `steps` has an entry for each axis that the sum runs along. Unless `widened`, 16-bit floats may be added up as such.
     """
+    if operands[0].is_complex:
+        return _of_complex(functools.partial(summed, add_up, count=count, steps=steps), *operands)
     value = np.asarray(add_up(*(x.wide for x in operands)))
     dtype = operands[0].dtype
     if operands[0].is_integral:
@@ -34,7 +39,7 @@ def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any, steps: Se
     finite = [np.isfinite(x.wide) for x in operands]
     sizes = [np.where(mask, abs(x.wide), 0) for x, mask in zip(operands, finite, strict=True)]
     total_size = np.asarray(add_up(*sizes))
-    wide_info = finfo(accumulator(dtype))
+    wide_info = finfo(accumulator(dtype) if widened else dtype)
     left_out = _reached(add_up, [x.poison for x in operands]) | (total_size > float(wide_info.max))
     norm = np.sqrt(add_up(*(s * s for s in sizes)))
     one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > _FEW_TERMS else 0
@@ -50,6 +55,17 @@ def summed(add_up: Callable[..., Any], *operands: Bounded, count: Any, steps: Se
             near_zero = [(x.low <= 0) & (x.high >= 0) & (x.low < x.high) for x in operands]
             left_out = left_out | (_reached(add_up, near_zero) & ~np.isfinite(value))
     return rounded(dtype, value, value, value, left_out, slack=slack)
+
+
+def _of_complex(real_sum: Callable[..., Bounded], x: Bounded, y: Bounded | None = None) -> Bounded:
+    if y is None:
+        return from_parts(real_sum(part(x, 0)), real_sum(part(x, 1)))
+    # A backend may form the products from three real ones, so each part can have the errors of all four.
+    rr, ri, ir, ii = sums = [real_sum(part(x, a), part(y, b)) for a in (0, 1) for b in (0, 1)]
+    value = join_parts(rr.wide - ii.wide, ri.wide + ir.wide)
+    unknown = functools.reduce(np.logical_or, (each.poison | ~np.isfinite(each.wide) for each in sums))
+    stored = 2 * float(finfo(x.dtype).eps) * sum(abs(each.wide) for each in sums)
+    return around(x.dtype, value, sum(each.radius for each in sums) + stored, unknown)
 
 
 def _one_sided_share(add_up: Callable[..., Any], operands: Sequence[Bounded], steps: Sequence[Step]) -> Any:

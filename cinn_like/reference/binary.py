@@ -18,20 +18,20 @@ from ._pointwise import pointwise
 _Binary = Callable[[Bounded, Bounded], Bounded]
 
 
-def _aligned(x: Bounded, y: Bounded, axis: int) -> tuple[Bounded, Bounded]:
+def aligned(x: Bounded, y: Bounded, axis: int) -> tuple[Bounded, Bounded]:
     x_shape, y_shape = aligned_shapes(x.shape, y.shape, axis)
     return reshaped(x, x_shape), reshaped(y, y_shape)
 
 
 def _binary(*ops: str) -> Callable[[_Binary], None]:
     def register(function: _Binary) -> None:
-        reference(*ops)(lambda x, y, axis: function(*_aligned(x, y, axis)))
+        reference(*ops)(lambda x, y, axis: function(*aligned(x, y, axis)))
 
     return register
 
 
 def _regrouping(op: str, function: Callable[[Bounded, Bounded, bool], Bounded]) -> None:
-    reference(op, context=True)(lambda ctx, x, y, axis: function(*_aligned(x, y, axis), ctx.chained))
+    reference(op, context=True)(lambda ctx, x, y, axis: function(*aligned(x, y, axis), ctx.chained))
 
 
 def _integer_division(function: Callable[[Array, Array], Any], x: Bounded, y: Bounded) -> Bounded:
@@ -118,13 +118,13 @@ def _atan2(x: Bounded, y: Bounded) -> Bounded:
     return pointwise(np.arctan2, x, y, ulps=budget("atan2", x.dtype))
 
 
-def _equal(x: Bounded, y: Bounded) -> Bounded:
+def equal(x: Bounded, y: Bounded) -> Bounded:
     must, can = (x.low == y.high) & (x.high == y.low), (x.low <= y.high) & (y.low <= x.high)
     return Bounded(x.wide == y.wide, must, can, x.poison | y.poison)
 
 
-_binary("equal")(_equal)
-_binary("not_equal")(lambda x, y: pointwise(np.logical_not, _equal(x, y)))
+_binary("equal")(equal)
+_binary("not_equal")(lambda x, y: pointwise(np.logical_not, equal(x, y)))
 
 for _name, _function in {
     "greater_than": np.greater,

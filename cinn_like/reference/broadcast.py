@@ -6,10 +6,10 @@ import numpy as np
 
 from cinn_like.ir import Shape
 from cinn_like.ir.dtypes import BOOL
-from cinn_like.ops import Context
+from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.broadcast import placed_axes
 from . import _arithmetic as arithmetic
-from ._bounded import Bounded, exact, moved, reshaped
+from ._bounded import Bounded, exact, moved, picked_from, reshaped
 from ._choice import chosen
 from ._interpreter import reference
 from ._multiply_add import multiply_add
@@ -60,3 +60,14 @@ def _one_hot(
     hit = Bounded(index.value == classes, can_hit & (index.low == index.high), can_hit, index.left_out)
     on, off = (arithmetic.convert(reshaped(x, ()), ctx.out.dtype) for x in (on_value, off_value))
     return moved(lambda a: np.moveaxis(a, -1, axis), chosen(hit, on, off))
+
+
+@reference("broadcast_in_dim")
+def _broadcast_in_dim(x: Bounded, shape: Shape, dimensions: Sequence[int]) -> Bounded:
+    axes = checked_axes(dimensions, len(shape))
+    return _broadcast_to(moved(lambda a: a.transpose(np.argsort(axes)), x), shape, sorted(axes))
+
+
+@reference("clamp")
+def _clamp(min: Bounded, x: Bounded, max: Bounded) -> Bounded:
+    return picked_from(pointwise(lambda low, a, high: np.minimum(np.maximum(a, low), high), min, x, max), min, x, max)

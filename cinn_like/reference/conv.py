@@ -58,26 +58,27 @@ class _Unrolled:
         return planes[:, :-1].reshape(self.conv.image)
 
 
-def _convolved(
+def convolved(
     add_up: Callable[[Array, Array], Array],
     base: Bounded,
     kernel: Bounded,
     count: int,
     steps: list[Step],
     unusable: Array,
+    widened: bool = True,
 ) -> Bounded:
     """`kernel` convolved with `base`. `unusable` counts the kernel elements of each result that are not finite.
 
     A backend may multiply the zeros around and between the cells of `base`, or skip them. That shows where
     they meet a factor that is not finite.
     """
-    result = summed(add_up, base, kernel, count=count, steps=steps)
+    result = summed(add_up, base, kernel, count=count, steps=steps, widened=widened)
     if not unusable.any():
         return result
-    return result.leaving_out(add_up(np.ones(base.shape), _is_unusable(kernel).astype(float)) < unusable)
+    return result.leaving_out(add_up(np.ones(base.shape), is_unusable(kernel).astype(float)) < unusable)
 
 
-def _is_unusable(x: Bounded) -> Array:
+def is_unusable(x: Bounded) -> Array:
     return np.asarray(~np.isfinite(x.wide) | x.poison)
 
 
@@ -86,16 +87,16 @@ def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounde
     spatial = list(zip((2, 3), conv.strides, conv.dilations, strict=True))
     steps: list[Step]
     if conv_type == "forward":
-        unusable = _is_unusable(w).sum((1, 2, 3)).reshape(-1, 1, 1)
+        unusable = is_unusable(w).sum((1, 2, 3)).reshape(-1, 1, 1)
         steps = [[(1, 1), (1, 1)], *([(axis, dilation), (axis, 1)] for axis, _, dilation in spatial)]
-        return _convolved(unrolled.forward, x, w, math.prod(conv.filter[1:]), steps, unusable)
+        return convolved(unrolled.forward, x, w, math.prod(conv.filter[1:]), steps, unusable)
     if conv_type == "backward_filter":
-        unusable = _is_unusable(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
+        unusable = is_unusable(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
         steps = [[(0, 1), (0, 1)], *([(axis, stride), (axis, 1)] for axis, stride, _ in spatial)]
-        return _convolved(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, steps, unusable)
-    unusable = _is_unusable(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
+        return convolved(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, steps, unusable)
+    unusable = is_unusable(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
     steps = [[(1, 1), (0, 1)], *([(axis, -dilation), (axis, stride)] for axis, stride, dilation in spatial)]
-    return _convolved(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, steps, unusable)
+    return convolved(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, steps, unusable)
 
 
 def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from cinn_like.ir.dtypes import FLOAT64, Array, is_integral
+from cinn_like.ir.dtypes import FLOAT64, Array, finfo, is_integral, limits_of
 from cinn_like.ops import Context, NestedNumbers, Number, literal
 from cinn_like.ops.creation import flattened
 from . import _arithmetic as arithmetic
@@ -41,6 +41,13 @@ def _arange(ctx: Context, start: float, step: float, **_: object) -> Bounded:
     return arithmetic.convert(
         multiply_add(counts, scalar(step, FLOAT64), scalar(start, FLOAT64), chained), ctx.out.dtype
     )
+
+
+@reference("iota", context=True)
+def _iota(ctx: Context, axis: int, **_: object) -> Bounded:
+    positions = np.broadcast_to(np.indices(ctx.out.shape, sparse=True)[axis], ctx.out.shape)
+    highest = limits_of(ctx.out.dtype)[1] if is_integral(ctx.out.dtype) else float(finfo(ctx.out.dtype).max)
+    return arithmetic.convert(exact(positions), ctx.out.dtype).leaving_out(positions > highest)
 
 
 def _any_contents(_: Array) -> None:

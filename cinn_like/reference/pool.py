@@ -13,11 +13,12 @@ import numpy as np
 
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context
-from cinn_like.ops.pool import Pooling, Window, covered_cells, identity_of, windows_of
+from cinn_like.ops.pool import Pooling, covered_cells, identity_of, windows_of
 from . import _arithmetic as arithmetic
 from ._bounded import Bounded, exact, moved, ordered, possible_winners
 from ._interpreter import reference
 from ._sums import along, summed
+from ._windows import cells_along
 
 _Tables = Mapping[int, Array]
 
@@ -44,15 +45,9 @@ def _reduced(x: Bounded, tables: _Tables, reducer: str) -> Bounded:
     return ordered(fold, x, x.left_out.any() and _folded(x.left_out, tables, "sum"))
 
 
-def _dilated_cells(size: int, count: int, window: Window) -> Array:
-    places = np.arange(count)[:, None] * window.stride + np.arange(window.size) * window.dilation - window.padding[0]
-    cells, between = np.divmod(places, window.base_dilation)
-    return np.where((between == 0) & (cells >= 0) & (cells < size), cells, size)
-
-
-@reference("reduce_window", context=True)
-def _reduce_window(ctx: Context, x: Bounded, reducer: str, **attrs: Any) -> Bounded:
-    tables = map(_dilated_cells, x.shape, ctx.out.shape, windows_of(x.rank, **attrs))
+@reference("reduce_window")
+def _reduce_window(x: Bounded, reducer: str, **attrs: Any) -> Bounded:
+    tables = map(cells_along, x.shape, windows_of(x.rank, **attrs))
     return _reduced(x, dict(enumerate(tables)), reducer)
 
 

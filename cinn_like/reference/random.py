@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Node, TensorType
-from cinn_like.ir.dtypes import Array, DType, accumulator, finfo, underflow
+from cinn_like.ir.dtypes import Array, DType, accumulator, finfo, limits_of, underflow
 from cinn_like.ops import Context, literal
 from cinn_like.ops.random import diagonal_positions
 from . import _statistics as statistics
@@ -112,10 +112,15 @@ def _randint(out: TensorType, min: int, max: int, seed: int, **_: Any) -> _Gener
     )
 
 
+def _bits(out: TensorType, seed: int, **_: Any) -> _Generator:
+    return _randint(out, 0, limits_of(out.dtype)[1] + 1, seed)
+
+
 _GENERATORS: dict[str, Callable[..., _Generator]] = {
     "gaussian_random": _gaussian,
     "uniform_random": _uniform,
     "randint": _randint,
+    "rng_bit_generator": _bits,
 }
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import BOOL, INT64, Array, accumulator, finfo
+from cinn_like.ir.dtypes import BOOL, INT64, Array
 from cinn_like.ops import aligned_shapes, checked_axes
 from cinn_like.ops.reduce import reduced_axes
 from . import _arithmetic as arithmetic
-from ._bounded import Bounded, exact, ordered, possible_winners, reshaped, rounded
+from ._bounded import Bounded, exact, ordered, possible_winners, reshaped
 from ._interpreter import reference
+from ._products import multiplied
 from ._sums import total
 
 
@@ -26,21 +27,9 @@ def _reduce_sum(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
 
 @reference("reduce_prod")
 def _reduce_prod(x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:
-    along: dict[str, Any] = dict(axis=reduced_axes(axis, x.rank), keepdims=keepdim)
-    value = np.asarray(x.wide.prod(dtype=x.wide.dtype, **along))
-    if x.is_integral:
-        return exact(value, x.is_ambiguous.any(**along))
-    info, size = finfo(accumulator(x.dtype)), abs(x.wide)
-    orders = np.nan_to_num(np.log2(size), posinf=0, neginf=0)
-    exponent_sums = np.maximum(np.maximum(orders, 0).sum(**along), np.maximum(-orders, 0).sum(**along))
-    may_vanish = (x.low <= 0) & (x.high >= 0) & (x.low < x.high)
-    left_out = x.poison.any(**along) | (exponent_sums > -info.minexp) | (may_vanish.any(**along) & ~np.isfinite(value))
-
-    count = math.prod(x.shape[a] for a in along["axis"])
-    largest = (size + x.radius).prod(**along)
-    # Factors next to 1 round the same way time after time, so the errors cannot be trusted to cancel.
-    slack = abs(largest - abs(value)) + count * float(info.eps) / 2 * largest
-    return rounded(x.dtype, value, value, value, left_out, slack=slack)
+    axes = reduced_axes(axis, x.rank)
+    count = math.prod(x.shape[a] for a in axes)
+    return multiplied(lambda ufunc, a: ufunc.reduce(a, axes, a.dtype, keepdims=keepdim), x, count)
 
 
 def _ordered(pick: Callable[..., Any], x: Bounded, axis: Sequence[int], keepdim: bool) -> Bounded:

@@ -12,7 +12,7 @@ from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context, Number
 from cinn_like.ops.slicing import slices_of
 from ._bounded import Bounded, moved, reshaped
-from ._floats import greater, lesser
+from ._choice import or_else
 from ._interpreter import reference
 from ._scalars import scalar
 
@@ -88,7 +88,7 @@ def _at_starts(access: Callable[[_Block], Bounded], starts: Sequence[Bounded], s
         return result
     if count > _MOST_PLACES:
         return result.leaving_out(True)
-    return functools.reduce(_or_else, (access(block(corner)) for corner in itertools.product(*choices)), result)
+    return functools.reduce(or_else, (access(block(corner)) for corner in itertools.product(*choices)), result)
 
 
 def _clamped(start: Array, limit: int) -> int:
@@ -99,9 +99,3 @@ def _possible_starts(start: Bounded, limit: int) -> range:
     if start.left_out:
         return range(limit + 1)
     return range(_clamped(start.low, limit), _clamped(start.high, limit) + 1)
-
-
-def _or_else(x: Bounded, other: Bounded) -> Bounded:
-    """x, with its range extended to hold the other's. No range holds both NaN and a number."""
-    left_out = x.left_out | other.left_out | (np.isnan(x.low) != np.isnan(other.low))
-    return Bounded(x.value, lesser(x.low, other.low), greater(x.high, other.high), left_out)

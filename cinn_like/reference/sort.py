@@ -1,10 +1,16 @@
 """Ops that put the elements along an axis in order. That axis is swapped with the last, and each row is then sorted."""
 
+import functools
+from collections.abc import Iterator
+
 import numpy as np
 
+from cinn_like.ir import Region
 from cinn_like.ir.dtypes import DTYPES, INT64, Array, finfo
+from cinn_like.ops import Context
 from ._bounded import Bounded, exact, moved, ordered
 from ._interpreter import reference
+from ._reducers import applied
 
 
 def _swapped(x: Bounded, axis: int) -> Bounded:
@@ -63,3 +69,54 @@ def _top_k(x: Bounded, k: int, axis: int, largest: bool) -> list[Bounded]:
     rows = _swapped(x, axis)
     wholes = [_values(rows, not largest), _positions(rows, not largest)]
     return [_swapped(moved(lambda a: a[..., :k], whole), axis) for whole in wholes]
+
+
+@reference("sort_general", context=True)
+def _sort_general(
+    ctx: Context, operands: list[Bounded], axis: int, comparator: Region, is_stable: bool
+) -> list[Bounded]:
+    rows = [_swapped(x, axis) for x in operands]
+    read = {x for node in comparator.nodes for x in node.inputs}.union(comparator.outputs)
+    keys = [x for k, x in enumerate(rows) if read.intersection(comparator.inputs[k :: len(rows)])]
+    unknown = np.zeros(rows[0].shape[:-1], bool)
+
+    def taken(positions: Array) -> list[Bounded]:
+        return [moved(lambda a: np.take_along_axis(a, positions, -1), x) for x in rows]
+
+    def precedes(first: Array, second: Array) -> Array:
+        nonlocal unknown
+        (answer,) = applied(ctx, comparator, taken(first), taken(second))
+        unknown = unknown | (answer.is_ambiguous & (first != second)).any(-1)
+        return answer.value
+
+    order = np.broadcast_to(np.arange(rows[0].shape[-1]), rows[0].shape).copy()
+    is_reflexive = precedes(order, order).any(-1)
+    for left, right in _sorting_network(order.shape[-1]):
+        a, b = order[..., left], order[..., right]
+        swaps = precedes(b, a) | (~precedes(a, b) & (b < a))
+        order[..., left], order[..., right] = np.where(swaps, b, a), np.where(swaps, a, b)
+    is_tied = np.zeros(order.shape, bool)
+    is_tied[..., 1:] = not is_stable and ~precedes(order[..., :-1], order[..., 1:])
+    unknown = functools.reduce(np.logical_or, (np.isnan(x.wide).any(-1) for x in keys), unknown | is_reflexive)
+    return [_swapped(_in_any_order(x, is_tied).leaving_out(unknown[..., None]), axis) for x in taken(order)]
+
+
+def _sorting_network(count: int) -> Iterator[tuple[Array, Array]]:
+    """Batcher's merge exchange, for any count: the pairs of positions that are compared in each round."""
+    powers = [2**exponent for exponent in reversed(range(max(count - 1, 0).bit_length()))]
+    for p in powers:
+        for distance, bit in [(p, 0), *((q - p, p) for q in powers if q > p)]:
+            left = np.flatnonzero(np.arange(count - distance) & p == bit)
+            yield left, left + distance
+
+
+def _in_any_order(x: Bounded, is_tied: Array) -> Bounded:
+    """`is_tied` marks the elements that may change places with the one before. Each gets the range of its whole run."""
+    if not is_tied.any():
+        return x
+    starts, run = np.flatnonzero(~is_tied), np.cumsum(~is_tied).reshape(x.shape) - 1
+    low, high, left_out = (
+        pick.reduceat(a.ravel(), starts)[run]
+        for pick, a in ((np.minimum, x.low), (np.maximum, x.high), (np.logical_or, x.left_out | np.isnan(x.wide)))
+    )
+    return Bounded(x.value, low, high, left_out).with_free_zero_sign()

@@ -11,7 +11,7 @@ from cinn_like.ir.dtypes import BOOL, FLOAT16, FLOAT32, Array, bit_width, bits_o
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
 from ._bounded import CORRECT, Bounded
-from ._budgets import budget
+from ._budgets import approximated
 from ._floats import ulp
 from ._interpreter import reference
 from ._pointwise import pointwise
@@ -19,10 +19,6 @@ from ._pointwise import pointwise
 
 def _erf(x: Array) -> Array:
     return np.vectorize(math.erf, otypes=[x.dtype])(x.astype(np.float64))  # type: ignore[no-any-return]
-
-
-def _approximated(name: str, function: Callable[[Array], Any], x: Bounded, slack: Any = None) -> Bounded:
-    return pointwise(function, x, ulps=budget(name, x.dtype), slack=slack, signed_zero=True)
 
 
 _APPROXIMATED: dict[str, Callable[[Array], Any]] = {
@@ -41,7 +37,7 @@ _APPROXIMATED: dict[str, Callable[[Array], Any]] = {
     "atanh": np.arctanh,
 }
 for _name, _function in _APPROXIMATED.items():
-    reference(_name)(functools.partial(_approximated, _name, _function))
+    reference(_name)(functools.partial(approximated, _name, _function))
 
 reference("exp", context=True)(lambda ctx, x: arithmetic.exp(x, ctx.chained))
 
@@ -63,7 +59,7 @@ def _reciprocal(ctx: Context, x: Bounded) -> Bounded:
 
 def _periodic(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
     """A range can hold a maximum or minimum, which lies at most half the radius squared beyond its ends."""
-    return _approximated(name, function, x, slack=None if x.is_exact else np.minimum(x.radius**2 / 2, 2))
+    return approximated(name, function, x, slack=None if x.is_exact else np.minimum(x.radius**2 / 2, 2))
 
 
 reference("sin")(functools.partial(_periodic, "sin", np.sin))
@@ -73,27 +69,27 @@ reference("cos")(functools.partial(_periodic, "cos", np.cos))
 @reference("tan")
 def _tan(x: Bounded) -> Bounded:
     holds_pole = False if x.is_exact else (x.high - x.low > 3) | (np.tan(x.low) > np.tan(x.high))
-    return _approximated("tan", np.tan, x).leaving_out(holds_pole)
+    return approximated("tan", np.tan, x).leaving_out(holds_pole)
 
 
 def _hyperbolic(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
     """In float32, exp(x - log 2) is a usual formula, and the rounding of its argument grows with x."""
     slack = np.minimum(np.floor(abs(x.wide)), 24) * ulp(function(x.wide), x.dtype) if x.dtype == FLOAT32 else None
-    return _approximated(name, function, x, slack)
+    return approximated(name, function, x, slack)
 
 
 reference("sinh")(functools.partial(_hyperbolic, "sinh", np.sinh))
 reference("cosh")(functools.partial(_hyperbolic, "cosh", np.cosh))
 
 
-@reference("sigmoid")
+@reference("sigmoid", "logistic")
 def _sigmoid(x: Bounded) -> Bounded:
     def sigmoid(a: Array) -> Any:
         return 1 / (1 + np.exp(-a))
 
     # Where exp(-x) overflows float16 the result is subnormal, and 0 is allowed.
     slack = np.where(x.low < -11.08, sigmoid(x.wide), 0) if x.dtype == FLOAT16 else None
-    return _approximated("sigmoid", sigmoid, x, slack)
+    return approximated("sigmoid", sigmoid, x, slack)
 
 
 @reference("gelu")

@@ -1,16 +1,17 @@
 """The reference's ranges in each result's own dtype, as a reproducer stores them."""
 
+import dataclasses
+
 import numpy as np
 
-from cinn_like.ir.dtypes import Array
+from cinn_like.ir.dtypes import FLOAT32, SMALL_FLOATS, Array, join_parts
 from cinn_like.reference import Bounded
 
 
 def demands(expected: Bounded) -> dict[str, Array]:
     """`value`; `low` and `high` unless they equal it; and `left_out` if any element is."""
-    zero = np.zeros((), expected.dtype)
     arrays = dict(zip(("value", "low", "high"), (expected.value, *_narrowed(expected)), strict=True))
-    arrays = {name: np.where(expected.left_out, zero, array) for name, array in arrays.items()}
+    arrays = {name: np.where(expected.left_out, np.zeros((), array.dtype), array) for name, array in arrays.items()}
     if len({array.tobytes() for array in arrays.values()}) == 1:
         arrays = {"value": arrays["value"]}
     return arrays | ({"left_out": np.array(expected.left_out)} if expected.left_out.any() else {})
@@ -20,6 +21,11 @@ def _narrowed(x: Bounded) -> tuple[Array, Array]:
     """The first and last number of the tensor's own dtype in each range, which admit the same results as its ends."""
     if x.is_integral:
         return x.low, x.high
+    if x.is_complex:
+        low, high = (join_parts(end[..., 0], end[..., 1]) for end in _narrowed(x.split))
+        return low, high
+    if x.dtype in SMALL_FLOATS:  # most have no infinity to step towards
+        return _narrowed(dataclasses.replace(x, value=x.value.astype(FLOAT32)))
     with np.errstate(all="ignore"):
         low, high, up = x.low.astype(x.dtype), x.high.astype(x.dtype), np.array(np.inf, x.dtype)
         low = np.where(low.astype(x.low.dtype) < x.low, np.nextafter(low, up), low)

@@ -13,7 +13,7 @@ from typing import Any
 from cinn_like.checking import expect_results, plan_reseeding, wrong_elements
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
-from cinn_like.ir.dtypes import Array
+from cinn_like.ir.dtypes import Array, split_parts
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
 from cinn_like.xla import STANDALONE, BackendError, BackendWorker
@@ -128,6 +128,8 @@ class _Arrays:
         return {name: self.source(array) for name, array in arrays.items()}
 
     def source(self, array: Array) -> str:
+        if array.dtype.kind == "c":
+            return f'{self.source(split_parts(array))}.view("{array.dtype}")[..., 0]'
         kind = f'"{array.dtype}", {list(array.shape)}'
         if (pattern := pattern_of(array)) is None:
             self.packed.append(packed(array))

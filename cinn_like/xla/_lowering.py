@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from cinn_like.ir import Job, Node, Variable
-from cinn_like.ops import FAMILIES, OpTable
+from cinn_like.ops import FAMILIES, Interpreter, OpTable
 
 
 def _assert_declared_type(node: Node, variable: Variable, value: jax.Array) -> None:
@@ -29,7 +29,7 @@ def as_function(job: Job) -> Callable[[Mapping[str, jax.Array], Mapping[int, jax
 
     def forward(parameters: Mapping[str, jax.Array]) -> list[jax.Array]:
         constants = {name: jnp.asarray(feed) for name, feed in job.feeds.items() if name in job.constants}
-        return lowering.interpret(job.program, {**constants, **parameters})
+        return Interpreter(lowering).run(job.program, {**constants, **parameters})
 
     def function(parameters: Mapping[str, jax.Array], cotangents: Mapping[int, jax.Array]) -> list[jax.Array]:
         if not job.differentiated:

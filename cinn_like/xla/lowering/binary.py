@@ -6,7 +6,7 @@ from collections.abc import Callable
 import jax
 from jax import lax
 
-from cinn_like.ir.dtypes import BOOL, SIGNED, bit_width, is_float, is_integral
+from cinn_like.ir.dtypes import BOOL, SIGNED, bit_width, is_integral
 from cinn_like.ops import Context
 from .._lowering import lowering
 from ._conversions import broadcast, truth, widened
@@ -34,7 +34,7 @@ def _floor_divide(x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _pow(x: jax.Array, y: jax.Array) -> jax.Array:
-    if is_float(x.dtype):
+    if not is_integral(x.dtype):
         return lax.pow(x, y)
 
     # lax.pow takes no integers, and jnp.power reads only six bits of the exponent.

@@ -6,7 +6,7 @@ import jax
 from jax import lax
 
 from cinn_like.ir import Shape
-from cinn_like.ops import Context
+from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.broadcast import placed_axes
 from .._lowering import lowering
 from ._conversions import broadcast, widened
@@ -49,3 +49,13 @@ def _one_hot(
     hit = lax.eq(_along_new_axis(indices, axis, depth), lax.broadcasted_iota(indices.dtype, ctx.out.shape, axis))
     on, off = (broadcast(lax.convert_element_type(x, ctx.out.dtype), ctx.out.shape) for x in (on_value, off_value))
     return lax.select(hit, on, off)
+
+
+@lowering("broadcast_in_dim")
+def _broadcast_in_dim(x: jax.Array, shape: Shape, dimensions: Sequence[int]) -> jax.Array:
+    return lax.broadcast_in_dim(x, shape, checked_axes(dimensions, len(shape)))
+
+
+@lowering("clamp")
+def _clamp(min: jax.Array, x: jax.Array, max: jax.Array) -> jax.Array:
+    return lax.clamp(min, x, max)

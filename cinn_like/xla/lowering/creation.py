@@ -35,6 +35,11 @@ def _arange(ctx: Context, start: float, step: float, **_: object) -> jax.Array:
     return lax.add(offsets, wrapped(int(start), ctx.out.dtype))
 
 
+@lowering("iota", context=True)
+def _iota(ctx: Context, axis: int, **_: object) -> jax.Array:
+    return lax.broadcasted_iota(ctx.out.dtype, ctx.out.shape, axis % ctx.out.rank)
+
+
 @lowering("empty", context=True)
 def _empty(ctx: Context, **_: object) -> jax.Array:
     uninitialised: jax.Array = lax.empty(ctx.out.shape, ctx.out.dtype)  # type: ignore[no-untyped-call, unused-ignore]

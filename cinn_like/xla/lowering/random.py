@@ -1,5 +1,6 @@
 """Random tensors. 16-bit floats are drawn in float32: JAX would give them as few random bits as they have digits."""
 
+import functools
 from typing import Any
 
 import jax
@@ -65,3 +66,14 @@ def _randint(ctx: Context, min: int, max: int, seed: int, **_: Any) -> jax.Array
     else:
         offsets = _by_rejection(key, ctx.out.shape, span - 1, np.dtype(f"uint{bits}")).astype(ctx.out.dtype)
     return offsets + jnp.asarray(min, ctx.out.dtype)
+
+
+@lowering("rng_bit_generator", context=True)
+def _rng_bit_generator(ctx: Context, seed: int, algorithm: str, in_two_calls: bool, **_: Any) -> jax.Array:
+    state, shape = jnp.asarray(np.array([seed % 2**64, 0], np.uint64)), ctx.out.shape
+    generate = functools.partial(
+        lax.rng_bit_generator, dtype=ctx.out.dtype, algorithm=lax.RandomAlgorithm[f"RNG_{algorithm}"]
+    )
+    bits: jax.Array
+    state, bits = generate(state, (shape[0] // 2, *shape[1:]) if in_two_calls else shape)
+    return lax.concatenate([bits, generate(state, (shape[0] - len(bits), *shape[1:]))[1]], 0) if in_two_calls else bits

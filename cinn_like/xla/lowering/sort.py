@@ -5,8 +5,11 @@ import math
 import jax
 from jax import lax
 
+from cinn_like.ir import Region
 from cinn_like.ir.dtypes import INT64, is_integral
+from cinn_like.ops import Context
 from .._lowering import lowering
+from ._stablehlo import Body, emit
 
 
 def _sorted_with_positions(x: jax.Array, axis: int, ascending: bool) -> list[jax.Array]:
@@ -43,3 +46,13 @@ def _top_k(x: jax.Array, k: int, axis: int, largest: bool) -> list[jax.Array]:
         return [lax.slice_in_dim(a, 0, k, axis=axis) for a in _sorted_with_positions(x, axis, ascending=True)]
     values, positions = lax.top_k(_with_one_zero_and_nan(x), k, axis=axis)
     return [values, positions.astype(INT64)]
+
+
+@lowering("sort_general", context=True)
+def _sort_general(
+    ctx: Context, operands: list[jax.Array], axis: int, comparator: Region, is_stable: bool
+) -> list[jax.Array]:
+    # StableHLO's comparator takes the two elements of each operand side by side.
+    pairs = tuple(x.type for x in comparator.inputs[: len(operands)] for _ in range(2))
+    body = Body(lambda *values: ctx.call(comparator, values[::2] + values[1::2]), pairs)
+    return emit("sort", operands, ctx.results, body, dimension=axis % ctx.out.rank, is_stable=is_stable)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir.dtypes import BOOL, UNSIGNED, is_float
+from cinn_like.ir.dtypes import BOOL, is_float, is_unsigned
 from .._lowering import lowering
 from ._conversions import truth
 
@@ -60,7 +60,7 @@ _FUNCTIONS: dict[str, _Unary] = {
     "ceil": _on_floats(lax.ceil),
     "trunc": _on_floats(_trunc),
     "round": _on_floats(functools.partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN)),
-    "abs": lambda x: x if x.dtype in UNSIGNED else lax.abs(x),
+    "abs": lambda x: x if is_unsigned(x.dtype) else lax.abs(x),
     "negative": lax.neg,
     "sign": lax.sign,
     "identity": lambda x: x,

@@ -1,0 +1,104 @@
+"""Regions of scalars, as reductions, scatters and sorts take them."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeAlias
+
+from cinn_like.ir import FusionClass, Region, TensorType, Variable, nodes_needed, producers_of, require, results_of
+from cinn_like.ir.dtypes import BOOL, DType, is_complex, is_float, is_integral, limits_of
+from ._arguments import ParameterType, Role, kind_of
+from ._definition import OPS
+from ._domains import Domain, factors, ordinary, summands
+from ._draw import Draw
+from ._numbers import Number
+
+#: The reference runs a region of scalars on whole arrays, which the ops of these families allow.
+_POINTWISE_FAMILIES = ("binary", "cast", "complex", "creation", "elementwise", "special", "unary")
+
+_EXTREMES = ("lowest", "highest")
+
+#: A `Number`, or the "lowest" or "highest" value of the dtype, which for a float is an infinity.
+Init: TypeAlias = Annotated[
+    Any,
+    ParameterType(
+        "a number, 'lowest' or 'highest'",
+        lambda value: value if isinstance(value, str) and value in _EXTREMES else kind_of(Number).convert(value),
+        role=Role.DATA,
+    ),
+]
+Inits: TypeAlias = Annotated[Sequence[Init], Role.DATA]
+
+
+def init_number(init: Init, dtype: DType) -> Number:
+    extremes = limits_of(dtype) if is_integral(dtype) else (-math.inf, math.inf)
+    return extremes[_EXTREMES.index(init)] if init in _EXTREMES else init
+
+
+def scalar_pairs(operands: Sequence[Variable]) -> list[TensorType]:
+    """The inputs of a reducer or a comparator: an element of each operand, and then another of each."""
+    require(operands, "there must be at least one operand")
+    return [TensorType(x.dtype, ()) for x in operands] * 2
+
+
+def require_pointwise(name: str, region: Region, results: Sequence[DType]) -> None:
+    for node in region.nodes:
+        is_pointwise = node.fusion_class in (FusionClass.ElementWise, FusionClass.Broadcast)
+        is_allowed = is_pointwise and OPS[node.op].family in _POINTWISE_FAMILIES
+        require(is_allowed, f"{name} must work element by element, which {node.op} does not")
+    require(not any(x.rank for x in results_of(region.nodes)), f"each value in {name} must have rank 0")
+    wanted = [TensorType(dtype, ()) for dtype in results]
+    require([x.type for x in region.outputs] == wanted, f"{name} must return {', '.join(map(str, wanted))}")
+
+
+def require_reducer(name: str, body: Region, operands: Sequence[Variable]) -> None:
+    require_pointwise(name, body, [x.dtype for x in operands])
+    for k in range(len(operands)):
+        rule = f"{name} may round only in a plain sum or product of a pair: no other bound holds for every order"
+        require(closed_form(body, k) or never_rounds(body, k), rule)
+
+
+def closed_form(body: Region, k: int) -> Literal["sum", "product"] | None:
+    """Whether result k is just the sum or the product of its own pair of floats."""
+    node, pair = producers_of(body.nodes).get(body.outputs[k]), body.inputs[k :: len(body.outputs)]
+    if node is None or is_integral(pair[0].dtype) or set(node.inputs) != set(pair):
+        return None
+    form = OPS[node.op].folds_to
+    return None if form == "product" and is_complex(pair[0].dtype) else form
+
+
+def never_rounds(body: Region, k: int) -> bool:
+    """Whether result k is exact, also after several steps, in which it may read the other results."""
+    count, needed = len(body.outputs), {k}
+    for _ in range(count):
+        nodes = nodes_needed(body.nodes, [body.outputs[i] for i in needed])
+        read = {x for node in nodes for x in node.inputs}.union(body.outputs[i] for i in needed)
+        needed |= {position % count for position, x in enumerate(body.inputs) if x in read}
+    return all(is_integral(node.outputs[0].dtype) or OPS[node.op].never_rounds for node in nodes)
+
+
+def data_for_reducer(body: Region, count: int) -> Domain:
+    """For operands of which `count` elements make one result."""
+    roots = (node for node in body.nodes if node.outputs[0] in body.outputs)
+    forms = {OPS[node.op].folds_to for node in roots}
+    return factors(max(count, 1)) if "product" in forms else summands(count) if "sum" in forms else ordinary
+
+
+def draw_reducer(d: Draw, dtype: DType) -> tuple[str, Init]:
+    """The name of an op that is associative and commutative, and its identity."""
+    if dtype == BOOL:
+        return d.choice([("logical_or", False), ("logical_and", True), ("logical_xor", False)])
+    options: list[tuple[str, Init]] = [("add", 0), ("max", "lowest"), ("min", "highest"), ("multiply", 1)]
+    if is_float(dtype):  # the range of a long product of 16-bit floats would hold any answer
+        return d.choice(options if dtype.itemsize > 2 else options[:3])
+    return d.choice([*options, ("bitwise_or", 0), ("bitwise_xor", 0), ("bitwise_and", -1)])
+
+
+def draw_variadic(d: Draw, x: TensorType) -> tuple[list[TensorType], str, list[Init]]:
+    """x and perhaps an operand of another dtype, a reducer for them, and its identities."""
+    operands = [x, *([TensorType(d.index_dtype(), x.shape)] if d.flip(0.4) else [])]
+    names, inits = zip(*(draw_reducer(d, each.dtype) for each in operands), strict=True)
+    return operands, " ".join(names), list(inits)
+
+
+def require_one_shape(name: str, operands: Sequence[Variable]) -> None:
+    require(len({x.shape for x in operands}) == 1, f"{name} must all have one shape")

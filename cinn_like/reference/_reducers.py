@@ -1,0 +1,113 @@
+"""Runs a region of scalars on whole arrays, to reduce lanes or to apply updates. docs/numerics.md gives the method."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cinn_like.ir import Region
+from cinn_like.ir.dtypes import Array
+from cinn_like.ops import Context, closed_form, never_rounds
+from ._bounded import Bounded, moved
+from ._choice import or_else
+from ._products import Fold, multiplied
+from ._sums import Step, along, summed
+
+_IDENTITIES = {"sum": 0, "product": 1}
+
+
+def picked(tensors: Sequence[Bounded], index: Any) -> list[Bounded]:
+    return [moved(operator.itemgetter(index), x) for x in tensors]
+
+
+def applied(ctx: Context, region: Region, first: Sequence[Bounded], second: Sequence[Bounded]) -> list[Bounded]:
+    """The region's results for each pair of elements."""
+    stretch = functools.partial(np.broadcast_to, shape=first[0].shape)  # a result may be a constant
+    return [y if y.shape == first[0].shape else moved(stretch, y) for y in ctx.call(region, [*first, *second])]
+
+
+def written(old: Bounded, index: Any, new: Bounded) -> Bounded:
+    def write(whole: Array, part: Array) -> Array:
+        whole = whole.copy()
+        whole[index] = part
+        return whole
+
+    return moved(write, old, new)
+
+
+def sum_or_product(form: str, fold: Fold, x: Bounded, count: Any, steps: Sequence[Step]) -> Bounded:
+    """In any order, and in the dtype of x."""
+    if form == "product":
+        return multiplied(fold, x, count, widened=False)
+    return summed(functools.partial(fold, np.add), x, count=count, steps=steps, widened=False)
+
+
+def reduced(ctx: Context, body: Region, lanes: list[Bounded], inits: list[Bounded], rank: int) -> list[Bounded]:
+    """Reduces all axes after the first `rank`. A backend may use an init any number of times."""
+    shape, axes = lanes[0].shape[:rank], tuple(range(rank, lanes[0].rank))
+    count = int(np.prod(lanes[0].shape[rank:]))
+
+    def in_order(direction: int, init_last: bool) -> list[Bounded]:
+        def lined_up(lane: Array, init: Array) -> Array:
+            end = np.broadcast_to(init, (*shape, 1))
+            return np.concatenate([end, lane.reshape(*shape, count)[..., ::direction], *[end] * init_last], -1)
+
+        return _as_a_tree(ctx, body, [moved(lined_up, *pair) for pair in zip(lanes, inits, strict=True)])
+
+    forms = [closed_form(body, k) for k in range(len(lanes))]
+    results = lanes if all(forms) else list(map(_agreed, in_order(1, False), in_order(-1, True)))
+    for k, form in enumerate(forms):
+        if form is not None:
+            result = sum_or_product(form, lambda u, a: u.reduce(a, axes, a.dtype), lanes[k], count, along(axes))
+            results = [*results[:k], result.leaving_out(inits[k].wide != _IDENTITIES[form]), *results[k + 1 :]]
+    return results
+
+
+def _as_a_tree(ctx: Context, body: Region, lanes: list[Bounded]) -> list[Bounded]:
+    while (count := lanes[0].shape[-1]) > 1:
+        even = count - count % 2
+        pairs = applied(ctx, body, picked(lanes, np.s_[..., 0:even:2]), picked(lanes, np.s_[..., 1:even:2]))
+        rest = picked(lanes, np.s_[..., even:])
+        lanes = [moved(lambda *parts: np.concatenate(parts, -1), *both) for both in zip(pairs, rest, strict=True)]
+    return picked(lanes, np.s_[..., 0])
+
+
+def _agreed(x: Bounded, other: Bounded) -> Bounded:
+    """The results of two orders. Where they differ by more than their ranges, a third order could give anything."""
+    return or_else(x, other).leaving_out((x.high < other.low) | (other.high < x.low)).with_free_zero_sign()
+
+
+def scattered(
+    ctx: Context, body: Region, bases: list[Bounded], updates: list[Bounded], targets: Array
+) -> list[Bounded]:
+    """Each update goes, in any order, to the element of the bases at its target. All tensors are flat."""
+    if not targets.size:
+        return bases
+    order = np.argsort(targets, stable=True)
+    cells, firsts, hits = np.unique(targets[order], return_index=True, return_counts=True)
+    olds, updates = picked(bases, cells), picked(updates, order)
+
+    def in_order(position: Callable[[int], Array]) -> list[Bounded]:
+        values = olds
+        for turn in range(hits.max()):
+            due = hits > turn
+            news = applied(ctx, body, picked(values, due), picked(updates, (firsts + position(turn))[due]))
+            values = [written(old, due, new) for old, new in zip(values, news, strict=True)]
+        return values
+
+    forwards = functools.cache(lambda: in_order(lambda turn: np.array(turn)))
+    backwards = functools.cache(lambda: in_order(lambda turn: hits - 1 - turn))
+
+    def result(k: int) -> Bounded:
+        if (form := closed_form(body, k)) is not None:
+            runs = moved(lambda new, old: np.insert(new, firsts, old), updates[k], olds[k])
+            starts = firsts + np.arange(cells.size)
+            return sum_or_product(form, lambda u, a: u.reduceat(a, starts, dtype=a.dtype), runs, hits + 1, along([0]))
+        # The first and the last of three replacements may agree, so two orders prove nothing about those.
+        if body.outputs[k] in body.inputs[len(bases) :] or not never_rounds(body, k):
+            return forwards()[k].leaving_out(hits > 1)
+        return _agreed(forwards()[k], backwards()[k])
+
+    return [written(base, cells, result(k)) for k, base in enumerate(bases)]

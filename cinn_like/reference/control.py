@@ -1,0 +1,79 @@
+"""Loops, branches, and other ops that run a region or pass values through."""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from cinn_like.ir import Error, Region
+from cinn_like.ops import Context
+from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
+from ._bounded import Bounded, exact, moved
+from ._choice import or_else
+from ._interpreter import reference
+
+
+class TooManyTrips(Error):
+    """A loop goes on for longer than the reference follows it, and perhaps for ever."""
+
+    def __str__(self) -> str:
+        return f"a loop makes more than {MOST_TRIPS} trips, which is as far as the reference goes"
+
+
+@reference("while_loop", context=True)
+def _while_loop(
+    ctx: Context, carry: list[Bounded], cond: Region, body: Region, operands: list[Bounded]
+) -> list[Bounded]:
+    is_in_doubt = False
+    for _ in range(MOST_TRIPS + 1):
+        (goes_on,) = ctx.call(cond, carry + operands)
+        is_in_doubt |= bool(goes_on.is_ambiguous)
+        if not goes_on.value:
+            return [x.leaving_out(is_in_doubt) for x in carry]
+        carry = ctx.call(body, carry + operands)
+    raise TooManyTrips
+
+
+@reference("case", context=True)
+def _case(ctx: Context, index: Bounded, branches: Sequence[Region], operands: list[Bounded]) -> list[Bounded]:
+    """Where the index is in doubt, the results of any branch that it may take pass."""
+    last = len(branches) - 1
+    low, high = (-1, last) if index.left_out else (max(int(index.low), -1), min(int(index.high), last))
+    numbers = dict.fromkeys(n if 0 <= n < last else last for n in (int(index.value), *range(low, high + 1)))
+    outcomes = [ctx.call(branches[number], operands) for number in numbers]
+    return [functools.reduce(or_else, results) for results in zip(*outcomes, strict=True)]
+
+
+@reference("scan", context=True)
+def _scan(
+    ctx: Context,
+    carry: list[Bounded],
+    xs: list[Bounded],
+    body: Region,
+    operands: list[Bounded],
+    length: int | None,
+    reverse: bool,
+    **_: int,
+) -> list[Bounded]:
+    if (trips := trips_of_scan(xs, length)) > MOST_TRIPS:
+        raise TooManyTrips
+    direction, further = -1 if reverse else 1, []
+    for trip in range(trips)[::direction]:
+        rows = [moved(operator.itemgetter(trip), x) for x in xs]
+        results = ctx.call(body, carry + rows + operands)
+        carry = results[: len(carry)]
+        further.append(results[len(carry) :])
+    if not further:
+        return carry + [exact(np.zeros(y.shape, y.dtype)) for y in ctx.results[len(carry) :]]
+    return carry + [moved(lambda *rows: np.stack(rows), *ys) for ys in zip(*further[::direction], strict=True)]
+
+
+@reference("composite", context=True)
+def _composite(ctx: Context, operands: list[Bounded], decomposition: Region, **_: object) -> list[Bounded]:
+    return ctx.call(decomposition, operands)
+
+
+@reference("optimization_barrier")
+def _optimization_barrier(operands: list[Bounded]) -> list[Bounded]:
+    return operands
