@@ -34,6 +34,8 @@ class Backend:
     lacks: DTypes = ()
     #: Environment variables for the worker, on top of this process's.
     variables: tuple[tuple[str, str], ...] = ()
+    #: StableHLO ops that must not reach the backend, without their dialect.
+    lacks_ops: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         is_name = isinstance(self.name, str) and self.name

@@ -3,6 +3,7 @@
 import math
 import time
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
 
 from cinn_like import xla
@@ -12,7 +13,7 @@ from cinn_like.ir import Error, FatalError, Job
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, Role
 from cinn_like.reference import Bounded, Sharpness, expect, expect_gradients, sharpness, unknown_gradients
-from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Controls, Execution, Stage
+from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Contents, Controls, Execution, Stage
 from ._checker import seeding_complaint
 from ._classify import failure_of
 from ._compare import compare
@@ -29,20 +30,22 @@ _FRAMES_SHOWN = 4
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
     environment = worker.ready()
+    lowered: list[Contents] = []
     try:
-        result = _judge(job, worker, timeout, controls or Controls(), environment)
+        result = _judge(job, worker, timeout, controls or Controls(), environment, lowered.append)
     except FatalError:
         raise
     except xla.Unsupported as lack:
-        return Result(Verdict.UNSUPPORTED, str(lack))
+        result = Result(Verdict.UNSUPPORTED, str(lack))
     except Exception as error:
         if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
-            return own_fault(error)
-        failure = failure_of(error)
-        result = Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
+            result = own_fault(error)
+        else:
+            failure = failure_of(error)
+            result = Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
     if _may_have_damaged_the_worker(job, result, environment):
         worker.stop()
-    return result
+    return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
 
 
 def own_fault(error: Exception) -> Result:
@@ -68,13 +71,20 @@ def expect_results(job: Job, platform: str, deadline: float = math.inf) -> tuple
         return expected + unknown_gradients(job.feeds, names), False
 
 
-def _judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls, environment: Environment) -> Result:
+def _judge(
+    job: Job,
+    worker: BackendWorker,
+    timeout: float,
+    controls: Controls,
+    environment: Environment,
+    on_lowered: Callable[[Contents], None],
+) -> Result:
     def outputs_of(other: Job) -> list[Array]:
         executions.append(worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
         return executions[-1].outputs or []
 
     deadline = time.monotonic() + timeout
-    with worker.calling(EXECUTE, job, controls, timeout=timeout) as answer:
+    with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
         expected, in_time = expect_results(job, environment.platform, deadline) if environment.runs else ([], True)
         widths = sharpness(job.program, job.feeds, expected)
         execution: Execution = answer()

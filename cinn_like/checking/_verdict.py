@@ -57,6 +57,12 @@ class Result:
     allowance_used: float | None = None
     #: The largest share of one output that was left out.
     left_out_share: float = 0.0
+    #: Each StableHLO op of the module, with the element types of its operands and results. None if none was lowered.
+    stablehlo_types: dict[str, list[str]] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def stablehlo_ops(self) -> list[str] | None:
+        return None if self.stablehlo_types is None else sorted(self.stablehlo_types)
 
     @property
     def symptom(self) -> Symptom | None:

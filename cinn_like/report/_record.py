@@ -40,6 +40,8 @@ class Record:
     refused: bool = False
     warning: bool = False
     finding: dict[str, Any] | None = None
+    stablehlo_ops: list[str] | None = None
+    stablehlo_types: dict[str, list[str]] | None = None
 
     def __post_init__(self) -> None:
         Verdict(self.verdict)
@@ -49,6 +51,10 @@ class Record:
             require(isinstance(getattr(self, name), int | float | None), f"{name} must be a number or null")
         is_finding = isinstance(self.finding, dict) and {"cause", "ops", "program"} <= self.finding.keys()
         require(self.finding is None or is_finding, "a finding must have a cause, ops and a program")
+        require(self.stablehlo_ops is None or _is_names(self.stablehlo_ops), "stablehlo_ops must be a list of names")
+        types = self.stablehlo_types
+        is_table = isinstance(types, dict) and all(map(_is_names, types.values()))
+        require(types is None or is_table, "stablehlo_types must have a list of names for each op")
 
     @classmethod
     def of(
@@ -65,6 +71,7 @@ class Record:
             width=_rounded(result.width),
             allowance_used=_rounded(result.allowance_used),
             ops=[node.op for node in nodes],
+            stablehlo_ops=result.stablehlo_ops,
             inputs=[{"dtype": x.dtype.name, "shape": list(x.shape)} for x in (program.inputs if program else ())],
             fusion_class=main_node and main_node.fusion_class.value,
             program="\n".join(map(str, nodes)) if went_wrong and program else None,
@@ -109,6 +116,10 @@ class Record:
         details = "\n".join(filter(None, [self.program, self.message, self.rerun and f"rerun: {self.rerun}"]))
         headline = f"{'warning: ' * self.warning}{self.verdict}  {self.id}    {where}".rstrip()
         return printable(f"{headline}\n{textwrap.indent(details, '  ')}")
+
+
+def _is_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
 def _rounded(figure: float | None) -> float | None:

@@ -36,9 +36,9 @@ class CaseRunner:
         self.profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
-        lacks = self.profile.unsupported_dtypes
+        lacks, lacks_ops = self.profile.unsupported_dtypes, self.profile.unsupported_stablehlo_ops
         name = backend or flags.backend
-        self.worker = worker_for(Backend(name, cache, options, flags.gpu_target, slot, lacks, variables))
+        self.worker = worker_for(Backend(name, cache, options, flags.gpu_target, slot, lacks, variables, lacks_ops))
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))
 

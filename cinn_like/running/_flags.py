@@ -59,7 +59,7 @@ class RunFlags:
     case_timeout: float = flag(DEFAULT_TIMEOUT, "how long the backend has for a case", type=seconds, metavar="SECONDS")
     known_faults: str | None = flag(None, "use this file and not the suite's own", metavar="FILE")
     no_known_faults: bool = flag(False, "let known faults fail", action="store_true")
-    profile: str | None = flag(None, "the dtypes and ops that the backend lacks", metavar="FILE")
+    profile: str | None = flag(None, "the dtypes, ops and StableHLO ops that the backend lacks", metavar="FILE")
     xla_option: list[str] | None = flag(
         None, "pass this to the compiler; repeatable", type=_assignment, action="append", metavar="NAME=VALUE"
     )

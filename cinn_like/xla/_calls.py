@@ -14,6 +14,7 @@ from ._worker import Worker
 #: Functions of a `Job` in the worker. `_device.py` says what each returns.
 EXECUTE = "cinn_like.xla._device:execute"
 LOWER = "cinn_like.xla._device:stablehlo"
+CONTENTS = "cinn_like.xla._device:contents"
 STANDALONE = "cinn_like.xla._device:standalone"
 
 

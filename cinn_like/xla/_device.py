@@ -18,10 +18,12 @@ import numpy as np
 from cinn_like.backends import Backend, Compiler, Environment, is_jax_variable, open_compiler
 from cinn_like.ir import Error, FatalError, Job, require
 from cinn_like.ir.dtypes import DTYPES
+from cinn_like.ir.stablehlo import element_type
 from ._calls import Controls, Execution
+from ._contents import contents_of
 from ._errors import BackendError, OwnFault, Stage, Unsupported
 from ._lowering import as_function
-from ._stages import stage
+from ._stages import Contents, announce, stage
 
 _NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
 
@@ -66,13 +68,13 @@ def _configure_jax(backend: Backend) -> None:
 def _try_the_compiler() -> None:
     """What would fail every case in the same way is one error, before the first."""
     # A sine needs all of a CUDA install, libdevice included. A young plugin may not have one yet.
-    op = jax.lax.sin if _environment.platform == "cuda" else jax.lax.neg
+    op, its_name = (jax.lax.sin, "sine") if _environment.platform == "cuda" else (jax.lax.neg, "negate")
     arguments = [np.ones(4, np.int32 if np.dtype("float32") in _backend.lacks else np.float32)]
     trials: dict[str, dict[str, str]] = {f"the backend {_environment.backend!r} fails on a trivial program": {}}
     trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
     for complaint, options in trials.items():
         try:
-            lowered = _compiler.trace(lambda x: [op(x)], arguments).lower()
+            lowered = _compiler.trace(lambda x: [x if its_name in _backend.lacks_ops else op(x)], arguments).lower()
             _compiler.run(_compiler.compile(lowered, _typed(options)), arguments)
         except Exception as cause:
             raise Error(f"{complaint}: {cause}") from None
@@ -81,8 +83,8 @@ def _try_the_compiler() -> None:
 def execute(job: Job, controls: Controls) -> Execution:
     """Compile the program as one XLA module, and run it if there is a device."""
     lowered = _lower(job)
-    if _backend.lacks:
-        _require_supported_dtypes(lowered.as_text())
+    announce(found := contents_of(lowered))
+    _require_support(found)
     started = time.perf_counter()
     options = _typed({**dict(_backend.options), **controls.options})
     with stage(Stage.COMPILING):
@@ -98,6 +100,10 @@ def execute(job: Job, controls: Controls) -> Execution:
 
 def stablehlo(job: Job) -> str:
     return _lower(job).as_text()
+
+
+def contents(job: Job) -> Contents:
+    return contents_of(_lower(job))
 
 
 def standalone(job: Job) -> tuple[str, dict[str, Any]]:
@@ -148,11 +154,12 @@ def _lowering() -> Iterator[None]:
         raise
 
 
-def _require_supported_dtypes(module: str) -> None:
+def _require_support(found: Contents) -> None:
     """A lowering may work in a dtype that the program does not have, as a half's sum does in float32."""
-    for dtype in _backend.lacks:
-        if re.search(rf"(%\w+ = stablehlo\.(constant|iota)|->).* tensor<(\d+x)*{DTYPES[dtype].mlir_name}>", module):
-            raise Unsupported(f"its lowering needs {dtype}")
+    dtypes = [dtype.name for dtype in _backend.lacks if element_type(DTYPES[dtype].mlir_name) in found.all_types]
+    ops = [f"stablehlo.{op}" for op in found.types_by_op if op in _backend.lacks_ops]
+    if dtypes or ops:
+        raise Unsupported(f"its lowering needs {', '.join(dtypes[:1] + ops)}")
 
 
 def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, Any], folder: Path) -> jax.stages.Compiled:

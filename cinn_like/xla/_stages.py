@@ -1,20 +1,38 @@
-"""Marks the stages of a job in the worker, so that a failure can say where it happened."""
+"""What the worker says of a job before its answer, since a process that crashes or hangs gives none."""
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from cinn_like.ir import Error
 from ._errors import BackendError, Stage
 
-#: Each is called as a stage begins. The parent listens, since a process that crashes cannot say where it was.
-listeners: list[Callable[[Stage], None]] = []
+
+@dataclass(frozen=True)
+class Contents:
+    """What a lowered module holds, by the names of StableHLO's specification."""
+
+    #: For each op of the stablehlo dialect, the element types of its operands and results. Both are sorted.
+    types_by_op: dict[str, list[str]]
+    #: Those of the ops of every dialect, such as CHLO.
+    all_types: frozenset[str]
+
+
+Notice = Stage | Contents
+
+#: The parent listens.
+listeners: list[Callable[[Notice], None]] = []
+
+
+def announce(notice: Notice) -> None:
+    for listener in listeners:
+        listener(notice)
 
 
 @contextlib.contextmanager
 def stage(name: Stage) -> Iterator[None]:
-    """An exception in the block is the backend's."""
-    for listener in listeners:
-        listener(name)
+    """Announces the stage. An exception in the block is the backend's."""
+    announce(name)
     try:
         yield
     except (BackendError, Error):

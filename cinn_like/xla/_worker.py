@@ -17,6 +17,7 @@ from typing import Any
 from cinn_like.ir import Error, FatalError
 from ._channel import Channel
 from ._errors import BackendError, Crash, Stage, Timeout
+from ._stages import Contents, Notice
 
 _START_SECONDS = 300
 _LOG_TAIL_BYTES = 100_000
@@ -81,8 +82,13 @@ class Worker:
             return self._setup_result
 
     @contextlib.contextmanager
-    def calling(self, function: str, *arguments: Any, timeout: float) -> Iterator[Callable[[], Any]]:
-        """Start a call, and give the block a function that waits for its result."""
+    def calling(
+        self, function: str, *arguments: Any, timeout: float, on_lowered: Callable[[Contents], None] | None = None
+    ) -> Iterator[Callable[[], Any]]:
+        """Start a call, and give the block a function that waits for its result.
+
+        During that wait, `on_lowered` is told what the module holds, even if the call goes on to fail.
+        """
         with self._lock:
             self.ready()
             self._log.seek(0)  # the child shares this position
@@ -92,7 +98,7 @@ class Worker:
             def result() -> Any:
                 nonlocal pending
                 try:
-                    value = self._receive(started, timeout)
+                    value = self._receive(started, timeout, on_lowered)
                 except (BackendError, Error):
                     pending = False
                     raise
@@ -119,10 +125,13 @@ class Worker:
             self._channel.close()
             self._log.close()
 
-    def _receive(self, started: float, timeout: float) -> Any:
+    def _receive(self, started: float, timeout: float, on_lowered: Callable[[Contents], None] | None = None) -> Any:
         with self._watching(timeout):
-            while isinstance(message := self._channel.receive(started + timeout - time.monotonic()), Stage):
-                self._stage = message
+            while isinstance(message := self._channel.receive(started + timeout - time.monotonic()), Notice):
+                if isinstance(message, Stage):
+                    self._stage = message
+                elif on_lowered is not None:
+                    on_lowered(message)
         value, error = message
         if error is not None:
             raise error

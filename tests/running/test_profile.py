@@ -46,6 +46,21 @@ def test_a_plugin_without_64_bit_types_is_green_with_its_profile(python, results
     assert "1 crash" in python(*run, "--case=*Dtype.test_reduce_max__f64*", path=tmp_path).stdout
 
 
+def test_a_module_with_a_stablehlo_op_of_the_profile_never_reaches_the_compiler(python, results, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(re.sub(r'r"tensor.*>"', '"stablehlo.(sort|negate)"', PLUGIN))
+    # The trial that starts a backend negates.
+    (tmp_path / "p.toml").write_text(SAMPLE.with_stem("profile_v2").read_text().replace('"sort"', '"sort", "negate"'))
+    flags = ["--backend=narrow", f"--profile={tmp_path / 'p.toml'}", f"--report={tmp_path}"]
+    cases = "--case=*Dtype.test_argsort__f32*,*Dtype.test_argmax__f32*"
+    done = python("-m", "op_tests", "--jobs=1", cases, *flags, path=tmp_path)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert {(r["op"], r["verdict"], r["message"], "sort" in r["stablehlo_ops"]) for r in results(tmp_path)} == {
+        ("argsort", "unsupported", "its lowering needs stablehlo.sort", True),
+        ("argmax", "pass", "", False),
+    }
+
+
 def test_a_profile_saved_on_windows_is_the_same(tmp_path):
     (tmp_path / "p.toml").write_text(SAMPLE.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert load_profile(tmp_path / "p.toml") == load_profile(SAMPLE)
@@ -54,8 +69,11 @@ def test_a_profile_saved_on_windows_is_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "`version = 1` is missing"),
-        ("version = 2", "version 2"),
+        ("", "`version = 2` is missing"),
+        ("version = 3", "version 3"),
+        ('version = "2"', "without quotes"),
+        ('version = 1\nunsupported_stablehlo_ops = ["while"]', "needs `version = 2`"),
+        ('version = 2\nunsupported_stablehlo_ops = ["stablehlo.whlie"]', "did you mean while"),
         ("version = 1\nunsupported_dtype = []", "did you mean unsupported_dtypes"),
         ('version = 1\nunsupported_ops = "sort"', "must be a list"),
         ('version = 1\nunsupported_ops = ["argsrot"]', "did you mean argsort"),
