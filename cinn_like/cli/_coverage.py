@@ -1,13 +1,27 @@
 """Print each op's checklist, worked out from the default cases. Exits 1 while a box is open."""
 
 import argparse
+from pathlib import Path
 
-from cinn_like.coverage import as_markdown, checklists, in_full, op_reference, overview
+from cinn_like.coverage import (
+    as_markdown,
+    checklists,
+    in_full,
+    lowered_table,
+    op_reference,
+    outcome_table,
+    overview,
+    survey,
+)
 from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
 from cinn_like.replay import apis_by_op
-from cinn_like.running import comma_list
-from cinn_like.testing.suite import suite_groups
+from cinn_like.report import Conformance, merge, printable
+from cinn_like.running import comma_list, declare_jobs
+from cinn_like.testing.suite import cases_of, suite_groups
+
+#: JAX lowers a few ops in another way for each platform, and the answer should not depend on the machine.
+_BACKEND = "cpu"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +29,25 @@ def declare(parser: argparse.ArgumentParser) -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--markdown", action="store_true", help="as a block to paste into a pull request")
     form.add_argument("--reference", action="store_true", help="print the op reference, docs/ops.md, instead")
+    form.add_argument(
+        "--stablehlo",
+        nargs="?",
+        const=True,
+        type=Path,
+        metavar="REPORT",
+        help="print StableHLO op against element type instead: of the default cases, lowered now, or of a report",
+    )
+    parser.add_argument("--backend", help=f"the platform that --stablehlo lowers for (default: {_BACKEND})")
+    declare_jobs(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    require(options.backend is None or options.stablehlo is True, "--backend is only for --stablehlo without a report")
+    if options.stablehlo is not None:
+        names = [find_op(name).name for name in options.op or ()]
+        if options.stablehlo is True:
+            return _lower_the_suite(names, options.backend or _BACKEND, options.jobs)
+        return _read_the_report(options.stablehlo, names)
     if options.reference:
         require(not options.op, "--reference describes every op, and takes no --op")
         print(op_reference())
@@ -27,3 +57,21 @@ def run(options: argparse.Namespace) -> int:
     layout = as_markdown if options.markdown else in_full if options.op else overview
     print(layout(found, apis_by_op()))
     return int(any(checklist.open_boxes for checklist in found))
+
+
+def _lower_the_suite(ops: list[str], backend: str, jobs: int) -> int:
+    valid = [case for group in suite_groups() for case in cases_of(group) if case.broken_rule is None]
+    found, failures = survey([case for case in valid if not ops or case.op in ops], backend, jobs)
+    print(printable(lowered_table(found, failures, backend, is_whole=not ops)))
+    return int(not ops and bool(found.unexplained))
+
+
+def _read_the_report(folder: Path, ops: list[str]) -> int:
+    report = merge([folder])
+    # Only the suite's records have an op under test. Replay's `op` is Paddle's name, and the fuzzer's the last node.
+    is_suite = report.run["command"] == "suite"
+    found = Conformance.of(r for r in report.records if not ops or set(ops) & ({r.op} if is_suite else set(r.ops)))
+    lack = f"no record{' of these ops' if ops else ''} in {folder} lists StableHLO ops"
+    require(found.total, f"{lack}; the report is from an earlier release, or no such case was lowered")
+    print(printable("\n\n".join([*(f"note: {note}" for note in report.notes), outcome_table(found)])))
+    return 0

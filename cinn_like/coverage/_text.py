@@ -15,7 +15,8 @@ _Apis = Mapping[str, Sequence[str]]
 
 _LEGEND = """\
 x covered    O open    - cannot apply    --op=NAME spells every box out
-rank: 0 to 5    sizes: an axis of 1, below 1024, above 1024, all ones    0-size: the 0 first, in the middle, last"""
+rank: 0 to 5    sizes: an axis of 1, below 1024, above 1024, all ones    0-size: the 0 first, in the middle, last
+--stablehlo shows StableHLO op against element type instead"""
 
 
 def overview(checklists: Sequence[Checklist], apis: _Apis) -> str:

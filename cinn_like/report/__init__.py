@@ -2,6 +2,7 @@
 
 from ._accuracy import accuracy_table
 from ._attachments import config_file, free_finding_folder, write_config_files, write_coverage, writing_to
+from ._conformance import Conformance
 from ._diff import Change, Diff
 from ._draft import CaseLister, draft_entries
 from ._folder import ReportWriter, describe_run, read_records, read_run
@@ -9,6 +10,6 @@ from ._merge import Merged, merge
 from ._record import Record
 from ._settings import headline
 from ._summary import REFUSED, Summary
-from ._tallies import slowest_ops
-from ._text import counted, printable
+from ._tallies import Outcome, slowest_ops
+from ._text import counted, first_few, printable
 from .page._html import write_html
