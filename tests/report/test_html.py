@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from cinn_like.ir.dtypes import ALL
+from cinn_like.ir.stablehlo import ELEMENT_TYPES, SPECIFIED_OPS
 from cinn_like.report import merge, write_html
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -83,6 +84,7 @@ def seen(record, report_of, differs):
         seen.byCause = texts("#list .verdict");
         await follow('#verdicts a[href$="error"]');
         seen.markup = texts("#list :is(.id, pre)").concat(texts("#map [scope=row]")[0], texts("dd")[2]);
+        seen.stablehlo = [all("#stablehlo").length, page.querySelector("[name=stablehlo]").hidden];
         seen.intruders = [all("img").length, all("script").length, page.title === "ran"];
     """
     return browse(report_of(records, device=MARKUP), steps)
@@ -307,4 +309,39 @@ def test_replays_page_shows_which_lines_were_not_checked_and_why(record, report_
             ["hello(", "calls.txt:2: it is no call"],
             ["paddle.einsum(", "paddle.einsum is not mapped"] * 2,
         ],
+    )
+
+
+def test_a_report_without_stablehlo_ops_has_no_section_for_them(seen):
+    assert seen["stablehlo"] == [0, True]
+
+
+def test_the_stablehlo_map_leads_to_its_cases_and_both_maps_hold_26_columns(record, report_of):
+    types = [name for name in ELEMENT_TYPES if not name.startswith(("si2", "ui2", "f6E"))]
+    records = [
+        record("sum", "crash", stablehlo_types={"add": ["f32"], "convert": ["f32", "si8"]}),
+        record("cumsum", "crash", stablehlo_types={"add": ["si8"]}),
+        record("all", stablehlo_types={op: types for op in SPECIFIED_OPS if op not in ("if", "abs")}),
+        *(record(f"op{n}", dtype=f"dtype{n % 25}") for n in range(172)),
+    ]
+    steps = """
+        seen.cells = all('#stablehlo [data-outcome="failed"][title]').map((cell) => cell.title);
+        seen.absent = texts("#stablehlo .absent p").slice(0, 2);
+        await follow('#stablehlo [title^="add, si8"] a');
+        seen.byCell = [...texts("#list .id"), ...texts("[name=stablehlo] :checked")];
+        enter("stablehlo", "add");
+        seen.byOp = texts("#list .id").length;
+        seen.columns = ["#map", "#stablehlo"].map((map) => all(`${map} table:first-child [scope=col]`).length);
+        seen.fits = [1400, 1260, 1200, 1199, 720].map((width) => {
+          resize(width);
+          return all(".blocks").every((each) => each.scrollWidth <= each.clientWidth);
+        });
+    """
+    assert browse(report_of(records), steps) == dict(
+        cells=[f"{cell}: 1 failed, 1 passed" for cell in ("add, si8", "add, f32", "convert, si8", "convert, f32")],
+        absent=["JAX does not emit them: if", "in this run: abs"],
+        byCell=[records[1].id, "add si8 (1)"],
+        byOp=2,
+        columns=[26, 26],
+        fits=[True] * 5,
     )

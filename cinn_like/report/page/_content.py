@@ -2,25 +2,28 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Verdict
 from cinn_like.ir import FusionClass
-from cinn_like.ir.dtypes import ALL, FLOATS
+from cinn_like.ir.dtypes import DTYPES, FLOATS
 from .._accuracy import figure, inaccuracy, least_accurate
 from .._attachments import FINDINGS
 from .._completeness import missing_shards, shortfall
+from .._conformance import Conformance
 from .._record import Record
 from .._settings import Run, headline, settings_of
 from .._summary import REFUSED, counted_as
 from .._tallies import Outcome, Tally, slowest_ops
 from .._text import first_few, printable
 
-_DTYPES = [dtype.name for dtype in ALL]
+_DTYPES = [dtype.name for dtype in DTYPES]
 _ROWS_SHOWN = 8
 _MAP_BLOCKS, _LEAST_ROWS_IN_BLOCK = 4, 7
+#: With more columns, the blocks of a map no longer fit side by side.
+_MOST_NARROW_COLUMNS = 13
 
 #: The total length of the listed cases' messages, so that thousands of stack traces do not bloat the page.
 _MESSAGE_BUDGET = 20_000_000
@@ -34,7 +37,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
     # A refused call or a malformed line says nothing of the backend, and its "op" may be any word.
     charted = [record for record in records if not record.refused and record.verdict != Verdict.MALFORMED]
     accuracy = least_accurate(records, inaccuracy)
-    rows = _rows(records, run["command"], {record.id for row in accuracy.values() for record in row.values()})
+    linked = {record.id for row in accuracy.values() for record in row.values()}
     content = dict(
         run=run,
         headline=headline(run),
@@ -48,12 +51,15 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
         left_out=sum(record.left_out for record in records),
         partly_judged=sorted((record for record in records if record.left_out), key=lambda r: (-r.left_out, r.id)),
         rows_shown=_ROWS_SHOWN,
-        cases=rows,
+        listed=_listed(records, run["command"], linked),
     )
     if run["command"] == "fuzz":
         return content | _findings(records, folder)
+    conformance = Conformance.of(records)
     return content | dict(
-        **_heat_map([record for record in charted if record.dtype or record.verdict != Verdict.BROKEN]),
+        by_dtype=_by_dtype([record for record in charted if record.dtype or record.verdict != Verdict.BROKEN]),
+        conformance=conformance,
+        by_element_type=_heat_map(conformance.cells, conformance.types),
         classes=_by_fusion_class(charted),
         slowest=slowest_ops(charted, _ROWS_SHOWN),
         floats=[dtype.name for dtype in FLOATS],
@@ -83,15 +89,20 @@ def _verdicts(records: Sequence[Record]) -> list[tuple[str, Outcome, int]]:
     return [(name, outcomes[name], counts[name]) for name in (*Verdict, REFUSED) if counts[name]]
 
 
-def _heat_map(records: Sequence[Record]) -> dict[str, Any]:
+def _by_dtype(records: Sequence[Record]) -> dict[str, Any]:
     cells: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
     for record in records:
         cells[record.op][record.dtype][Outcome.of(record)] += 1
     found = {dtype for row in cells.values() for dtype in row}
+    return _heat_map(cells, [dtype for dtype in _DTYPES if dtype in found] + sorted(found.difference(_DTYPES)))
+
+
+def _heat_map(cells: Mapping[str, Mapping[str, Tally]], columns: Sequence[str]) -> dict[str, Any]:
     return dict(
         rows=sorted(cells.items()),
         rows_in_block=max(_LEAST_ROWS_IN_BLOCK, math.ceil(len(cells) / _MAP_BLOCKS)),
-        dtypes=[dtype for dtype in _DTYPES if dtype in found] + sorted(found.difference(_DTYPES)),
+        columns=columns,
+        is_wide=len(columns) > _MOST_NARROW_COLUMNS,
     )
 
 
@@ -128,8 +139,10 @@ def _findings(records: Sequence[Record], folder: Path) -> dict[str, Any]:
     )
 
 
-def _rows(records: Sequence[Record], command: str, linked: Collection[str]) -> list[list[Any]]:
-    """For the script, in the order of its FIELDS. Plain passes are left out, unless they are replayed lines."""
+def _listed(records: Sequence[Record], command: str, linked: Collection[str]) -> dict[str, Any]:
+    """For the script: rows in the order of its FIELDS. Plain passes are left out, unless they are replayed lines."""
+    # Many cases have the same StableHLO ops and types, so a row only has the number of its table.
+    modules: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
 
     def is_listed(r: Record) -> bool:
         is_plain = r.verdict in (Verdict.PASS, Verdict.COMPILED) and not r.left_out and r.id not in linked
@@ -154,6 +167,10 @@ def _rows(records: Sequence[Record], command: str, linked: Collection[str]) -> l
         ops = [] if r.verdict == Verdict.MALFORMED else sorted(set(r.ops)) if command == "fuzz" else [r.op]
         ops += [str(op) for op in r.finding["ops"] if op not in ops] if r.finding else []
         outcome = Outcome.of(r)
-        return [r.id, r.verdict, outcome, ops, r.dtype, *texts, bool(r.left_out), outcome in _NOTABLE or r.warning]
+        is_notable = outcome in _NOTABLE or r.warning
+        types = tuple((op, tuple(names)) for op, names in (r.stablehlo_types or {}).items())
+        module = modules.setdefault(types, len(modules))
+        return [r.id, r.verdict, outcome, ops, r.dtype, *texts, bool(r.left_out), is_notable, module]
 
-    return [row(record) for record in listed]
+    rows = [row(record) for record in listed]
+    return dict(rows=rows, modules=list(modules))

@@ -6,7 +6,7 @@ import importlib.resources
 from pathlib import Path
 
 from cinn_like.ir import FatalError
-from cinn_like.ir.dtypes import ALL, short_name
+from cinn_like.ir.dtypes import DTYPES
 from .._accuracy import figure
 from .._folder import read_records, read_run
 from .._text import printable
@@ -14,7 +14,7 @@ from ._content import content_of, short_api
 
 PAGE = "report.html"
 
-_SHORT_NAMES = {dtype.name: short_name(dtype) for dtype in ALL}
+_SHORT_NAMES = {dtype.name: info.short_name for dtype, info in DTYPES.items()}
 
 
 def write_html(folder: Path) -> Path:

@@ -1,25 +1,31 @@
 // Filters the listed cases, and draws a page of them at a time. Their text only ever becomes text nodes.
 "use strict";
 
-const FIELDS = ["id", "verdict", "outcome", "op", "dtype", "cause", "symptom", "program", "message", "rerun", "leftOut", "notable"];
+const FIELDS = ["id", "verdict", "outcome", "op", "dtype", "cause", "symptom", "program", "message", "rerun", "leftOut", "notable", "module"];
 const SEARCHED = ["id", "verdict", "op", "dtype", "cause", "symptom", "program", "message", "rerun"];
 const DRAWN = ["id", "verdict", "cause", "program", "message", "rerun"];
-const FACETS = ["verdict", "symptom", "cause", "op", "dtype"];
+const FACETS = ["verdict", "symptom", "cause", "op", "dtype", "stablehlo"];
 const PAGE_SIZE = 50;
 const MOST_OPTIONS = 200;
 
 const element = (id) => document.getElementById(id);
 const form = element("filters");
-const cases = JSON.parse(element("data").textContent).map((row) =>
-  Object.fromEntries(FIELDS.map((field, index) => [field, row[index]])),
-);
+const data = JSON.parse(element("data").textContent);
+const cases = data.rows.map((row) => Object.fromEntries(FIELDS.map((field, index) => [field, row[index]])));
+
+// The menu offers a module's StableHLO ops. A cell of the map also names an element type, as in "add f32".
+const modules = data.modules.map((ops) => ({
+  ops: ops.map(([op]) => op),
+  cells: ops.flatMap(([op, types]) => [op, ...types.map((type) => `${op} ${type}`)]),
+}));
+for (const each of cases) each.stablehlo = modules[each.module].ops;
 
 // The filters live in the address, so that the charts are plain links and a view can be sent to someone.
 let filters = new URLSearchParams();
 let matching = [];
 
 // A fuzzed program has several ops, so a facet may have several values.
-const valuesOf = (each, facet) => [each[facet]].flat();
+const valuesOf = (each, facet) => (facet === "stablehlo" ? modules[each.module].cells : [each[facet]].flat());
 const count = (number) => number.toLocaleString("en");
 
 function searchText(each) {
@@ -64,9 +70,10 @@ function offerOptions(facet, candidates) {
   for (const value of candidates.flatMap((each) => each[facet])) counts.set(value, (counts.get(value) ?? 0) + 1);
   const values = [...counts.keys()].filter(Boolean).sort((a, b) => counts.get(b) - counts.get(a));
   const current = filters.get(facet) ?? "";
+  counts.set(current, current ? candidates.filter((each) => valuesOf(each, facet).includes(current)).length : 0);
   const offered = new Set([...values.slice(0, MOST_OPTIONS), current].filter(Boolean));
-  const options = [...offered].map((value) => new Option(`${value} (${counts.get(value) ?? 0})`, value));
-  form.elements[facet].replaceChildren(new Option(`Any ${facet}`, ""), ...options);
+  const options = [...offered].map((value) => new Option(`${value} (${counts.get(value)})`, value));
+  form.elements[facet].replaceChildren(new Option(`Any ${form.elements[facet].getAttribute("aria-label")}`, ""), ...options);
   form.elements[facet].value = current;
 }
 
