@@ -9,10 +9,10 @@ from dataclasses import replace
 from cinn_like import xla
 from cinn_like.backends import Environment
 from cinn_like.fusion import fusion_complaint
-from cinn_like.ir import Error, FatalError, Job
+from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, Role
-from cinn_like.reference import Bounded, Sharpness, expect, expect_gradients, sharpness, unknown_gradients
+from cinn_like.reference import Bounded, Sharpness, TooManyTrips, expect, expect_gradients, sharpness, unknown_gradients
 from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Contents, Controls, Execution, Stage
 from ._checker import seeding_complaint
 from ._classify import failure_of
@@ -37,6 +37,8 @@ def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
         raise
     except xla.Unsupported as lack:
         result = Result(Verdict.UNSUPPORTED, str(lack))
+    except TooManyTrips as limit:
+        result = Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
         if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
             result = own_fault(error)
@@ -141,5 +143,5 @@ def _may_have_damaged_the_worker(job: Job, result: Result, environment: Environm
 
 def _writes_by_index(job: Job) -> bool:
     """The gradient of an op that reads by index writes by index."""
-    ops = [OPS[node.op] for node in job.program.nodes]
+    ops = [OPS[node.op] for node in nodes_in(job.program)]
     return any(op.writes_by_index or (job.cotangents and op.parameters_with(Role.INDEX | Role.START)) for op in ops)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import EVERY, INTEGERS, NUMBERS
+from cinn_like.ir.dtypes import EVERY, INTEGERS, NUMBERS, SMALL_FLOATS
 from ._arguments import Axes, Dims, PerAxis, Sizes, Starts
 from ._axes import checked_axes
 from ._builder import Builder, op
@@ -94,7 +94,8 @@ def _draw_pad(d: Draw) -> Arguments:
     low = [d.integer(-min(size, 2), 3) for size in sizes]
     high = [d.integer(-min(size + before, 2), 3) for size, before in zip(sizes, low, strict=True)]
     extremes = [identity_of(reducer, d.dtype) for reducer in ("max", "min") if d.dtype in NUMBERS]
-    return dict(x=x, low=low, high=high, interior=interior, value=d.choice([0, 0, 1, 7, 2.5, *extremes]))
+    values = [1, 2] if d.dtype in SMALL_FLOATS else [0, 0, 1, 7, 2.5, *extremes]  # few fit all small floats
+    return dict(x=x, low=low, high=high, interior=interior, value=d.choice(values))
 
 
 def _draw_block(d: Draw) -> tuple[Arguments, list[int]]:

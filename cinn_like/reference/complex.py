@@ -66,7 +66,7 @@ def _analytic(function: Callable[..., Any], *operands: Bounded, budget: Any, is_
     """
     info, centres = finfo(operands[0].dtype), [x.wide for x in operands]
     value = np.asarray(function(*centres))
-    spread: Any = 0
+    spread = np.zeros(value.shape)
     for position, x in enumerate(x.with_free_zero_sign() for x in operands):
         corners = [] if x.is_exact else itertools.product((x.low.real, x.high.real), (x.low.imag, x.high.imag))
         moved_to = (function(*centres[:position], join_parts(*corner), *centres[position + 1 :]) for corner in corners)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from cinn_like.checking import Failure, Result, Verdict, label_of, without_particulars
-from cinn_like.ir import NOT_UTF_8, Program, require
+from cinn_like.ir import NOT_UTF_8, Program, nodes_in, require
 from ._text import printable
 
 
@@ -70,7 +70,7 @@ class Record:
             xla_seconds=result.xla_seconds and round(result.xla_seconds, 4),
             width=_rounded(result.width),
             allowance_used=_rounded(result.allowance_used),
-            ops=[node.op for node in nodes],
+            ops=[node.op for node in (nodes_in(program) if program else ())],
             stablehlo_ops=result.stablehlo_ops,
             inputs=[{"dtype": x.dtype.name, "shape": list(x.shape)} for x in (program.inputs if program else ())],
             fusion_class=main_node and main_node.fusion_class.value,

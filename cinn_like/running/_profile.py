@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.ir import Error, Program, read_text, require, require_known, variables_in
+from cinn_like.ir import Error, Program, nodes_in, read_text, require, require_known, variables_in
 from cinn_like.ir.dtypes import DTypes, as_dtype
 from cinn_like.ir.stablehlo import find_stablehlo_op
 from cinn_like.ops import find_op
@@ -24,7 +24,7 @@ class Profile:
 
     def lacking(self, program: Program) -> list[str]:
         """What the program uses and the backend does not have."""
-        dtypes, ops = {x.dtype for x in variables_in(program)}, {node.op for node in program.nodes}
+        dtypes, ops = {x.dtype for x in variables_in(program)}, {node.op for node in nodes_in(program)}
         return [d.name for d in self.unsupported_dtypes if d in dtypes] + [o for o in self.unsupported_ops if o in ops]
 
 

@@ -8,9 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir.dtypes import BOOL, is_float, is_unsigned
+from cinn_like.ir import TensorType
+from cinn_like.ir.dtypes import BOOL, SMALL_INTEGERS, is_float, is_unsigned
 from .._lowering import lowering
 from ._conversions import truth
+from ._stablehlo import emit
 
 _Unary = Callable[[jax.Array], jax.Array]
 
@@ -21,6 +23,13 @@ def _gelu(x: jax.Array) -> jax.Array:
 
 def _trunc(x: jax.Array) -> jax.Array:
     return lax.select(x < 0, lax.ceil(x), lax.floor(x))
+
+
+def _abs(x: jax.Array) -> jax.Array:
+    if is_unsigned(x.dtype):
+        return x
+    # lax.abs refuses int4, which StableHLO allows.
+    return emit("abs", [x], [TensorType(x.dtype, x.shape)])[0] if x.dtype in SMALL_INTEGERS else lax.abs(x)
 
 
 def _on_floats(function: _Unary, otherwise: _Unary = lambda x: x) -> _Unary:
@@ -60,7 +69,7 @@ _FUNCTIONS: dict[str, _Unary] = {
     "ceil": _on_floats(lax.ceil),
     "trunc": _on_floats(_trunc),
     "round": _on_floats(functools.partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN)),
-    "abs": lambda x: x if is_unsigned(x.dtype) else lax.abs(x),
+    "abs": _abs,
     "negative": lax.neg,
     "sign": lax.sign,
     "identity": lambda x: x,
