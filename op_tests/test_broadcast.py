@@ -7,14 +7,18 @@ from cinn_like.testing import (
     BROADCASTS,
     CROSS_SPECIALS,
     DTYPE,
+    EVERY,
     FLOATS,
     INDICES,
+    LONG,
     LONG_LENGTHS,
+    NUMBERS,
     PLAIN,
     RANK_8,
     SHAPES,
     SHORT_LENGTHS,
     SPECIALS,
+    WIDE_FLOATS,
     OpTest,
     alike,
     boolean,
@@ -33,6 +37,7 @@ from cinn_like.testing import (
     tensor,
     u8,
     undeclared,
+    uniform,
 )
 
 ON_AND_OFF = dict(ops="one_hot", on_value=tensor(1), off_value=tensor(1), dtype=DTYPE)
@@ -51,6 +56,11 @@ class TestBroadcastShape(OpTest):
     repeat_lengths = cases(ops="repeat", x=[tensor(n) for n in (1, 1024, 1025, 65536, 131072)], repeats=3, axis=0)
     repeat_rows = cases(ops="repeat", x=[tensor(4, 0, 3), tensor(128, 64, 32)], repeats=2, axis=1)
     one_hot = cases(**ON_AND_OFF, indices=[i32(*x.shape) for x in SHAPES], depth=3)
+    in_dim = cases(
+        [dict(x=x, shape=(2, *x.shape[::-1]), dimensions=tuple(range(x.rank, 0, -1))) for x in SHAPES],
+        ops="broadcast_in_dim",
+    )
+    clamp = cases(alike("min x max", SHAPES), ops="clamp")
 
 
 class TestBroadcastBroadcast(OpTest):
@@ -83,6 +93,8 @@ class TestBroadcastBroadcast(OpTest):
         ops="broadcast_to",
         dtypes=["float32"],
     )
+    in_dim = cases(ops="broadcast_in_dim", x=[tensor(4, 1), tensor(1, 1)], shape=(4, 4, 4), dimensions=[(0, 2), (2, 1)])
+    clamp = cases(ops="clamp", min=[tensor(), PLAIN], x=PLAIN, max=[tensor(), PLAIN])
 
 
 class TestBroadcastDtype(OpTest):
@@ -103,6 +115,8 @@ class TestBroadcastDtype(OpTest):
         depth=5,
         dtype=DTYPE,
     )
+    in_dim = cases(ops="broadcast_in_dim", dtypes=EVERY, x=PLAIN, shape=(67, 3, 5), dimensions=(2, 0))
+    clamp = cases(ops="clamp", dtypes=NUMBERS, min=PLAIN, x=PLAIN, max=PLAIN)
 
 
 class TestBroadcastAttr(OpTest):
@@ -128,6 +142,16 @@ class TestBroadcastAttr(OpTest):
     one_hot_axis = cases(**ON_AND_OFF, dtypes=["float32"], indices=i32(4, 4), depth=4, axis=[-1, 0, 1, 2])
     depth = cases(**ON_AND_OFF, dtypes=["float32"], indices=i64(67), depth=[1, 300, 1025], axis=one_of([-1, 0]))
     default_dtype = cases(ops="one_hot", dtypes=["float32"], indices=i32(67), on_value=i32(), off_value=i32(), depth=5)
+    in_dim = cases(
+        ops="broadcast_in_dim",
+        x=tensor(4, 4, 4),
+        shape=(4, 4, 4, 4),
+        dimensions=[(0, 1, 3), (1, 0, 2), (3, 0, 1), (-1, 2, 0)],
+    )
+    only_transposed = cases(
+        ops="broadcast_in_dim", x=tensor(4, 4, 4), shape=(4, 4, 4), dimensions=[(1, 2, 0), (0, 1, 2)]
+    )
+    crossed_bounds = cases(ops="clamp", min=PLAIN.of(uniform(3, 9)), x=PLAIN, max=PLAIN.of(uniform(0, 2)))
 
 
 class TestBroadcastValues(OpTest):
@@ -193,6 +217,10 @@ class TestBroadcastValues(OpTest):
     pair_rank_8 = cases(ops="broadcast_tensors", dtypes=["float32"], inputs=(RANK_8, tensor(4, 1, 3, 1, 2, 1)))
     repeat_rank_8 = cases(ops="repeat", dtypes=["float32"], x=RANK_8, repeats=2, axis=4)
     one_hot_rank_8 = cases(**ON_AND_OFF, dtypes=["float32"], indices=i32(*RANK_8.shape), depth=3, axis=4)
+    large_in_dim = cases(ops="broadcast_in_dim", x=tensor(129, 131), shape=(131, 5, 129), dimensions=(2, 0))
+    special_clamps = cases(
+        ops="clamp", dtypes=NUMBERS, min=LONG.of(SPECIALS), x=LONG.of(CROSS_SPECIALS), max=LONG.of(sprinkled(0.5))
+    )
 
 
 class TestBroadcastConstant(OpTest):
@@ -216,6 +244,14 @@ class TestBroadcastConstant(OpTest):
         dtype=DTYPE,
     )
     rows = cases(ops="broadcast_to", dtypes=["float32", "int32"], x=tensor(33).constant(), out_shape=(5, 33))
+    in_dim = cases(ops="broadcast_in_dim", x=tensor(4, 4).constant(), shape=(4, 4, 4), dimensions=(2, 0))
+    clamp = cases(
+        ops="clamp",
+        dtypes=["float32", "int32"],
+        min=[tensor().of(repeating(n)).constant() for n in (0, 5)],
+        x=[PLAIN.of(sprinkled(0.3)), PLAIN.of(sprinkled(0.3)).constant()],
+        max=tensor().of(repeating(3)).constant(),
+    )
 
 
 class TestBroadcastGrad(OpTest):
@@ -234,6 +270,22 @@ class TestBroadcastGrad(OpTest):
     )
     repeat = cases(ops="repeat", x=[f32(3, 4), f64(3, 4), f32(0, 3)], repeats=3, axis=one_of([0, 1]), grad=True)
     one_hot = cases(**ON_AND_OFF, dtypes=["float32", "float64"], indices=[i32(7), i64(0)], depth=3, grad=True)
+    in_dim = cases(
+        ops="broadcast_in_dim",
+        dtypes=WIDE_FLOATS,
+        x=tensor(3, 3, 1),
+        shape=(3, 2, 3, 4),
+        dimensions=(2, 0, 1),
+        grad=True,
+    )
+    clamp = cases(
+        ops="clamp",
+        dtypes=WIDE_FLOATS,
+        min=[tensor(), tensor(9)],
+        x=tensor(9),
+        max=tensor(9).of(uniform(4, 7)),
+        grad=True,
+    )
 
 
 class TestBroadcastInvalid(OpTest):
@@ -264,6 +316,12 @@ class TestBroadcastInvalid(OpTest):
     value_shape = refusals(
         "must have shape", ops="one_hot", indices=i32(3), on_value=f32(1), off_value=[f32(3), f32(1, 1)], depth=3
     )
+    dimensions = refusals(
+        "one entry for each axis", ops="broadcast_in_dim", x=tensor(3), shape=(3, 3), dimensions=(0, 1)
+    )
+    in_dim_sizes = refusals("the size of its place", ops="broadcast_in_dim", x=tensor(3), shape=(3, 4), dimensions=(1,))
+    clamp_dtype = refusals("dtype must be one of", alike("min x max", [tensor(3)]), ops="clamp", dtypes=undeclared)
+    bounds = refusals("or rank 0", ops="clamp", min=tensor(1), x=tensor(3), max=tensor())
 
 
 if __name__ == "__main__":

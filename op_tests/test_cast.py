@@ -14,6 +14,7 @@ from cinn_like.testing import (
     SHAPES,
     SPECIALS,
     SWEEP,
+    WIDE_FLOATS,
     OpTest,
     cases,
     f32,
@@ -28,6 +29,13 @@ from cinn_like.testing import (
 WIDTHS = {size: [dtype for dtype in NUMBERS if dtype.itemsize == size] for size in (1, 2, 4, 8)}
 
 
+#: Those of float16, bfloat16, TF32 and two float8 types; then only one part narrowed, and neither.
+FORMATS = [
+    dict(exponent_bits=e, mantissa_bits=m)
+    for e, m in [(5, 10), (8, 7), (8, 10), (4, 3), (5, 2), (11, 1), (2, 52), (11, 52), (8, 0)]
+]
+
+
 class TestCastShape(OpTest):
     cast = cases(ops="cast", x=SHAPES, dtype="float16")
     bitcast = cases(ops="bitcast_convert", dtypes=["float32", "int64"], x=SHAPES, dtype="int32")
@@ -38,11 +46,13 @@ class TestCastShape(OpTest):
         dtype="int32",
     )
     odd = cases(ops=["cast", "bitcast_convert"], dtypes=["float32"], x=ODD_SHAPES, dtype="float16")
+    reduce_precision = cases(FORMATS[:1], ops="reduce_precision", x=SHAPES)
 
 
 class TestCastDtype(OpTest):
     cast = cases(ops="cast", dtypes=ALL, x=PLAIN, dtype=list(ALL))
     bitcast = cases(ops="bitcast_convert", dtypes=NUMBERS, x=PLAIN, dtype="int8")
+    reduce_precision = cases(FORMATS[3:4], ops="reduce_precision", dtypes=FLOATS, x=PLAIN)
 
 
 class TestCastAttr(OpTest):
@@ -59,6 +69,7 @@ class TestCastAttr(OpTest):
         ops="bitcast_convert",
     )
     special_operands = cases(ops="cast", x=tensor(32).of(SPECIALS), dtype=["bool", "bfloat16", "float64"])
+    reduce_precision = cases(FORMATS, ops="reduce_precision", x=tensor(32).of(SPECIALS))
 
 
 class TestCastValues(OpTest):
@@ -89,6 +100,8 @@ class TestCastValues(OpTest):
         y = b.create_input(x.dtype, x.shape, "y")
         return getattr(b, then)(*(op(op(operand, dtype), x.dtype) for operand in (x, y)))
 
+    reduce_precision = cases(FORMATS, ops="reduce_precision", dtypes=FLOATS, x=LONG.of(SWEEP))
+
 
 class TestCastConstant(OpTest):
     from_each = cases(ops="cast", dtypes=ALL, x=PLAIN.constant(), dtype="float64")
@@ -100,6 +113,9 @@ class TestCastConstant(OpTest):
     )
     wrapping = cases(ops="cast", dtypes=["int64"], x=PLAIN.constant(), dtype=["int8", "uint32"])
     bitcast = cases(ops="bitcast_convert", dtypes=["float32"], x=PLAIN.constant(), dtype=["int32", "uint8"])
+    reduce_precision = cases(
+        FORMATS[:4], ops="reduce_precision", dtypes=WIDE_FLOATS, x=tensor(1025).of(SCATTERED).constant()
+    )
 
 
 class TestCastGrad(OpTest):
@@ -108,10 +124,18 @@ class TestCastGrad(OpTest):
 
 
 class TestCastInvalid(OpTest):
-    no_dtype = refusals("is no dtype", ops=["cast", "bitcast_convert"], x=tensor(3), dtype=["complex64", "float"])
+    no_dtype = refusals("is no dtype", ops=["cast", "bitcast_convert"], x=tensor(3), dtype="float")
+    to_complex = refusals("must not be bool, complex", ops="bitcast_convert", x=tensor(3), dtype="complex64")
     from_bool = refusals("dtype must be one of", ops="bitcast_convert", dtypes=undeclared, x=tensor(3), dtype="int8")
     to_bool = refusals("must not be bool", ops="bitcast_convert", x=tensor(3), dtype="bool")
     widening = refusals("last axis", ops="bitcast_convert", x=[f32(), f32(2, 3)], dtype="float64")
+    reduced_dtype = refusals(
+        "dtype must be one of", FORMATS[:1], ops="reduce_precision", dtypes=undeclared, x=tensor(3)
+    )
+    no_exponent = refusals("at least 1", ops="reduce_precision", x=tensor(3), exponent_bits=0, mantissa_bits=2)
+    negative_mantissa = refusals(
+        "not be negative", ops="reduce_precision", x=tensor(3), exponent_bits=5, mantissa_bits=-1
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from cinn_like.testing import (
     ALL,
     DTYPE,
     EMPTY,
+    EVERY,
     FLOATS,
     HALVES,
     INTEGERS,
@@ -18,6 +19,7 @@ from cinn_like.testing import (
     SHAPES,
     OpTest,
     cases,
+    declared,
     main,
     one_of,
     refusals,
@@ -45,12 +47,17 @@ class TestCreationShape(OpTest):
     def test_counting(self, b, op, shape, dtype):
         return op((np.arange(prod(shape)) % 251 - 100).reshape(shape).tolist(), dtype=dtype)
 
+    iota = cases(
+        ops="iota", dtypes=["int32"], shape=[x.shape for x in SHAPES if x.rank], axis=one_of([0, -1]), dtype=DTYPE
+    )
+
 
 class TestCreationDtype(OpTest):
     fill_constant = cases(ops="fill_constant", dtypes=ALL, shape=PLAIN.shape, value=100.3, dtype=DTYPE)
     constant = cases(ops="constant", dtypes=ALL, value=((0, 1, -2), (100.3, 0.7, True)), dtype=DTYPE)
     arange = cases(ops="arange", dtypes=NUMBERS, start=3, stop=127, step=2, dtype=DTYPE)
     empty = cases(ops="empty", dtypes=ALL, shape=PLAIN.shape, dtype=DTYPE)
+    iota = cases(ops="iota", dtypes=declared(EVERY), shape=(67, 7), axis=1, dtype=DTYPE)
 
 
 class TestCreationAttr(OpTest):
@@ -86,6 +93,7 @@ class TestCreationAttr(OpTest):
         dtypes=FLOATS,
         dtype=DTYPE,
     )
+    iota = cases(ops="iota", shape=(5, 5, 5), axis=[0, 1, 2, -2], dtype=DTYPE)
 
 
 class TestCreationValues(OpTest):
@@ -119,6 +127,10 @@ class TestCreationValues(OpTest):
         mostly = b.cast(b.broadcast_to(b.arange(0, x.shape[-1], 1, "int32"), x.shape), "bool")
         return b.select(mostly, x, op(x.shape, dtype))
 
+    # A float that counts by adding 1 gets stuck where its whole numbers end.
+    long_iota = cases(ops="iota", dtypes=[*FLOATS, "uint16", "int64"], shape=(65503,), axis=0, dtype=DTYPE)
+    full_iota = cases(ops="iota", dtypes=["uint8"], shape=(256, 3), axis=0, dtype=DTYPE)
+
 
 class TestCreationConstant(OpTest):
     """A result of these ops is known when its consumer is compiled, which invites rewrites."""
@@ -142,7 +154,7 @@ class TestCreationInvalid(OpTest):
     negative_size = refusals("negative size", ops="empty", shape=(2, -1))
     negative_fill = refusals("negative size", ops="fill_constant", shape=(2, -1), value=1)
     no_number = refusals("value must be a number", ops="fill_constant", shape=(2,), value=["one", None, (1, 2)])
-    no_dtype = refusals("is no dtype", ops="fill_constant", shape=(2,), value=1, dtype="complex64")
+    no_dtype = refusals("is no dtype", ops="fill_constant", shape=(2,), value=1, dtype="complex32")
     no_numbers = refusals("value must be a number", ops="constant", value=(1, None))
     empty_list = refusals("must not be empty", ops="constant", value=[(), ((), ())])
     ragged = refusals("must be rectangular", ops="constant", value=[((1, 2), (3,)), (1, (2,))])
@@ -150,6 +162,8 @@ class TestCreationInvalid(OpTest):
     no_step = refusals("must not be 0", ops="arange", start=0, stop=2, step=0, dtype=["float32", "int32"])
     fraction = refusals("must be whole", ops="arange", start=0, stop=2, step=[0.5, inf], dtype="int32")
     endless = refusals("must be finite", ops="arange", start=0, stop=[inf, nan], step=1, dtype="float32")
+    iota_dtype = refusals("dtype must be one of", ops="iota", dtypes=undeclared, shape=(3,), axis=0, dtype=DTYPE)
+    iota_axis = refusals("out of range", ops="iota", shape=(), axis=0, dtype=DTYPE)
 
 
 if __name__ == "__main__":

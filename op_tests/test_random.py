@@ -2,7 +2,20 @@
 
 from math import inf
 
-from cinn_like.testing import DTYPE, FLOATS, INDICES, RANK_8, SHAPES, OpTest, cases, main, one_of, refusals, undeclared
+from cinn_like.testing import (
+    DTYPE,
+    FLOATS,
+    INDICES,
+    RANK_8,
+    SHAPES,
+    UNSIGNED,
+    OpTest,
+    cases,
+    main,
+    one_of,
+    refusals,
+    undeclared,
+)
 
 OF_FLOATS = ["gaussian_random", "uniform_random"]
 LADDER = [x.shape for x in SHAPES if x.shape not in [(1,), (128, 64, 32), (37, 11)]]
@@ -14,14 +27,19 @@ def ranges(*pairs):
     return [dict(min=low, max=high) for low, high in pairs]
 
 
+ALGORITHMS = ["DEFAULT", "THREE_FRY", "PHILOX"]
+
+
 class TestRandomShape(OpTest):
     floats = cases(ops=OF_FLOATS, shape=LADDER)
     integers = cases(ops="randint", shape=LADDER, max=1000)
+    bits = cases(ops="rng_bit_generator", dtypes=["uint32"], shape=LADDER, algorithm=one_of(ALGORITHMS))
 
 
 class TestRandomDtype(OpTest):
     floats = cases(ops=OF_FLOATS, dtypes=FLOATS, shape=(65539,), dtype=DTYPE)
     integers = cases(ops="randint", dtypes=INDICES, shape=(65539,), min=-50, max=50, dtype=DTYPE)
+    bits = cases(ops="rng_bit_generator", dtypes=UNSIGNED, shape=(65539,), algorithm=ALGORITHMS, dtype=DTYPE)
 
 
 class TestRandomAttr(OpTest):
@@ -44,6 +62,17 @@ class TestRandomAttr(OpTest):
     spans = cases(ranges((0, 2), (-7, -4), (5, 6)), ops="randint", shape=SAMPLE, dtype=DTYPE)
     float_seeds = cases(ops=OF_FLOATS, shape=(4099,), seed=SEEDS)
     integer_seeds = cases(ops="randint", shape=(4099,), max=10, seed=SEEDS)
+    bit_seeds = cases(
+        ops="rng_bit_generator", dtypes=["uint32"], shape=(4099,), seed=SEEDS, algorithm=one_of(ALGORITHMS)
+    )
+    next_state = cases(
+        ops="rng_bit_generator",
+        dtypes=["uint32", "uint64"],
+        shape=(2, 4099),
+        algorithm=ALGORITHMS,
+        dtype=DTYPE,
+        in_two_calls=True,
+    )
 
 
 class TestRandomValues(OpTest):
@@ -85,6 +114,8 @@ class TestRandomInvalid(OpTest):
     negative_diagonal = refusals("must not be negative", ops="uniform_random", shape=(3, 3), diag_num=-1)
     defaults = refusals("max must be above min", ops="randint", shape=(3,))
     too_wide = refusals("must fit int32", ops="randint", shape=(3,), max=2**31 + 1, dtype="int32")
+    bits_dtype = refusals("dtype must be one of", ops="rng_bit_generator", dtypes=undeclared, shape=(3,), dtype=DTYPE)
+    no_halves = refusals("needs an axis", ops="rng_bit_generator", shape=(), in_two_calls=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from math import inf, nan
 import numpy as np
 
 from cinn_like.testing import (
+    ALL,
     FLOATS,
     LANES,
     NEIGHBOURS,
@@ -21,6 +22,7 @@ from cinn_like.testing import (
     cases,
     f32,
     f64,
+    i8,
     i32,
     main,
     once_a_lane,
@@ -52,6 +54,25 @@ UNTIED = [f32(4, 5).of(APART), f64(3, 2, 4).of(APART), f32(4, 0, 3)]
 BAKED_IN = [x.constant() for x in (f32(2, 33).of(SPECIALS), i32(2, 33).of(TIES))]
 
 
+def two_keys(b, key, next_key, _, other, next_other, __):
+    """Ascending by the first, and then descending by the second. The third is only carried along."""
+    return b.logical_or(
+        b.less_than(key, other), b.logical_and(b.equal(key, other), b.greater_than(next_key, next_other))
+    )
+
+
+def by_second(b, _, key, __, other):
+    return b.less_than(key, other)
+
+
+def by_magnitude(b, x, _, y, __):
+    return b.less_than(b.abs(x), b.abs(y))
+
+
+def keyed(x):
+    return (x.of(TIES), i8(*x.shape).of(TIES), f32(*x.shape))
+
+
 class TestSortShape(OpTest):
     sorts = cases(ops=SORTS, dtypes=F32, operand=LADDER, axis=-1, is_ascend=one_of(BOTH))
     top = cases(ops="top_k", x=LADDER, k=3, axis=-1, largest=True)
@@ -66,11 +87,19 @@ class TestSortShape(OpTest):
         full_only=True,
     )
     odd = cases(ops=SORTS, dtypes=F32, operand=ODD_SHAPES, axis=-2, is_ascend=True)
+    general = cases(
+        ops="sort_general",
+        dtypes=F32,
+        operands=list(map(keyed, LADDER + ODD_SHAPES)),
+        axis=one_of([0, -1]),
+        comparator=two_keys,
+    )
 
 
 class TestSortDtype(OpTest):
     sorts = cases(ops=SORTS, dtypes=NUMBERS, operand=PLAIN, axis=1, is_ascend=one_of(BOTH))
     top = cases(ops="top_k", dtypes=NUMBERS, x=PLAIN.of(TIES), k=40, axis=1, largest=True)
+    general = cases(ops="sort_general", dtypes=ALL, operands=keyed(PLAIN), axis=1, comparator=two_keys)
 
 
 class TestSortAttr(OpTest):
@@ -78,6 +107,22 @@ class TestSortAttr(OpTest):
     top = cases(ops="top_k", x=f32(18, 5, 20).of(TIES), k=one_of([2, 4]), axis=[0, -2], largest=BOTH)
     k = cases(ops="top_k", x=f32(3, 40).of(TIES), k=[1, 8, 16, 17, 40, 41], axis=-1, largest=True)
     k_of_smallest = cases(ops="top_k", x=f32(3, 40).of(TIES), k=[1, 41], axis=-1, largest=False)
+    comparators = cases(
+        ops="sort_general",
+        dtypes=["float32", "int32"],
+        operands=(tensor(18, 5, 20), i32(18, 5, 20)),
+        axis=one_of([0, 1, 2]),
+        comparator=["less_than", "greater_than", by_second, by_magnitude],
+        is_stable=BOTH,
+    )
+    one_operand = cases(
+        ops="sort_general",
+        dtypes=WIDE,
+        operands=(PLAIN,),
+        axis=1,
+        comparator=["less_than", "greater_than"],
+        is_stable=one_of(BOTH),
+    )
 
 
 class TestSortValues(OpTest):
@@ -119,11 +164,32 @@ class TestSortValues(OpTest):
         dtypes=F32,
         k=2,
     )
+    long_keys = cases(
+        ops="sort_general",
+        dtypes=["float32", "uint8"],
+        operands=[keyed(tensor(4099)), keyed(tensor(1025, 3))],
+        axis=0,
+        comparator=two_keys,
+    )
+    long_and_stable = cases(
+        ops="sort_general", dtypes=F32, operands=(tensor(16387), i32(16387)), axis=0, comparator="greater_than"
+    )
+    # -0 and +0 are a tie, and what is only carried along may be anything.
+    zeros = cases(
+        ops="sort_general",
+        dtypes=FLOATS,
+        operands=(tensor(67).of(repeating(0.0, inf, -0.0, -inf, 1)), tensor(67).of(SPECIALS)),
+        axis=0,
+        comparator="less_than",
+    )
 
 
 class TestSortConstant(OpTest):
     sorts = cases(ops=SORTS, operand=BAKED_IN, axis=1, is_ascend=one_of(BOTH))
     top = cases(ops="top_k", x=BAKED_IN, k=20, axis=1, largest=True)
+    general = cases(
+        ops="sort_general", operands=tuple(x.constant() for x in keyed(PLAIN)), axis=[0, 1], comparator=two_keys
+    )
 
 
 class TestSortGrad(OpTest):
@@ -140,6 +206,10 @@ class TestSortInvalid(OpTest):
     top_axis = refusals("out of range", ops="top_k", x=tensor(), k=1, axis=0, largest=True)
     k = refusals("k must be at least 1", ops="top_k", x=tensor(3), k=[0, -1], axis=0, largest=True)
     direction = refusals("is_ascend must be True or False", ops="sort", operand=tensor(3), axis=0, is_ascend="up")
+    shapes = refusals("one shape", ops="sort_general", operands=(tensor(3), tensor(4)), axis=0, comparator="less_than")
+    comparator = refusals(
+        "must return bool[]", ops="sort_general", dtypes=F32, operands=(tensor(3),), axis=0, comparator="max"
+    )
 
 
 if __name__ == "__main__":

@@ -6,10 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from cinn_like.ir import Error, FusionClass, Node, Shape, format_value, variables_of
-from cinn_like.ir.dtypes import ALL
+from cinn_like.ir.dtypes import ALL, EVERY
 from cinn_like.ops import Op
 from cinn_like.testing import OpTest
 from cinn_like.testing.suite import Case, cases_of
@@ -161,8 +159,8 @@ def _broadcast_boxes(probe: Probe, calls: Sequence[Node]) -> list[Box]:
 
 def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
     choices = {name: kind.choices for name, kind in probe.op.kinds.items() if kind.choices}
-    if probe.op.data_operands:  # otherwise the dtype boxes are about the result's dtype already
-        choices |= {name: ALL for name, value in probe.calls[0].attrs.items() if isinstance(value, np.dtype)}
+    if probe.op.data_operands and "dtype" in probe.op.kinds:  # without operands, the dtype boxes are about this
+        choices["dtype"] = EVERY
     calls = _calls(cases) if choices else []
     for name, values in choices.items():
         for value in values:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from cinn_like.ir import format_value
-from cinn_like.ir.dtypes import ALL, FLOATS, INTEGERS, NUMBERS, DTypes
+from cinn_like.ir.dtypes import ALL, COMPLEX, EVERY, FLOAT8S, FLOATS, INTEGERS, NUMBERS, SMALL_NUMBERS, DTypes
 from cinn_like.ops import ALIASES, FAMILIES, OPS, Op
 from ._probe import Probe
 
@@ -22,21 +22,25 @@ stated here. Names, argument order and defaults are those of CINN's Python bindi
 
 **Errors.** A wrong dtype, shape or attribute raises `cl.Error` as the op is added to the builder, before anything runs.
 
-**Dtypes** are named by string, and this page uses four sets of them:
+**Dtypes** are named by string, and this page uses these sets of them:
 
 | Set | Members |
 |---|---|
 | floats | float16, bfloat16, float32, float64 |
 | integers | int8, int16, int32, int64, uint8, uint16, uint32, uint64 |
 | numbers | floats and integers |
-| any | numbers and bool |
+| standard | numbers and bool |
+| complex | complex64, complex128 |
+| float8 | `float8_` and e3m4, e4m3, e4m3fn, e4m3fnuz, e4m3b11fnuz, e5m2, e5m2fnuz or e8m0fnu |
+| small numbers | float8 but for float8_e8m0fnu, which has no zero and no sign; float4_e2m1fn, int4, uint4 |
+| any | all of these |
 
 An op's operands all have one dtype, and so has its result, unless its entry says otherwise. Nothing is promoted: to
 add float32 to float64, or take the `sqrt` of an integer, `cast` first.
 
 **Arithmetic.** 64-bit dtypes keep all their bits, and integers wrap on overflow. Floats follow IEEE 754, so an argument
 outside a function's domain gives NaN or an infinity and no error. A backend may flush subnormals to zero. Sums and
-products of float16 or bfloat16 accumulate in float32.
+products of float16 or bfloat16 accumulate in float32, unless the family says that nothing is widened.
 
 **Shapes** are static. Rank 0 and sizes of 0 are legal unless the entry says otherwise. A result that has lost all its
 axes has shape `()`, not `(1,)`.
@@ -63,7 +67,16 @@ the call can share a kernel with. [Fusion](fusion.md) says how both claims are t
 | OutFusible | A complex op that can still absorb one-to-one ops applied to its result |
 | NonFusible | Fuses with nothing |"""
 
-_DTYPE_SETS = {"any": ALL, "numbers": NUMBERS, "floats": FLOATS, "integers": INTEGERS}
+_DTYPE_SETS = {
+    "any": EVERY,
+    "standard": ALL,
+    "numbers": NUMBERS,
+    "floats": FLOATS,
+    "integers": INTEGERS,
+    "complex": COMPLEX,
+    "float8": FLOAT8S,
+    "small numbers": SMALL_NUMBERS,
+}
 
 
 def op_reference() -> str:
@@ -111,6 +124,8 @@ def _facts(op: Op) -> Iterator[str]:
     for name, kind in op.kinds.items():
         if kind.choices and kind.choices != (False, True):
             yield f"- `{name}`: {', '.join(f'`{choice!r}`' for choice in kind.choices)}"
+    if not op.has_gradient:
+        yield "- It has no gradient"
     if op.synonyms:
         yield f"- Also accepts: {', '.join(f'`{synonym}` for `{name}`' for synonym, name in op.synonyms.items())}"
     if aliases := [f"`{alias}`" for alias, name in ALIASES.items() if name == op.name]:

@@ -12,7 +12,6 @@ from typing import Any
 
 from cinn_like.checking import FAILING, Result, Verdict
 from cinn_like.ir import Job, require
-from cinn_like.ir.dtypes import ALL
 from cinn_like.ops import OPS, find_op
 from cinn_like.report import write_coverage
 from cinn_like.running import LIST, CaseRunner, Recorder, RunFlags, Task, flag, non_negative, run_tasks, seconds
@@ -85,7 +84,7 @@ def fuzz(flags: FuzzFlags, jobs: int) -> int:
     runner = CaseRunner(flags)
     vocabulary = Vocabulary(
         tuple(name for name in OPS if name in asked_for and name not in runner.profile.unsupported_ops),
-        tuple(dtype for dtype in ALL if dtype not in runner.profile.unsupported_dtypes),
+        tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.unsupported_dtypes),
     )
     planned = plans(flags.seed, vocabulary)
     print(runner.headline, flush=True)

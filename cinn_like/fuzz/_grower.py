@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, require, variables_of
-from cinn_like.ir.dtypes import BOOL, INT32, INTEGERS, DType, is_float
+from cinn_like.ir.dtypes import ALL, BOOL, INT32, INTEGERS, DType, is_float
 from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
 from ._biased_draw import BiasedDraw
 from ._fitting import Fitter
@@ -230,7 +230,7 @@ class _Grower:
 
     def _computed(self, x: TensorType, domain: Domain | None) -> Variable:
         if self._d.flip(0.25):
-            source = TensorType(self._d.choice(self._plan.vocabulary.dtypes), x.shape)
+            source = TensorType(self._d.choice([t for t in self._plan.vocabulary.dtypes if t in ALL]), x.shape)
             return self._as(x, self._operand(source, between(0, 100) if is_float(source.dtype) else None))
         return self._as(x, self._apply(self._side_op(), self._operand(x, domain, self._partner), x.dtype))
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from cinn_like.ir import FusionClass, require
-from cinn_like.ir.dtypes import ALL, DType, DTypes
+from cinn_like.ir.dtypes import ALL, COMPLEX, EVERY, DType, DTypes
 from cinn_like.ops import OPS, Op, draw_program
 from ._themes import ANYTHING, THEMES, Theme
 
@@ -32,7 +32,7 @@ class Vocabulary:
     """What programs may be made of."""
 
     ops: tuple[str, ...] = tuple(OPS)
-    dtypes: DTypes = ALL
+    dtypes: DTypes = ALL + COMPLEX
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ def is_source(op: Op) -> bool:
 def is_control_operand(op: Op, dtype: DType) -> bool:
     """Whether a tensor of `dtype` can be the op's first operand without being its data, as a condition can."""
     first = next(iter(op.kinds))
-    return dtype in op.own_dtypes.get(first, ()) and len(op.own_dtypes[first]) < len(op.dtypes) / 2
+    return (
+        dtype in op.own_dtypes.get(first, ()) and len(op.own_dtypes[first]) < len(set(op.dtypes).intersection(ALL)) / 2
+    )
 
 
 @functools.cache
@@ -96,7 +98,7 @@ class _Planner:
         self._seed, self._vocabulary = seed, vocabulary
         self._rng = np.random.default_rng([seed % 2**64, 0])
         self._tried: Counter[tuple[object, object]] = Counter()
-        usable = {name for name in vocabulary.ops if self._dtypes_for(OPS[name], ALL)}
+        usable = {name for name in vocabulary.ops if self._dtypes_for(OPS[name], EVERY)}
         require(usable, "there is no op left to make programs of")
         menus = {theme: [OPS[name] for name in theme.ops if name in usable] for theme in THEMES}
         # A theme with hardly any usable ops would give the same few programs again and again.
@@ -106,7 +108,7 @@ class _Planner:
         theme = weighted(self._rng, list(self._menus), [theme.share for theme in self._menus])
         menu = self._menus[theme]
         op = weighted(self._rng, menu, [theme.ops[op.name] for op in menu])
-        first = dtype = self._any(self._dtypes_for(op, theme.dtypes) or self._dtypes_for(op, ALL))
+        first = dtype = self._any(self._dtypes_for(op, theme.dtypes) or self._dtypes_for(op, EVERY))
         steps = []
         for _ in range(self._any(_LENGTHS)):
             dtype = self._result_dtype(op, dtype, theme, first)
@@ -135,7 +137,7 @@ class _Planner:
         # Often cast back to the first dtype, since compilers remove such round trips.
         if first != dtype and first in op.dtypes and self._rng.random() < 0.6:
             return first
-        options = self._dtypes_for(op, theme.dtypes + ALL)
+        options = self._dtypes_for(op, theme.dtypes + ALL) or self._dtypes_for(op, EVERY)
         return self._any([each for each in options if each != dtype] or options)
 
     def _dtypes_for(self, op: Op, dtypes: DTypes) -> list[DType]:

@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from cinn_like.ir import TensorType
-from cinn_like.ir.dtypes import BOOL, Array, DType, bit_width, finfo, is_float
+from cinn_like.ir.dtypes import BOOL, Array, DType, array_of, bit_width, finfo, is_complex, is_integral, part_dtype
 from cinn_like.ops import Domain, ordinary
 
 
@@ -18,7 +18,7 @@ class DataStyle(enum.Enum):
 
 
 def data_for(rng: np.random.Generator, x: TensorType, style: DataStyle, domain: Domain | None) -> Array:
-    if style is DataStyle.USUAL or x.dtype == BOOL:
+    if style is DataStyle.USUAL or x.dtype == BOOL or is_complex(x.dtype):
         return (domain or ordinary)(rng, x)
     largest = (2, 4, 9, 9, 60)[rng.integers(5)]
     numbers = rng.integers(1, largest, x.shape, endpoint=True) * (rng.random(x.shape) > 0.03)
@@ -44,24 +44,20 @@ def notable_number(rng: np.random.Generator, dtype: DType) -> float:
     if dtype == BOOL:
         return bool(rng.integers(2))
     if rng.random() < 0.3:
-        number: float = rng.choice(_specials(dtype)).item()
+        number: float = rng.choice(_specials(part_dtype(dtype))).item()
         return number
-    if is_float(dtype):
+    if not is_integral(dtype):
         return float(rng.choice([0, 1, 1, -1, -1, 2, 2, -2, 3, 0.5, -0.5, 4, 0.1]))
     power = 2 ** int(rng.integers(bit_width(dtype)))
-    return int(_wrapped([(0, 1, -1, 2, 3, 4, -2, 7, power, power, -power, power - 1)[rng.integers(12)]], dtype)[0])
+    return int(array_of([(0, 1, -1, 2, 3, 4, -2, 7, power, power, -power, power - 1)[rng.integers(12)]], dtype)[0])
 
 
 @functools.cache
 def _specials(dtype: DType) -> Array:
-    if is_float(dtype):
+    if not is_integral(dtype):
         largest, tiny = float(finfo(dtype).max), float(finfo(dtype).tiny)
         ends = [np.nan, np.inf, -np.inf, 0.0, -0.0] * 3 + [np.nan, largest, -largest, tiny]
-        return np.array([*ends, 1, -1, 0.5, -2.5], np.float64).astype(dtype)
+        return array_of([*ends, 1, -1, 0.5, -2.5], dtype)
     bits = bit_width(dtype)
     top, half = 2 ** (bits - 1), 2 ** (bits // 2)
-    return _wrapped([0, 1, -1, -1, -2, top, top, top - 1, top + 1, half, half - 1, half // 2, bits, bits - 1], dtype)
-
-
-def _wrapped(numbers: list[int], dtype: DType) -> Array:
-    return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
+    return array_of([0, 1, -1, -1, -2, top, top, top - 1, top + 1, half, half - 1, half // 2, bits, bits - 1], dtype)

@@ -94,7 +94,7 @@ class CastOps(Builder):
         require(x.shape[-1:] == (ratio,), f"the last axis of x must have size {ratio} to make one {target}")
         return TensorType(target, x.shape[:-1])
 
-    @op(FusionClass.ElementWise, dtypes=FLOATS, draw=_draw_reduce_precision)
+    @op(FusionClass.ElementWise, dtypes=FLOATS, draw=_draw_reduce_precision, reads_bits=True)
     def reduce_precision(self, x: Variable, exponent_bits: int, mantissa_bits: int) -> TensorType:
         """StableHLO's reduce_precision: x as a float with so many bits would hold it, in the dtype of x.
 

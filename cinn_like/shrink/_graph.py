@@ -9,10 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from cinn_like.ir import Job, Variable, results_of, variables_in, with_dtypes
-from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOATS, INT32
+from cinn_like.ir.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, INT32, is_integral
 from cinn_like.ops import OPS
 from ._locating import intermediates, part_of
 from ._rebuilding import rebuilt, with_node
+from ._regions import with_simpler_regions
 from ._shrinker import Candidates, Shrinker
 
 
@@ -21,6 +22,7 @@ def drop_nodes(shrinker: Shrinker) -> None:
     shrinker.first(_beginnings(shrinker.job))
     shrinker.first(_endings(shrinker.job))
     shrinker.exhaust(_with_a_piece_less)
+    shrinker.exhaust(with_simpler_regions)
 
 
 def simplify_nodes(shrinker: Shrinker) -> None:
@@ -84,7 +86,11 @@ def _with_a_plainer_op(job: Job) -> Iterator[Job | None]:
 
 def _with_a_plainer_dtype(job: Job) -> Iterator[Job | None]:
     for old in dict.fromkeys(x.dtype for x in variables_in(job.program) if x.dtype not in (FLOAT32, BOOL)):
-        new = FLOAT32 if old in (*FLOATS, INT32) else INT32
+        new = COMPLEX64 if old == COMPLEX128 else INT32 if is_integral(old) and old != INT32 else FLOAT32
         with np.errstate(all="ignore"):
-            feeds = {name: feed.astype(new) for name, feed in job.feeds.items() if feed.dtype == old}
+            feeds = {
+                name: (feed if new == COMPLEX64 else feed.real).astype(new)
+                for name, feed in job.feeds.items()
+                if feed.dtype == old
+            }
         yield rebuilt(job, with_dtypes(job.program, lambda dtype: new if dtype == old else dtype).nodes, feeds)  # noqa: B023

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from cinn_like.checking import Result, Symptom, kind_of
-from cinn_like.ir import FatalError, Job, Node, Variable, variables_in, variables_of
+from cinn_like.ir import FatalError, Job, Node, Variable, regions_of, variables_in, variables_of
 from cinn_like.ops import OPS, Role
 from cinn_like.reference import expect
 from ._locating import alone, intermediates
@@ -68,6 +68,8 @@ class Shrinker:
         try:
             if _largest_tensor(candidate) > self._largest or _indexes_out_of_range(candidate):
                 return None
+            if any(map(regions_of, candidate.program.nodes)):
+                expect(candidate.program, candidate.feeds)  # raises for an endless loop, which would cost the worker
             self.trials += 1
             return self._examine(candidate)
         except FatalError:

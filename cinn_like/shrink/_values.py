@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Job
+from cinn_like.ir import Job, Node
 from cinn_like.ir.dtypes import BOOL, Array, is_float
 from cinn_like.ops import OPS, Role
 from ._rebuilding import with_node
@@ -36,17 +36,19 @@ def simplify_data(shrinker: Shrinker) -> None:
 
 
 def _with_a_plainer_attribute(job: Job) -> Iterator[Job | None]:
-    for node in job.program.nodes:
-        for name, value in node.attrs.items():
-            parameter = OPS[node.op].signature.parameters[name]
-            if isinstance(value, np.dtype) or value == parameter.default:
-                continue
-            defaults = [] if parameter.default is parameter.empty else [parameter.default]
-            kind = OPS[node.op].kinds[name]
-            numbers = () if kind.role & (Role.AXIS | Role.DATA) else _plainer_values(value)
-            earlier_choices = kind.choices[: kind.choices.index(value)] if kind.choices and not defaults else ()
-            for plainer in [*defaults, *earlier_choices, *numbers]:
-                yield with_node(job, node, attrs={**node.attrs, name: plainer})
+    return (with_node(job, node, attrs=attrs) for node in job.program.nodes for attrs in plainer_attributes(node))
+
+
+def plainer_attributes(node: Node) -> Iterator[dict[str, Any]]:
+    for name, value in node.attrs.items():
+        parameter = OPS[node.op].signature.parameters[name]
+        if isinstance(value, np.dtype) or value == parameter.default:
+            continue
+        defaults = [] if parameter.default is parameter.empty else [parameter.default]
+        kind = OPS[node.op].kinds[name]
+        numbers = () if kind.role & (Role.AXIS | Role.DATA) else _plainer_values(value)
+        earlier_choices = kind.choices[: kind.choices.index(value)] if kind.choices and not defaults else ()
+        yield from ({**node.attrs, name: plainer} for plainer in [*defaults, *earlier_choices, *numbers])
 
 
 def _plainer_values(value: Any) -> Iterator[Any]:

@@ -1,6 +1,23 @@
 """What a test module needs to write its grids. docs/adding-an-op.md explains each name."""
 
-from cinn_like.ir.dtypes import ALL, BITS, FLOATS, HALVES, INDICES, INTEGERS, NUMBERS, SIGNED, UNSIGNED, WIDE_FLOATS
+from cinn_like.ir.dtypes import (
+    ALL,
+    BITS,
+    COMPLEX,
+    EVERY,
+    FLOAT8S,
+    FLOATS,
+    HALVES,
+    INDICES,
+    INTEGERS,
+    NUMBERS,
+    SIGNED,
+    SMALL_FLOATS,
+    SMALL_INTEGERS,
+    SMALL_NUMBERS,
+    UNSIGNED,
+    WIDE_FLOATS,
+)
 from ._absl_main import main
 from ._data import (
     CROSS_SPECIALS,
@@ -22,7 +39,7 @@ from ._data import (
 )
 from ._grid import cases, declared, one_of, refusals, undeclared
 from ._op_test import OpTest
-from ._operands import DTYPE, bf16, boolean, f16, f32, f64, i8, i16, i32, i64, tensor, u8, u16, u32, u64
+from ._operands import DTYPE, bf16, boolean, c64, c128, f16, f32, f64, i8, i16, i32, i64, tensor, u8, u16, u32, u64
 from ._saved import saved_programs
 from ._shapes import (
     BROADCASTS,
@@ -42,10 +59,13 @@ __all__ = [
     "ALL",
     "BITS",
     "BROADCASTS",
+    "COMPLEX",
     "CROSS_SPECIALS",
     "CROSS_SWEEP",
     "DTYPE",
     "EMPTY",
+    "EVERY",
+    "FLOAT8S",
     "FLOATS",
     "HALVES",
     "INDICES",
@@ -62,6 +82,9 @@ __all__ = [
     "SHAPES",
     "SHORT_LENGTHS",
     "SIGNED",
+    "SMALL_FLOATS",
+    "SMALL_INTEGERS",
+    "SMALL_NUMBERS",
     "SPECIALS",
     "SWEEP",
     "TIES",
@@ -72,6 +95,8 @@ __all__ = [
     "alike",
     "bf16",
     "boolean",
+    "c64",
+    "c128",
     "cancelling",
     "cases",
     "declared",

@@ -4,12 +4,24 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from cinn_like.ir import TensorType
-from cinn_like.ir.dtypes import BOOL, Array, DType, bit_width, finfo, is_float, is_integral
+from cinn_like.ir.dtypes import (
+    BOOL,
+    Array,
+    DType,
+    array_of,
+    bit_width,
+    finfo,
+    is_complex,
+    is_float,
+    is_integral,
+    join_parts,
+    limits_of,
+    part_dtype,
+)
 from cinn_like.ops import Domain, between, ordinary, with_ties
 from ._names import label
 
@@ -35,24 +47,16 @@ def uniform(low: float, high: float) -> Data:
 TIES = drawn("ties", with_ties)
 
 
-def _as_array(values: Any, dtype: DType) -> Array:
-    """Integers wrap, so that one list serves every dtype."""
-    if is_float(dtype) or dtype == BOOL:
-        with np.errstate(over="ignore"):
-            return np.array(values, np.float64).astype(dtype)
-    return np.array([int(value) % 2**64 for value in values], np.uint64).astype(dtype)
-
-
 def _extreme(name: str, dtype: DType) -> float:
     if dtype == BOOL:
         return name == "largest"
-    if is_float(dtype):
+    if not is_integral(dtype):
         return float(getattr(finfo(dtype), {"largest": "max", "lowest": "min", "smallest": "tiny"}[name]))
-    return {"largest": np.iinfo(dtype).max, "lowest": np.iinfo(dtype).min, "smallest": 1}[name]
+    return {"largest": limits_of(dtype)[1], "lowest": limits_of(dtype)[0], "smallest": 1}[name]
 
 
 def _resolved(values: tuple[float | str, ...], dtype: DType) -> Array:
-    return _as_array([_extreme(value, dtype) if isinstance(value, str) else value for value in values], dtype)
+    return array_of([_extreme(value, dtype) if isinstance(value, str) else value for value in values], dtype)
 
 
 def repeating(*values: float | str) -> Data:
@@ -108,19 +112,21 @@ _SPECIAL_COUNT = 32
 
 @functools.cache
 def special_values(dtype: DType) -> Array:
+    if is_complex(dtype):
+        return join_parts(parts := special_values(part_dtype(dtype)), np.roll(parts, 5))
     if is_integral(dtype):
         bits = bit_width(dtype)
         top, half = 2 ** (bits - 1), 2 ** (bits // 2)
         small = [0, 1, -1, 2, -2, 3, -3, 7, -7, 10, bits - 1, bits, bits + 1, 64, 65, 100]
         edges = [top, top + 1, top - 1, top - 2, top // 2, half, half - 1, -half]
         past_narrower_types = [255, 256, 2**24 + 1, 2**31, 2**32, 2**32 + 1, 2**53 + 1, -(2**40) - 3]
-        return _as_array(small + edges + past_narrower_types, dtype)
+        return array_of(small + edges + past_narrower_types, dtype)
     info = finfo(dtype)
     eps, whole = float(info.eps), 2.0**info.nmant
     both_signs = [0.0, 1, np.inf, float(info.max), float(info.tiny), 0.5, 1.5, 2.5, 2, 3, 100]
     next_to_steps = [1 + eps, 1 - eps / 2, 0.5 - eps / 4, whole - 0.5, whole + 1, -whole - 1]
     others = [np.nan, float(info.smallest_subnormal), 2 * float(info.max) ** 0.5, 0.1]
-    return _as_array([sign * v for v in both_signs for sign in (1, -1)] + next_to_steps + others, dtype)
+    return array_of([sign * v for v in both_signs for sign in (1, -1)] + next_to_steps + others, dtype)
 
 
 #: The 32 special values of the dtype, over and over.
@@ -159,10 +165,12 @@ def _hard_floats(rng: Generator, dtype: DType, count: int) -> Array:
         np.floor(np.exp2(rng.uniform(0, info.nmant + 2, n))) / 2,
     ]
     chosen = rng.permutation(np.concatenate(magnitudes))[:count]
-    return _as_array(chosen * rng.choice([-1, 1], count), dtype)
+    return array_of(chosen * rng.choice([-1, 1], count), dtype)
 
 
 def _scattered(rng: Generator, usual: Array) -> Array:
+    if is_complex(usual.dtype):
+        return join_parts(_scattered(rng, usual.real), _scattered(rng, usual.imag))
     if is_float(usual.dtype):
         data = _hard_floats(rng, usual.dtype, usual.size)
     else:
@@ -178,26 +186,29 @@ def _scattered(rng: Generator, usual: Array) -> Array:
     return data.reshape(usual.shape)
 
 
+def _every_pattern(dtype: DType) -> Array:
+    return np.arange(2 ** bit_width(dtype)).astype(f"uint{8 * dtype.itemsize}").view(dtype)
+
+
 def _sweep(rng: Generator, usual: Array) -> Array:
     if usual.dtype == BOOL or usual.itemsize > 2:
         return _scattered(rng, usual)
-    patterns = np.arange(256**usual.itemsize).astype(f"uint{8 * usual.itemsize}")
-    return np.resize(patterns.view(usual.dtype), usual.shape)
+    return np.resize(_every_pattern(usual.dtype), usual.shape)
 
 
 def _cross_sweep(rng: Generator, usual: Array) -> Array:
     if usual.dtype == BOOL or usual.itemsize > 1:
         return _scattered(rng, usual)
-    return np.resize(np.arange(256, dtype=np.uint8).view(usual.dtype).repeat(256), usual.shape)
+    return np.resize(_every_pattern(usual.dtype).repeat(2 ** bit_width(usual.dtype)), usual.shape)
 
 
 #: Numbers of every magnitude, with the special values at both ends.
 SCATTERED = Data("scattered", _scattered)
 
-#: Every bit pattern of an 8-bit or 16-bit dtype, given 65536 elements; `SCATTERED` for wider ones.
+#: Every bit pattern of a dtype of up to 16 bits, given 65536 elements; `SCATTERED` for wider ones.
 SWEEP = Data("sweep", _sweep)
 
-#: Beside `SWEEP`, every pair of 8-bit integers; `SCATTERED` for wider dtypes.
+#: Beside `SWEEP`, every pair of a dtype of up to 8 bits; `SCATTERED` for wider dtypes.
 CROSS_SWEEP = Data("cross_sweep", _cross_sweep)
 
 

@@ -69,7 +69,7 @@ class Grid:
         if self.dtypes is not None:
             return map(as_dtype, self.dtypes)
         if full and self.broken_rule is None:
-            return op.dtypes
+            return declared()(op) or op.dtypes  # the further dtypes have grids of their own
         return [next(dtype for dtype in (FLOAT32, INT32, *op.dtypes) if dtype in op.dtypes)]
 
     def _rows(self, salt: str, full: bool) -> Iterator[Row]:
@@ -117,7 +117,7 @@ def cases(
         rows: Each is a list of dicts, for parameters that vary together.
         ops: Names of ops.
         dtypes: What `tensor(...)` and `DTYPE` stand for. By default float32, or int32 for an op without it,
-            and under `--full` every dtype of the op.
+            and under `--full` each of the op's that is in `ALL`.
         full_only: Leave the grid out of the default run.
         grad: Check the gradient of each float input too.
         count_kernels: Hold a CUDA compiler to the program's fusion plan.

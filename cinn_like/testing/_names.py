@@ -1,5 +1,6 @@
 """Spells values so that they can be part of a method's name, and need no quoting in a shell."""
 
+import inspect
 import re
 
 import numpy as np
@@ -13,6 +14,8 @@ def label(value: object) -> str:
         return separator.join(map(label, value)) or "empty"
     if isinstance(value, np.dtype):
         return short_name(value)
+    if inspect.isfunction(value):
+        return value.__name__.strip("<>_")
     if isinstance(value, bool) or value is None:
         return str(value).lower()
     if isinstance(value, int | float):

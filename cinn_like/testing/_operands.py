@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from cinn_like.ir import Shape
-from cinn_like.ir.dtypes import ALL, DType, DTypeLike, as_dtype, short_name
+from cinn_like.ir.dtypes import ALL, COMPLEX, DType, DTypeLike, as_dtype, short_name
 from ._data import Data
 
 
@@ -42,6 +42,8 @@ def tensor(*shape: int, dtype: DTypeLike | None = None) -> Input:
 f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean = (
     functools.partial(tensor, dtype=dtype) for dtype in ALL
 )
+
+c64, c128 = (functools.partial(tensor, dtype=dtype) for dtype in COMPLEX)
 
 
 class _CaseDType:
