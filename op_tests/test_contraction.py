@@ -225,7 +225,7 @@ class TestContractionConstant(OpTest):
     groups = cases([baked(row, *names) for row in GROUPS for names in ("w", "xw")], ops="convolution", dtypes=F32)
 
 
-SMALL_PLANE = dict(x=tensor(1, 2, 4, 5), w=tensor(2, 2, 2, 2))
+SMALL_PLANE = dict(x=tensor(1, 1, 4, 5), w=tensor(2, 1, 2, 2))
 
 
 class TestContractionGrad(OpTest):

@@ -24,14 +24,15 @@ def spread(least, most, signed=True):
 
 
 F32 = ["float32"]
-FLAT_FAR_OUT = ["atan", "asinh", "cbrt", "tanh", "erf", "sigmoid", "logistic"]
+FLAT_FAR_OUT = ["atan", "asinh", "cbrt", "tanh", "erf"]
 OF_POSITIVES = ["log", "log2", "log10", "log1p", "sqrt"]
-SMOOTH_AT_0 = ["exp", "expm1", "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "atanh", "erfc", "erf_inv", "gelu"]
+#: At a tiny argument, differences can tell the slope only of a function that is tiny too.
+ZERO_AT_0 = ["expm1", "sin", "tan", "asin", "sinh", "atanh", "erf_inv", "gelu"]
 
 
 class TestExponentsGrad(OpTest):
-    small = cases(ops=FLAT_FAR_OUT + SMOOTH_AT_0, dtypes=F32, x=spread(-125, -1), grad=True)
-    large = cases(ops=[*FLAT_FAR_OUT, "reciprocal"], dtypes=F32, x=spread(0, 126), grad=True)
+    small = cases(ops=FLAT_FAR_OUT + ZERO_AT_0, dtypes=F32, x=spread(-125, -1), grad=True)
+    large = cases(ops=[*FLAT_FAR_OUT, "reciprocal", "sigmoid", "logistic"], dtypes=F32, x=spread(0, 126), grad=True)
     small_positives = cases(ops=OF_POSITIVES, dtypes=F32, x=spread(-125, -1, signed=False), grad=True)
     large_positives = cases(
         ops=[*OF_POSITIVES, "rsqrt", "acosh"], dtypes=F32, x=spread(0, 126, signed=False), grad=True

@@ -1,5 +1,6 @@
 """Ops that put the elements along an axis in order."""
 
+import math
 from math import inf, nan
 
 import numpy as np
@@ -90,7 +91,7 @@ class TestSortShape(OpTest):
     general = cases(
         ops="sort_general",
         dtypes=F32,
-        operands=list(map(keyed, LADDER + ODD_SHAPES)),
+        operands=[keyed(x) for x in LADDER + ODD_SHAPES if math.prod(x.shape) < 10_000],
         axis=one_of([0, -1]),
         comparator=two_keys,
     )

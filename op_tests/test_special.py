@@ -68,7 +68,11 @@ class TestSpecialValues(OpTest):
     )
     every_neighbour = cases(ops="nextafter", dtypes=FLOATS, x=LONG.of(SWEEP), y=LONG.of(SPECIALS))
     special_triples = cases(
-        ops="fma", dtypes=FLOATS, x=LONG.of(SPECIALS), y=LONG.of(CROSS_SPECIALS), z=LONG.of(sprinkled(0.5))
+        ops="fma",
+        dtypes=FLOATS,
+        x=tensor(4099).of(SPECIALS),
+        y=tensor(4099).of(CROSS_SPECIALS),
+        z=tensor(4099).of(sprinkled(0.5)),
     )
     one_rounding = cases(ops="fma", dtypes=FLOATS, x=PLAIN.of(NEAR_1), y=PLAIN.of(NEAR_1), z=PLAIN.of(repeating(-1)))
 

@@ -8,7 +8,6 @@ import numpy as np
 from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import (
     BOOL,
-    HALVES,
     SIGNED,
     SMALL_INTEGERS,
     Array,
@@ -102,7 +101,7 @@ def summands(count: int, factors: int = 1) -> Domain:
     """
 
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if x.dtype not in HALVES or count <= 8:
+        if not is_float(x.dtype) or x.dtype.itemsize > 2 or count <= 8:
             return terms(rng, x)
         return np.asarray(signs(rng, x) * (rng.random(x.shape) < (128 / count) ** (1 / factors))).astype(x.dtype)
 

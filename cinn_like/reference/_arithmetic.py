@@ -22,7 +22,7 @@ from cinn_like.ir.dtypes import (
     limits_of,
     part_dtype,
 )
-from ._bounded import Bounded, exact, from_parts, joined, part, rounded
+from ._bounded import Bounded, exact, from_parts, is_whole, joined, part, rounded
 from ._budgets import budget
 from ._floats import greater, lesser, round_to, wide_dtype
 from ._pointwise import pointwise
@@ -83,6 +83,8 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
         return basic(function, x, y)
     size = abs(x.wide) + abs(y.wide)
     could_overflow = np.isfinite(size) & (size > float(finfo(x.dtype).max) / 2)
+    if size.ndim == 0 and size <= 1 / _eps(x) and is_whole(x) and is_whole(y):
+        return basic(function, x, y)  # a loop's counter, which is exact in any grouping
     return basic(function, x, y, slack=_eps(x) * size).leaving_out(could_overflow)
 
 

@@ -217,6 +217,10 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)), exponent_sums)
 
 
+def is_whole(x: Bounded) -> bool:
+    return not (x.low < x.high).any() and np.array_equal(x.wide, np.rint(x.wide), equal_nan=True)
+
+
 def part(x: Bounded, which: int) -> Bounded:
     """Of a complex tensor: 0 for the real part, and 1 for the imaginary."""
     return moved(lambda a: a[..., which], x.split)

@@ -52,7 +52,7 @@ def _of_output(x: Bounded, position: int, walks: "_Walks") -> Sharpness:
         return first
     # Only now is it worth walking the program again, to rule out the innocent causes.
     counted = ~walks.unspecified(position)
-    if x.is_float and counted.any():
+    if x.is_float and (counted & ~x.left_out).any():
         # An output that is zero whatever the data has no size of its own, and is measured against the inputs.
         size = max(size, walks.sensitivity(position)) or walks.size_of_inputs()
     return _measured(x, size, counted)

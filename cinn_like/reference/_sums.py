@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
-from ._bounded import Bounded, around, from_parts, part, rounded
+from ._bounded import Bounded, around, from_parts, is_whole, part, rounded
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
 Step = Sequence[tuple[int, int]]
@@ -46,7 +46,7 @@ def summed(
     slack = _rounding_error(np.maximum(abs(value), one_sided * total_size), total_size, norm, count, wide_info)
     slack += float(finfo(dtype).eps) / 2 * abs(value)
 
-    if all(_is_whole(x) for x in operands):
+    if all(is_whole(x) for x in operands):
         slack = np.where(total_size < 2.0 ** (wide_info.nmant + 1), 0, slack)
     elif not all(x.is_exact for x in operands):
         slack += abs(add_up(*(size + x.radius for size, x in zip(sizes, operands, strict=True))) - total_size)
@@ -106,10 +106,6 @@ def _rounding_error(size: Array, total_size: Array, norm: Array, count: Any, inf
     worst_case = (count + 1) * unit * total_size
     flushed = np.where(total_size > 0, count * float(info.tiny), 0)
     return np.asarray(np.minimum(scatter + drift, worst_case) + flushed)
-
-
-def _is_whole(x: Bounded) -> bool:
-    return not (x.low < x.high).any() and np.array_equal(x.wide, np.rint(x.wide), equal_nan=True)
 
 
 def _reached(add_up: Callable[..., Any], marks: Sequence[Array]) -> Any:

@@ -61,14 +61,22 @@ reference("not_equal", for_complex=True)(lambda **arguments: pointwise(np.logica
 def _analytic(function: Callable[..., Any], *operands: Bounded, budget: Any, is_linear: bool = False) -> Bounded:
     """How far the operands' ranges move the result is read off at their corners.
 
-    A zero part counts with both signs. So on a branch cut the corners lie far apart, as they do around a pole, and
-    the element is left out. A function that `is_linear` in each operand has neither.
+    Each part may also be 2 eps off, since next to a zero or a pole no usual formula does better. A zero part counts
+    with both signs. So on a branch cut the corners lie far apart, as they do around a pole, and the element is left
+    out. A function that `is_linear` in each operand has none of this.
     """
     info, centres = finfo(operands[0].dtype), [x.wide for x in operands]
     value = np.asarray(function(*centres))
-    spread = np.zeros(value.shape)
-    for position, x in enumerate(x.with_free_zero_sign() for x in operands):
-        corners = [] if x.is_exact else itertools.product((x.low.real, x.high.real), (x.low.imag, x.high.imag))
+    spread, nudge = np.zeros(value.shape), 0 if is_linear else 2 * float(info.eps)
+    for position, x in enumerate(operands):
+        parts = x.split.with_free_zero_sign()
+        low, high = (end + side * abs(end) for end, side in ((parts.low, -nudge), (parts.high, nudge)))
+        low, high = np.copysign(low, parts.low), np.copysign(high, parts.high)
+        corners = (
+            itertools.product((low[..., 0], high[..., 0]), (low[..., 1], high[..., 1]))
+            if nudge or not x.is_exact
+            else ()
+        )
         moved_to = (function(*centres[:position], join_parts(*corner), *centres[position + 1 :]) for corner in corners)
         spread = spread + functools.reduce(np.maximum, (abs(each - value) for each in moved_to), 0)
     unknown = functools.reduce(np.logical_or, (x.poison | ~(abs(x.wide) < float(info.max) / 4) for x in operands))
@@ -87,7 +95,10 @@ def _multiply(x: Bounded, y: Bounded, axis: int) -> Bounded:
 
 @reference("divide", for_complex=True)
 def _divide(x: Bounded, y: Bounded, axis: int) -> Bounded:
-    return _analytic(np.divide, *aligned(x, y, axis), budget=2 * _ARITHMETIC_BUDGET)
+    x, y = aligned(x, y, axis)
+    # A term of the numerator may be flushed to zero before it is divided.
+    flushed = np.nan_to_num(float(finfo(x.dtype).tiny / finfo(x.dtype).eps) / abs(x.wide), posinf=0)
+    return _analytic(np.divide, x, y, budget=_ARITHMETIC_BUDGET + 2 * flushed)
 
 
 @reference("pow", for_complex=True)

@@ -61,7 +61,7 @@ def _gather(
     x: Bounded, indices: Bounded, slice_sizes: Sequence[int], indices_are_sorted: bool, **attrs: Any
 ) -> Bounded:
     addressing = Addressing.of(GATHER_NUMBERS, attrs, x.shape, indices.shape)
-    starts, last = _starts(addressing, indices.value), np.subtract(x.shape, slice_sizes, dtype=INT64)
+    starts, last = _starts(addressing, indices.value), np.subtract(x.shape, slice_sizes).astype(INT64)
     positions = _positions(addressing, np.clip(starts, 0, last), slice_sizes)
     unknown = _for_each_element(addressing, np.asarray(_vectors(addressing, indices.is_ambiguous).any(-1)))
     breaks_promise = indices_are_sorted and (unknown.any() or not _are_sorted(addressing, starts))

@@ -51,7 +51,9 @@ def _erfc(x: Bounded) -> Bounded:
 def _erf_inv(x: Bounded) -> Bounded:
     # The usual formulas start from log(1 - x * x), so near 1 they magnify the rounding of x * x by the slope.
     slope = np.exp(_scipy("erfinv")(x.wide) ** 2)
-    return approximated("erf_inv", _scipy("erfinv"), x, slack=_eps(x) * abs(x.wide) * slope / 2)
+    return approximated(
+        "erf_inv", lambda a: np.copysign(_scipy("erfinv")(a), a), x, slack=_eps(x) * abs(x.wide) * slope / 2
+    )
 
 
 def _may_meet_a_pole(x: Bounded) -> Array:
@@ -73,9 +75,13 @@ def _lgamma(x: Bounded) -> Bounded:
 
 @reference("digamma")
 def _digamma(x: Bounded) -> Bounded:
-    # As for lgamma. Below 1/2 there is a further term, pi * cot(pi * x), whose argument is rounded.
-    slack = 16 * _eps(x) * (1 + np.log1p(abs(x.wide)))
-    result = pointwise(_scipy("digamma"), x, ulps=budget("digamma", x.dtype), slack=slack)
+    def digamma(a: Array) -> Any:
+        # SciPy's own reflection loses digits to the right of each pole.
+        pi = np.arccos(a.dtype.type(-1))
+        return np.where(a < 0, _scipy("digamma")(1 - a) - pi / np.tan(pi * (a - np.rint(a))), _scipy("digamma")(a))
+
+    slack = 16 * _eps(x) * (1 + np.log1p(abs(x.wide)))  # for terms that cancel, as in lgamma
+    result = pointwise(digamma, x, ulps=budget("digamma", x.dtype), slack=slack)
     return result.leaving_out(_may_meet_a_pole(x))
 
 

@@ -11,6 +11,7 @@ from cinn_like.ops.broadcast import placed_axes
 from .._lowering import lowering
 from ._conversions import broadcast, widened
 from ._scalars import scalar
+from ._stablehlo import emit, with_gradient_of
 
 
 @lowering("isclose", context=True)
@@ -51,11 +52,22 @@ def _one_hot(
     return lax.select(hit, on, off)
 
 
-@lowering("broadcast_in_dim")
-def _broadcast_in_dim(x: jax.Array, shape: Shape, dimensions: Sequence[int]) -> jax.Array:
-    return lax.broadcast_in_dim(x, shape, checked_axes(dimensions, len(shape)))
+@lowering("broadcast_in_dim", context=True)
+def _broadcast_in_dim(ctx: Context, x: jax.Array, shape: Shape, dimensions: Sequence[int]) -> jax.Array:
+    """`lax.broadcast_in_dim` emits nothing if x already has the shape, and its gradient never transposes."""
+    axes = checked_axes(dimensions, len(shape))
+
+    def equivalent(x: jax.Array) -> jax.Array:
+        return lax.broadcast_in_dim(lax.transpose(x, [axes.index(axis) for axis in sorted(axes)]), shape, sorted(axes))
+
+    return with_gradient_of(
+        equivalent, lambda x: emit("broadcast_in_dim", [x], ctx.results, broadcast_dimensions=axes)[0], x
+    )
 
 
 @lowering("clamp")
 def _clamp(min: jax.Array, x: jax.Array, max: jax.Array) -> jax.Array:
-    return lax.clamp(min, x, max)
+    """JAX raises on the gradient of a clamp with one bound of rank 0, so for that both are broadcast."""
+    return with_gradient_of(
+        lambda *operands: lax.clamp(*(broadcast(a, x.shape) for a in operands)), lax.clamp, min, x, max
+    )
