@@ -5,7 +5,7 @@ import random
 import sys
 from collections.abc import Sequence
 
-from benchmarks.power import CATALOGUE, Fault, Kind, Outcome, PlantingWorker, Trial
+from benchmarks.power import CATALOGUE, PARTS, Fault, Kind, Outcome, PlantingWorker, Trial
 from cinn_like.backends._backend import Backend
 from cinn_like.running import comma_list
 
@@ -15,6 +15,7 @@ _TARGET = 0.98
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks.power", description="Counts the planted faults caught.")
     parser.add_argument("--op", type=comma_list, help="only the faults of these ops")
+    parser.add_argument("--part", type=comma_list, help=f"only these files of the catalogue: {', '.join(PARTS)}")
     parser.add_argument("--fault", action="append", metavar="WORDS", help="only faults whose name holds these words")
     parser.add_argument("--sample", type=int, metavar="N", help="only N faults, drawn by --seed")
     parser.add_argument("--seed", type=int, default=0, help="vary the sample and the cases' data")
@@ -24,7 +25,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _chosen(options: argparse.Namespace) -> list[Fault]:
-    faults = [fault for fault in CATALOGUE if options.op is None or fault.op in options.op]
+    faults = [fault for part in PARTS if options.part is None or part in options.part for fault in PARTS[part]]
+    faults = [fault for fault in faults if options.op is None or fault.op in options.op]
     faults = [fault for fault in faults if any(words in fault.name for words in options.fault or [""])]
     if options.sample is None:
         return faults
@@ -51,6 +53,8 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.op or ()) - {fault.op for fault in CATALOGUE}:
         parser.error(f"the catalogue has no fault for {', '.join(sorted(unknown))}")
+    if unknown := set(options.part or ()) - set(PARTS):
+        parser.error(f"the catalogue has no part {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")
     if not (faults := _chosen(options)):
         parser.error("no fault is selected")
     trials = []

@@ -9,7 +9,7 @@ from jax import lax
 
 from benchmarks.power._fault import Mutation, Site
 from benchmarks.power._values import Special, is_value, scalar
-from cinn_like.ir.dtypes import BOOL, FLOATS, finfo
+from cinn_like.ir.dtypes import BOOL, FLOATS, finfo, is_integral
 
 
 def on_result(words: str, change: Callable[[Any], Any]) -> Mutation:
@@ -40,7 +40,7 @@ def misreads(value: Special, mistaken: Special, position: int = 0) -> Mutation:
 
 
 def _nudged(x: Any, ulps: float) -> Any:
-    if x.dtype in FLOATS:
+    if not is_integral(x.dtype):
         return x * (1 + ulps * float(finfo(x.dtype).eps))
     return ~x if x.dtype == BOOL else x ^ 1
 

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax._src.interpreters import mlir
+from jax.extend.core.primitives import custom_jvp_call_p
 from jaxlib.mlir import ir
 
 from benchmarks.power._catalogue import CATALOGUE
@@ -16,6 +17,7 @@ from benchmarks.power._fault import Fault, Site
 from cinn_like.ir import Job
 from cinn_like.xla import BackendError
 from cinn_like.xla._device import stablehlo
+from cinn_like.xla.lowering._stablehlo import _primitive
 
 
 class _Planting:
@@ -24,6 +26,9 @@ class _Planting:
         self._is_mutating = False
         self.was_reached = False
         self.removal = contextlib.ExitStack()
+        if fault.primitive.startswith("stablehlo."):  # the suite's own, which have no rule until they are first used
+            _primitive(fault.primitive.removeprefix("stablehlo."))
+            self._lower_in_place(custom_jvp_call_p)  # it wraps those that have a gradient
         tables = [mlir._lowerings, *mlir._platform_specific_lowerings.values()]
         entries = [(table, p, entry) for table in tables for p, entry in table.items() if p.name == fault.primitive]
         if not entries:
@@ -31,10 +36,13 @@ class _Planting:
         for table, primitive, entry in entries:
             table[primitive] = dataclasses.replace(entry, rule=functools.partial(self._lower, primitive, entry.rule))
             self.removal.callback(table.__setitem__, primitive, entry)
-            # A cached rule is lowered as a function of its own, and so cannot see which operands are constants.
-            if primitive not in mlir._uncacheable_primitives:
-                mlir._uncacheable_primitives.add(primitive)
-                self.removal.callback(mlir._uncacheable_primitives.remove, primitive)
+            self._lower_in_place(primitive)
+
+    def _lower_in_place(self, primitive: Any) -> None:
+        """A cached rule is lowered as a function of its own, and so cannot see which operands are constants."""
+        if primitive not in mlir._uncacheable_primitives:
+            mlir._uncacheable_primitives.add(primitive)
+            self.removal.callback(mlir._uncacheable_primitives.remove, primitive)
 
     def _lower(self, primitive: Any, sound_rule: Callable[..., Any], ctx: Any, /, *values: Any, **params: Any) -> Any:
         if self._is_mutating or not ctx.avals_out[0].size:
