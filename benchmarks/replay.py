@@ -26,7 +26,7 @@ from cinn_like.replay._translation import translate
 from cinn_like.report import Record, read_records
 
 _LEAST_AGREEING = {"ok": 0.97, "illegal": 0.95}
-_FOREIGN = re.compile(r"complex|float8|\dj\b")
+_COMPLEX_OR_FLOAT8 = re.compile(r"complex|float8|\dj\b")
 _MANY = 100_000
 _SUITE_SAMPLE = ("*Shape.*,*Dtype.*", "0/2")
 
@@ -38,23 +38,28 @@ def agrees(record: Record, paddle: Mapping[str, Any]) -> bool:
 
 
 def counts(paddle: Mapping[str, Any]) -> bool:
-    return paddle["outcome"] != "unknown" and not paddle.get("numpy_rejects") and not _FOREIGN.search(paddle["config"])
+    return paddle["outcome"] != "unknown" and not paddle.get("numpy_rejects")
 
 
-def agreement(file: Path, records: Mapping[str, Record], expected: Mapping[str, Any]) -> bool:
-    lines = list(distinct(read_lines(str(file))))
+def groups(files: Sequence[Path]) -> Iterator[tuple[str, list[Line]]]:
+    """Each file's lines, with those that name a complex or float8 type apart."""
+    for file in files:
+        lines = list(distinct(read_lines(str(file))))
+        yield file.name, [line for line in lines if not _COMPLEX_OR_FLOAT8.search(line.text)]
+        yield f"{file.name}, complex or float8", [line for line in lines if _COMPLEX_OR_FLOAT8.search(line.text)]
+
+
+def agreement(title: str, lines: Sequence[Line], records: Mapping[str, Record], expected: Mapping[str, Any]) -> bool:
     pairs = [(records[line.id], expected[line.id]) for line in lines if counts(expected[line.id])]
     is_enough = True
     for outcome, least in _LEAST_AGREEING.items():
         theirs = [(record, paddle) for record, paddle in pairs if paddle["outcome"] == outcome]
         differing = [record for record, paddle in theirs if not agrees(record, paddle)]
         share = 1 - len(differing) / max(len(theirs), 1)
-        print(f"{file.name}: {len(theirs) - len(differing)} of {len(theirs)} {outcome} lines agree ({share:.1%})")
+        print(f"{title}: {len(theirs) - len(differing)} of {len(theirs)} {outcome} lines agree ({share:.1%})")
         for record in differing:
             print(f"  {record.verdict}: {record.config:.200}\n    {record.message or record.outputs!s:.200}")
         is_enough &= share >= least
-    foreign = [records[line.id].verdict for line in lines if _FOREIGN.search(line.text)]
-    print(f"{file.name}: {foreign.count('unsupported')} of {len(foreign)} complex or float8 lines are unsupported")
     return is_enough
 
 
@@ -101,7 +106,7 @@ def main() -> int:
         subprocess.run([sys.executable, "-m", "cinn_like.cli", "replay", *files, f"--report={scratch}/replay"])
         seconds = time.perf_counter() - started
         records = {record.id: record for record in read_records(Path(scratch, "replay"))}
-        verdicts = [agreement(file, records, expected) for file in files]
+        verdicts = [agreement(title, lines, records, expected) for title, lines in groups(files)]
         if not options.no_speed:
             compare_rates(list(records.values()), seconds, Path(scratch, "suite"))
     return int(not all(verdicts))

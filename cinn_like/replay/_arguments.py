@@ -11,10 +11,12 @@ from cinn_like.ir.dtypes import DType, as_dtype
 from ._refusals import Unmapped, unrecorded
 from ._syntax import DTypeName
 
-_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+_NAMES = (
+    "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128 float8_e4m3fn float8_e5m2"
+)
 _NICKNAMES = dict(
     uint16="bfloat16", bool_="bool", int="int64", long="int64", half="float16", float="float64", double="float64"
-)
+) | dict(complex="complex128")
 _DTYPES = {name: as_dtype(_NICKNAMES.get(name, name)) for name in [*_NAMES.split(), *_NICKNAMES]}
 
 
@@ -79,6 +81,7 @@ _PLAIN: dict[Any, PaddleType] = {
     ),
     int: PaddleType("an integer", _is_integer, _integer),
     float: PaddleType("a number", lambda value: isinstance(value, int | float)),
+    complex: PaddleType("a number", lambda value: isinstance(value, int | float | complex)),
     str: PaddleType("a string", lambda value: isinstance(value, str)),
     DType: PaddleType(
         "a dtype",
@@ -104,7 +107,10 @@ def converted(name: str, value: Any, *kinds: PaddleType) -> Any:
     for kind in kinds:
         if kind.admits(value):
             return kind.convert(name, value)
-    raise Error(f"{name} must be {' or '.join(kind.description for kind in kinds)}, not {format_value(value):.80}")
+    if isinstance(value, complex) and any(kind.admits(value.real) for kind in kinds):
+        raise Unmapped(f"a complex number for {name} is not mapped")
+    wanted = " or ".join(dict.fromkeys(kind.description for kind in kinds))
+    raise Error(f"{name} must be {wanted}, not {format_value(value):.80}")
 
 
 def integers(name: str, value: Any) -> list[int]:

@@ -1,21 +1,43 @@
 """The builder that mappers write to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cinn_like.checking import generate_feeds
-from cinn_like.ir import Error, Program, Variable, require
-from cinn_like.ir.dtypes import Array, DType, accumulator, as_dtype, is_float
-from cinn_like.ops import Domain, NetBuilder, between, checked_axis
+from cinn_like.ir import Error, Program, TensorType, Variable, require
+from cinn_like.ir.dtypes import (
+    BOOL,
+    COMPLEX128,
+    FLOAT8S,
+    Array,
+    DType,
+    accumulator,
+    as_dtype,
+    dtype_names,
+    is_complex,
+    is_integral,
+    join_parts,
+    part_dtype,
+)
+from cinn_like.ops import Domain, NetBuilder, between, checked_axis, ordinary
+from ._partial import PARTIAL, MissingDType, naming_gaps
 from ._refusals import Skipped
 
 #: XLA takes minutes over a program with many more.
 MAX_RESULTS = 4096
 
 
+def _often_false(rng: np.random.Generator, x: TensorType) -> Array:
+    """Each part of a complex number is 0 by itself, so that a test of only one part shows."""
+    if is_complex(x.dtype):
+        return join_parts(*(_often_false(rng, TensorType(part_dtype(x.dtype), x.shape)) for _ in range(2)))
+    return np.where(rng.random(x.shape) < 0.6, x.dtype.type(0), ordinary(rng, x))
+
+
+@naming_gaps
 class Graph(NetBuilder):
     """The ops, shorthands that add no node where none is needed, and the data that makes a call legal."""
 
@@ -51,14 +73,18 @@ class Graph(NetBuilder):
         chosen = {x.name: self._domains[x.name](rng, x.type) for x in program.used_inputs if x.name in self._domains}
         return chosen if len(chosen) == len(program.used_inputs) else generate_feeds(program, rng) | chosen
 
-    def filled(self, shape: Sequence[int], value: float | str | Variable, dtype: DType) -> Variable:
+    def filled(self, shape: Sequence[int], value: complex | str | Variable, dtype: DType) -> Variable:
         """A tensor for `value` has one element."""
         self.require_room(shape)
         if isinstance(value, Variable):
             return self.broadcast(self.shaped(self.to(value, dtype), []), shape)
+        if isinstance(value, complex):  # which no op takes as an attribute
+            if not is_complex(dtype):
+                return self.filled(shape, bool(value) if dtype == BOOL else value.real, dtype)
+            return self.complex(*(self.filled(shape, part, part_dtype(dtype)) for part in (value.real, value.imag)))
         return self.fill_constant(shape, value, dtype=dtype)
 
-    def like(self, x: Variable, value: float | Variable) -> Variable:
+    def like(self, x: Variable, value: complex | Variable) -> Variable:
         """`value` at rank 0 in the dtype of `x`."""
         return self.filled([], value, x.dtype)
 
@@ -66,6 +92,8 @@ class Graph(NetBuilder):
         """What NumPy makes of nested lists of numbers and tensors."""
         if isinstance(value, Variable):
             return value
+        if isinstance(value, complex):
+            return self.filled([], value, COMPLEX128)
         if not isinstance(value, list | tuple):
             require(isinstance(value, int | float), f"{value!r:.40} cannot be an element of a tensor")
             return self.constant(value)
@@ -75,7 +103,13 @@ class Graph(NetBuilder):
             return self.constant(value)
         except Error:
             parts = [self.literal(item) for item in value]
-        dtype = as_dtype(np.result_type(*(part.dtype for part in parts)))
+        dtypes = [part.dtype for part in parts]
+        if small := [dtype for dtype in dtypes if dtype in FLOAT8S]:
+            raise MissingDType(small[0], "a list of such tensors is not made into one")
+        try:
+            dtype = as_dtype(np.result_type(*dtypes))
+        except TypeError:
+            raise Error(f"the elements of a list have no common dtype: {dtype_names(tuple(dtypes))}") from None
         whole = self.stacked([self.to(part, dtype) for part in parts], 0)
         self._parts[whole] = parts
         return whole
@@ -83,9 +117,28 @@ class Graph(NetBuilder):
     def to(self, x: Variable, dtype: DType | None) -> Variable:
         if dtype is None or x.dtype == dtype:
             return x
-        if x.dtype.kind in "iu" and is_float(dtype):
+        if dtype == BOOL and is_complex(x.dtype):
+            return self.truth(x)
+        if x.dtype.kind in "iu" and not is_integral(dtype):
             self.draw(x, between(-99, 99))  # arithmetic on integers of every length would overflow
         return self.cast(x, dtype)
+
+    def truth(self, x: Variable) -> Variable:
+        """x != 0. A cast would look only at the real part of a complex number."""
+        if x.dtype == BOOL:
+            return x
+        self.draw(x, _often_false)
+        return self.not_equal(x, self.like(x, 0))
+
+    def logical(self, x: Variable) -> Variable:
+        """x as the logical ops take it."""
+        return self.truth(x) if x.dtype in PARTIAL else x
+
+    def by_parts(self, function: Callable[..., Variable], *xs: Variable) -> Variable:
+        """A `function` that treats the real and the imaginary parts alike, applied to each by itself."""
+        if not is_complex(xs[0].dtype):
+            return function(*xs)
+        return self.complex(function(*map(self.real, xs)), function(*map(self.imag, xs)))
 
     def widened(self, x: Variable) -> Variable:
         """Paddle's kernels work on 16-bit floats in float32, and round once."""

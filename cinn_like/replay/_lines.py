@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from cinn_like.ir import Error
-from cinn_like.ir.dtypes import ALL, short_name
+from cinn_like.ir.dtypes import EVERY, short_name
 from ._syntax import MAX_LENGTH, STRING
 
 _UP_TO_COMMENT = re.compile(rf"""(?:[^#"']++|{STRING})*+""")
 #: Spaces, unless they part two words, and trailing commas.
 _LAYOUT = re.compile(rf"({STRING}|(?<=[\w.])\s++(?=[\w.]))|\s++|(?<=[^\s,(\[]),(?=\s*+[)\]])")
 _API = re.compile(r"[\w.]*", re.ASCII)
-_SHORT_NAMES = {dtype.name: short_name(dtype) for dtype in ALL}
+_SHORT_NAMES = {dtype.name: short_name(dtype) for dtype in EVERY}
 _DTYPE = re.compile(rf"\b({'|'.join(_SHORT_NAMES)})\b")
 
 

@@ -27,4 +27,4 @@ def verdict_for(refusal: Error) -> Verdict:
         Skipped: Verdict.SKIPPED,
         TooLarge: Verdict.SKIPPED,
     }
-    return verdicts.get(type(refusal), Verdict.ILLEGAL)
+    return next((verdict for kind, verdict in verdicts.items() if isinstance(refusal, kind)), Verdict.ILLEGAL)

@@ -11,6 +11,7 @@ import numpy as np
 
 from cinn_like.checking import Result, Verdict, generate_cotangents
 from cinn_like.ir import Error, Job, require, require_size
+from cinn_like.ops import OPS
 from cinn_like.running import RunFlags, Task, flag
 from ._lines import Line
 from ._refusals import verdict_for
@@ -44,7 +45,8 @@ def _translation(line: Line, flags: ReplayFlags) -> Translation:
 def _job(translation: Translation, flags: ReplayFlags) -> Job:
     program, rng = translation.program, np.random.default_rng(translation.graph.seed)
     feeds = translation.graph.feeds(program, rng)
-    return Job(program, feeds, cotangents=generate_cotangents(program, rng) if flags.grad else {})
+    grad = flags.grad and all(OPS[node.op].has_gradient for node in program.nodes)
+    return Job(program, feeds, cotangents=generate_cotangents(program, rng) if grad else {})
 
 
 @dataclass

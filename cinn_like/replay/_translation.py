@@ -3,7 +3,6 @@
 import importlib
 import itertools
 import pkgutil
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from . import mappers
 from ._arguments import dtype_named
 from ._graph import Graph
 from ._mapper import MAPPERS
+from ._partial import MissingDType
 from ._refusals import Unmapped
 from ._syntax import Call, DTypeName, Tensor, Unrecorded
 
@@ -21,7 +21,6 @@ for _module in pkgutil.iter_modules(mappers.__path__, f"{mappers.__name__}."):
 REPLAY_MAX_ELEMENTS = 2**24
 
 _PADDLE_MAX_RANK = 9
-_FOREIGN_DTYPE = re.compile(r"complex(64|128)|float8_\w+")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,10 @@ def translate(call: Call, max_elements: int = REPLAY_MAX_ELEMENTS, seed: int = 0
     _each_leaf(_require_mapped, arguments)
     values = _each_leaf(declare, arguments)
     keywords = dict(zip(call.kwargs, values[len(call.args) :], strict=True))
-    results = MAPPERS[call.api](g, values[: len(call.args)], keywords)
+    try:
+        results = MAPPERS[call.api](g, values[: len(call.args)], keywords)
+    except MissingDType as gap:
+        raise Unmapped(f"{call.api} {gap}") from None
     for result in results:
         _require_rank(result.rank)
 
@@ -75,10 +77,6 @@ def _require_mapped(value: Any) -> None:
     match value:
         case Tensor(dtype=name) | DTypeName(name):
             dtype_named(name)
-        case str() if _FOREIGN_DTYPE.fullmatch(value):
-            dtype_named(value)
-        case complex():
-            raise Unmapped("complex numbers are not mapped")
         case Unrecorded():
             raise Unmapped("an array that the trace did not record is not mapped")
 

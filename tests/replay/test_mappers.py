@@ -17,8 +17,8 @@ from cinn_like.replay._refusals import verdict_for
 
 def line(call):
     """`f32[2,3]` stands for a tensor, and `i64[]` for another."""
-    kinds = dict(f="float", i="int")
-    call = re.sub(r"\b([fi])(\d+)(\[[\d,]*\])", lambda m: f'Tensor({m[3]},"{kinds[m[1]]}{m[2]}")', call)
+    kinds = dict(f="float", i="int", c="complex")
+    call = re.sub(r"\b([fic])(\d+)(\[[\d,]*\])", lambda m: f'Tensor({m[3]},"{kinds[m[1]]}{m[2]}")', call)
     return "paddle." + re.sub(r"\bbool(\[[\d,]*\])", r'Tensor(\1,"bool")', call)
 
 
@@ -74,6 +74,28 @@ MEANINGS = {
     "nn.functional.avg_pool2d(f64[1,1,4,4], 2)": lambda x: x.reshape(1, 1, 2, 2, 2, 2).mean((3, 5)),
     "nn.functional.linear(f64[0,3], f64[3,2], f64[2])": lambda x, w, b: x @ w + b,
     "nn.functional.linear(f64[2,0], f32[0,2])": lambda x, w: np.zeros((2, 2), "float32"),
+    "Tensor.__rmul__(f64[3], complex(0.0,2.0))": lambda x: 2j * x,
+    "Tensor.__sub__(f64[3], c64[3])": np.subtract,
+    "Tensor.__truediv__(c64[3], 2)": lambda x: x / 2,
+    "multiply(i64[3], c64[3])": lambda x, y: (x * y).astype("complex64"),
+    "add(c64[3], c128[])": lambda x, y: x + y.astype("complex64"),
+    "equal(f32[40], 1+2j)": lambda x: x == 1 + 2j,
+    "Tensor.__matmul__(f32[2,3], c64[3])": np.matmul,
+    "mean(c128[2,3], 1)": lambda x: x.mean(1),
+    "full(list[2], 1.5+2.5j)": lambda: np.full(2, 1.5 + 2.5j),
+    "logical_xor(c64[40], i8[40])": np.logical_xor,
+    "logical_not(c64[40])": np.logical_not,
+    "any(c64[40,1], 1)": lambda x: x.any(1),
+    "cast(c64[40], 'bool')": lambda x: x != 0,
+    "Tensor.__setitem__(c64[4], list[3,0,], 2j)": lambda x: assigned(x, [3, 0], 2j),
+    "complex(f32[2,1], f32[3])": lambda x, y: x + 1j * y,
+    "imag(c128[3])": np.imag,
+    "conj(c64[3])": np.conj,
+    "log1p(f32[9])": np.log1p,
+    "expm1(i32[9])": lambda x: np.expm1(x).astype("float32"),
+    "nextafter(f32[2,3], f32[3])": np.nextafter,
+    "cumsum(i32[2,3])": np.cumsum,
+    "cumprod(f64[2,3], dim=0)": lambda x: x.cumprod(0),
     "linalg.cholesky(f64[3,3], True)": lambda x: np.linalg.cholesky(x, upper=True),
     "linalg.cond(f64[3,3], 1)": lambda x: np.linalg.cond(x, 1),
 }
@@ -97,6 +119,27 @@ def test_every_mapper_has_an_example_whose_data_is_legal():
         assert result.left_out <= result.judged or "empty" in example.api, example.text
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "float8_e4m3fn"])
+def test_no_example_becomes_illegal_in_a_dtype_that_only_some_ops_take(dtype):
+    for example in read_lines(EXAMPLES):
+        if "complex" not in example.text and not example.api.endswith("where"):  # whose number is a float32
+            try:
+                job = job_for(re.sub("float(32|64)", dtype, example.text), dict(grad=True))
+            except cl.Error as refusal:
+                assert verdict_for(refusal) == "unsupported", f"{example.text}: {refusal}"
+            else:
+                cl.evaluate(job.program, job.feeds)
+
+
+def test_the_data_for_a_truth_has_each_part_zero_by_itself():
+    x = job_for(line("logical_not(c64[40])"), {}).feeds["x0"]
+    assert len(set(zip(x.real == 0, x.imag == 0, strict=True))) == 4
+
+
+def test_an_op_without_a_gradient_is_checked_forwards_only():
+    assert not job_for(line("nextafter(f32[2], f32[2])"), dict(grad=True)).cotangents
+
+
 def test_data_follows_from_the_line_and_the_seed():
     first, again, other = (job_for(line("abs(f32[9])"), dict(seed=seed)).feeds["x0"].tolist() for seed in (0, 0, 1))
     assert first == again != other
@@ -111,7 +154,14 @@ def test_data_follows_from_the_line_and_the_seed():
         ("max(f32[0,3], 0)", "illegal", "size 0"),
         ("abs(f32[2], axes=1)", "illegal", "axes"),
         ("einsum('ii', f32[2,2])", "unsupported", "paddle.einsum is not mapped"),
-        ('abs(Tensor([2],"complex64"))', "unsupported", "complex64"),
+        ('abs(Tensor([2],"int4"))', "unsupported", "int4"),
+        ("prod(c64[2])", "unsupported", "paddle.prod on complex64 is not mapped: the op reduce_prod does not take it"),
+        ("standard_normal(list[2], 'complex64')", "unsupported", "gaussian_random"),
+        ("var(c64[2])", "unsupported", "for real numbers"),
+        ("dot(c64[2], f32[2])", "unsupported", "does not mix"),
+        ("scale(f32[2], 2j)", "unsupported", "a complex number for scale"),
+        ("multiply(c64[2], c64[3])", "illegal", "broadcast"),
+        ('add(Tensor([2],"float8_e5m2"), f32[])', "illegal", "not promoted"),
         ("abs(f32[100000,100000,100000])", "skipped", "--max-elements"),
         ("outer(f32[1000000], f32[1000000])", "skipped", "--max-elements"),
         ("reshape(f32[2,3], i64[2])", "skipped", "does not record"),

@@ -17,7 +17,7 @@ import sys
 if "cinn_like.xla._serve" in sys.orig_argv:
     import jax
     from cinn_like.xla._lowering import lowering
-    lowering.functions["sin"] = lambda x: jax.lax.sin(jax.lax.stop_gradient(x))
+    lowering("sin")(lambda x: jax.lax.sin(jax.lax.stop_gradient(x)))
 """
 
 
@@ -56,6 +56,19 @@ def test_grad_finds_a_wrong_backward_pass_that_diff_and_repro_then_show(cinn_lik
     cinn_like("repro", "backward", record["id"], "--output=repro.py", path=tmp_path)
     ran = python(tmp_path / "repro.py", cwd=tmp_path)
     assert ran.returncode == 1 and "gradient of %x0: 5 of 5 elements differ" in ran.stdout
+
+
+def test_complex_and_float8_lines_run_also_with_grad(cinn_like, results, tmp_path):
+    lines = [
+        'paddle.abs(Tensor([3],"complex64"))',
+        'paddle.Tensor.__mul__(Tensor([3],"float32"), complex(0.0,2.0))',
+        'paddle.mean(Tensor([0],"complex128"))',
+        'paddle.ones(list[2], "float8_e5m2")',
+    ]
+    cinn_like("replay", *(f"--config={line}" for line in lines), "--grad", "--report=r", "--jobs=1")
+    found = {record["id"].rpartition("__")[0]: record["verdict"] for record in results(tmp_path / "r")}
+    names = ["abs__c64", "mul__f32", "mean__c128", "ones__f8e5m2"]
+    assert found == {f"Replay.{name}": "pass" for name in names}
 
 
 def test_a_missing_file_is_one_line(cinn_like):

@@ -3,23 +3,45 @@
 import numpy as np
 
 from cinn_like.ir import Error, Variable, require
-from cinn_like.ir.dtypes import BOOL, FLOAT32, HALVES, INT64, DType, as_dtype, is_float
+from cinn_like.ir.dtypes import (
+    BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT8S,
+    FLOAT32,
+    FLOAT64,
+    HALVES,
+    INT64,
+    DType,
+    as_dtype,
+    is_complex,
+    is_float,
+    is_integral,
+    part_dtype,
+)
 from .._graph import Graph
+from .._partial import MissingDType
 
 
 def joined(a: DType, b: DType) -> DType:
-    """A float of any width holds any integer."""
+    """A float of any width holds any integer, and a complex number has parts as wide as the widest float."""
     if a == b:
         return a
+    require(a not in FLOAT8S and b not in FLOAT8S, f"{a} and {b} are not promoted: a float8 mixes with nothing")
+    if is_complex(a) or is_complex(b):
+        return COMPLEX128 if FLOAT64 in (part_dtype(a), part_dtype(b)) else COMPLEX64
     if is_float(a) and is_float(b):
         return FLOAT32 if a in HALVES and b in HALVES else max(a, b, key=lambda dtype: dtype.itemsize)
     return a if is_float(a) else b if is_float(b) else as_dtype(np.promote_types(a, b))
 
 
 def among_floats(x: Variable, y: Variable) -> DType:
-    """The strictest rule: only floats mix."""
-    if x.dtype != y.dtype and not (is_float(x.dtype) and is_float(y.dtype)):
-        raise Error(f"{x.dtype} and {y.dtype} are not promoted: only floats of different widths are")
+    """The strictest rule: floats mix with floats, and complex numbers with anything."""
+    mix = (is_float(x.dtype) and is_float(y.dtype)) or is_complex(x.dtype) or is_complex(y.dtype)
+    if x.dtype != y.dtype and not mix:
+        raise Error(
+            f"{x.dtype} and {y.dtype} are not promoted: only floats of different widths, and complex numbers, are"
+        )
     return joined(x.dtype, y.dtype)
 
 
@@ -30,31 +52,47 @@ def with_rank_0(x: Variable, y: Variable) -> DType:
 
 def as_arithmetic(x: Variable, y: Variable) -> DType:
     """As `with_rank_0`, but a tensor of rank 0 does not widen a larger one of its own kind."""
-    kinds = {"float" if is_float(dtype) else "bool" if dtype == BOOL else "integer" for dtype in (x.dtype, y.dtype)}
-    if len(kinds) == 1 and bool(x.rank) != bool(y.rank):
+    if _kind(x.dtype) == _kind(y.dtype) and bool(x.rank) != bool(y.rank):
         return x.dtype if x.rank else y.dtype
     return with_rank_0(x, y)
 
 
+def _kind(dtype: DType) -> str:
+    if dtype in FLOAT8S:
+        return dtype.name
+    return "complex" if is_complex(dtype) else "float" if is_float(dtype) else "bool" if dtype == BOOL else "integer"
+
+
 def floating(dtype: DType) -> DType:
-    return dtype if is_float(dtype) else FLOAT32
+    return FLOAT32 if is_integral(dtype) else dtype
 
 
-def operand_for(g: Graph, x: Variable, y: Variable | float) -> Variable:
+def operand_for(g: Graph, x: Variable, y: Variable | complex) -> Variable:
     """What an operator such as `+` makes of a Python number beside `x`."""
     if isinstance(y, Variable):
         return y
+    if isinstance(y, complex):
+        return g.filled([], y, joined(x.dtype, COMPLEX64))
     if isinstance(y, float):
         return g.filled([], y, floating(x.dtype))
     return g.filled([], y, INT64 if x.dtype == BOOL and not isinstance(y, bool) else x.dtype)
 
 
-def as_tensor(g: Graph, value: Variable | float) -> Variable:
+def as_tensor(g: Graph, value: Variable | complex) -> Variable:
     """What `paddle.to_tensor` makes of a Python number."""
     if isinstance(value, Variable):
         return value
+    if isinstance(value, complex):
+        return g.filled([], value, COMPLEX64)
     return g.filled([], value, FLOAT32 if isinstance(value, float) else BOOL if isinstance(value, bool) else INT64)
 
 
+def require_real(dtype: DType) -> None:
+    """For a mapper whose formula would mean something else on complex numbers."""
+    if is_complex(dtype):
+        raise MissingDType(dtype, "the mapper is for real numbers")
+
+
 def require_float(x: Variable) -> None:
+    require_real(x.dtype)
     require(is_float(x.dtype), f"x must be a float, not {x.dtype}")

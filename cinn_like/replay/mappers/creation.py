@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Variable, require
-from cinn_like.ir.dtypes import BOOL, FLOAT32, INT64, DType, accumulator, finfo, is_float, is_integral
+from cinn_like.ir.dtypes import BOOL, COMPLEX128, FLOAT32, INT64, DType, accumulator, finfo, is_integral
 from .._arguments import Ints, Scalar, Sizes
 from .._graph import Graph
 from .._mapper import maps
 from .._refusals import unrecorded
+from ._promotion import require_real
 
 
 def _or(dtype: DType | None, default: DType) -> DType:
@@ -29,15 +30,16 @@ def empty_like(g: Graph, x: Variable, dtype: DType | None = None) -> Variable:
 
 
 @maps("full")
-def full(g: Graph, shape: Ints, fill_value: Scalar | str, dtype: DType | None = None) -> Variable:
-    return g.filled(shape, fill_value, _or(dtype, BOOL if isinstance(fill_value, bool) else FLOAT32))
+def full(g: Graph, shape: Ints, fill_value: Scalar | complex | str, dtype: DType | None = None) -> Variable:
+    default = BOOL if isinstance(fill_value, bool) else COMPLEX128 if isinstance(fill_value, complex) else FLOAT32
+    return g.filled(shape, fill_value, _or(dtype, default))
 
 
 @maps("full_like")
-def full_like(g: Graph, x: Variable, fill_value: Scalar | str, dtype: DType | None = None) -> Variable:
+def full_like(g: Graph, x: Variable, fill_value: Scalar | complex | str, dtype: DType | None = None) -> Variable:
     dtype = _or(dtype, x.dtype)
     if x.size and dtype != BOOL and isinstance(fill_value, int | float) and abs(fill_value) < math.inf:
-        limits = finfo(dtype) if is_float(dtype) else np.iinfo(dtype)
+        limits = np.iinfo(dtype) if is_integral(dtype) else finfo(dtype)
         require(float(limits.min) <= fill_value <= float(limits.max), f"fill_value is out of range for {dtype}")
     return g.filled(x.shape, fill_value, dtype)
 
@@ -68,6 +70,7 @@ def arange(
     if is_integral(dtype):
         first, last, stride = map(int, given)
         return g.arange(first, last, stride, dtype)
+    require_real(dtype)
     # Paddle rounds all three to the dtype before it counts the elements.
     with np.errstate(all="ignore"):
         low, high, pace = np.array(given, float).astype(dtype).astype(accumulator(dtype))
@@ -78,4 +81,4 @@ def arange(
 
 @maps("assign")
 def assign(g: Graph, x: Any, output: Variable | None = None) -> Variable:
-    return g.identity(g.literal([x] if isinstance(x, int | float) else x))
+    return g.identity(g.literal([x] if isinstance(x, int | float | complex) else x))

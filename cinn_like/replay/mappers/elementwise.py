@@ -11,7 +11,7 @@ from .._arguments import Scalar, Tensors
 from .._graph import Graph
 from .._mapper import MAPPERS, maps
 from .._refusals import Unmapped, unrecorded
-from ._promotion import among_floats, as_tensor, require_float
+from ._promotion import among_floats, as_tensor, require_float, require_real
 
 
 @maps("scale")
@@ -73,7 +73,7 @@ def add_n(g: Graph, inputs: Variable | Tensors) -> Variable:
 
 @maps("where")
 def where(
-    g: Graph, condition: Variable, x: Variable | float | None = None, y: Variable | float | None = None
+    g: Graph, condition: Variable, x: Variable | complex | None = None, y: Variable | complex | None = None
 ) -> Variable | list[Variable]:
     if x is None or y is None:
         require(x is None and y is None, "x and y must be given together")
@@ -87,7 +87,7 @@ def where(
 
 
 @maps("masked_fill")
-def masked_fill(g: Graph, x: Variable, mask: Variable, value: Variable | float) -> Variable:
+def masked_fill(g: Graph, x: Variable, mask: Variable, value: Variable | complex) -> Variable:
     shape = broadcast_shape(x.shape, mask.shape)
     value = value if isinstance(value, Variable) else g.like(x, value)
     if value.size == 1 or math.prod(shape) == 0:
@@ -108,11 +108,12 @@ def isclose(
     g: Graph, x: Variable, y: Variable, rtol: Scalar = 1e-5, atol: Scalar = 1e-8, equal_nan: bool = False
 ) -> Variable:
     require(x.shape == y.shape, "x and y must have one shape")
+    for tolerance in (rtol, atol):
+        if isinstance(tolerance, Variable):
+            require_real(tolerance.dtype)
+            g.draw(tolerance, between(0.5, 1))
     require(_is_float(rtol) and _is_float(atol), "rtol and atol must be floats")
     if not isinstance(rtol, Variable) and not isinstance(atol, Variable):
         return g.isclose(x, y, rtol, atol, equal_nan)
-    for tolerance in (rtol, atol):
-        if isinstance(tolerance, Variable):
-            g.draw(tolerance, between(0.5, 1))
     tolerated = g.add(g.like(x, atol), g.multiply(g.like(x, rtol), g.abs(y)))
     return g.less_equal(g.abs(g.subtract(x, y)), tolerated)

@@ -78,7 +78,7 @@ def index_select(g: Graph, x: Variable, index: Any, axis: Any = 0) -> Variable:
 
 @maps("gather_nd")
 def gather_nd(g: Graph, x: Variable, index: Variable) -> Variable:
-    result = g.gather_nd(x, index)
+    result = g.by_parts(lambda part: g.gather_nd(part, index), x)
     _addressing(g, index, addressed := x.shape[: index.shape[-1]])
     return g.empty(result.shape, x.dtype) if 0 in addressed and index.size else result
 

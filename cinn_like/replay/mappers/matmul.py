@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from cinn_like.ir import Variable, require
-from cinn_like.ir.dtypes import FLOATS
+from cinn_like.ir.dtypes import FLOATS, is_complex, is_integral
 from cinn_like.ops import checked_axes, terms
 from .._arguments import integers
 from .._graph import Graph
@@ -14,8 +14,21 @@ from ._promotion import among_floats
 from .binary import plus
 
 
+def _promoted(g: Graph, x: Variable, y: Variable) -> tuple[Variable, Variable]:
+    """A product promotes its operands only if one is complex."""
+    if not (is_complex(x.dtype) or is_complex(y.dtype)):
+        return x, y
+    require(
+        0 in (x.size, y.size) or not (is_integral(x.dtype) or is_integral(y.dtype)),
+        "a complex factor does not mix with an integer or a bool",
+    )
+    dtype = among_floats(x, y)
+    return g.to(x, dtype), g.to(y, dtype)
+
+
 @maps("matmul")
 def matmul(g: Graph, x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False) -> Variable:
+    x, y = _promoted(g, x, y)
     sizes = list(itertools.zip_longest(x.shape[-3::-1], y.shape[-3::-1], fillvalue=1))[::-1]
     # With no elements, Paddle compares neither the dtypes nor the batches.
     is_empty = 0 in (x.size, y.size)
@@ -28,11 +41,13 @@ def matmul(g: Graph, x: Variable, y: Variable, transpose_x: bool = False, transp
 
 @maps("__matmul__")
 def at(g: Graph, x: Variable, y: Variable) -> Variable:
+    x, y = _promoted(g, x, y)
     return matmul(g, x, g.to(y, x.dtype))
 
 
 @maps("__rmatmul__")
 def reflected_at(g: Graph, x: Variable, y: Variable) -> Variable:
+    x, y = _promoted(g, x, y)
     return matmul(g, g.to(y, x.dtype), x)
 
 
@@ -72,6 +87,7 @@ def tensordot(g: Graph, x: Variable, y: Variable, axes: Any = 2) -> Variable:
     of_x, of_y = checked_axes(named[0], x.rank), checked_axes(named[1], y.rank)
     g.draw(x, terms)
     g.draw(y, terms)
+    x, y = _promoted(g, x, y)
     for a, b in zip(of_x, of_y, strict=True):
         n, m = x.shape[a], y.shape[b]
         require(n == m or 1 in (n, m), f"axis {a} of x has size {n} and axis {b} of y {m}; they must be equal or 1")

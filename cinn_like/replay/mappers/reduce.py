@@ -8,7 +8,7 @@ from cinn_like.ops import between, checked_axes, checked_axis
 from .._arguments import Ints
 from .._graph import Graph
 from .._mapper import maps
-from ._promotion import floating
+from ._promotion import floating, require_real
 
 
 def _axes(x: Variable, axis: list[int] | None) -> list[int]:
@@ -36,7 +36,7 @@ def sum_(
     elif x.size == 0 and dtype != INT64:  # Paddle forgets to convert
         dtype = x.dtype
     if dtype == BOOL:
-        return g.reduce_any(x, _axes(x, axis), keepdim)
+        return g.reduce_any(g.logical(x), _axes(x, axis), keepdim)
     return g.reduce_sum(x if (x.dtype, dtype) == (BOOL, INT64) else g.to(x, dtype), _axes(x, axis), keepdim)
 
 
@@ -52,7 +52,7 @@ def prod(
 def _truth(name: str) -> None:
     @maps(name)
     def mapper(g: Graph, x: Variable, axis: Ints | None = None, keepdim: bool = False) -> Variable:
-        result: Variable = getattr(g, f"reduce_{name}")(x, _axes(x, axis), keepdim)
+        result: Variable = getattr(g, f"reduce_{name}")(g.logical(x), _axes(x, axis), keepdim)
         return result
 
 
@@ -98,8 +98,9 @@ def mean(
     if is_integral(x.dtype):
         g.draw(x, between(-999, 999))
     total = g.reduce_sum(g.widened(x), axes, keepdim)
-    count = _count(x, axes) if is_float(x.dtype) else max(_count(x, axes), 1)
-    return g.to(g.divide(total, g.like(total, count)), x.dtype)
+    count = max(_count(x, axes), 1) if is_integral(x.dtype) else _count(x, axes)
+    # By parts, since a complex quotient by 0 is unspecified and the mean of nothing is NaN.
+    return g.to(g.by_parts(lambda part: g.divide(part, g.like(part, count)), total), x.dtype)
 
 
 @maps("var")
@@ -112,6 +113,7 @@ def var(
     *,
     correction: float = 1,
 ) -> Variable:
+    require_real(x.dtype)
     require(unbiased is None or correction == 1, "unbiased and correction cannot both be given")
     g.draw(x, between(-9, 9))
     wide, axes = g.widened(x), _axes(x, axis)

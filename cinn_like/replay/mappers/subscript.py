@@ -45,7 +45,7 @@ def getitem(g: Graph, x: Variable, index: Any) -> Variable:
 
 
 @maps("__setitem__")
-def setitem(g: Graph, x: Variable, index: Any, value: Variable | float) -> Variable:
+def setitem(g: Graph, x: Variable, index: Any, value: Variable | complex) -> Variable:
     subscript = _read(g, x, index)
     value = g.to(value, x.dtype) if isinstance(value, Variable) else g.like(x, value)
     if value.size == 0 and (subscript.masks or subscript.arrays or x.size == 0 or math.prod(subscript.view)):
@@ -59,7 +59,8 @@ def setitem(g: Graph, x: Variable, index: Any, value: Variable | float) -> Varia
         updates = g.shaped(_fitted(g, value, places.shape), [places.size])
         if x.size == 0:
             return g.identity(x)
-        return g.shaped(g.scatter_assign(g.shaped(x, [x.size]), updates, g.shaped(places, [places.size])), x.shape)
+        line, listed = g.shaped(x, [x.size]), g.shaped(places, [places.size])
+        return g.shaped(g.by_parts(lambda old, new: g.scatter_assign(old, new, listed), line, updates), x.shape)
     elif x.size == 0:
         return g.identity(x)
     else:
@@ -161,7 +162,7 @@ def _pick(g: Graph, x: Variable, arrays: dict[int, Variable], strict: bool = Tru
     others = [axis for axis in range(x.rank) if axis not in arrays]
     dtype = arrays[axes[0]].dtype if len(arrays) == 1 else INT64
     coordinates = g.stacked([g.broadcast(g.to(index, dtype), shape) for index in arrays.values()], -1)
-    picked = g.gather_nd(g.permuted(x, axes + others), coordinates)
+    picked = g.by_parts(lambda part: g.gather_nd(part, coordinates), g.permuted(x, axes + others))
     if math.prod(shape) and not all(x.shape[axis] for axis in axes):
         require(not strict or not picked.size, "an axis of size 0 has no index")
         picked = g.empty(picked.shape, x.dtype)

@@ -1,7 +1,7 @@
 """Functions of one tensor, element by element."""
 
 from cinn_like.ir import Variable, require
-from cinn_like.ir.dtypes import BOOL, INT32, DType, is_integral
+from cinn_like.ir.dtypes import BOOL, INT32, DType, is_complex, is_integral
 from cinn_like.ops import Domain, between
 from .._graph import Graph
 from .._mapper import maps
@@ -26,7 +26,7 @@ def _to_float(op: str, integers: Domain, *other_names: str) -> None:
         return result
 
 
-for _op in ("ceil", "floor", "sign", "logical_not"):
+for _op in ("ceil", "floor", "sign"):
     _same_dtype(_op)
 _same_dtype("abs", "abs", "__abs__")
 _same_dtype("bitwise_not", "bitwise_not", "bitwise_invert", "__invert__")
@@ -35,9 +35,9 @@ _same_dtype("is_finite", "isfinite")
 _same_dtype("is_inf", "isinf")
 _same_dtype("is_nan", "isnan")
 
-for _op in ("asinh", "atan", "cos", "cosh", "erf", "exp", "sin", "sinh", "tan"):
+for _op in ("asinh", "atan", "cos", "cosh", "erf", "exp", "expm1", "sin", "sinh", "tan"):
     _to_float(_op, between(-9, 9))
-for _op in ("acosh", "log", "log10", "log2", "reciprocal", "rsqrt", "sqrt"):
+for _op in ("acosh", "digamma", "lgamma", "log", "log10", "log2", "reciprocal", "rsqrt", "sqrt"):
     _to_float(_op, between(1, 99))
 for _op in ("acos", "asin", "atanh"):
     _to_float(_op, between(-1, 1))
@@ -47,7 +47,12 @@ for _op in ("sigmoid", "tanh"):
 
 @maps("cast", "astype")
 def cast(g: Graph, x: Variable, dtype: DType) -> Variable:
-    return g.cast(x, dtype)
+    return g.truth(x) if dtype == BOOL and is_complex(x.dtype) else g.cast(x, dtype)
+
+
+@maps("logical_not")
+def logical_not(g: Graph, x: Variable) -> Variable:
+    return g.logical_not(g.logical(x))
 
 
 @maps("neg", "__neg__")
@@ -81,15 +86,14 @@ def square(g: Graph, x: Variable) -> Variable:
     return g.multiply(x, x)
 
 
-@maps("expm1")
-def expm1(g: Graph, x: Variable) -> Variable:
-    g.draw(x, between(-4, 4))
-    wide = g.widened(g.to(x, floating(x.dtype)))
-    return g.to(g.subtract(g.exp(wide), g.like(wide, 1)), floating(x.dtype))
+@maps("erfinv")
+def erfinv(g: Graph, x: Variable) -> Variable:
+    if is_integral(x.dtype):
+        g.draw(x, between(-1, 1))
+    return g.erf_inv(g.to(x, floating(x.dtype)))
 
 
 @maps("log1p")
 def log1p(g: Graph, x: Variable) -> Variable:
     g.draw(x, between(-0.9, 9))
-    wide = g.widened(g.to(x, floating(x.dtype)))
-    return g.to(g.log(g.add(wide, g.like(wide, 1))), floating(x.dtype))
+    return g.log1p(g.to(x, floating(x.dtype)))

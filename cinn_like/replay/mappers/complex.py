@@ -1,0 +1,28 @@
+"""Complex numbers put together, and taken apart."""
+
+from cinn_like.ir import Variable
+from cinn_like.ir.dtypes import is_complex
+from cinn_like.ops import broadcast_shape
+from .._graph import Graph
+from .._mapper import maps
+
+
+@maps("complex")
+def complex_(g: Graph, real: Variable, imag: Variable) -> Variable:
+    shape = broadcast_shape(real.shape, imag.shape)
+    return g.complex(g.broadcast(real, shape), g.broadcast(imag, shape))
+
+
+@maps("real")
+def real(g: Graph, x: Variable) -> Variable:
+    return g.real(x)
+
+
+@maps("imag")
+def imag(g: Graph, x: Variable) -> Variable:
+    return g.imag(x)
+
+
+@maps("conj")
+def conj(g: Graph, x: Variable) -> Variable:
+    return g.conj(x) if is_complex(x.dtype) else g.identity(x)
