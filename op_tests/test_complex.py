@@ -45,10 +45,16 @@ def moduli(name, least, most):
 
 
 TINY, MODERATE, HUGE = moduli("tiny", -0.9, -8), moduli("moderate", -8, 6), moduli("huge", 6, 0.9)
-#: One part is far smaller than the other, so that the number lies next to a branch cut, on either side.
-NEAR_AXES = Data(
-    "near_axes", lambda rng, x: ((x.real + 1e-5j * x.imag) * 1j ** rng.integers(4, size=x.shape)).astype(x.dtype)
-)
+REAL = Data("real", lambda _, x: x.real.astype(x.dtype))
+
+
+def _half_near_axes(rng, usual):
+    """There one part is far smaller than the other, so that the number lies next to a branch cut, on either side."""
+    near = (usual.real + 1e-5j * usual.imag) * 1j ** rng.integers(4, size=usual.shape)
+    return np.where(rng.random(usual.shape) < 0.5, near, MODERATE.make(rng, usual)).astype(usual.dtype)
+
+
+MODERATE_OR_NEAR_AXES = Data("moderate_or_near_axes", _half_near_axes)
 
 
 def transforms(*shapes, axes=1):
@@ -105,9 +111,12 @@ class TestComplexAttr(OpTest):
 
 class TestComplexValues(OpTest):
     near_1 = cases(
-        ops=GROWING + TAME, dtypes=COMPLEX, x=[tensor(4099).of(data) for data in (TINY, MODERATE, NEAR_AXES)]
+        ops=GROWING + TAME, dtypes=COMPLEX, x=[tensor(4099).of(TINY), tensor(4099).of(MODERATE_OR_NEAR_AXES)]
     )
     huge = cases(ops=[*TAME, "tan", "tanh"], dtypes=COMPLEX, x=tensor(4099).of(HUGE))
+    real_axis = cases(
+        ops=["log", "log1p", "sqrt", "rsqrt"], dtypes=COMPLEX, x=[PLAIN.of(REAL), PLAIN.of(REAL).constant()]
+    )
     arithmetic = cases(ops=ARITHMETIC, dtypes=COMPLEX, x=[LONG.of(TINY), LONG.of(HUGE)], y=LONG.of(MODERATE))
     quotients = cases(alike("x y", [tensor(4099).of(TINY), tensor(4099).of(HUGE)]), ops="divide", dtypes=COMPLEX)
     special_pairs = cases(
@@ -124,8 +133,8 @@ class TestComplexValues(OpTest):
 
 
 class TestComplexConstant(OpTest):
-    functions = cases(ops=PARTS + GROWING + TAME, dtypes=["complex64"], x=PLAIN.constant())
-    of_two = cases(ops=OF_TWO, dtypes=["complex64"], x=[PLAIN, PLAIN.constant()], y=PLAIN.constant())
+    functions = cases(ops=PARTS + GROWING + TAME, dtypes=COMPLEX, x=PLAIN.constant())
+    of_two = cases(ops=OF_TWO, dtypes=COMPLEX, x=[PLAIN, PLAIN.constant()], y=PLAIN.constant())
     real_numbers = cases(
         ops=["multiply", "divide", "pow"],
         dtypes=["complex64"],

@@ -136,6 +136,7 @@ class TestContractionDtype(OpTest):
 
 class TestContractionAttr(OpTest):
     axes = cases(list(map(dot, ARRANGEMENTS)), ops="dot_general", dtypes=["float32", "int32"])
+    complex_axes = cases(list(map(dot, ARRANGEMENTS[::2])), ops="dot_general", dtypes=["complex64"])
     ones = cases([dot("bik,bkj", **{axis: 1}) for axis in "bikj"], ops="dot_general", dtypes=F32)
     types = cases(
         [dot("ik,kj", pair, i=9, k=67, j=7) | dict(result_dtype=result) for *pair, result in WIDER],
@@ -163,7 +164,7 @@ class TestContractionAttr(OpTest):
     grouped_geometries = cases(GROUPS[:4], one_of(GEOMETRIES[:8]), ops="convolution", dtypes=F32)
     volumes = cases(
         ops="convolution",
-        dtypes=F32,
+        dtypes=WIDE_FLOATS,
         x=tensor(2, 5, 6, 7, 3),
         w=tensor(2, 3, 2, 3, 4),
         dimension_numbers="b012f_012io->b012f",

@@ -140,11 +140,13 @@ class TestControlShape(OpTest):
 
 
 class TestControlDtype(OpTest):
-    loops = cases(ops="while_loop", dtypes=EVERY, carry=(PLAIN, PLAIN, at(0)), cond=below_3, body=swapping)
+    loops = cases(
+        ops="while_loop", dtypes=EVERY, carry=(PLAIN.of(sprinkled(0.5)), PLAIN, at(0)), cond=below_3, body=swapping
+    )
     branches = cases(ops="case", dtypes=EVERY, index=at(0), branches=(first, second), operands=(PLAIN, PLAIN))
     scans = cases([scanned(tensor(67))], ops="scan", dtypes=EVERY, body=delaying)
     composites = cases(ops="composite", dtypes=EVERY, operands=(PLAIN, PLAIN), decomposition=first, name="my.flip")
-    barriers = cases(ops="optimization_barrier", dtypes=EVERY, operands=(PLAIN, i8(3)))
+    barriers = cases(ops="optimization_barrier", dtypes=EVERY, operands=(PLAIN.of(sprinkled(0.5)), i8(3)))
 
 
 class TestControlAttr(OpTest):
@@ -305,6 +307,17 @@ class TestControlConstant(OpTest):
     def test_counted_to_the_limit(self, b, op, **loop):
         return counted_loop(b, op, **loop)
 
+    # More trips than a byte can count.
+    @cases(
+        [dict(start=0, step=1, bound=259, compare="less_than")],
+        ops="while_loop",
+        dtypes=["int32"],
+        x=tensor(5),
+        counter=["int32", "uint16"],
+    )
+    def test_counted_far(self, b, op, **loop):
+        return counted_loop(b, op, **loop)
+
     folded_loops = cases(
         ops="while_loop", carry=tuple(x.constant() for x in (PLAIN, PLAIN, at(0))), cond=below_3, body=swapping
     )
@@ -323,7 +336,11 @@ class TestControlConstant(OpTest):
         reverse=[False, True],
     )
     composites = cases(
-        ops="composite", operands=(PLAIN.constant(), PLAIN.constant()), decomposition=total, name="my.add"
+        ops="composite",
+        dtypes=WIDE_FLOATS,
+        operands=(PLAIN.constant(), PLAIN.constant()),
+        decomposition=total,
+        name="my.add",
     )
     barriers = cases(ops="optimization_barrier", operands=(PLAIN.constant(), PLAIN))
 

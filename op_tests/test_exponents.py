@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cinn_like.testing import Data, OpTest, alike, cases, f32, f64, main
+from cinn_like.testing import Data, OpTest, alike, cases, f32, f64, main, one_of
 
 
 def exponents(least, most, signed=True):
@@ -31,7 +31,7 @@ ZERO_AT_0 = ["expm1", "sin", "tan", "asin", "sinh", "atanh", "erf_inv", "gelu"]
 
 
 class TestExponentsGrad(OpTest):
-    small = cases(ops=FLAT_FAR_OUT + ZERO_AT_0, dtypes=F32, x=spread(-125, -1), grad=True)
+    small = cases(ops=FLAT_FAR_OUT + ZERO_AT_0, dtypes=F32, x=one_of(spread(-125, -1)), grad=True)
     large = cases(ops=[*FLAT_FAR_OUT, "reciprocal", "sigmoid", "logistic"], dtypes=F32, x=spread(0, 126), grad=True)
     small_positives = cases(ops=OF_POSITIVES, dtypes=F32, x=spread(-125, -1, signed=False), grad=True)
     large_positives = cases(

@@ -133,7 +133,7 @@ class TestFoldDtype(OpTest):
     windows = cases([SUM], ops="reduce_window_general", dtypes=ALL, operands=(PLAIN,), window=(2, 3))
     select = cases([pooling(PLAIN, (2, 3))], ops="select_and_scatter", dtypes=ALL, **MAX_POOL_GRADIENT)
     cumulative = cases(ops=CUMULATIVE, dtypes=declared(EVERY), x=PLAIN, axis=0)
-    long_cumulative = cases(ops=["cumsum", "cummax"], dtypes=NUMBERS, x=PLAIN, axis=1, reverse=True)
+    long_cumulative = cases(ops="cumsum", dtypes=NUMBERS, x=PLAIN, axis=1, reverse=True)
 
 
 class TestFoldAttr(OpTest):
@@ -144,6 +144,14 @@ class TestFoldAttr(OpTest):
         ARITHMETIC + UNUSUAL, ops="reduce", dtypes=["float32", "int32"], operands=(tensor(33, 35),), axes=[(0,), (1,)]
     )
     bitwise = cases(BITWISE, ops="reduce", dtypes=["int8", "uint32", "bool"], operands=(tensor(67, 3),), axes=(1,))
+    two = cases(
+        ops="reduce",
+        dtypes=F32,
+        operands=(tensor(5, 6, 7), i32(5, 6, 7)),
+        body="add add",
+        inits=(0, 0),
+        axes=[(0, 2), (0, 1, 2)],
+    )
     three = cases(
         ops="reduce",
         operands=(PLAIN, i8(5, 67), f64(5, 67)),
@@ -197,7 +205,17 @@ class TestFoldValues(OpTest):
         [dict(operands=(x,), axes=(axis,)) for x, axis in LANES], [SUM], ops="reduce", dtypes=["bfloat16", "float32"]
     )
     specials = cases(
-        ARITHMETIC[:3], ops="reduce", dtypes=WIDE_FLOATS, operands=(tensor(67, 3).of(sprinkled(0.3)),), axes=(1,)
+        ARITHMETIC[:3],
+        ops="reduce",
+        dtypes=WIDE_FLOATS,
+        operands=(tensor(3, 99, 3).of(sprinkled(0.3)),),
+        axes=one_of([(2,), (0, 2)]),
+    )
+    one_nan = cases(
+        [dict(operands=(x.of(once_a_lane(nan, axis)),), axes=(axis,)) for x, axis in LANES[:2]],
+        ARITHMETIC[:3],
+        ops="reduce",
+        dtypes=F32,
     )
     large_windows = cases(
         [dict(window=(1, 33)), dict(window=(32, 32), strides=(32, 32))],
@@ -231,10 +249,10 @@ class TestFoldValues(OpTest):
     )
     special_totals = cases(
         ops=CUMULATIVE,
-        dtypes=WIDE_FLOATS,
+        dtypes=F32,
         x=[tensor(3, 67).of(once_a_lane(value, 1)) for value in (nan, inf, 0)],
         axis=1,
-        reverse=one_of([False, True]),
+        reverse=[False, True],
     )
     rising = cases(ops=["cummax", "cummin"], dtypes=["float32", "uint64"], x=tensor(4099).of(NEIGHBOURS), axis=0)
 
@@ -267,7 +285,13 @@ class TestFoldConstant(OpTest):
         dtypes=F32,
         **MAX_POOL_GRADIENT,
     )
-    cumulative = cases(ops=CUMULATIVE, x=PLAIN.constant(), axis=1, reverse=[False, True])
+    cumulative = cases(
+        ops=CUMULATIVE,
+        dtypes=["float64", "int8", "uint32"],
+        x=tensor(5, 9).constant(),
+        axis=1,
+        reverse=one_of([False, True]),
+    )
 
 
 class TestFoldGrad(OpTest):

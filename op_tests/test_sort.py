@@ -172,6 +172,9 @@ class TestSortValues(OpTest):
         axis=0,
         comparator=two_keys,
     )
+    near_keys = cases(
+        ops="sort_general", dtypes=WIDE, operands=(tensor(259).of(NEIGHBOURS),), axis=0, comparator="less_than"
+    )
     long_and_stable = cases(
         ops="sort_general", dtypes=F32, operands=(tensor(16387), i32(16387)), axis=0, comparator="greater_than"
     )

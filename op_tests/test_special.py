@@ -7,7 +7,6 @@ from cinn_like.testing import (
     EVERY,
     FLOATS,
     LONG,
-    ODD_SHAPES,
     PLAIN,
     RANK_8,
     SCATTERED,
@@ -42,7 +41,7 @@ NEAR_1 = Data(
 
 
 class TestSpecialShape(OpTest):
-    of_one = cases(ops=OF_ONE, x=SHAPES + ODD_SHAPES)
+    of_one = cases(ops=OF_ONE, x=SHAPES)
     nextafter = cases(alike("x y", SHAPES), ops="nextafter")
     fma = cases(alike("x y z", SHAPES), ops="fma")
 

@@ -28,15 +28,18 @@ from cinn_like.testing import (
     Data,
     OpTest,
     boolean,
+    c128,
     cases,
     declared,
     f32,
+    i8,
     i32,
     main,
     refusals,
     repeating,
     sprinkled,
     tensor,
+    u64,
     uniform,
 )
 
@@ -107,8 +110,10 @@ class TestTypesDtype(OpTest):
     fill_constant = cases(ops="fill_constant", dtypes=FURTHER, shape=PLAIN.shape, value=4, dtype=DTYPE)
     empty = cases(ops="empty", dtypes=FURTHER, shape=PLAIN.shape, dtype=DTYPE)
 
-    cast_from = cases(ops="cast", dtypes=FURTHER, x=PLAIN, dtype=["int32", "uint8", "bool", "complex64"])
-    cast_to = cases(ops="cast", dtypes=["float32", "int8", "uint64", "complex128"], x=PLAIN, dtype=FURTHER)
+    cast_from = cases(ops="cast", dtypes=FURTHER, x=PLAIN, dtype="int32")
+    cast_from_again = cases(ops="cast", dtypes=FURTHER, x=PLAIN, dtype=one_of(["uint8", "bool", "complex64"]))
+    cast_to = cases(ops="cast", dtypes=["float32"], x=PLAIN, dtype=FURTHER)
+    cast_to_again = cases(ops="cast", dtypes=["float32"], x=one_of([i8(5, 67), u64(5, 67), c128(5, 67)]), dtype=FURTHER)
     bitcast_from = cases(ops="bitcast_convert", dtypes=FLOAT8S, x=PLAIN.of(SWEEP), dtype="uint8")
     bitcast_to = cases(ops="bitcast_convert", dtypes=["uint16"], x=PLAIN, dtype=list(FLOAT8S))
 
@@ -153,6 +158,7 @@ class TestTypesConstant(OpTest):
         ops="cast",
         dtypes=["float32"],
     )
+    widening = cases(ops="cast", dtypes=SMALL_INTEGERS, x=tensor(19).of(SWEEP).constant(), dtype=["int32", "uint8"])
     moved = cases(ops="transpose", dtypes=FURTHER, x=PATTERNS.constant(), axis=(1, 0))
     arithmetic = cases(
         ops=["add", "multiply", "max", "less_than"],

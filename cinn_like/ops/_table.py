@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from cinn_like.ir import Graph, Node, Region, TensorType, Variable
 from cinn_like.ir.dtypes import is_complex
@@ -28,9 +28,11 @@ class Context(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _TakingContext:
     function: Callable[..., Any]
-    takes_context: bool
+
+
+_Entry: TypeAlias = Callable[..., Any] | _TakingContext
 
 
 class OpTable(Generic[_Value]):
@@ -51,7 +53,8 @@ class OpTable(Generic[_Value]):
         """
 
         def register(function: _Function) -> _Function:
-            (self._for_complex if for_complex else self.functions).update(dict.fromkeys(ops, _Entry(function, context)))
+            entry = _TakingContext(function) if context else function
+            (self._for_complex if for_complex else self.functions).update(dict.fromkeys(ops, entry))
             return function
 
         return register
@@ -94,9 +97,9 @@ class Interpreter(Generic[_Value]):
 
     def _results(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
         entry, operands = self.table.entry_for(node), node.map_operands(lambda x: self.operand(values(x)))
-        if entry.takes_context:
+        if isinstance(entry, _TakingContext):
             context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call)
             results = entry.function(context, **operands, **node.attrs)
         else:
-            results = entry.function(**operands, **node.attrs)
+            results = entry(**operands, **node.attrs)
         return results if isinstance(results, list) else [results]

@@ -1,6 +1,7 @@
 """Ops of one operand and no attribute.
 
-Complex functions take their principal value. On a branch cut the result is unspecified.
+Complex functions take their principal value. On a branch cut the result is unspecified, except that a logarithm or
+a root of a negative number whose imaginary part is +0 is that from above.
 """
 
 from typing import Any

@@ -4,6 +4,7 @@ Products, quotients and functions are judged by the modulus of the error, since 
 other. StableHLO does not say what they give for infinities and NaNs, so those are left out.
 """
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -58,18 +59,27 @@ def _equal(x: Bounded, y: Bounded, axis: int) -> Bounded:
 reference("not_equal", for_complex=True)(lambda **arguments: pointwise(np.logical_not, _equal(**arguments)))
 
 
-def _analytic(function: Callable[..., Any], *operands: Bounded, budget: Any, is_linear: bool = False) -> Bounded:
+def _analytic(
+    function: Callable[..., Any],
+    *operands: Bounded,
+    budget: Any,
+    is_linear: bool = False,
+    takes_upper_side: bool = False,
+) -> Bounded:
     """How far the operands' ranges move the result is read off at their corners.
 
     Each part may also be 2 eps off, since next to a zero or a pole no usual formula does better. A zero part counts
     with both signs. So on a branch cut the corners lie far apart, as they do around a pole, and the element is left
-    out. A function that `is_linear` in each operand has none of this.
+    out. A function that `is_linear` in each operand has none of this. One that `takes_upper_side` has its cut on the
+    negative real axis, where every convention agrees on what an imaginary part of +0 gives.
     """
     info, centres = finfo(operands[0].dtype), [x.wide for x in operands]
     value = np.asarray(function(*centres))
     spread, nudge = np.zeros(value.shape), 0 if is_linear else 2 * float(info.eps)
     for position, x in enumerate(operands):
         parts = x.split.with_free_zero_sign()
+        if takes_upper_side:
+            parts = dataclasses.replace(parts, low=x.split.low)
         low, high = (end + side * abs(end) for end, side in ((parts.low, -nudge), (parts.high, nudge)))
         low, high = np.copysign(low, parts.low), np.copysign(high, parts.high)
         corners = (
@@ -105,7 +115,9 @@ def _divide(x: Bounded, y: Bounded, axis: int) -> Bounded:
 def _pow(x: Bounded, y: Bounded, axis: int) -> Bounded:
     x, y = aligned(x, y, axis)
     # In exp(y * log(x)), the error of the exponent becomes the result's relative error.
-    return _analytic(np.power, x, y, budget=_FUNCTION_BUDGET + 4 * abs(y.wide) * (1 + abs(np.log(x.wide))))
+    return _analytic(
+        np.power, x, y, budget=_FUNCTION_BUDGET + 4 * abs(y.wide) * (1 + abs(np.log(x.wide))), takes_upper_side=True
+    )
 
 
 def _log1p(z: Array) -> Any:
@@ -114,6 +126,11 @@ def _log1p(z: Array) -> Any:
     return np.where(abs(z) < 0.5, near_0, np.log(join_parts(1 + z.real, z.imag)))
 
 
+def _function_of_one(function: Callable[[Array], Any], takes_upper_side: bool, x: Bounded) -> Bounded:
+    return _analytic(function, x, budget=_FUNCTION_BUDGET, takes_upper_side=takes_upper_side)
+
+
+_LOGS_AND_ROOTS = ("log", "log1p", "sqrt", "rsqrt")
 _TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _FUNCTIONS: dict[str, Callable[[Array], Any]] = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "sqrt", "reciprocal", *_TRIGONOMETRIC)},
@@ -123,7 +140,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Any]] = {
     "sign": lambda z: np.where(z == 0, 0, z / abs(z)),
 }
 for _name, _function in _FUNCTIONS.items():
-    reference(_name, for_complex=True)(lambda x, function=_function: _analytic(function, x, budget=_FUNCTION_BUDGET))
+    reference(_name, for_complex=True)(functools.partial(_function_of_one, _function, _name in _LOGS_AND_ROOTS))
 
 
 @reference("logistic", for_complex=True)

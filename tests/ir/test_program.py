@@ -61,7 +61,7 @@ def test_the_version_1_sample_opens(encoding):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "version 2"),
+        ('"version": 1', '"version": 3', "version 3"),
         ('"nodes"', '"knots"', "'nodes' is missing"),
         ('["x", "1"]', '["x", "7"]', "%7 is used before"),
         ("float32", "float", "is no dtype"),
@@ -90,5 +90,5 @@ def test_sorting_the_keys_of_its_json_changes_neither_a_program_nor_the_order_of
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_the_table_of_dtypes_agrees_with_numpy(dtype):
-    assert bit_width(dtype) == 8 * dtype.itemsize
-    assert (is_float(dtype), is_integral(dtype)) == ("float" in dtype.name, dtype.kind in "biu")
+    assert bit_width(dtype) == (4 if dtype.name.startswith(("float4", "int4", "uint4")) else 8 * dtype.itemsize)
+    assert (is_float(dtype), is_integral(dtype)) == ("float" in dtype.name, "int" in dtype.name or dtype.kind == "b")

@@ -68,5 +68,5 @@ def test_an_attribute_is_copied(b, x):
 
 
 def test_every_op_is_a_documented_method():
-    assert len(OPS) >= 137
+    assert len(OPS) >= 174
     assert [name for name in OPS if not inspect.getdoc(getattr(cl.NetBuilder, name))] == []

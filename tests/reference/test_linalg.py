@@ -6,6 +6,7 @@ import pytest
 import cinn_like as cl
 from cinn_like.checking import generate_feeds
 from cinn_like.checking._compare import compare
+from cinn_like.ops import Interpreter
 from cinn_like.reference import Bounded, expect, reference
 from cinn_like.reference._bounded import exact
 
@@ -40,7 +41,7 @@ def test_range_holds_the_results_of_uncertain_operands(op):
     feeds = generate_feeds(program, rng)
     ranges = {name: Bounded(x, exact(x).low - 1e-4, exact(x).low + 1e-4, False) for name, x in feeds.items()}
     with np.errstate(all="ignore"):
-        bounds = reference.interpret(program, ranges, lambda *_: None)
+        bounds = Interpreter(reference).run(program, ranges)
 
     for _ in range(20):
         corner = {name: x + rng.choice([-1e-4, 1e-4], x.shape) for name, x in feeds.items()}

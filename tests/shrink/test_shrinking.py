@@ -126,3 +126,39 @@ def test_the_last_pass_that_cures_is_guilty(tmp_path, cures, guilty):
     found_pass = PassSearch(examine, ["always"]).find(Job(None, {}), math.inf)
     assert found_pass.name == guilty
     assert guilty or "No single pass cures it" in found_pass.text
+
+
+def test_a_loop_keeps_only_the_values_and_nodes_that_the_fault_needs(program_of):
+    def cond(b, x, y, i, z):
+        return b.less_than(i, b.fill_constant([], 3, dtype="int32"))
+
+    def body(b, x, y, i, z):
+        return [b.tanh(b.add(b.exp(x), z)), b.abs(y), b.add(i, b.fill_constant([], 1, dtype="int32"))]
+
+    def is_faulty(job):
+        loops = nodes_of(job, "while_loop")
+        return (
+            loops
+            and "exp" in [node.op for node in loops[0].attrs["body"].nodes]
+            and len(loops[0].attrs["cond"].nodes) == 2
+        )
+
+    feeds = dict(x=np.ones((9, 5), "float32"), y=np.ones(3, "float32"), i=np.int32(0))
+    program = program_of(lambda b, x, y, i: b.while_loop([x, y, i], cond, body, [x]), **feeds)
+    (loop,) = shrunk(Job(program, feeds), is_faulty).job.program.nodes
+    assert [x.size for x in loop.inputs] == [1, 1]
+    assert not {"tanh", "abs"} & {node.op for node in loop.attrs["body"].nodes}
+
+
+def test_a_fault_that_needs_no_branch_is_taken_out_of_it(program_of):
+    feeds = dict(index=np.int32(1), x=np.ones(4, "float32"))
+    program = program_of(lambda b, i, x: b.case(i, [lambda b, x: x, lambda b, x: b.exp(b.abs(x))], [x]), **feeds)
+    job = shrunk(Job(program, feeds), lambda job: "exp(" in str(job.program)).job
+    assert sketch(job) == ["exp(f32[])"]
+
+
+def test_a_reduction_loses_the_operand_that_does_not_matter(program_of):
+    feeds = dict(x=np.ones(4, "float32"), y=np.ones(4, "int32"))
+    program = program_of(lambda b, x, y: b.reduce([x, y], [0, "lowest"], "add max", [0]), **feeds)
+    job = shrunk(Job(program, feeds), lambda job: nodes_of(job, "reduce") and "max(" in str(job.program)).job
+    assert job.program.nodes[0].attrs["inits"] == ("lowest",)

@@ -65,6 +65,10 @@ def complaints(script):
         ("matmul", "float64", "gradient"),
         ("lstsq", "float32", "plain"),
         ("empty", "int8", "plain"),
+        ("multiply", "complex64", "plain"),
+        ("add", "float8_e4m3fn", "plain"),
+        ("subtract", "int4", "constant"),
+        ("while_loop", "float32", "plain"),
     ],
 )
 def test_a_script_passes_where_the_backend_is_right(op, dtype, how):
