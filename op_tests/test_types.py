@@ -35,6 +35,7 @@ from cinn_like.testing import (
     i8,
     i32,
     main,
+    one_of,
     refusals,
     repeating,
     sprinkled,

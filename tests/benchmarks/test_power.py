@@ -9,9 +9,7 @@ from benchmarks.power import CATALOGUE, PARTS, Kind, Outcome, PlantingWorker
 from cinn_like.backends._backend import Backend
 from cinn_like.ops import FAMILIES
 
-#: The parts that the grids are tuned against. A fault of another part may survive.
-TUNED = [fault for part in ("pointwise", "moving", "combining") for fault in PARTS[part]]
-HANDFUL = [random.Random(0).choice([fault for fault in TUNED if fault.kind == kind]) for kind in Kind]
+HANDFUL = [random.Random(0).choice([fault for fault in CATALOGUE if fault.kind == kind]) for kind in Kind]
 SIMPLEST = next(fault for fault in CATALOGUE if fault.kind == Kind.ALWAYS)
 #: Its primitive is the suite's own, is wrapped for its gradient, and must still see that an operand is a constant.
 EMITTED = next(fault for fault in CATALOGUE if fault.primitive == "stablehlo.gather" and fault.kind == Kind.CONSTANT)

@@ -36,7 +36,7 @@ FAULTS = [
             & giving("float16"),
         ),
     ),
-    *Target("broadcast_in_dim", "broadcast_in_dim", "x", (3, 4), shape=(4, 5, 3), dimensions=(2, 0)).faults(
+    *Target("broadcast_in_dim", "stablehlo.broadcast_in_dim", "x", (3, 4), shape=(4, 5, 3), dimensions=(2, 0)).faults(
         (
             Mutation("reshapes and does not transpose", _ignores_order),
             attribute(
