@@ -1,5 +1,6 @@
 """StableHLO's reductions with a body of the caller's, and running totals."""
 
+import itertools
 from math import inf, nan
 
 import numpy as np
@@ -46,6 +47,7 @@ BITWISE = [
 
 #: Positions, as the second operand of an argmax.
 COUNTING = Data("counting", lambda _, usual: np.arange(usual.size).reshape(usual.shape).astype(usual.dtype))
+CHECKERED = Data("checkered", lambda _, usual: (np.indices(usual.shape).sum(0) % 2).astype(usual.dtype))
 
 
 def argmax(b, value, index, other, other_index):
@@ -228,6 +230,18 @@ class TestFoldValues(OpTest):
     )
     large_select = cases(
         [pooling(tensor(2, 129, 131, 3), (1, 3, 3, 1), (1, 2, 2, 1))],
+        ops="select_and_scatter",
+        dtypes=F32,
+        **MAX_POOL_GRADIENT,
+    )
+    # Ties across a diagonal tell row-major order from any other.
+    diagonal_ties = cases(
+        [
+            pooling(tensor(8, 7).of(CHECKERED), window, strides, (padding, padding[::-1]))
+            for window, strides, padding in itertools.product(
+                [(3, 2), (2, 3)], [(1, 1), (3, 1), (2, 2)], [(0, 0), (1, 0), (1, 1)]
+            )
+        ],
         ops="select_and_scatter",
         dtypes=F32,
         **MAX_POOL_GRADIENT,

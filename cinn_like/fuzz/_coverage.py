@@ -36,7 +36,7 @@ class Coverage:
         lines = [
             f"{programs} programs of {self._ops.total() / max(programs, 1):.1f} ops on average, "
             f"in {seconds:.0f} s: {programs / seconds:.1f} a second",
-            f"coverage: {len(self._ops)} of {len(names)} ops, "
+            f"coverage: {len(self._ops.keys() & names)} of {len(names)} ops, "
             f"{len({edge[::2] for edge in self._edges})} of {pairs} pairs of ops, "
             f"{len({edge[1::2] for edge in self._edges})} of {len(FusionClass) ** 2} pairs of fusion classes",
         ]
