@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Error, Program, require, require_known, variables_of
+from cinn_like.ir import Error, Graph, Program, Variable, regions_of, require, require_known, variables_of
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import OPS, Domain, ordinary, terms
 
@@ -35,12 +35,22 @@ def _as_array(name: str, feed: Any) -> Array:
 
 def generate_feeds(program: Program, rng: np.random.Generator) -> dict[str, Array]:
     """Random data, each input's from the domain of the first op that has one for it."""
-    domains: dict[str, Domain] = {}
-    for node in program.nodes:
+    domains = _domains_in(program)
+    return {x.name: domains.get(x, ordinary)(rng, x.type) for x in program.used_inputs}
+
+
+def _domains_in(graph: Graph) -> dict[Variable, Domain]:
+    domains: dict[Variable, Domain] = {}
+    for node in graph.nodes:
+        for region in regions_of(node) if OPS[node.op].passes_operands else ():
+            inner = _domains_in(region)
+            for outer, own in zip(OPS[node.op].data_of(node), region.inputs, strict=True):
+                if own in inner and own.type == outer.type:  # a row that a scan passes has another shape
+                    domains.setdefault(outer, inner[own])
         for operand, domain in OPS[node.op].domains_of(node).items():
             for variable in variables_of(node.operands[operand]):
-                domains.setdefault(variable.name, domain)
-    return {x.name: domains.get(x.name, ordinary)(rng, x.type) for x in program.used_inputs}
+                domains.setdefault(variable, domain)
+    return domains
 
 
 def generate_cotangents(program: Program, rng: np.random.Generator) -> dict[int, Array]:

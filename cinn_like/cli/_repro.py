@@ -15,7 +15,7 @@ from typing import Any
 
 from cinn_like.backends import is_jax_variable
 from cinn_like.checking import FAILING, Result, Verdict, judge
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, require
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
 from cinn_like.report import Record, printable, read_records, read_run
 from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern
 from cinn_like.shrink import locate
@@ -121,8 +121,8 @@ def _changes(record: Record, made: Mapping[str, Any], job: Job, runner: CaseRunn
     notes = []
     inputs = [{"dtype": x.dtype.name, "shape": list(x.shape)} for x in job.program.inputs]
     lines = set((record.program or "").splitlines())
-    is_same = [node.op for node in job.program.nodes] == record.ops and inputs == record.inputs
-    if not is_same or (lines and not lines.issuperset(map(str, job.program.nodes))):
+    is_same = [node.op for node in nodes_in(job.program)] == record.ops and inputs == record.inputs
+    if not is_same or (lines and not lines.issuperset("\n".join(map(str, job.program.nodes)).splitlines())):
         ran = textwrap.indent(record.program or ", ".join(record.ops), "  ")
         notes.append(f"The rebuilt program differs from the report's, which was:\n{ran}")
     if (then := made["versions"].get("jax")) != (now := runner.environment.versions["jax"]):

@@ -159,7 +159,9 @@ class Graph(Protocol):
 def labelled_regions(node: Node) -> dict[str, tuple[Region, ...]]:
     """By attribute. An attribute holds one region, or a list of them."""
     listed = {name: value if isinstance(value, tuple) else (value,) for name, value in node.attrs.items()}
-    return {name: values for name, values in listed.items() if values and isinstance(values[0], Region)}
+    return {
+        name: values for name, values in listed.items() if values and all(isinstance(each, Region) for each in values)
+    }
 
 
 def listing(graph: Graph) -> str:

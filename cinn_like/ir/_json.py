@@ -99,6 +99,7 @@ class _Scope:
         operands = {name: self._operand(value) for name, value in entry["operands"]}
         attrs = {name: _decode_attr(value) for name, value in entry["attrs"].items()}
         outputs = tuple(map(self.define, entry["outputs"]))
+        require(isinstance(entry["op"], str), "an op must be named by a string")
         return Node(entry["op"], operands, attrs, outputs, FusionClass(entry["fusion_class"]))
 
     def _operand(self, value: str | list[str] | None) -> Operand:

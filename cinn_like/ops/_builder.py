@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
-from cinn_like.ir import Error, FusionClass, Program, TensorType, Variable, format_value, nodes_in, require
+from cinn_like.ir import Error, FusionClass, Node, Program, TensorType, Variable, format_value, regions_of, require
 from cinn_like.ir.dtypes import DTypeLike, as_dtype
 from ._arguments import kind_of
 from ._definition import OPS, Arguments, Op, find_op
@@ -37,7 +37,13 @@ class Builder:
 def verify(program: Program) -> None:
     """Hold a program to the ops' rules. One that was read from JSON has not been through a builder."""
     require(isinstance(program, Program), f"expected a Program, not a {type(program).__name__}")
-    for node in nodes_in(program):
+    _verify_nodes(program.nodes)
+
+
+def _verify_nodes(nodes: Sequence[Node]) -> None:
+    for node in nodes:
+        for region in regions_of(node):  # first, since the node's rule relies on them
+            _verify_nodes(region.nodes)
         op, stored = find_op(node.op), {**node.operands, **node.attrs}
         arguments = op.bind((), stored)
         missing = [name for name in arguments if name not in stored]

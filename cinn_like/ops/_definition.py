@@ -8,7 +8,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from cinn_like.ir import Error, FusionClass, Node, TensorType, did_you_mean, format_value, require, variables_of
+from cinn_like.ir import (
+    Error,
+    FusionClass,
+    Node,
+    TensorType,
+    Variable,
+    did_you_mean,
+    format_value,
+    require,
+    variables_of,
+)
 from cinn_like.ir.dtypes import DType, DTypes, dtype_names
 from ._arguments import ParameterType, Role, kind_of
 from ._domains import Domain
@@ -75,6 +85,8 @@ class Op:
     mixes_dtypes: bool = False
     #: For an op with regions: the types of their inputs, by parameter.
     region_inputs: Callable[[Arguments], Mapping[str, Sequence[TensorType]]] | None = None
+    #: Whether those inputs are its data operands, one for one, and not pairs of their elements.
+    passes_operands: bool = False
     #: Whether JAX can take its gradient.
     has_gradient: bool = True
     #: Whether a float result is never rounded. Only then does a reducer that uses it give one result in any order.
@@ -114,8 +126,10 @@ class Op:
 
     def dtype_of(self, node: Node) -> DType:
         """Which of `dtypes` a node uses."""
-        data = [x for name in self.data_operands for x in variables_of(node.operands[name])]
-        return (data or node.outputs)[0].dtype
+        return (self.data_of(node) or node.outputs)[0].dtype
+
+    def data_of(self, node: Node) -> list[Variable]:
+        return [x for name in self.data_operands for x in variables_of(node.operands[name])]
 
     def class_of(self, arguments: Arguments) -> FusionClass:
         return self.fusion_class(arguments) if callable(self.fusion_class) else self.fusion_class
@@ -131,8 +145,11 @@ class Op:
             bound = self.signature.bind(*args, **keywords)
             bound.apply_defaults()
             arguments = {name: self.kinds[name].checked(name, value) for name, value in bound.arguments.items()}
-            return arguments if self.region_inputs is None else arguments | self._regions(arguments)
         except (TypeError, Error) as cause:
+            raise Error(f"{self.name}: {cause}") from None
+        try:  # apart, since a TypeError in the caller's own function should keep its traceback
+            return arguments if self.region_inputs is None else arguments | self._regions(arguments)
+        except Error as cause:
             raise Error(f"{self.name}: {cause}") from None
 
     def _regions(self, arguments: Arguments) -> Arguments:

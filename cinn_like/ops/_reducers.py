@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
+
 from cinn_like.ir import FusionClass, Region, TensorType, Variable, nodes_needed, producers_of, require, results_of
-from cinn_like.ir.dtypes import BOOL, DType, is_complex, is_float, is_integral, limits_of
+from cinn_like.ir.dtypes import BOOL, DType, is_float, is_integral, limits_of
 from ._arguments import ParameterType, Role, kind_of
 from ._definition import OPS
 from ._domains import Domain, factors, ordinary, summands
 from ._draw import Draw
-from ._numbers import Number
+from ._numbers import Number, literal
 
 #: The reference runs a region of scalars on whole arrays, which the ops of these families allow.
 _POINTWISE_FAMILIES = ("binary", "cast", "complex", "creation", "elementwise", "special", "unary")
@@ -41,29 +43,36 @@ def scalar_pairs(operands: Sequence[Variable]) -> list[TensorType]:
 
 
 def require_pointwise(name: str, region: Region, results: Sequence[DType]) -> None:
+    families = ", ".join(_POINTWISE_FAMILIES)
     for node in region.nodes:
         is_pointwise = node.fusion_class in (FusionClass.ElementWise, FusionClass.Broadcast)
         is_allowed = is_pointwise and OPS[node.op].family in _POINTWISE_FAMILIES
-        require(is_allowed, f"{name} must work element by element, which {node.op} does not")
+        require(is_allowed, f"{name} cannot use {node.op}: only one-to-one ops of the families {families}")
     require(not any(x.rank for x in results_of(region.nodes)), f"each value in {name} must have rank 0")
     wanted = [TensorType(dtype, ()) for dtype in results]
     require([x.type for x in region.outputs] == wanted, f"{name} must return {', '.join(map(str, wanted))}")
 
 
-def require_reducer(name: str, body: Region, operands: Sequence[Variable]) -> None:
+def require_reducer(name: str, body: Region, operands: Sequence[Variable], inits: Sequence[Init]) -> None:
+    require(len(inits) == len(operands), "inits must have one entry for each operand")
     require_pointwise(name, body, [x.dtype for x in operands])
-    for k in range(len(operands)):
+    for k, (x, init) in enumerate(zip(operands, inits, strict=True)):
+        number, form = literal(init_number(init, x.dtype)), _plain_form(body, k)
+        require(is_float(x.dtype) or np.isfinite(number), f"{x.dtype} cannot hold the init {init}")
+        identity = int(form == "product")
+        require(form is None or number == identity, f"the init of a {form} must be {identity}")
         rule = f"{name} may round only in a plain sum or product of a pair: no other bound holds for every order"
         require(closed_form(body, k) or never_rounds(body, k), rule)
 
 
 def closed_form(body: Region, k: int) -> Literal["sum", "product"] | None:
     """Whether result k is just the sum or the product of its own pair of floats."""
+    return _plain_form(body, k) if is_float(body.outputs[k].dtype) else None
+
+
+def _plain_form(body: Region, k: int) -> Literal["sum", "product"] | None:
     node, pair = producers_of(body.nodes).get(body.outputs[k]), body.inputs[k :: len(body.outputs)]
-    if node is None or is_integral(pair[0].dtype) or set(node.inputs) != set(pair):
-        return None
-    form = OPS[node.op].folds_to
-    return None if form == "product" and is_complex(pair[0].dtype) else form
+    return OPS[node.op].folds_to if node is not None and set(node.inputs) == set(pair) else None
 
 
 def never_rounds(body: Region, k: int) -> bool:

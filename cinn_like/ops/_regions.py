@@ -1,5 +1,6 @@
 """Makes the regions of a call from what the caller gave for them."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,9 +18,10 @@ def region_of(given: Any, types: Sequence[TensorType]) -> Region:
     builder = NetBuilder()
     inputs = [builder.create_input(x.dtype, x.shape, f"a{position}") for position, x in enumerate(types)]
     try:
-        results = given(builder, *inputs)
+        inspect.signature(given).bind(builder, *inputs)
     except TypeError as cause:
-        raise Error(f"it cannot be called with a builder and {len(inputs)} variables: {cause}") from None
+        raise Error(f"it cannot be called with a builder and ({', '.join(map(str, types))}): {cause}") from None
+    results = given(builder, *inputs)
     return region_of(builder.build(*results) if isinstance(results, list | tuple) else builder.build(results), types)
 
 

@@ -2,7 +2,8 @@
 
 A region is given as a function `f(builder, *inputs)` that returns a variable or a list, or as a `Program`. It is
 closed: what it needs from outside is passed in `operands`. The operands of these ops may differ in dtype.
-The reference follows a loop for 4096 trips, and a longer one is `inconclusive`.
+The reference follows a loop for 4096 trips, those of loops inside it included,
+and a longer one is `inconclusive`.
 """
 
 import functools
@@ -23,7 +24,9 @@ from ._draw import Draw
 #: The reference gives up on a loop that makes more trips than this.
 MOST_TRIPS = 4096
 
-_control = functools.partial(op, FusionClass.NonFusible, dtypes=EVERY, mixes_dtypes=True, regroups=True)
+_control = functools.partial(
+    op, FusionClass.NonFusible, dtypes=EVERY, mixes_dtypes=True, regroups=True, passes_operands=True
+)
 
 _Step = Callable[[Any, Variable, Variable], Any]
 

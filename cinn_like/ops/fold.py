@@ -46,12 +46,6 @@ _variadic = functools.partial(
 )
 
 
-def _require_fold(operands: Sequence[Variable], inits: Inits, body: Any) -> None:
-    require_one_shape("operands", operands)
-    require(len(inits) == len(operands), "inits must have one entry for each operand")
-    require_reducer("body", body, operands)
-
-
 def _draw_reduce(d: Draw) -> Arguments:
     operands, body, inits = draw_variadic(d, x := d.tensor())
     return dict(operands=operands, inits=inits, body=body, axes=d.axes(x.rank))
@@ -113,7 +107,8 @@ class FoldOps(Builder):
     @_variadic(draw=_draw_reduce, domains=_reduce_domains)
     def reduce(self, operands: Sequence[Variable], inits: Inits, body: Pairwise, axes: Axes) -> list[TensorType]:
         """StableHLO's reduce of one or more tensors of one shape. Only `axes` are reduced: none if it is empty."""
-        _require_fold(operands, inits, body)
+        require_one_shape("operands", operands)
+        require_reducer("body", body, operands, inits)
         reduced = checked_axes(axes, operands[0].rank, "axes")
         shape = tuple(size for axis, size in enumerate(operands[0].shape) if axis not in reduced)
         return [TensorType(x.dtype, shape) for x in operands]
@@ -131,7 +126,8 @@ class FoldOps(Builder):
         window_dilations: PerAxis = (),
     ) -> list[TensorType]:
         """StableHLO's reduce_window of one or more tensors of one shape. The windows are those of `reduce_window`."""
-        _require_fold(operands, inits, body)
+        require_one_shape("operands", operands)
+        require_reducer("body", body, operands, inits)
         windows = windows_of(operands[0].rank, window, strides, paddings, base_dilations, window_dilations)
         shape = tuple(map(Window.count, windows, operands[0].shape))
         return [TensorType(x.dtype, shape) for x in operands]
@@ -163,7 +159,7 @@ class FoldOps(Builder):
         picked. The cells of a window with a NaN are unspecified.
         """
         require_pointwise("select", select, [BOOL])
-        require_reducer("scatter", scatter, [x])
+        require_reducer("scatter", scatter, [x], [init])
         windows = windows_of(x.rank, window, strides, paddings, (), ())
         fits = all(0 <= cells < each.size for each in windows for cells in each.padding)
         require(fits, "paddings must not be negative, and must be smaller than the window")

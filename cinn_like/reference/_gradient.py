@@ -76,10 +76,9 @@ def _infinite_slopes(program: Program, values: Mapping[Variable, Bounded]) -> li
 
 def _is_smooth(program: Program, values: Mapping[Variable, Bounded]) -> bool:
     """One NaN can spread through the whole backward pass."""
-    inner = set(nodes_in(program)).difference(program.nodes)
-    if any(OPS[node.op].reads_bits or (node in inner and OPS[node.op].infinite_slope_at) for node in nodes_in(program)):
+    if any(OPS[node.op].reads_bits for node in nodes_in(program)):
         return False
-    seen = list(values.values())
+    seen: list[Bounded] = []
 
     def noting(x: Bounded) -> Bounded:
         seen.append(x)
@@ -87,6 +86,12 @@ def _is_smooth(program: Program, values: Mapping[Variable, Bounded]) -> bool:
 
     for node in filter(regions_of, program.nodes):
         expect_node(node, values, noting)
+    # Inside a region, any value at which one of the ops there has an infinite slope is taken to meet that op.
+    inner = set(nodes_in(program)).difference(program.nodes)
+    steep = [point for node in inner for point in OPS[node.op].infinite_slope_at]
+    if any(x.is_float and np.isin(x.wide, steep).any() for x in seen):
+        return False
+    seen += values.values()
     return not any(x.is_ambiguous.any() if x.is_integral else (x.poison | ~np.isfinite(x.wide)).any() for x in seen)
 
 

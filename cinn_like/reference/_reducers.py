@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Region
-from cinn_like.ir.dtypes import Array
+from cinn_like.ir.dtypes import BOOL, Array, is_float
 from cinn_like.ops import Context, closed_form, never_rounds
 from ._bounded import Bounded, moved
 from ._choice import or_else
 from ._products import Fold, multiplied
 from ._sums import Step, along, summed
-
-_IDENTITIES = {"sum": 0, "product": 1}
 
 
 def picked(tensors: Sequence[Bounded], index: Any) -> list[Bounded]:
@@ -49,20 +47,38 @@ def reduced(ctx: Context, body: Region, lanes: list[Bounded], inits: list[Bounde
     shape, axes = lanes[0].shape[:rank], tuple(range(rank, lanes[0].rank))
     count = int(np.prod(lanes[0].shape[rank:]))
 
-    def in_order(direction: int, init_last: bool) -> list[Bounded]:
+    def in_order(order: Array, inits_before: int, inits_after: int) -> list[Bounded]:
         def lined_up(lane: Array, init: Array) -> Array:
             end = np.broadcast_to(init, (*shape, 1))
-            return np.concatenate([end, lane.reshape(*shape, count)[..., ::direction], *[end] * init_last], -1)
+            return np.concatenate(
+                [*[end] * inits_before, lane.reshape(*shape, count)[..., order], *[end] * inits_after], -1
+            )
 
         return _as_a_tree(ctx, body, [moved(lined_up, *pair) for pair in zip(lanes, inits, strict=True)])
 
-    forms = [closed_form(body, k) for k in range(len(lanes))]
-    results = lanes if all(forms) else list(map(_agreed, in_order(1, False), in_order(-1, True)))
-    for k, form in enumerate(forms):
-        if form is not None:
-            result = sum_or_product(form, lambda u, a: u.reduce(a, axes, a.dtype), lanes[k], count, along(axes))
-            results = [*results[:k], result.leaving_out(inits[k].wide != _IDENTITIES[form]), *results[k + 1 :]]
-    return results
+    @functools.cache
+    def trials() -> list[list[Bounded]]:
+        forwards = np.arange(count)
+        return [
+            in_order(forwards, 1, 0),
+            in_order(forwards[::-1], 1, 1),
+            in_order(np.roll(forwards, count // 2), not count, 0),
+        ]
+
+    def result(k: int) -> Bounded:
+        if (form := closed_form(body, k)) is not None:
+            return sum_or_product(form, lambda u, a: u.reduce(a, axes, a.dtype), lanes[k], count, along(axes))
+        return functools.reduce(_agreed, (each[k] for each in trials())).leaving_out(
+            _compared_nans(body, lanes).any(axes)
+        )
+
+    return list(map(result, range(len(lanes))))
+
+
+def _compared_nans(body: Region, operands: Sequence[Bounded]) -> Array:
+    """A NaN fails every comparison, so what a body that compares floats picks beside one depends on the order."""
+    compares = any(is_float(x.dtype) and node.outputs[0].dtype == BOOL for node in body.nodes for x in node.inputs)
+    return np.asarray(np.logical_or.reduce([np.isnan(x.wide) for x in operands]) & compares)
 
 
 def _as_a_tree(ctx: Context, body: Region, lanes: list[Bounded]) -> list[Bounded]:
@@ -105,9 +121,19 @@ def scattered(
             runs = moved(lambda new, old: np.insert(new, firsts, old), updates[k], olds[k])
             starts = firsts + np.arange(cells.size)
             return sum_or_product(form, lambda u, a: u.reduceat(a, starts, dtype=a.dtype), runs, hits + 1, along([0]))
-        # The first and the last of three replacements may agree, so two orders prove nothing about those.
-        if body.outputs[k] in body.inputs[len(bases) :] or not never_rounds(body, k):
+        if not never_rounds(body, k):
             return forwards()[k].leaving_out(hits > 1)
-        return _agreed(forwards()[k], backwards()[k])
+        return _agreed(forwards()[k], backwards()[k]).leaving_out(is_order_bound(k))
+
+    def is_order_bound(k: int) -> Array:
+        """Whether two updates in a row do not commute. Both orders above agree on the replacements 7, 8, 7."""
+        owners = np.repeat(np.arange(cells.size), hits)
+        pairs = np.flatnonzero(owners[:-1] == owners[1:])
+        old, first, second = picked(olds, owners[pairs]), picked(updates, pairs), picked(updates, pairs + 1)
+        one, other = (
+            applied(ctx, body, applied(ctx, body, old, a), b)[k] for a, b in [(first, second), (second, first)]
+        )
+        differs = _agreed(one, other).left_out | _compared_nans(body, [*old, *first, *second])
+        return np.isin(np.arange(cells.size), owners[pairs[differs]])
 
     return [written(base, cells, result(k)) for k, base in enumerate(bases)]

@@ -1,8 +1,9 @@
 """Loops, branches, and other ops that run a region or pass values through."""
 
+import contextlib
 import functools
-import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
 from ._bounded import Bounded, exact, moved
 from ._choice import or_else
 from ._interpreter import reference
+from ._reducers import picked
 
 
 class TooManyTrips(Error):
@@ -21,18 +23,39 @@ class TooManyTrips(Error):
         return f"a loop makes more than {MOST_TRIPS} trips, which is as far as the reference goes"
 
 
+#: The trips that the outermost running loop has left, for itself and the loops inside it.
+_trips_left: ContextVar[Iterator[int] | None] = ContextVar("trips_left", default=None)
+
+
+@contextlib.contextmanager
+def _counting_trips() -> Iterator[Callable[[], None]]:
+    """Gives a function to call before each trip."""
+    left = _trips_left.get() or iter(range(MOST_TRIPS))
+
+    def count() -> None:
+        if next(left, None) is None:
+            raise TooManyTrips
+
+    token = _trips_left.set(left)
+    try:
+        yield count
+    finally:
+        _trips_left.reset(token)
+
+
 @reference("while_loop", context=True)
 def _while_loop(
     ctx: Context, carry: list[Bounded], cond: Region, body: Region, operands: list[Bounded]
 ) -> list[Bounded]:
     is_in_doubt = False
-    for _ in range(MOST_TRIPS + 1):
-        (goes_on,) = ctx.call(cond, carry + operands)
-        is_in_doubt |= bool(goes_on.is_ambiguous)
-        if not goes_on.value:
-            return [x.leaving_out(is_in_doubt) for x in carry]
-        carry = ctx.call(body, carry + operands)
-    raise TooManyTrips
+    with _counting_trips() as count_trip:
+        while True:
+            (goes_on,) = ctx.call(cond, carry + operands)
+            is_in_doubt |= bool(goes_on.is_ambiguous)
+            if not goes_on.value:
+                return [x.leaving_out(is_in_doubt) for x in carry]
+            count_trip()
+            carry = ctx.call(body, carry + operands)
 
 
 @reference("case", context=True)
@@ -56,14 +79,13 @@ def _scan(
     reverse: bool,
     **_: int,
 ) -> list[Bounded]:
-    if (trips := trips_of_scan(xs, length)) > MOST_TRIPS:
-        raise TooManyTrips
     direction, further = -1 if reverse else 1, []
-    for trip in range(trips)[::direction]:
-        rows = [moved(operator.itemgetter(trip), x) for x in xs]
-        results = ctx.call(body, carry + rows + operands)
-        carry = results[: len(carry)]
-        further.append(results[len(carry) :])
+    with _counting_trips() as count_trip:
+        for trip in range(trips_of_scan(xs, length))[::direction]:
+            count_trip()
+            results = ctx.call(body, carry + picked(xs, trip) + operands)
+            carry = results[: len(carry)]
+            further.append(results[len(carry) :])
     if not further:
         return carry + [exact(np.zeros(y.shape, y.dtype)) for y in ctx.results[len(carry) :]]
     return carry + [moved(lambda *rows: np.stack(rows), *ys) for ys in zip(*further[::direction], strict=True)]

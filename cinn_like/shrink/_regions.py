@@ -30,15 +30,11 @@ def with_simpler_regions(job: Job) -> Iterator[Job | None]:
         yield from (with_node(job, node, attrs=attrs) for attrs in _simpler_attrs(node))
 
 
-def _data_of(node: Node) -> list[Variable]:
-    return [x for name in OPS[node.op].data_operands for x in variables_of(node.operands[name])]
-
-
 def _inlined(job: Job, node: Node, region: Region) -> Job | None:
     """The region's nodes in place of the node: one branch, or one trip of a loop."""
-    if len(region.inputs) != len(_data_of(node)) or len(region.outputs) != len(node.outputs):
+    if not OPS[node.op].passes_operands or len(region.outputs) != len(node.outputs):
         return None
-    outer = dict(zip(region.inputs, _data_of(node), strict=True))
+    outer = dict(zip(region.inputs, OPS[node.op].data_of(node), strict=True))
     outer |= {x: Variable(f"{node.outputs[0].name}.{x.name}", x.type) for x in results_of(region.nodes)}
 
     def renamed(inner: Node) -> Node:
@@ -65,8 +61,8 @@ def _in_place_of(job: Job, old: Node, new: Node) -> Job | None:
 def _narrower(node: Node) -> Iterator[Node]:
     """With an operand less, a result less, or both: a value that a loop carries, or one of a reduction's tensors."""
     count = len(node.outputs)
-    is_pairwise = all(len(region.inputs) == 2 * count != len(_data_of(node)) for region in regions_of(node))
-    inputs = range(count if is_pairwise else len(_data_of(node)))
+    is_pairwise = not OPS[node.op].passes_operands
+    inputs = range(count if is_pairwise else len(OPS[node.op].data_of(node)))
     edits = [*((k, k) for k in inputs if k < count), *((k, None) for k in inputs), *((None, k) for k in range(count))]
     for operand, result in edits:
         with contextlib.suppress(Error):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from cinn_like.checking import Result, Symptom, kind_of
-from cinn_like.ir import FatalError, Job, Node, Variable, regions_of, variables_in, variables_of
+from cinn_like.ir import FatalError, Job, Node, Variable, nodes_in, regions_of, variables_in, variables_of
 from cinn_like.ops import OPS, Role
 from cinn_like.reference import expect
 from ._locating import alone, intermediates
@@ -92,14 +92,16 @@ def index_operands(node: Node) -> list[Variable]:
 
 def _indexes_out_of_range(job: Job) -> bool:
     """Indices are promised to be in range. A backend may crash on one that is not, through no fault of its own."""
-    if not (nodes := [node for node in job.program.nodes if index_operands(node)]):
+    if not any(map(index_operands, nodes_in(job.program))):
         return False
     values = intermediates(job)
-    for node in nodes:
+    for node in job.program.nodes:
         lone, indices = alone(job, node, values), {x.name for x in index_operands(node)}
-        # With zeros for data, only an index can leave an element out.
-        feeds = {name: feed if name in indices else np.zeros_like(feed) for name, feed in lone.feeds.items()}
-        if expect(lone.program, feeds)[0].left_out.any():
+        # With zeros for data, only an index can leave an element out. In a region, whatever does is taken for one.
+        feeds = {name: np.zeros_like(x) if indices and name not in indices else x for name, x in lone.feeds.items()}
+        if any(map(index_operands, nodes_in(lone.program))) and any(
+            x.left_out.any() for x in expect(lone.program, feeds)
+        ):
             return True
     return False
 

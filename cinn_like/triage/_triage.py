@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from cinn_like.checking import Result, Verdict, judge, kind_of
-from cinn_like.ir import Error, FatalError, Job
+from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.running import CaseRunner
 from cinn_like.shrink import STEPS, Shrinker, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
@@ -95,9 +95,9 @@ class _Triage:
 
     def _repeat_without_shrinking(self, job: Job, result: Result) -> Finding | None:
         """Shrinking a crash restarts the worker at each step, so match it by its ops and guilty pass instead."""
-        ops = Counter(node.op for node in job.program.nodes)
+        ops = Counter(node.op for node in nodes_in(job.program))
         for finding in self._by_cause.values():
-            has_ops = Counter(node.op for node in finding.job.program.nodes) <= ops
+            has_ops = Counter(node.op for node in nodes_in(finding.job.program)) <= ops
             is_alike = has_ops and kind_of(finding.result.failures[0]) == kind_of(result.failures[0])
             if is_alike and finding.guilty_pass and self._passes.is_cured_without(finding.guilty_pass, job):
                 return finding
@@ -179,5 +179,5 @@ _triage_of = functools.cache(_Triage)
 
 def _outline(shrinker: Shrinker) -> Hashable:
     job = shrinker.job
-    ops = tuple(node.op for node in job.program.nodes)
+    ops = tuple(node.op for node in nodes_in(job.program))
     return kind_of(shrinker.result.failures[0]), ops, bool(job.constants), bool(job.differentiated)

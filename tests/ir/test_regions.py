@@ -72,7 +72,12 @@ def test_a_region_cannot_use_a_variable_from_outside(program_of):
 
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
-    [('"op": "add"', '"op": "atan2"', "dtype must be one of"), ('["y", "a0"]', '["y", "x"]', "before it is defined")],
+    [
+        ('"op": "add"', '"op": "atan2"', "dtype must be one of"),
+        ('"op": "add"', '"op": "ad"', "there is no op"),
+        ('"op": "add"', '"op": []', "named by a string"),
+        ('["y", "a0"]', '["y", "x"]', "before it is defined"),
+    ],
 )
 def test_the_nodes_of_a_stored_region_are_checked(loop, old, new, complaint):
     assert old in loop.to_json()

@@ -69,3 +69,27 @@ def test_a_nan_inside_a_region_leaves_the_gradient_unjudged(program_of):
     feeds = dict(index=np.int32(0), x=np.float32([-1, 2]))
     program = program_of(lambda b, index, x: b.case(index, [masked, masked], [x]), **feeds)
     assert cl.check(program, feeds, grad=True).verdict == "inconclusive"
+
+
+def test_nested_loops_share_one_limit(program_of, monkeypatch):
+    monkeypatch.setattr(control, "MOST_TRIPS", 50)
+
+    def nested(length):
+        return lambda b, x: b.scan([x], [], lambda b, x: b.scan([x], [], lambda b, x: x, length=length), length=5)
+
+    assert cl.evaluate(program_of(nested(9), x=np.int32(1)), {"x": np.int32(1)}) == [1]
+    with pytest.raises(cl.Error, match="more than 50 trips"):
+        cl.evaluate(program_of(nested(10), x=np.int32(1)), {"x": np.int32(1)})
+
+
+def test_generated_data_suits_the_ops_inside_a_region(program_of):
+    feeds = dict(x=np.ones(5, "float32"), index=np.ones(20, "int32"))
+    result = cl.check(program_of(lambda b, *xs: b.composite(xs, lambda b, x, i: b.gather(x, i), "my.gather"), **feeds))
+    assert (result.verdict, result.judged) == ("pass", 20)
+
+
+@pytest.mark.parametrize(("first", "verdict"), [(1, "pass"), (0, "inconclusive")])
+def test_a_root_in_a_region_has_a_gradient_away_from_0(program_of, first, verdict):
+    feeds = dict(x=np.float32([[first, 2, 3]]))
+    program = program_of(lambda b, x: b.scan([], [x], lambda b, row: b.sqrt(row)), **feeds)
+    assert cl.check(program, feeds, grad=True).verdict == verdict

@@ -25,9 +25,8 @@ def outcome(program_of):
     ("body", "init", "dtype", "expected"),
     [
         ("add", 0, "float32", [6, 15]),
-        ("add", 1, "float32", [None, None]),
-        ("add", 1, "int32", [None, None]),
-        ("max", 4, "float32", [4, 6]),
+        ("max", 4, "float32", [None, 6]),
+        ("bitwise_xor", 1, "int8", [None, None]),
         ("bitwise_xor", 0, "int8", [0, 7]),
         ("subtract", 0, "int32", [None, None]),
     ],
@@ -35,6 +34,24 @@ def outcome(program_of):
 def test_a_reduction_is_demanded_where_no_order_changes_it(outcome, body, init, dtype, expected):
     x = np.array([[1, 2, 3], [4, 5, 6]], dtype)
     assert outcome(lambda b, x: b.reduce([x], [init], body, [1]), x=x) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "init", "complaint"),
+    [("add", 5, "sum must be 0"), ("multiply", 0, "product must be 1"), ("max", "-inf", "cannot hold")],
+)
+def test_an_init_that_would_leave_nothing_to_judge_is_refused(program_of, body, init, complaint):
+    with pytest.raises(cl.Error, match=complaint):
+        program_of(lambda b, x: b.reduce([x], [init], body, [0]), x=np.ones(3, "int8"))
+
+
+def test_a_nan_is_demanded_of_max_but_not_of_a_comparison(outcome):
+    def pick(b, x, y):
+        return b.select(b.greater_than(x, y), x, y)
+
+    x = np.float32([[1, 9, 1, 1, np.nan, 2, 1, 1], [1, 9, 1, 1, 0, 2, 1, 1]])
+    assert outcome(lambda b, x: b.reduce([x], ["lowest"], pick, [1]), x=x) == [None, 9]
+    assert np.isnan(outcome(lambda b, x: b.reduce([x], ["lowest"], "max", [1]), x=x)[0])
 
 
 def test_a_result_that_reads_a_rounded_one_is_refused(program_of):
@@ -72,7 +89,7 @@ def scatter(body, window=False, **flags):
     [
         (scatter("add"), [5, 1, 8]),
         (scatter("subtract"), [-3, 1, -6]),
-        (scatter(lambda b, old, new: new), [4, 1, None]),
+        (scatter(lambda b, old, new: b.identity(new)), [4, 1, None]),
         (scatter("add", unique_indices=True), [None] * 3),
         (scatter("add", indices_are_sorted=True), [None] * 3),
     ],
