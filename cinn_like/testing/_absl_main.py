@@ -33,7 +33,12 @@ def main() -> None:
         stop(session.fatal_error or error)
     if session.fatal_error is not None:
         stop(session.fatal_error)
-    sys.exit(max(status, recorder.summary.exit_status))
+    # From Python 3.12 on, unittest exits 5 if no test ran, also when that is because a class's set-up raised.
+    sys.exit(
+        recorder.summary.exit_status
+        if status == 5 and recorder.summary.counts
+        else max(status, recorder.summary.exit_status)
+    )
 
 
 def _run_tests(recorder: Recorder, selected: int, modules: list[str]) -> tuple[int, bool]:

@@ -35,7 +35,7 @@ def test_deleting_one_dtype_from_one_grid_opens_a_box(tmp_path, form, ending):
     (tmp_path / "op_tests").mkdir()
     (tmp_path / "op_tests/__init__.py").touch()
     (tmp_path / "op_tests/test_binary.py").write_text(before + title + after.replace("=FLOATS", "=FLOATS[1:]", 1))
-    done = python("-m", "cinn_like.cli", "coverage", "--op=add,atan2", *form, cwd=tmp_path)
+    done = python("-m", "cinn_like.cli", "coverage", "--op=mod,atan2", *form, cwd=tmp_path)
     assert (done.returncode, done.stderr) == (1, "")
     assert ending in done.stdout
 

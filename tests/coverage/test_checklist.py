@@ -93,7 +93,7 @@ def test_a_case_that_cannot_be_built_is_named():
 def test_an_obstacle_is_the_refusal_of_the_rule():
     assert obstacles("add") == {}
     assert "out of range for rank 0" in obstacles("argmax")["rank 0"]
-    assert obstacles("bitcast_convert")["attribute dtype=bool"] == "dtype must not be bool"
+    assert obstacles("bitcast_convert")["attribute dtype=bool"] == "dtype must not be bool, complex or of 4 bits"
 
 
 def test_a_stricter_rule_excuses_more():

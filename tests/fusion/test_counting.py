@@ -56,7 +56,7 @@ class ThreeKernels:
         return Environment(self.backend, "a card", {}, compiles_for="cuda" if self.outputs is None else None)
 
     @contextlib.contextmanager
-    def calling(self, *_, timeout):
+    def calling(self, *_, timeout, on_lowered):
         yield lambda: Execution(self.outputs, 0.0, HLO)
 
 

@@ -1,18 +1,29 @@
 """For calls that each op draws of itself, the rule, the reference and the lowering agree."""
 
 import os
-import re
 import zlib
 
 import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.backends import Backend
 from cinn_like.checking import generate_feeds
+from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program
+from cinn_like.running import load_faults
+from cinn_like.triage._finding import integer_data, sketch
+from cinn_like.xla import worker_for
 
 #: Raise it to search harder after changing an op.
 DRAWS = int(os.environ.get("CINN_LIKE_DRAWS", "4"))
+
+
+def is_the_backends_known_lack(job, result):
+    found = worker_for(Backend(None)).ready()
+    faults = [fault for fault in load_faults().faults if fault.is_in(found.backend, found.versions["jaxlib"])]
+    is_listed = any(fault.signatures_fitting(sketch(job), integer_data(job), result) for fault in faults)
+    return is_listed or result.message == "this jaxlib has no stablehlo.fma"
 
 
 @pytest.mark.parametrize("name", OPS)
@@ -22,9 +33,9 @@ def test_drawn_calls_pass(name):
         program = draw_program(OPS[name], rng)
         assert cl.Program.from_json(program.to_json()) == program
 
-        result = cl.check(program, generate_feeds(program, rng))
+        result = cl.check(program, feeds := generate_feeds(program, rng))
 
-        if name == "fma" and re.search("no stablehlo.fma|Fma is not supported", result.message):
-            continue  # an older jaxlib lacks the op, and the newer ones lack it for 16 bits: a known fault
-        assert result.verdict == "pass", f"{program}\n{result.message}"
+        assert result.verdict == "pass" or is_the_backends_known_lack(Job(program, feeds), result), (
+            f"{program}\n{result.message}"
+        )
         assert result.left_out <= result.judged, f"the data is outside the op's domain:\n{program}"

@@ -164,7 +164,7 @@ def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
         assert fault.depends_on or load_faults().predates(jaxlib)
         pytest.skip(f"does not show here: it depends on {fault.depends_on or 'the version'}")
     else:
-        signs = dict(wrong="AssertionError", error="JaxRuntimeError", crash="the worker was killed")
-        assert failure.startswith(
+        signs = dict(wrong="AssertionError", error="RuntimeError", crash="the worker was killed")
+        assert failure.removeprefix("Jax").startswith(
             tuple(signs[verdict] for verdict in fault.verdicts) + ("AssertionError",) * bool(fault.depends_on)
         )

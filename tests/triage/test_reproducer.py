@@ -10,10 +10,13 @@ from cinn_like.backends._backend import Backend
 from cinn_like.checking import Result, Verdict, _checker, generate_cotangents, generate_feeds
 from cinn_like.checking._compare import compare
 from cinn_like.cli import main
+from cinn_like.cli._repro import _changes
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.ops import OPS, draw_program
 from cinn_like.reference import expect
+from cinn_like.report import Record
+from cinn_like.running import CaseRunner, RunFlags
 from cinn_like.shrink._locating import locate
 from cinn_like.triage._expectations import demands
 from cinn_like.triage._reproducer import ScriptOutcome, reproducer, run_script
@@ -242,3 +245,10 @@ def test_bad_input_writes_nothing(report, capsys, arguments, cause):
     assert main(["repro", *arguments]) == 2
     assert cause in capsys.readouterr().err
     assert not list(report.glob("repro_*"))
+
+
+def test_an_unchanged_program_with_a_region_is_not_said_to_differ(program_of):
+    job = Job(program_of(lambda b, x: b.reduce([x], [0], "add", [0]), x=np.ones(3)), {})
+    record = Record.of("case", "reduce", "float64", Result(Verdict.WRONG), 0, job.program)
+    runner = CaseRunner(RunFlags(backend="cpu"))
+    assert _changes(record, dict(versions=runner.environment.versions), job, runner) == []
