@@ -18,7 +18,7 @@ run: install
 	$(BIN)/python -m op_tests.test_reduce $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest tests -q -n auto
+	$(BIN)/python -m pytest tests -q -n auto --dist=worksteal
 	$(BIN)/python -m op_tests $(ARGS)
 
 gpu:
