@@ -44,6 +44,11 @@ def _some_not_finite(rng: np.random.Generator, x: TensorType) -> Array:
     return np.where(rng.random(x.shape) < 0.5, not_finite, data)
 
 
+def _for_gelu(rng: np.random.Generator, x: TensorType) -> Array:
+    """Far below 0 the result is smaller than its allowance, so a tensor of a few elements must not lie only there."""
+    return (between(-1, 3) if x.size < 16 else ordinary)(rng, x)
+
+
 class UnaryOps(Builder):
     @unary(FLOATS + COMPLEX, regroups=True, on_gpu=OnGpu.ONE_INSTRUCTION)
     def exp(self, x: Variable) -> TensorType:
@@ -155,7 +160,7 @@ class UnaryOps(Builder):
         """1 / (1 + exp(-x)); 0 or 1 at large magnitudes, never NaN."""
         return x.type
 
-    @unary(FLOATS)
+    @unary(FLOATS, _for_gelu)
     def gelu(self, x: Variable) -> TensorType:
         """x/2 * (1 + erf(x / sqrt(2))): the exact form, not the tanh approximation."""
         return x.type
