@@ -6,6 +6,7 @@ The public interface is `__all__` here and in `cinn_like.testing`. Every other m
 from cinn_like.checking import Result, Verdict, check, evaluate, run
 from cinn_like.fusion import fusion_groups
 from cinn_like.ir import Error, FusionClass, Node, Program, Variable
+from cinn_like.modules import check_jax, check_module
 from cinn_like.ops import NetBuilder
 from cinn_like.xla import BackendError
 
@@ -20,6 +21,8 @@ __all__ = [
     "Variable",
     "Verdict",
     "check",
+    "check_jax",
+    "check_module",
     "evaluate",
     "fusion_groups",
     "run",

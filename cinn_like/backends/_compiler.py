@@ -26,6 +26,11 @@ class Compiler(Protocol):
     def run(self, compiled: "Compiled", arguments: Sequence[Any]) -> list[Array] | None:
         """None from a backend that only compiles."""
 
+    def compile_module(self, module: str, options: Mapping[str, Any]) -> Any:
+        """PJRT's executable for StableHLO text, of which JAX sees nothing."""
+
+    def run_module(self, executable: Any, arguments: Sequence[Array]) -> list[Array] | None: ...
+
 
 def open_compiler(backend: Backend) -> Compiler:
     compiler: Compiler = pkgutil.resolve_name(_CLASSES.get(backend.name or "", _PJRT))(backend)

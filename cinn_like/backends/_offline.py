@@ -7,7 +7,11 @@ from typing import Any
 
 import jax
 from jax.experimental import topologies
+from jax.extend.backend import get_compile_options
+from jax.extend.mlir import ir
+from jax.interpreters.mlir import make_ir_context
 from jax.sharding import SingleDeviceSharding
+from jaxlib.xla_client import DeviceList
 
 from cinn_like.ir import Error, read_text, require
 from ._backend import OFFLINE, Backend, Environment
@@ -41,4 +45,12 @@ class OfflineCompiler:
         return lowered.compile(dict(options))
 
     def run(self, compiled: jax.stages.Compiled, arguments: Sequence[Any]) -> None:
+        return None
+
+    def compile_module(self, module: str, options: Mapping[str, Any]) -> Any:
+        settings = get_compile_options(1, 1, env_options_overrides=dict(options))
+        parsed = ir.Module.parse(module, make_ir_context())
+        return self._device.client.compile(parsed, DeviceList((self._device,)), settings)
+
+    def run_module(self, executable: Any, arguments: Sequence[Any]) -> None:
         return None

@@ -6,6 +6,7 @@ from typing import Any
 import chex
 import jax
 import numpy as np
+from jax.extend.backend import get_compile_options
 
 from cinn_like.ir import Error, did_you_mean
 from cinn_like.ir.dtypes import Array
@@ -40,6 +41,15 @@ class PjrtCompiler:
         results = compiled(*arguments)
         chex.assert_tree_is_on_device(results, device=self.device)
         return [np.asarray(result) for result in results]
+
+    def compile_module(self, module: str, options: Mapping[str, Any]) -> Any:
+        if "@lapack_" in module:  # JAX loads LAPACK as it lowers a call, and without that XLA calls a null pointer
+            jax.jit(jax.lax.linalg.cholesky).trace(np.eye(2)).lower(lowering_platforms=("cpu",))
+        settings = get_compile_options(1, 1, np.array([[self.device.id]]), env_options_overrides=dict(options))
+        return self.device.client.compile_and_load(module, [self.device], settings)
+
+    def run_module(self, executable: Any, arguments: Sequence[Array]) -> list[Array]:
+        return [np.asarray(result) for result in executable.execute(jax.device_put(list(arguments), self.device))]
 
 
 def _default_devices() -> tuple[str, list[Any]]:

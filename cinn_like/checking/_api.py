@@ -41,7 +41,7 @@ def run(
     _admit(program, max_elements)
     job = _job(program, {} if feeds is None else feeds, constants)
     require(backend != OFFLINE, f"the backend {OFFLINE!r} runs nothing; `check` compiles a program for it")
-    execution = worker_for(Backend(backend)).call(EXECUTE, job, Controls(), timeout=_checked_timeout(timeout))
+    execution = worker_for(Backend(backend)).call(EXECUTE, job, Controls(), timeout=checked_timeout(timeout))
     return [np.array(output) for output in execution.outputs]
 
 
@@ -72,7 +72,7 @@ def check(
         lacking = sorted({node.op for node in nodes_in(program) if not OPS[node.op].has_gradient})
         require(not lacking, f"grad: there is no gradient of {', '.join(lacking)}")
         job = dataclasses.replace(job, cotangents=generate_cotangents(program, rng))
-    return judge(job, worker_for(Backend(backend)), _checked_timeout(timeout))
+    return judge(job, worker_for(Backend(backend)), checked_timeout(timeout))
 
 
 def _admit(program: Program, max_elements: int) -> None:
@@ -87,9 +87,9 @@ def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str])
     inputs = [variable.name for variable in program.inputs]
     for name in constants:
         require_known(name, inputs, f"constants: the program has no input {name!r}")
-    return Job(program, checked_feeds(program, feeds), frozenset(constants))
+    return Job(program, checked_feeds(program, feeds), frozenset(constants), narrows=True)
 
 
-def _checked_timeout(timeout: float) -> float:
+def checked_timeout(timeout: float) -> float:
     require(isinstance(timeout, int | float) and timeout > 0, f"timeout must be a positive number, not {timeout!r}")
     return timeout

@@ -1,9 +1,8 @@
 """One job, run on a backend and worked out in NumPy at the same time."""
 
-import math
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cinn_like import xla
@@ -12,11 +11,11 @@ from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, Role
-from cinn_like.reference import Bounded, Sharpness, TooManyTrips, expect, expect_gradients, sharpness, unknown_gradients
+from cinn_like.reference import TooManyTrips
 from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Contents, Controls, Execution, Stage
 from ._checker import seeding_complaint
 from ._classify import failure_of
-from ._compare import compare
+from ._expectation import Expectation, expectation_of
 from ._failure import Failure, Symptom
 from ._reseeding import plan_reseeding
 from ._verdict import Result, Verdict
@@ -50,6 +49,18 @@ def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
     return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
 
 
+def judge_outputs(job: Job, outputs: Sequence[Array], platform: str) -> Result:
+    """The verdict on what a backend of that platform gave elsewhere."""
+    try:
+        expected = expectation_of(job, platform)
+    except TooManyTrips as limit:
+        return Result(Verdict.INCONCLUSIVE, str(limit))
+    except Exception as error:
+        return own_fault(error)
+    result = expected.compared(outputs)
+    return expected.doubted(result) if result.ok else result
+
+
 def own_fault(error: Exception) -> Result:
     """The result of a case in which cinn_like, or the case's own code, raised."""
     if isinstance(error, MemoryError):
@@ -60,17 +71,6 @@ def own_fault(error: Exception) -> Result:
         return Result(Verdict.BROKEN, f"{error}\nThis is no fault of the backend.")
     frames = "".join(traceback.format_tb(error.__traceback__, -_FRAMES_SHOWN))
     return Result(Verdict.BROKEN, f"{type(error).__name__}: {error}\n{frames}This is no fault of the backend.")
-
-
-def expect_results(job: Job, platform: str, deadline: float = math.inf) -> tuple[list[Bounded], bool]:
-    """The reference for the job's outputs and then its gradients; and whether it had the time for the gradients."""
-    expected = expect(job.program, job.feeds, platform)
-    if not (names := job.differentiated):
-        return expected, True
-    try:
-        return expected + expect_gradients(job.program, job.feeds, job.cotangents, names, deadline), True
-    except TimeoutError:
-        return expected + unknown_gradients(job.feeds, names), False
 
 
 def _judge(
@@ -87,24 +87,23 @@ def _judge(
 
     deadline = time.monotonic() + timeout
     with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
-        expected, in_time = expect_results(job, environment.platform, deadline) if environment.runs else ([], True)
-        widths = sharpness(job.program, job.feeds, expected)
+        expected = expectation_of(job, environment.platform, deadline) if environment.runs else Expectation(job)
         execution: Execution = answer()
     executions: list[Execution] = [execution]
 
     result = Result(Verdict.COMPILED)
     if execution.outputs is not None:
-        result = compare(execution.outputs, expected, job.result_names)
-        result = replace(result, width=max((each.width for each in widths), default=None))
+        result = expected.compared(execution.outputs)
         plan = plan_reseeding(job.program)
         reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))
         if result.ok and (complaint := seeding_complaint(execution.outputs, plan.calls, plan.other_seeds, *reruns)):
             result = _failed(result, Verdict.WRONG, Failure(Symptom.NOT_RANDOM, detail=complaint))
     if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
         result = _failed(result, Verdict.UNFUSED, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint))
-    if result.ok and (doubts := _doubts(job, expected, widths)):
-        late = f"the reference did not finish the gradients within the timeout of {timeout:g} s"
-        result = replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(doubts) if in_time else late)
+    if result.ok and (result := expected.doubted(result)).verdict == Verdict.INCONCLUSIVE and not expected.in_time:
+        result = replace(
+            result, message=f"the reference did not finish the gradients within the timeout of {timeout:g} s"
+        )
     return replace(result, xla_seconds=sum(each.xla_seconds for each in executions))
 
 
@@ -116,22 +115,6 @@ def _kernel_complaint(job: Job, execution: Execution, environment: Environment) 
     if job.kernels is None or environment.platform != "cuda":
         return None
     return fusion_complaint(job.program, execution.optimized_hlo or "", job.kernels)
-
-
-def _doubts(job: Job, expected: list[Bounded], widths: list[Sharpness]) -> list[str]:
-    """A line for each result in which a wrong answer would mostly go unnoticed."""
-    lines = []
-    for name, x, each in zip(job.result_names, expected, widths, strict=False):
-        if each.is_conclusive:
-            continue
-        if x.typical_size is not None and (x.left_out.all() or x.kinks > each.narrow):
-            few = f"only {each.narrow} of {each.wide + each.narrow} sampled elements" if each.narrow else "no element"
-            text = f"{few} can be judged, since the program is not smooth at these inputs"
-        else:
-            text = f"the ranges of {each.wide} of {each.wide + each.narrow} elements are too wide to tell"
-            text += f" (half a range is {each.width:.2g} times a typical element)" if each.width else ""
-        lines.append(f"{name}: {text}" if name else text)
-    return lines
 
 
 def _may_have_damaged_the_worker(job: Job, result: Result, environment: Environment) -> bool:

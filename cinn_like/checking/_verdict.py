@@ -3,6 +3,7 @@
 import enum
 from dataclasses import dataclass, field
 
+from cinn_like.ir import Program
 from ._failure import Failure, Symptom
 
 
@@ -59,6 +60,12 @@ class Result:
     left_out_share: float = 0.0
     #: Each StableHLO op of the module, with the element types of its operands and results. None if none was lowered.
     stablehlo_types: dict[str, list[str]] | None = field(default=None, compare=False, repr=False)
+    #: What was found out about a module that failed: the few ops that show it, and the "file:line" of the last one.
+    shrunk: Program | None = field(default=None, compare=False, repr=False)
+    source: str | None = None
+    #: The XLA pass without which those ops are right, and a script that shows the fault with only jax installed.
+    guilty_pass: str | None = None
+    script: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def stablehlo_ops(self) -> list[str] | None:

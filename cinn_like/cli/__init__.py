@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 from cinn_like.ir import Error
 from cinn_like.running import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error
-from . import _coverage, _diff, _draft, _fuzz, _replay, _report, _repro
+from . import _check, _coverage, _diff, _draft, _fuzz, _replay, _report, _repro
 
 _SUBCOMMANDS = {
+    "check": _check,
     "coverage": _coverage,
     "report": _report,
     "diff": _diff,

@@ -42,13 +42,16 @@ def run(options: argparse.Namespace) -> int:
     )
     runner = CaseRunner(_flags_of(made), variables=variables)
     runner.worker.launch()
-    job = _rebuild(record, made, options.module)
+    job = _rebuild(record, made, options.module, runner)
 
     timeout = runner.flags.case_timeout
     examine = functools.partial(judge, worker=runner.worker, timeout=timeout)
     result = examine(job)
     notes = _changes(record, made, job, runner)
-    if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and len(job.program.nodes) > 1:
+    if job.module is not None and record.finding and record.finding.get("folder"):
+        notes.append(f"This is the whole module. The report has it cut down, in findings/{record.finding['folder']}.")
+    is_graph = job.module is None and len(job.program.nodes) > 1
+    if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and is_graph:
         notes.append(locate(job, result.verdict, examine))
     story = "\n\n".join([_failure(record, made, result, runner), *notes])
     _write(path, reproducer(job, runner.worker, timeout, story).script)
@@ -87,7 +90,7 @@ def _flags_of(made: Mapping[str, Any]) -> RunFlags:
     return dataclasses.replace(RunFlags(backend=made["backend"], no_known_faults=True), **kept)
 
 
-def _rebuild(record: Record, made: Mapping[str, Any], module: str | None) -> Job:
+def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner: CaseRunner) -> Job:
     """A report holds no data. The case's name and the run's seed give it again."""
     require(made["command"] != "fuzz", "the fuzzer has written its scripts already: see the report's folder `findings`")
     if made["command"] == "replay":
@@ -95,6 +98,11 @@ def _rebuild(record: Record, made: Mapping[str, Any], module: str | None) -> Job
 
         require(record.config, f"{record.id} has no config to rebuild it from")
         return job_for(str(record.config), made["flags"])
+    if made["command"] == "check":
+        from cinn_like.modules.files import job_of_file
+
+        require(record.config, f"{record.id} names no file to read it from")
+        return job_of_file(str(record.config), made["flags"], runner)
 
     from cinn_like.testing.suite import cases_of, groups_in, suite_groups
 

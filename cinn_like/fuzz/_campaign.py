@@ -54,7 +54,7 @@ class FuzzTask(Task):
     def id(self) -> str:
         return f"Fuzz.{self.plan.theme.name}_{self.plan.number}"
 
-    def job(self) -> Job | Result:
+    def job(self, runner: CaseRunner) -> Job | Result:
         try:
             job = grow(self.plan)
         except NoProgram as reason:

@@ -8,6 +8,18 @@ from .dtypes import FLOATS, Array
 
 
 @dataclass(frozen=True)
+class Module:
+    """The StableHLO from which a program was read."""
+
+    text: str
+    result_names: tuple[str, ...]
+    #: The "file:line" that each variable comes from, by name, where the module has locations.
+    sources: Mapping[str, str]
+    #: Its ops that have no result, such as a call that prints. The program lacks them.
+    side_effects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Job:
     program: Program
     feeds: Mapping[str, Array]
@@ -17,6 +29,19 @@ class Job:
     cotangents: Mapping[int, Array] = field(default_factory=dict)
     #: The most kernels that a CUDA compiler may use.
     kernels: int | None = None
+    #: What the backend compiles, as it stands. The program then serves the reference alone. An edit must drop this.
+    module: Module | None = None
+    #: Whether ranges that grow wide are narrowed by sampling.
+    narrows: bool = False
+    #: Whether a `dot_general` or a `convolution` of 16-bit floats must add up in float32.
+    wide_sums: bool = False
+
+    @property
+    def parameters(self) -> list[str]:
+        """In the order that the job's StableHLO takes them, used or not."""
+        if self.module is None:
+            return sorted(self.feeds.keys() - self.constants)
+        return [x.name for x in self.program.inputs if x.name not in self.constants]
 
     @property
     def differentiated(self) -> list[str]:
@@ -27,6 +52,8 @@ class Job:
     @property
     def result_names(self) -> list[str]:
         """What messages call each result. A program's only output needs no name."""
+        if self.module is not None:
+            return list(self.module.result_names)
         count = len(self.program.outputs)
         names = [f"output {position}" if count > 1 else "" for position in range(count)]
         return names + [f"gradient of %{name}" for name in self.differentiated]

@@ -72,6 +72,8 @@ class Op:
     caveat: Caveat | None = None
     #: Whether a compiler may regroup its arithmetic with another such op's, as it turns (x + 1) + 2 into x + 3.
     regroups: bool = False
+    #: Whether it adds up many elements smoothly, although it does not regroup. Sampling narrows such an op's range.
+    sums: bool = False
     #: Values of the first operand at which the derivative is infinite. Gradients that pass through one are left out.
     infinite_slope_at: tuple[float, ...] = ()
     #: Whether it reads the bits of floats. Gradients are worked out in float64, where it would mean something else.

@@ -21,6 +21,8 @@ class Context(NamedTuple):
     chained: bool
     #: Runs one of the node's regions on these values.
     call: Callable[[Region, Sequence[Any]], list[Any]]
+    #: See `Job.wide_sums`.
+    wide_sums: bool = False
 
     @property
     def out(self) -> TensorType:
@@ -70,13 +72,14 @@ class Interpreter(Generic[_Value]):
     platform: str = ""
     #: Each use of a value goes through this, inside regions too.
     operand: Callable[[_Value], _Value] = lambda x: x
+    wide_sums: bool = False
 
     def run(self, graph: Graph, inputs: Mapping[str, _Value], chained: Container[Node] = ()) -> list[_Value]:
         """The graph's outputs."""
         return self._walk(graph, inputs, lambda node, values: self.apply(node, values, node in chained))
 
     def apply(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
-        results = self._results(node, values, chained)
+        results = self.results(node, values, chained)
         for variable, value in zip(node.outputs, results, strict=True):
             self.table.check(node, variable, value)
         return results
@@ -87,18 +90,24 @@ class Interpreter(Generic[_Value]):
         Their types are not checked, so that a region of scalars can be run on whole arrays.
         """
         inputs = {x.name: value for x, value in zip(region.inputs, arguments, strict=True)}
-        return self._walk(region, inputs, lambda node, values: self._results(node, values, chained=True))
+        return self._walk(region, inputs, lambda node, values: self.results(node, values, chained=True))
 
     def _walk(self, graph: Graph, inputs: Mapping[str, _Value], step: Callable[..., list[_Value]]) -> list[_Value]:
         values = dict(inputs)
+        last_uses: dict[str, Node | None] = {x.name: node for node in graph.nodes for x in node.inputs}
+        last_uses.update(dict.fromkeys(x.name for x in graph.outputs))
         for node in graph.nodes:
             values.update(zip((x.name for x in node.outputs), step(node, lambda x: values[x.name]), strict=True))
+            for x in node.inputs:  # a long program could not hold all of its values
+                if last_uses[x.name] is node:
+                    values.pop(x.name, None)
         return [values[x.name] for x in graph.outputs]
 
-    def _results(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
+    def results(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
+        """Every node comes through here, inside regions too."""
         entry, operands = self.table.entry_for(node), node.map_operands(lambda x: self.operand(values(x)))
         if isinstance(entry, _TakingContext):
-            context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call)
+            context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call, self.wide_sums)
             results = entry.function(context, **operands, **node.attrs)
         else:
             results = entry(**operands, **node.attrs)

@@ -48,7 +48,7 @@ class ComplexOps(Builder):
         """x with its imaginary part negated."""
         return x.type
 
-    @op(FusionClass.NonFusible, dtypes=COMPLEX + WIDE_FLOATS, draw=_draw_fft, domains={"x": terms})
+    @op(FusionClass.NonFusible, dtypes=COMPLEX + WIDE_FLOATS, draw=_draw_fft, domains={"x": terms}, sums=True)
     def fft(self, x: Variable, fft_type: FftType, lengths: Sizes) -> TensorType:
         """StableHLO's fft over the last one to three axes, of the sizes `lengths`. An inverse divides by their product.
 

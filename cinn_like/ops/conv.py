@@ -168,7 +168,9 @@ def _draw_conv(d: Draw) -> Arguments:
 
 
 _DOMAINS = {"x": terms, "w": terms}
-_convolution = functools.partial(op, FusionClass.OutFusible, dtypes=FLOATS, domains=_DOMAINS, on_gpu=OnGpu.LIBRARY_CALL)
+_convolution = functools.partial(
+    op, FusionClass.OutFusible, dtypes=FLOATS, domains=_DOMAINS, on_gpu=OnGpu.LIBRARY_CALL, sums=True
+)
 
 
 class ConvOps(Builder):

@@ -108,6 +108,7 @@ class LinalgOps(Builder):
         dtypes=WIDE_FLOATS,
         draw=lambda d: dict(x=_draw_often_square(d)),
         domains=lambda node: {"x": positive_definite(4, node.attrs["upper"])},
+        sums=True,
     )
     def cholesky(self, x: Variable, upper: bool = False) -> TensorType:
         """Lower triangular L with x = L @ L.T or, if `upper`, U with x = U.T @ U. The other triangle is zero.
@@ -117,7 +118,7 @@ class LinalgOps(Builder):
         _require_square(x, "x")
         return x.type
 
-    @op(FusionClass.NonFusible, dtypes=WIDE_FLOATS, draw=_draw_triangular_solve, domains=_triangular_system)
+    @op(FusionClass.NonFusible, dtypes=WIDE_FLOATS, draw=_draw_triangular_solve, domains=_triangular_system, sums=True)
     def triangular_solve(
         self,
         input1: Variable,

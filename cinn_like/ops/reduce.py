@@ -72,7 +72,7 @@ def _even_odds(count: int) -> float:
 
 
 class ReduceOps(Builder):
-    @_reduction(ALL + COMPLEX, lambda _: terms, is_plain=True)
+    @_reduction(ALL + COMPLEX, lambda _: terms, is_plain=True, sums=True)
     def reduce_sum(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Sum along `axis`; 0 over nothing. Integers keep their dtype and wrap, and bool counts into int64."""
         return _reduced(x, axis, keepdim, INT64 if x.dtype == BOOL else x.dtype)
@@ -112,7 +112,7 @@ class ReduceOps(Builder):
         """Position, as int64, of the first smallest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_softmax, on_gpu=OnGpu.SEVERAL_REDUCTIONS)
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_softmax, on_gpu=OnGpu.SEVERAL_REDUCTIONS, sums=True)
     def softmax(
         self,
         x: Variable,
@@ -124,7 +124,7 @@ class ReduceOps(Builder):
         require(checked_axes(axes, x.rank, "axes"), "axes must not be empty")
         return x.type
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_axis, on_gpu=OnGpu.SEVERAL_REDUCTIONS)
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_axis, on_gpu=OnGpu.SEVERAL_REDUCTIONS, sums=True)
     def norm(self, x: Variable, axis: Axis = -1, epsilon: float = 1e-10) -> TensorType:
         """L2 normalisation: x / sqrt(sum of x * x along `axis` + epsilon)."""
         checked_axis(axis, x.rank)

@@ -7,7 +7,8 @@ from ._bounded import Bounded
 from ._floats import ulp
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
-from ._sharpness import Sharpness, sharpness
+from ._narrowing import narrowed
+from ._sharpness import Sharpness, is_blunt, sharpness
 from ._statistics import Law
 from .control import TooManyTrips
 

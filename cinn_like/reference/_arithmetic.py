@@ -45,13 +45,26 @@ def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
 def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     if not (chained and x.is_float):
         return basic(np.multiply, x, y)
-    return _with_exponent_sums(basic(np.multiply, x, y, ulps=2), _exponent_sums(x), _exponent_sums(y))
+    product = _with_exponent_sums(basic(np.multiply, x, y, ulps=2), _exponent_sums(x), _exponent_sums(y))
+    return _keeping_zeros(product, x, y)
 
 
 def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     """Of floats. The budget leaves room for multiplying by a reciprocal."""
     quotient = basic(np.divide, x, y, ulps=2 + chained)
-    return _with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1]) if chained else quotient
+    if not chained:
+        return quotient
+    return _keeping_zeros(_with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1]), x)
+
+
+def _keeping_zeros(product: Bounded, *factors: Bounded) -> Bounded:
+    """A factor of exactly 0 gives 0 in any grouping. A range around it would leave out its square root."""
+    is_zero = np.logical_or.reduce([np.broadcast_to((x.low == 0) & (x.high == 0), product.shape) for x in factors])
+    if not (is_zero := is_zero & (product.value == 0) & (abs(product.high - product.low) < 1)).any():
+        return product
+    return dataclasses.replace(
+        product, low=np.where(is_zero, -0.0, product.low), high=np.where(is_zero, 0, product.high)
+    )
 
 
 def exp(x: Bounded, chained: bool = True) -> Bounded:
@@ -85,7 +98,12 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
     could_overflow = np.isfinite(size) & (size > float(finfo(x.dtype).max) / 2)
     if size.ndim == 0 and size <= 1 / _eps(x) and is_whole(x) and is_whole(y):
         return basic(function, x, y)  # a loop's counter, which is exact in any grouping
-    return basic(function, x, y, slack=_eps(x) * size).leaving_out(could_overflow)
+    slack = _eps(x) * size
+    if could_overflow.any():
+        # A mask puts the lowest float in place of a logit, and what is then subtracted is too small to change it.
+        is_absorbed = could_overflow & (np.minimum(abs(x.wide) + x.radius, abs(y.wide) + y.radius) < slack / 16)
+        slack, could_overflow = np.where(is_absorbed, 0, slack), could_overflow & ~is_absorbed
+    return basic(function, x, y, slack=slack).leaving_out(could_overflow)
 
 
 def _eps(x: Bounded) -> float:
@@ -102,7 +120,16 @@ def _exponent_sums(x: Bounded) -> tuple[Array, Array]:
 def _with_exponent_sums(product: Bounded, x: tuple[Array, ...], y: tuple[Array, ...]) -> Bounded:
     """Leaves out the elements where some other grouping of the factors would overflow or underflow."""
     up, down = np.asarray(x[0] + y[0]), np.asarray(x[1] + y[1])
-    at_risk = np.maximum(up, down) > -finfo(product.dtype).minexp
+    limit = -finfo(product.dtype).minexp
+    at_risk = np.maximum(up, down) > limit
+    # Without large factors, all that an underflow can lose is tiny. That spares the tail of a softmax.
+    if (is_tiny := at_risk & (up < limit / 4)).any():
+        lost = np.where(is_tiny, np.exp2(up + 1 - limit), 0)
+        low, high = (
+            np.where(is_tiny, new, old)
+            for new, old in [(product.low - lost, product.low), (product.high + lost, product.high)]
+        )
+        product, at_risk = dataclasses.replace(product, low=low, high=high), at_risk & ~is_tiny
     return dataclasses.replace(product, exponent_sums=(up, down)).leaving_out(at_risk)
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,9 @@ from ._floats import cannot_hold, round_to, ulp, wide_dtype
 
 #: The budget, in ULP, of an operation that must be correctly rounded.
 CORRECT = 0.5
+
+#: While this is set, ops give their unrounded values and no ranges, which is many times faster.
+values_only = ContextVar("values_only", default=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +161,12 @@ def exact(value: Any, left_out: Any = False) -> Bounded:
     return Bounded(value, *_flushable(wide, wide, value.dtype), left_out)
 
 
+def point(dtype: DType, wide: Array, left_out: Any = False) -> Bounded:
+    """A tensor that is exactly `wide`, which its dtype need not hold."""
+    wide = np.asarray(wide, wide_dtype(dtype))
+    return Bounded(wide.astype(dtype), wide, wide, left_out)
+
+
 def rounded(
     dtype: DType,
     value: Array,
@@ -170,6 +180,8 @@ def rounded(
 
     The range holds the result both rounded and unrounded, since a backend may keep excess precision.
     """
+    if values_only.get():
+        return point(dtype, value)
     nominal = round_to(value, dtype)
     is_point = low is value and high is value and ulps == CORRECT and slack is None
     if ulps > CORRECT:

@@ -19,9 +19,16 @@ def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> N
 reference = OpTable(_require_declared_type)
 
 
-def expect(program: Program, feeds: Mapping[str, Array], platform: str = "cpu") -> list[Bounded]:
+def expect(
+    program: Program, feeds: Mapping[str, Array], platform: str = "cpu", wide_sums: bool = False
+) -> list[Bounded]:
     """What a right backend of that platform may return for each output."""
-    return propagate(program, {name: expect_input(array) for name, array in feeds.items()}, platform)
+    return expect_with(Interpreter(reference, platform, wide_sums=wide_sums), program, feeds)
+
+
+def expect_with(interpreter: Interpreter[Bounded], program: Program, feeds: Mapping[str, Array]) -> list[Bounded]:
+    with np.errstate(all="ignore"):
+        return interpreter.run(program, {name: exact(array) for name, array in feeds.items()}, _chained(program))
 
 
 def expect_input(feed: Array) -> Bounded:
@@ -37,9 +44,9 @@ def expect_node(
         return Interpreter(reference, "cpu", operand).apply(node, known.__getitem__, chained=True)
 
 
-def propagate(program: Program, inputs: Mapping[str, Bounded], platform: str = "cpu") -> list[Bounded]:
+def propagate(program: Program, inputs: Mapping[str, Bounded]) -> list[Bounded]:
     with np.errstate(all="ignore"):
-        return Interpreter(reference, platform).run(program, inputs, _chained(program))
+        return Interpreter(reference, "cpu").run(program, inputs, _chained(program))
 
 
 def _chained(program: Program) -> set[Node]:

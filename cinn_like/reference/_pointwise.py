@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import SMALL_INTEGERS, Array, DType, is_float, is_integral
-from ._bounded import CORRECT, Bounded, rounded
+from ._bounded import CORRECT, Bounded, point, rounded, values_only
 from ._floats import greater, lesser, wide_dtype
 
 
@@ -34,13 +34,15 @@ def pointwise(
     left_out = functools.reduce(operator.or_, map(_has_no_usable_range, operands))
     value = low = high = np.asarray(function(*(x.wide for x in operands)))
     if not all(x.is_exact for x in operands):
-        for point in itertools.product(*(_samples(x, turns) for x in operands)):
-            sample = function(*point)
+        for corner in itertools.product(*(_samples(x, turns) for x in operands)):
+            sample = function(*corner)
             low, high = lesser(low, sample), greater(high, sample)
             if is_float(dtype):
                 left_out = left_out | (np.isnan(sample) != np.isnan(value))
     if is_integral(dtype):
         return Bounded(value.astype(dtype, copy=False), low, high, left_out)
+    if values_only.get():
+        return point(dtype, value)
 
     result = rounded(dtype, value, *_opened_at_overflow(low, high, operands), left_out, ulps, slack)
     if not signed_zero:

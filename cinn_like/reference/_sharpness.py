@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -39,12 +40,37 @@ def sharpness(program: Program, feeds: Mapping[str, Array], results: Sequence[Bo
     walks = _Walks(program, feeds)
     with np.errstate(all="ignore"):
         return [
-            _of_output(x, position, walks) if x.typical_size is None else _of_gradient(x, x.typical_size)
+            sharpness_of_output(x, position, walks) if x.typical_size is None else _of_gradient(x, x.typical_size)
             for position, x in enumerate(result if result.own_test else result.split for result in results)
         ]
 
 
-def _of_output(x: Bounded, position: int, walks: "_Walks") -> Sharpness:
+def is_blunt(x: Bounded) -> bool:
+    """Whether narrower ranges would be worth having."""
+    if x.own_test is not None:
+        return False
+    x = x.split
+    with np.errstate(all="ignore"):
+        found = _measured(x, root_mean_square(x.value[~x.left_out]), counted=np.ones(x.shape, bool))
+    return found.wide > found.narrow / 100 or (
+        x.is_float and found.width > min(256 * float(finfo(x.dtype).eps), 1 / 32)
+    )
+
+
+class Causes(Protocol):
+    """Tells the innocent causes of wide ranges. Each output is known by its position."""
+
+    def unspecified(self, position: int) -> Array:
+        """The elements that no precision would settle: undefined, overflowed or up to a flush."""
+
+    def sensitivity(self, position: int) -> float:
+        """How far gross errors move it. Where terms cancel, that is far more than the output's own size."""
+
+    def size_of_inputs(self) -> float: ...
+
+
+def sharpness_of_output(x: Bounded, position: int, walks: Causes) -> Sharpness:
+    """x is real."""
     if x.own_test is not None or (x.is_exact and not x.left_out.any()):
         return Sharpness(narrow=x.value.size)
     size = root_mean_square(x.value[~x.left_out])
@@ -96,22 +122,18 @@ class _Walks:
         self._program, self._feeds = program, feeds
 
     def unspecified(self, position: int) -> Array:
-        """The elements of an output that no precision would settle: undefined, overflowed or up to a flush."""
         x = self._plain[self._program.outputs[position]].split
         may_flush = any(_has_subnormals(each.split) for each in self._plain.values())
         return np.asarray(x.poison | (may_flush & (_spans(x) >= root_mean_square(x.value)) & x.is_ambiguous))
 
     def sensitivity(self, position: int) -> float:
-        """How far gross errors move an output. Where terms cancel, that is far more than the output's own size."""
         plain = self._plain[self._program.outputs[position]]
         moves = np.array([abs(outputs[position].wide - plain.wide) for outputs in self._disturbed])
         moves = moves[np.isfinite(moves) & (moves > 0)]
         return float(np.median(moves)) if moves.size else 0.0
 
     def size_of_inputs(self) -> float:
-        return max(
-            (root_mean_square(feed) for feed in self._feeds.values() if not is_integral(feed.dtype)), default=0.0
-        )
+        return size_of_feeds(self._feeds)
 
     @functools.cached_property
     def _plain(self) -> dict[Variable, Bounded]:
@@ -138,6 +160,10 @@ class _Walks:
         for node in self._program.nodes:
             known.update(zip(node.outputs, expect_node(node, known, operand), strict=True))
         return known
+
+
+def size_of_feeds(feeds: Mapping[str, Array]) -> float:
+    return max((root_mean_square(feed) for feed in feeds.values() if not is_integral(feed.dtype)), default=0.0)
 
 
 def _has_subnormals(x: Bounded) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
-from ._bounded import Bounded, around, from_parts, is_whole, part, rounded
+from ._bounded import Bounded, around, from_parts, is_whole, part, point, rounded, values_only
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
 Step = Sequence[tuple[int, int]]
@@ -35,6 +35,8 @@ def summed(
     dtype = operands[0].dtype
     if operands[0].is_integral:
         return Bounded(value, value, value, _reached(add_up, [x.is_ambiguous for x in operands]))
+    if values_only.get():
+        return point(dtype, value)
 
     finite = [np.isfinite(x.wide) for x in operands]
     sizes = [np.where(mask, abs(x.wide), 0) for x, mask in zip(operands, finite, strict=True)]

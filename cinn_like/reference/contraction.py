@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import FLOAT32, Array, part_dtype
+from cinn_like.ir.dtypes import FLOAT32, Array, DType, part_dtype
 from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
 from ._arithmetic import convert
@@ -20,12 +20,18 @@ from .conv import convolved, is_unusable
 _OPERAND_ERRORS = {"high": 2.0**-10, "default": 2.0**-7}
 
 
+def operand_error(dtype: DType, precision: str, platform: str) -> float:
+    is_kept = precision == "highest" or platform == "cpu" or part_dtype(dtype) != FLOAT32
+    return 0 if is_kept else _OPERAND_ERRORS[precision]
+
+
+def loosened(x: Bounded, error: float) -> Bounded:
+    return around(x.dtype, x.wide, x.radius + error * abs(x.wide), x.poison) if error else x
+
+
 def _as_multiplied(ctx: Context, x: Bounded, precision: str) -> Bounded:
     """An operand in the result's dtype, which holds it exactly, with what a lower precision may take from it."""
-    wide = convert(x, ctx.out.dtype)
-    if precision == "highest" or ctx.platform == "cpu" or part_dtype(x.dtype) != FLOAT32:
-        return wide
-    return around(wide.dtype, wide.wide, wide.radius + _OPERAND_ERRORS[precision] * abs(wide.wide), wide.poison)
+    return loosened(convert(x, ctx.out.dtype), operand_error(x.dtype, precision, ctx.platform))
 
 
 @reference("dot_general", context=True)
@@ -53,7 +59,7 @@ def _dot_general(
     steps = [[(a, 1), (b, 1)] for a, b in zip(x_contracting, y_contracting, strict=True)]
     count = math.prod(x.shape[axis] for axis in x_contracting)
     operands = (_as_multiplied(ctx, each, precision) for each in (x, y))
-    return summed(add_up, *operands, count=count, steps=steps, widened=False)
+    return summed(add_up, *operands, count=count, steps=steps, widened=ctx.wide_sums)
 
 
 @reference("convolution", context=True)
@@ -85,5 +91,5 @@ def _convolution(
 
     steps: list[Step] = [[(1, 1), (1, 1)], *([(2 + a, each.dilation), (2 + a, 1)] for a, each in enumerate(windows))]
     unusable = is_unusable(w).sum(tuple(range(1, w.rank))).reshape(-1, *[1] * len(windows))
-    result = convolved(add_up, x, w, terms, steps, unusable, widened=False)
+    result = convolved(add_up, x, w, terms, steps, unusable, widened=ctx.wide_sums)
     return moved(lambda a: a.transpose(np.argsort(layouts.result)), result)

@@ -12,7 +12,7 @@ import numpy as np
 from cinn_like.checking import Result, Verdict, generate_cotangents
 from cinn_like.ir import Error, Job, require, require_size
 from cinn_like.ops import OPS
-from cinn_like.running import RunFlags, Task, flag
+from cinn_like.running import CaseRunner, RunFlags, Task, flag
 from ._lines import Line
 from ._refusals import verdict_for
 from ._syntax import MAX_LENGTH, parse
@@ -61,7 +61,7 @@ class LineTask(Task):
     def id(self) -> str:
         return self.line.id
 
-    def job(self) -> Job | Result:
+    def job(self, runner: CaseRunner) -> Job | Result:
         try:
             translation = _translation(self.line, self.flags)
             require_size(translation.program, self.flags.max_elements, "--max-elements")

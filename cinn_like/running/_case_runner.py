@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from cinn_like.backends import Backend, Environment
-from cinn_like.checking import FAILING, Result, Verdict, judge, own_fault
+from cinn_like.checking import FAILING, Result, Verdict, own_fault
 from cinn_like.ir import FatalError, Job
 from cinn_like.report import Record, writing_to
 from cinn_like.xla import Controls, worker_for
@@ -76,7 +76,7 @@ class CaseRunner:
         assignments = self.environment.assignments
         started, job = time.perf_counter(), None
         try:
-            made = task.job()
+            made = task.job(self)
             job = made if isinstance(made, Job) else None
             result = made if isinstance(made, Result) else self._examine(task, made)
         except FatalError:
@@ -93,7 +93,7 @@ class CaseRunner:
         if lacking := self.profile.lacking(job.program):
             return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
         dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, _file_name(task.id)))
-        result = judge(job, self.worker, self.flags.case_timeout, Controls(dump=dump))
+        result = task.examine(job, self, Controls(dump=dump))
         if result.verdict == Verdict.PASS and task.is_authored and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)

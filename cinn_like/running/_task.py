@@ -3,9 +3,10 @@
 import abc
 from typing import TYPE_CHECKING, Any
 
-from cinn_like.checking import Result
+from cinn_like.checking import Result, judge
 from cinn_like.ir import Job
 from cinn_like.report import Record
+from cinn_like.xla import Controls
 
 if TYPE_CHECKING:
     from ._case_runner import CaseRunner
@@ -22,12 +23,15 @@ class Task(abc.ABC):
     def id(self) -> str: ...
 
     @abc.abstractmethod
-    def job(self) -> Job | Result:
+    def job(self, runner: "CaseRunner") -> Job | Result:
         """A result where there is nothing to give the backend."""
 
     @abc.abstractmethod
     def fields(self, job: Job | None) -> dict[str, Any]:
         """The record's `op`, `dtype` and `rerun`, and any others that only this kind of task knows."""
+
+    def examine(self, job: Job, runner: "CaseRunner", controls: Controls) -> Result:
+        return judge(job, runner.worker, runner.flags.case_timeout, controls)
 
     def explain(self, job: Job, result: Result, runner: "CaseRunner") -> Result:
         """Looks into a failure that no known fault lists by name."""

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cinn_like.ir import Job, Variable, results_of, variables_in, with_dtypes
+from cinn_like.ir import Job, results_of, variables_in, with_dtypes
 from cinn_like.ir.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, INT32, is_integral
 from cinn_like.ops import OPS
-from ._locating import intermediates, part_of
+from ._locating import intermediates, known_at_compile_time, part_of
 from ._rebuilding import rebuilt, with_node
 from ._regions import with_simpler_regions
 from ._shrinker import Candidates, Shrinker
@@ -47,7 +47,7 @@ def _with_a_piece_less(job: Job) -> Iterator[Job | None]:
     nodes, outputs, values = job.program.nodes, job.program.outputs, intermediates(job)
     for position in range(len(outputs)) if len(outputs) > 1 else ():
         yield rebuilt(part_of(job, outputs[:position] + outputs[position + 1 :]))
-    known = _known_at_compile_time(job)
+    known = known_at_compile_time(job)
     for node in reversed(nodes[:-1]):
         cut = part_of(job, outputs, {x: values[x] for x in node.outputs})
         yield rebuilt(cut)
@@ -60,13 +60,6 @@ def _with_a_piece_less(job: Job) -> Iterator[Job | None]:
             for i in range(len(items)) if isinstance(items, tuple) else ():
                 assert isinstance(items, tuple)
                 yield with_node(job, node, operands={**node.operands, name: items[:i] + items[i + 1 :]})
-
-
-def _known_at_compile_time(job: Job) -> set[Variable]:
-    known = {x for x in job.program.inputs if x.name in job.constants}
-    for node in job.program.nodes:
-        known.update(node.outputs if known.issuperset(node.inputs) else ())
-    return known
 
 
 def _with_fewer_constants(job: Job) -> Candidates:

@@ -12,7 +12,7 @@ import numpy as np
 from cinn_like.checking import Result, Verdict, generate_cotangents
 from cinn_like.ir import Job, Node, Program, Variable, nodes_needed, results_of
 from cinn_like.ir.dtypes import Array
-from cinn_like.reference import expect
+from cinn_like.reference import expect_input, expect_node
 
 
 def locate(job: Job, verdict: Verdict, examine: Callable[[Job], Result]) -> str:
@@ -35,9 +35,18 @@ def locate(job: Job, verdict: Verdict, examine: Callable[[Job], Result]) -> str:
 
 def intermediates(job: Job) -> dict[Variable, Array]:
     """The reference's value of each node's results."""
-    results = results_of(job.program.nodes)
-    expected = expect(dataclasses.replace(job.program, outputs=results), job.feeds)
-    return {variable: x.value for variable, x in zip(results, expected, strict=True)}
+    values = {x: job.feeds[x.name] for x in job.program.used_inputs}
+    for node in job.program.nodes:
+        results = expect_node(node, {x: expect_input(values[x]) for x in node.inputs})
+        values.update(zip(node.outputs, (x.value for x in results), strict=True))
+    return {x: values[x] for x in results_of(job.program.nodes)}
+
+
+def known_at_compile_time(job: Job) -> set[Variable]:
+    known = {x for x in job.program.inputs if x.name in job.constants}
+    for node in job.program.nodes:
+        known.update(node.outputs if known.issuperset(node.inputs) else ())
+    return known
 
 
 def alone(job: Job, node: Node, values: Mapping[Variable, Array]) -> Job:
@@ -57,5 +66,5 @@ def part_of(job: Job, outputs: Sequence[Variable], given: Mapping[Variable, Arra
     cotangents = {position: own.get(outputs[position], weight) for position, weight in weights.items()}
     constants = job.constants.intersection(feeds)
     return dataclasses.replace(
-        job, program=program, feeds=feeds, constants=constants, cotangents=cotangents, kernels=None
+        job, program=program, feeds=feeds, constants=constants, cotangents=cotangents, kernels=None, module=None
     )

@@ -45,7 +45,7 @@ class Shrinker:
         if candidate is None or _fingerprint(candidate) in self._tried:
             return False
         result = self.result_of(candidate)
-        if result is None or not _is_same_failure(self.result, result):
+        if result is None or not is_same_failure(self.result, result):
             return False
         self.job, self.result = candidate, result
         return True
@@ -78,7 +78,7 @@ class Shrinker:
             return None
 
 
-def _is_same_failure(original: Result, other: Result) -> bool:
+def is_same_failure(original: Result, other: Result) -> bool:
     """A NaN may be incidental, so plain wrong values may stand for any wrong result. The reverse does not hold."""
     if other.verdict != original.verdict:
         return False

@@ -67,7 +67,7 @@ class _CaseTask(Task):
     def id(self) -> str:
         return self._case.id
 
-    def job(self) -> Job | Result:
+    def job(self, runner: CaseRunner) -> Job | Result:
         try:
             if self._case.broken_rule is not None:
                 return self._refusal(self._case.broken_rule)

@@ -1,6 +1,6 @@
 """From a failure to a bug report: the guilty pass, grouping by cause, and a stand-alone reproducer."""
 
-from ._finding import Finding
+from ._finding import Finding, sketch
 from ._findings import Findings
 from ._reproducer import ScriptOutcome, reproducer, run_script
-from ._triage import investigate
+from ._triage import investigate, investigate_module

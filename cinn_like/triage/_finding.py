@@ -14,6 +14,7 @@ from cinn_like.ops import OPS
 _INCIDENTAL_OPS = {"constant", "return", "reshape", "broadcast_in_dim", "convert"}
 _LONGEST_NAME = 100
 _MOST_LISTED = 16
+_MOST_SKETCHED = 30
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def sketch(job: Job) -> list[str]:
         given = [f"{name}={text}" for name, text in attrs.items() if text != format_value(defaults[name].default)]
         return f"{node.op}({', '.join([*map(operand, node.inputs), *given])})"
 
-    return [*map(line, job.program.nodes), *["gradient"] * bool(job.differentiated)]
+    nodes, rest = job.program.nodes[:_MOST_SKETCHED], len(job.program.nodes) - _MOST_SKETCHED
+    return [*map(line, nodes), *[f"and {rest} more nodes"] * (rest > 0), *["gradient"] * bool(job.differentiated)]
 
 
 def integer_data(job: Job) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import expect_results, plan_reseeding, wrong_elements
+from cinn_like.checking import expectation_of, plan_reseeding, wrong_elements
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
@@ -48,11 +48,11 @@ def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> R
     environment = worker.ready()
     module, options = _compiler_input(job, worker)
     arrays = _Arrays()
-    parameters = {f"%{name}": job.feeds[name] for name in sorted(job.feeds.keys() - job.constants)}
+    parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
     fields: dict[str, Any] = dict(
         story=story,
-        program=str(job),
+        program=str(job) if job.module is None else "",
         platform=environment.platform,
         options=options,
         target=environment.target,
@@ -65,7 +65,7 @@ def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> R
     if job.kernels is not None and environment.platform == "cuda":
         fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
     if environment.runs:
-        expected = zip(job.result_names, expect_results(job, environment.platform)[0], strict=True)
+        expected = zip(job.result_names, expectation_of(job, environment.platform).results, strict=True)
         fields |= dict(
             arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
             expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],

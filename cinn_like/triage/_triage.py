@@ -5,13 +5,13 @@ import functools
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from cinn_like.checking import Result, Verdict, judge, kind_of
 from cinn_like.ir import Error, FatalError, Job, nodes_in
-from cinn_like.running import CaseRunner
-from cinn_like.shrink import STEPS, Shrinker, size_threshold
+from cinn_like.running import CaseRunner, Fault
+from cinn_like.shrink import STEPS, Shrinker, bisected, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
 from ._finding import Finding, cause_of, integer_data, sketch
 from ._guilty_pass import DISABLE, PassSearch, is_right
@@ -20,6 +20,7 @@ from ._reproducer import ScriptOutcome, reproducer, run_script
 #: The time for shrinking one failure. There is a minimum, since an unshrunk known fault would look like a new one.
 _LEAST_SECONDS, _MOST_SECONDS = 30, 60
 _PASS_SEARCH_SECONDS = 40
+_BISECTING_SECONDS = 300
 
 #: A short timeout for shrinking, since an edit may turn a failure into a hang.
 _TRIAL_TIMEOUT = 20
@@ -35,19 +36,31 @@ def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -
     return _triage_of(runner).investigate(job, result, time.monotonic() + seconds)
 
 
+def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Finding, Job | None]:
+    """The finding for a module or a window of one, and the nodes of it that were found to fail on their own.
+
+    No known fault is matched, since the user needs the script all the same.
+    """
+    triage = _Triage(runner, faults=[])
+    if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
+        return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
+    note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
+    return triage.new(job, result, False, lambda: [note]), None
+
+
 class _Triage:
-    def __init__(self, runner: CaseRunner) -> None:
-        self._runner = runner
+    def __init__(self, runner: CaseRunner, faults: Sequence[Fault] | None = None) -> None:
+        self._runner, self._faults = runner, runner.faults if faults is None else faults
         self._timeout = runner.flags.case_timeout
         options = dict(option.partition("=")[::2] for option in runner.flags.xla_option or ())
-        self._passes = PassSearch(self._examine, list(filter(None, options.get(DISABLE, "").split(","))))
+        self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLE, "").split(","))))
         self._settings = (*(runner.flags.xla_option or ()), *runner.environment.assignments)
         self._restarting_seconds = 0.0
         #: New findings, by each outline (symptom and ops) that their programs had while they were shrunk.
         self._by_outline: dict[Hashable, list[Finding]] = {}
         self._by_cause: dict[str, Finding] = {}
 
-    def _examine(self, job: Job, controls: Controls | None = None) -> Result:
+    def examine(self, job: Job, controls: Controls | None = None) -> Result:
         started = time.monotonic()
         self._runner.worker.ready()
         self._restarting_seconds += time.monotonic() - started
@@ -63,7 +76,7 @@ class _Triage:
         # Each wrong write by index costs a new worker. Were that time counted, a known fault could stay unshrunk.
         self._restarting_seconds, is_wrong = 0.0, result.verdict == Verdict.WRONG
         shrinker = Shrinker(
-            job, result, self._examine, deadline, lambda: time.monotonic() - is_wrong * self._restarting_seconds
+            job, result, self.examine, deadline, lambda: time.monotonic() - is_wrong * self._restarting_seconds
         )
         outlines, checked = set(), None
         for step in STEPS:
@@ -74,14 +87,14 @@ class _Triage:
                     break
                 outlines.add(outline)
         else:
-            found = self._new(shrinker, has_failed_twice=shrinker.result is not result)
+            found = self.new(shrinker.job, shrinker.result, shrinker.result is not result, lambda: _notes_on(shrinker))
         for outline in outlines if found.fault is None and not found.flaky else ():
             self._by_outline.setdefault(outline, []).append(found)
         return found
 
     def _known(self, shrinker: Shrinker) -> Finding | None:
         job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
-        for fault in self._runner.faults:
+        for fault in self._faults:
             for signature in fault.signatures_fitting(lines, integer_data(job), result):
                 name = signature.guilty_pass
                 if name is None or self._passes.is_cured_without(name, job):
@@ -103,20 +116,15 @@ class _Triage:
                 return finding
         return None
 
-    def _new(self, shrinker: Shrinker, has_failed_twice: bool) -> Finding:
-        job, result, where = shrinker.job, shrinker.result, str(self._runner.environment)
-        stablehlo = self._stablehlo(job)
+    def new(self, job: Job, result: Result, has_failed_twice: bool, further_notes: Callable[[], list[str]]) -> Finding:
+        where, stablehlo = str(self._runner.environment), self._stablehlo(job)
         # Check that the failure repeats, or disabling any pass would seem to cure it.
-        if has_failed_twice or not is_right(self._examine(job)):
+        if has_failed_twice or not is_right(self.examine(job)):
             found_pass = self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
             cause = cause_of(job, result, stablehlo, found_pass.name)
             if cause in self._by_cause:
                 return self._by_cause[cause]
-            notes = [found_pass.text]
-            if size := size_threshold(shrinker):
-                notes.append(f"It is right with {size - 1} in place of the size {size}.")
-            if shrinker.is_spent:
-                notes.append("Shrinking was cut short, so a smaller program may fail too.")
+            notes = [found_pass.text, *further_notes()]
             finding = Finding(
                 job,
                 result,
@@ -169,12 +177,21 @@ class _Triage:
             if outcome is ScriptOutcome.BROKEN:
                 lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
         self._runner.worker.stop()
-        is_flaky = is_right(self._examine(finding.job))
+        is_flaky = is_right(self.examine(finding.job))
         return None if is_flaky else dataclasses.replace(finding, notes=(*finding.notes, lack))
 
 
 #: One for each runner, since it remembers the causes that the runner's process has met.
 _triage_of = functools.cache(_Triage)
+
+
+def _notes_on(shrinker: Shrinker) -> list[str]:
+    notes = []
+    if size := size_threshold(shrinker):
+        notes.append(f"It is right with {size - 1} in place of the size {size}.")
+    if shrinker.is_spent:
+        notes.append("Shrinking was cut short, so a smaller program may fail too.")
+    return notes
 
 
 def _outline(shrinker: Shrinker) -> Hashable:

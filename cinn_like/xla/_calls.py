@@ -17,6 +17,9 @@ LOWER = "cinn_like.xla._device:stablehlo"
 CONTENTS = "cinn_like.xla._device:contents"
 STANDALONE = "cinn_like.xla._device:standalone"
 
+#: A function of a module's text or bytes.
+READ = "cinn_like.xla.reading:read"
+
 
 @dataclass(frozen=True)
 class Controls:

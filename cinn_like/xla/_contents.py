@@ -3,7 +3,6 @@
 import functools
 from collections import defaultdict
 
-import jax
 from jax.extend.mlir import ir
 
 from cinn_like.ir.stablehlo import element_type
@@ -12,7 +11,7 @@ from ._stages import Contents
 _DIALECT = "stablehlo."
 
 
-def contents_of(lowered: jax.stages.Lowered) -> Contents:
+def contents_of(module: ir.Module) -> Contents:
     """Of every region and function in the module."""
     by_op: dict[str, set[ir.Type]] = defaultdict(set)
 
@@ -25,8 +24,6 @@ def contents_of(lowered: jax.stages.Lowered) -> Contents:
         """Empty for a token or a tuple."""
         return element_type(str(tensor.element_type)) if isinstance(tensor, ir.ShapedType) else ""
 
-    module = lowered.compiler_ir("stablehlo")
-    assert module is not None
     module.operation.walk(visit)
     names = {op: sorted(set(map(name_of, types)) - {""}) for op, types in sorted(by_op.items())}
     own = {op.removeprefix(_DIALECT): types for op, types in names.items() if op.startswith(_DIALECT)}

@@ -24,6 +24,7 @@ from ._contents import contents_of
 from ._errors import BackendError, OwnFault, Stage, Unsupported
 from ._lowering import as_function
 from ._stages import Contents, announce, stage
+from ._units import GivenModule, LoweredProgram, Unit
 
 _NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
 
@@ -82,35 +83,40 @@ def _try_the_compiler() -> None:
 
 def execute(job: Job, controls: Controls) -> Execution:
     """Compile the program as one XLA module, and run it if there is a device."""
-    lowered = _lower(job)
-    announce(found := contents_of(lowered))
+    unit = _unit_of(job)
+    announce(found := contents_of(unit.module()))
     _require_support(found)
     started = time.perf_counter()
     options = _typed({**dict(_backend.options), **controls.options})
     with stage(Stage.COMPILING):
-        if controls.dump is None:
-            compiled = _compiler.compile(lowered, options)
-        else:
-            compiled = _compile_and_dump(lowered, options, controls.dump)
-        optimized_hlo = None if job.kernels is None else compiled.as_text()
+        compiled = unit.compile(options) if controls.dump is None else _compile_and_dump(unit, options, controls.dump)
+        optimized_hlo = None if job.kernels is None else unit.optimized_hlo(compiled)
     with stage(Stage.RUNNING):
-        outputs = _compiler.run(compiled, _arguments(job))
+        outputs = unit.run(compiled)
     return Execution(outputs, time.perf_counter() - started, optimized_hlo)
 
 
 def stablehlo(job: Job) -> str:
-    return _lower(job).as_text()
+    return _unit_of(job).text()
 
 
 def contents(job: Job) -> Contents:
-    return contents_of(_lower(job))
+    return contents_of(_unit_of(job).module())
+
+
+def _unit_of(job: Job) -> Unit:
+    if job.module is None:
+        return LoweredProgram(_compiler, _lower(job), _arguments(job))
+    return GivenModule(_compiler, job.module.text, [job.feeds[name] for name in job.parameters])
 
 
 def standalone(job: Job) -> tuple[str, dict[str, Any]]:
     """The StableHLO and the XLA options, for a script that compiles the job without this package.
 
-    The module takes every parameter, used or not, in order of name; then the cotangents, in order of position.
+    The module takes `job.parameters`, and then the cotangents in order of position.
     """
+    if job.module is not None:
+        return job.module.text, _typed(dict(_backend.options))
     with _lowering():
         traced = _traced(lambda: jax.jit(as_function(job), keep_unused=True).trace(*_arguments(job)))
         platform = _environment.compiles_for
@@ -162,16 +168,16 @@ def _require_support(found: Contents) -> None:
         raise Unsupported(f"its lowering needs {', '.join(dtypes[:1] + ops)}")
 
 
-def _compile_and_dump(lowered: jax.stages.Lowered, options: Mapping[str, Any], folder: Path) -> jax.stages.Compiled:
+def _compile_and_dump(unit: Unit, options: Mapping[str, Any], folder: Path) -> Any:
     """Each file is written as soon as it can be, since the next stage may crash."""
-    _write(folder / "stablehlo.mlir", lowered.as_text())
+    _write(folder / "stablehlo.mlir", unit.text())
     with tempfile.TemporaryDirectory() as scratch:
         has_ptx = _environment.platform == "cuda"
         ptx_options = {"xla_dump_to": scratch, "xla_dump_emitter_re": "ptx"} if has_ptx else {}
-        compiled = _compiler.compile(lowered, {**ptx_options, **options})
+        compiled = unit.compile({**ptx_options, **options})
         for number, file in enumerate(sorted(f for f in Path(scratch).glob("*.ptx") if f.stat().st_size)):
             _write(folder / f"kernels{number}.ptx", file.read_text(encoding="utf-8"))
-    if optimized := compiled.as_text():  # a plugin need not give it
+    if optimized := unit.optimized_hlo(compiled):  # a plugin need not give it
         _write(folder / "optimized.hlo", optimized)
     return compiled
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import cinn_like as cl
 from cinn_like.checking._compare import compare
-from cinn_like.checking._judge import expect_results
+from cinn_like.checking._expectation import expectation_of
 from cinn_like.replay import EXAMPLES, job_for
 from cinn_like.replay._lines import read_lines
 from cinn_like.replay._mapper import MAPPERS
@@ -115,7 +115,7 @@ def test_every_mapper_has_an_example_whose_data_is_legal():
     assert {MAPPERS[example.api] for example in examples} == set(MAPPERS.values())
     for example in examples:
         job = job_for(example.text, {})
-        result = compare(cl.evaluate(job.program, job.feeds), expect_results(job, "cpu")[0], job.result_names)
+        result = compare(cl.evaluate(job.program, job.feeds), expectation_of(job, "cpu").results, job.result_names)
         assert result.left_out <= result.judged or "empty" in example.api, example.text
 
 

@@ -24,7 +24,9 @@ def contents_of_nested_regions():
         return private(x), jax.lax.real(z), jax.lax.neg(small), jax.lax.sinh(wide)
 
     small = np.ones((), jax.numpy.float8_e4m3fn)
-    return contents_of(jax.jit(function).lower(np.uint8(1), np.complex64(1), small, np.float64(1)))
+    return contents_of(
+        jax.jit(function).lower(np.uint8(1), np.complex64(1), small, np.float64(1)).compiler_ir("stablehlo")
+    )
 
 
 def sabotage_the_compiler(how):

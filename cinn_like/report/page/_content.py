@@ -56,6 +56,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
     if run["command"] == "fuzz":
         return content | _findings(records, folder)
     conformance = Conformance.of(records)
+    content |= _findings(records, folder) if run["command"] == "check" else {}
     return content | dict(
         by_dtype=_by_dtype([record for record in charted if record.dtype or record.verdict != Verdict.BROKEN]),
         conformance=conformance,
@@ -140,13 +141,13 @@ def _findings(records: Sequence[Record], folder: Path) -> dict[str, Any]:
 
 
 def _listed(records: Sequence[Record], command: str, linked: Collection[str]) -> dict[str, Any]:
-    """For the script: rows in the order of its FIELDS. Plain passes are left out, unless they are replayed lines."""
+    """For the script: rows in the order of its FIELDS. Plain passes are left out, unless a user gave each one."""
     # Many cases have the same StableHLO ops and types, so a row only has the number of its table.
     modules: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
 
     def is_listed(r: Record) -> bool:
         is_plain = r.verdict in (Verdict.PASS, Verdict.COMPILED) and not r.left_out and r.id not in linked
-        return command == "replay" or not is_plain
+        return command in ("replay", "check") or not is_plain
 
     order = list(Outcome)
     listed = sorted(filter(is_listed, records), key=lambda r: (order.index(Outcome.of(r)), -r.left_out * r.ok, r.id))

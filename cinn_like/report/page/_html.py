@@ -38,7 +38,7 @@ def write_html(folder: Path) -> Path:
         short=lambda dtype: _SHORT_NAMES.get(dtype, dtype or "none"),
         thousands="{:,}".format,
     )
-    template = run["command"] if run["command"] in ("fuzz", "replay") else "suite"
+    template = run["command"] if run["command"] in ("fuzz", "replay", "check") else "suite"
     page = jinja.get_template(f"{template}.html.jinja").stream(
         content_of(run, list(read_records(folder)), folder),
         style=style,

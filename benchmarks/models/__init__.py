@@ -1,0 +1,1 @@
+"""Whether real models pass, and whether a small fault in one would be caught."""

@@ -1,0 +1,91 @@
+"""What the reference expects of a job, and whether that is sharp enough for a pass to mean something."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cinn_like.ir import Job, regions_of
+from cinn_like.ir.dtypes import Array
+from cinn_like.reference import (
+    Bounded,
+    Sharpness,
+    expect,
+    expect_gradients,
+    is_blunt,
+    narrowed,
+    sharpness,
+    unknown_gradients,
+)
+from ._compare import compare
+from ._verdict import Result, Verdict
+
+#: The ranges of a shorter program without regions are wide for other reasons than its depth.
+_FEWEST_NODES_TO_NARROW = 6
+
+#: A deep program passes if no more than this share of its outputs, and of their elements, cannot be judged.
+_MINOR_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Expectation:
+    job: Job
+    #: For the job's outputs, and then its gradients.
+    results: Sequence[Bounded] = ()
+    widths: Sequence[Sharpness] = ()
+    is_narrowed: bool = False
+    #: Whether the reference had the time for the gradients.
+    in_time: bool = True
+
+    def compared(self, outputs: Sequence[Array]) -> Result:
+        widths = [each for each in self.widths if each.is_conclusive or not self._are_doubts_minor()]
+        width = max((each.width for each in widths), default=None)
+        return replace(compare(outputs, self.results, self.job.result_names), width=width)
+
+    def doubted(self, result: Result) -> Result:
+        """`result`, which found nothing wrong, or `inconclusive` if a wrong answer would mostly have gone unnoticed."""
+        named = zip(self.job.result_names, self.results, self.widths, strict=False)
+        doubts = [f"{name}: " * bool(name) + _doubt(x, each) for name, x, each in named if not each.is_conclusive]
+        if doubts and not self._are_doubts_minor():
+            return replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(doubts))
+        # One overflow spreads through a deep program. And the user of a module has not asked for a degenerate case.
+        if result.left_out > result.judged and (self.is_narrowed or (self.job.module and not result.judged)):
+            reason = f"{result.message}, since they are unspecified or follow from an overflow"
+            return replace(result, verdict=Verdict.INCONCLUSIVE, message=reason)
+        return replace(result, message="\n".join(filter(None, [*doubts, result.message])))
+
+    def _are_doubts_minor(self) -> bool:
+        """Such as the update of a bias whose gradient is nothing but rounding errors, among a model's parameters."""
+        sizes = [x.value.size for x in self.results]
+        doubted = [size for size, each in zip(sizes, self.widths, strict=True) if not each.is_conclusive]
+        return self.is_narrowed and all(total(doubted) <= _MINOR_SHARE * total(sizes) for total in (len, sum))  # type: ignore[operator]
+
+
+def expectation_of(job: Job, platform: str, deadline: float = math.inf) -> Expectation:
+    outputs = expect(job.program, job.feeds, platform, job.wide_sums)
+    is_long = len(job.program.nodes) >= _FEWEST_NODES_TO_NARROW or any(map(regions_of, job.program.nodes))
+    if is_narrowed := job.narrows and is_long and any(map(is_blunt, outputs)):
+        del outputs  # they are large
+        outputs, widths = narrowed(job, platform)
+    else:
+        widths = sharpness(job.program, job.feeds, outputs)
+    gradients, in_time = _gradients(job, deadline)
+    widths += sharpness(job.program, job.feeds, gradients)
+    return Expectation(job, outputs + gradients, widths, is_narrowed, in_time)
+
+
+def _gradients(job: Job, deadline: float) -> tuple[list[Bounded], bool]:
+    if not (names := job.differentiated):
+        return [], True
+    try:
+        return expect_gradients(job.program, job.feeds, job.cotangents, names, deadline), True
+    except TimeoutError:
+        return unknown_gradients(job.feeds, names), False
+
+
+def _doubt(x: Bounded, found: Sharpness) -> str:
+    total = found.wide + found.narrow
+    if x.typical_size is not None and (x.left_out.all() or x.kinks > found.narrow):
+        few = f"only {found.narrow} of {total} sampled elements" if found.narrow else "no element"
+        return f"{few} can be judged, since the program is not smooth at these inputs"
+    text = f"the ranges of {found.wide} of {total} elements are too wide to tell"
+    return text + (f" (half a range is {found.width:.2g} times a typical element)" if found.width else "")

@@ -1,0 +1,3 @@
+"""Checks anyone's JAX function or StableHLO module."""
+
+from ._api import check_jax, check_module

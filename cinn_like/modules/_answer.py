@@ -1,0 +1,73 @@
+"""Says what a verdict on a module is worth."""
+
+from dataclasses import replace
+
+from cinn_like.checking import Result, Verdict
+from cinn_like.ir import Job, nodes_in, variables_in
+from cinn_like.ir.dtypes import is_float
+from ._windows import Survey
+
+#: With wider ranges than this, the program's windows are checked too.
+_SHARP = 1 / 32
+
+#: A program that is too coarse to be judged whole passes if no more than this share of its windows is inconclusive.
+_FEW = 0.1
+
+_MOST_LINES = 8
+
+
+def needs_windows(result: Result) -> bool:
+    """Not where the reference gave up, and so found no width."""
+    is_blunt = result.verdict == Verdict.INCONCLUSIVE or (
+        result.verdict == Verdict.PASS and (result.width or 0) > _SHARP
+    )
+    return is_blunt and result.width is not None
+
+
+def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> Result:
+    """`whole`, with how sharp it is. `survey` is of its windows, none of which failed."""
+    if whole.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE) or whole.width is None:
+        return replace(whole, message=_shortened(whole.message))
+    verdict, lines = whole.verdict, [_shortened(whole.message)]
+    is_coarse = _is_coarse(job, platform)
+    if verdict == Verdict.PASS:
+        lines.insert(0, _sharpness([whole]))
+    elif "too wide" in whole.message:
+        lines.append(
+            "At this precision, rounding errors build up too far for the whole program to be judged."
+            if is_coarse
+            else "The problem is ill-conditioned at these inputs: rounding errors alone move the result that far."
+        )
+    if survey is not None and survey.passed:
+        count = len(survey.passed) + survey.unjudged
+        lines.append(f"Of {count} windows of it, each compiled alone, {len(survey.passed)} were judged and are right.")
+        lines.append(_sharpness(survey.passed).replace("An error", "In each, an error"))
+        if is_coarse and survey.unjudged <= _FEW * count and "too wide" in whole.message:
+            verdict = Verdict.PASS
+    return replace(whole, verdict=verdict, message="\n".join(filter(None, lines)))
+
+
+def _sharpness(results: list[Result]) -> str:
+    width, used = (max(getattr(each, name) or 0 for each in results) for name in ("width", "allowance_used"))
+    if not width:
+        return "Any error would have been noticed in most elements: they have one right value."
+    noticed = f"An error of {2 * width:.2g} times a typical element would have been noticed."
+    return f"{noticed} The backend used at most {used:.0%} of its allowance."
+
+
+def _is_coarse(job: Job, platform: str) -> bool:
+    """Whether any of it is worked out with less precision than float32 has."""
+    is_lowered = platform != "cpu" and any(
+        node.attrs.get("precision", "highest") != "highest" for node in nodes_in(job.program)
+    )
+    return is_lowered or any(is_float(x.dtype) and x.dtype.itemsize < 4 for x in variables_in(job.program))
+
+
+def _shortened(message: str) -> str:
+    """A training step has hundreds of outputs, and there may be a line for each."""
+    lines = message.splitlines()
+    return (
+        message
+        if len(lines) <= _MOST_LINES
+        else "\n".join([*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES} more lines"])
+    )

@@ -1,0 +1,73 @@
+"""The two calls that a user makes. They import late, so that `import cinn_like` stays quick."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from cinn_like.backends import Backend
+from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout
+from cinn_like.ir import require
+from cinn_like.xla import Unsupported, worker_for
+from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
+
+if TYPE_CHECKING:
+    from cinn_like.running import CaseRunner
+
+
+def check_jax(
+    fn: Callable[..., Any],
+    *args: Any,
+    backend: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    max_elements: int = MAX_ELEMENTS,
+) -> Result:
+    """Whether `jax.jit(fn)(*args)` is right but for rounding. `fn` may be jitted already. See `check_module`.
+
+    The arrays in the pytrees `args` are the module's parameters. Any other leaf, such as a Python number, is baked in.
+    `fn` is traced and lowered here, under the caller's jax settings, and what that raises is passed on.
+    """
+    require(callable(fn), f"fn must be a function, not a {type(fn).__name__}")
+    (worker := worker_for(Backend(backend))).launch()
+    from cinn_like.xla.tracing import module_of
+
+    text, inputs = module_of(fn, args, worker.ready().platform)
+    return check_module(text, inputs, backend=backend, timeout=timeout, max_elements=max_elements)
+
+
+def check_module(
+    text: str | bytes,
+    inputs: Sequence[Any] | None = None,
+    *,
+    outputs: Sequence[Any] | None = None,
+    backend: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    max_elements: int = MAX_ELEMENTS,
+) -> Result:
+    """Whether a backend gets a StableHLO module right but for rounding. A failure is cut down, and gets a script.
+
+    Args:
+        text: A module with a @main: text, MLIR bytecode, a portable artifact, or what `jax.export` serializes.
+        inputs: An array for each argument of @main. If left out, seeded data is generated.
+        outputs: An array for each result. These are then judged, and no backend runs.
+        backend: As for `check`. With `outputs`, the platform that gave them: by default the CPU.
+        timeout: Seconds that the backend has to compile and run the module.
+        max_elements: A module with a larger tensor is refused. The reference takes up to 600 bytes an element.
+    """
+    from ._task import ModuleTask
+
+    require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
+    platform = None if outputs is None else Backend(backend).name or "cpu"
+    runner = _runner(backend if outputs is None else "cpu", timeout)
+    try:
+        source = text if isinstance(text, str) else bytes(text)
+        job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
+    except Unsupported as lack:
+        return Result(Verdict.UNSUPPORTED, str(lack))
+    task = ModuleTask(job, None if outputs is None else checked_outputs(job, inputs, outputs), platform)
+    runner.run(task)
+    return task.result
+
+
+def _runner(backend: str | None, timeout: float) -> "CaseRunner":
+    from cinn_like.running import CaseRunner, RunFlags
+
+    return CaseRunner(RunFlags(backend=backend, case_timeout=checked_timeout(timeout), no_known_faults=True))

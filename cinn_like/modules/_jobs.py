@@ -1,0 +1,100 @@
+"""From a module and its arrays to a job."""
+
+import dataclasses
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cinn_like.checking import generate_feeds
+from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
+from cinn_like.ir.dtypes import FLOATS, Array
+from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
+
+#: Lower than for a builder's program, since each element of a deep one is held for every walk.
+MAX_ELEMENTS = 2**24
+
+#: The specification lets a product of 16-bit floats add up in 16 bits. XLA's own backends do it in float32.
+_WIDE_SUMS = ("cpu", "cuda", "gpu", "rocm", "tpu")
+
+_READING_SECONDS = 300
+
+
+def job_of_module(
+    source: str | bytes,
+    inputs: Sequence[Any] | None,
+    worker: BackendWorker,
+    platform: str | None,
+    seed: int,
+    max_elements: int,
+    setting: str,
+) -> Job:
+    """`Error` for bad input, and `Unsupported` for what the reference lacks.
+
+    `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
+    `setting` is how the user raises `max_elements`.
+    """
+    require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
+    try:
+        job: Job = worker.call(READ, source, timeout=_READING_SECONDS)
+    except Unsupported as lack:
+        raise Unsupported(f"the reference lacks {lack}") from None
+    except (Crash, Timeout) as failure:
+        raise Error(f"MLIR's parser fails on it: {failure.ending}") from None
+    assert job.module is not None
+    if platform is None and job.module.side_effects:
+        raise Unsupported(f"the reference lacks {', '.join(job.module.side_effects)}")
+    parameters = job.program.inputs[: len(job.parameters)]
+    require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
+    arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
+    feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
+    wide_sums = (platform or worker.ready().platform) in _WIDE_SUMS
+    return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums)
+
+
+def _generated(job: Job, parameters: Sequence[Variable], seed: int) -> list[Array]:
+    """Where there are matrix products, matrices are scaled as weights are, or a deep program would overflow."""
+    feeds = generate_feeds(
+        dataclasses.replace(job.program, outputs=tuple(parameters)), np.random.default_rng(seed % 2**64)
+    )
+    products = sum(node.fusion_class == FusionClass.OutFusible for node in nodes_in(job.program))
+
+    def scaled(feed: Array) -> Array:
+        is_weight = products > 1 and feed.ndim > 1 and feed.size and feed.dtype in FLOATS
+        return np.asarray(feed * feed.size**-0.25, feed.dtype) if is_weight else feed
+
+    return [scaled(feeds[x.name]) for x in parameters]
+
+
+def _checked_inputs(parameters: Sequence[Variable], inputs: Sequence[Any]) -> list[Array]:
+    """Nothing is converted: a dtype is part of what is tested."""
+    arrays = _arrays("inputs", inputs, parameters, "takes")
+    for position, (array, x) in enumerate(zip(arrays, parameters, strict=True)):
+        found, wanted = (f"{each.dtype}{list(each.shape)}" for each in (array, x))
+        require(found == wanted, f"input {position} is {found}, but @main takes {wanted}")
+    return arrays
+
+
+def checked_outputs(job: Job, inputs: Sequence[Any] | None, outputs: Sequence[Any]) -> list[Array]:
+    """A wrong dtype or shape is left for the comparison to find, since the backend may be to blame."""
+    require(inputs is not None or not job.parameters, "outputs can be judged only with the inputs that gave them")
+    return _arrays("outputs", outputs, job.program.outputs, "returns")
+
+
+def _arrays(name: str, given: Sequence[Any], variables: Sequence[Variable], verb: str) -> list[Array]:
+    require(isinstance(given, list | tuple), f"{name} must be a list of arrays, not a {type(given).__name__}")
+    require(len(given) == len(variables), f"there are {len(given)} {name}, but @main {verb} {len(variables)}")
+    try:
+        arrays = list(map(np.asarray, given))
+    except (ValueError, TypeError) as cause:
+        raise Error(f"one of the {name} is no array: {cause}") from None
+    return list(map(_as_saved, arrays, variables))
+
+
+def _as_saved(array: Array, x: Variable) -> Array:
+    """A .npy file keeps bfloat16 and the small types as plain bytes, and may come from a big-endian machine."""
+    is_bytes = array.dtype.type is np.void and array.itemsize == x.dtype.itemsize and x.dtype.isbuiltin == 2
+    return (
+        array.view(x.dtype) if is_bytes else array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+    )

@@ -1,0 +1,47 @@
+"""Samples a program in which rounding decides how many trips a loop makes, so that each walk must go its own way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cinn_like.ir import Node, Variable
+from cinn_like.ir.dtypes import join_parts
+from cinn_like.ops import OPS, Interpreter
+from ._bounded import Bounded, joined, point
+from ._lockstep import FACTOR, mean_and_deviation
+from ._noise import Noise, reach_of
+
+
+@dataclass(frozen=True)
+class FreeWalk(Interpreter[Bounded]):
+    walk: int = 0
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        if OPS[node.op].passes_operands:
+            return super().results(node, values, chained)
+        plain = Interpreter(self.table, self.platform, wide_sums=self.wide_sums)
+        return [self._drawn(x) for x in plain.results(node, values, chained)]
+
+    def _drawn(self, x: Bounded) -> Bounded:
+        if x.is_exact:
+            return x
+        wide, real = x.wide, x.split
+        if not x.is_integral and (rounds := real.low < real.high).any():
+            wide = real.wide + np.where(rounds, reach_of(real), 0) * Noise(real.wide, self.rng).draw(self.walk)
+            wide = join_parts(wide[..., 0], wide[..., 1]) if x.is_complex else wide
+        return point(x.dtype, wide, x.poison)
+
+
+def spanned(nominal: Bounded, walks: Sequence[Bounded]) -> Bounded:
+    """The range of one output, from its value in each walk. An integer on which they differ is left out."""
+    if nominal.is_complex:
+        return joined(spanned(nominal.split, [walk.split for walk in walks]))
+    value, stack = nominal.wide, np.stack([nominal.wide, *(walk.wide for walk in walks)])
+    left_out, agree = np.logical_or.reduce([walk.left_out for walk in walks]), (stack == value).all(0)
+    if nominal.is_integral:
+        return Bounded(nominal.value, value, value, left_out | ~agree)
+    mean, deviation = mean_and_deviation(stack)
+    low, high = (np.where(agree, value, mean + sign * FACTOR * deviation) for sign in (-1, 1))
+    return Bounded(nominal.value, low, high, left_out | np.isnan(low)).with_free_zero_sign()

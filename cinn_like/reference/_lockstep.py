@@ -1,0 +1,161 @@
+"""Narrows each node's range to what a few noisy runs of the program show. docs/numerics.md explains the method.
+
+A walk is one such run: each op gets single values, and its result is moved by noise as large as its own range.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cinn_like.ir import Node, Variable
+from cinn_like.ir.dtypes import Array, finfo, join_parts, split_parts
+from cinn_like.ops import OPS, Interpreter
+from ._bounded import Bounded, exact, joined, point, values_only
+from ._noise import Noise, reach_of
+from .contraction import loosened, operand_error
+
+WALKS = 16
+
+#: A range reaches so many standard deviations from the mean of the walks.
+FACTOR = 8
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sampled(Bounded):
+    #: The wide value in each walk, along a first axis. One further walk, the last, makes gross errors.
+    walks: Array
+    #: The elements that are left out however narrow the operands' ranges are.
+    unspecified: Array
+
+
+@dataclass(frozen=True)
+class Lockstep(Interpreter[Bounded]):
+    """Takes all walks through each node together. A tensor that is not `Sampled` is the same in all."""
+
+    #: The relative size of the last walk's errors.
+    gross_error: float = 0
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    #: The loops whose results were left out, since rounding could change their number of trips.
+    doubtful_loops: list[Node] = field(default_factory=list)
+
+    def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        if OPS[node.op].passes_operands:  # its regions' nodes come back here
+            results = super().results(node, values, chained)
+            if "cond" in node.attrs and all(x.left_out.all() for x in results):
+                self.doubtful_loops.append(node)
+                return [_in_doubt(x) for x in results]
+            return results
+        operands = {x: self._with_walks(values(x)) for x in node.inputs}
+        if "precision" in node.attrs:
+            # As an error of the operands, which mostly cancels in the sum, and not as the worst that it can do.
+            operands = {x: self._loosened(each, node.attrs["precision"]) for x, each in operands.items()}
+            node = dataclasses.replace(node, attrs={**node.attrs, "precision": "highest"})
+        plain = Interpreter(self.table, self.platform, wide_sums=self.wide_sums)
+        ranges = plain.results(node, operands.__getitem__, chained)
+        narrows, rounds = OPS[node.op].regroups or OPS[node.op].sums, not OPS[node.op].never_rounds
+        if not any(isinstance(x, Sampled) for x in operands.values()):
+            return [self._with_walks(x, rounds) for x in ranges]
+        owns = plain.results(node, lambda x: _nominal(operands[x]), chained)
+        return [
+            self._sampled(x, own, walks, rounds, narrows)
+            for x, own, walks in zip(ranges, owns, _walked(plain, node, operands, ranges), strict=True)
+        ]
+
+    def _with_walks(self, x: Bounded, rounds: bool = True) -> Bounded:
+        if isinstance(x, Sampled) or x.is_exact or not (x.split.low < x.split.high).any():
+            return x
+        return self._sampled(x, x, _repeated(x), rounds, narrows=False)
+
+    def _loosened(self, x: Bounded, precision: str) -> Bounded:
+        if not (error := operand_error(x.dtype, precision, self.platform)):
+            return x
+        walks = x.walks.copy() if isinstance(x, Sampled) else _repeated(x)
+        return self._sampled(loosened(x, error), loosened(_nominal(x), error), walks, rounds=True, narrows=False)
+
+    def _sampled(self, x: Bounded, own: Bounded, walks: Array, rounds: bool, narrows: bool) -> Bounded:
+        """x comes from the operands' ranges, `own` from their nominal values, and `walks` have no noise yet."""
+        if x.own_test is not None:
+            return x
+        if x.is_complex:
+            parts = self._sampled(x.split, own.split, split_parts(walks), rounds, narrows)
+            assert isinstance(parts, Sampled)
+            x, walks = joined(parts), join_parts(parts.walks[..., 0], parts.walks[..., 1])
+        elif x.is_integral:
+            self._take_both_sides(x, walks)
+        else:
+            if rounds and not own.is_exact:
+                self._add_noise(x, own, walks)
+            x = self._reconciled(x, own, walks, narrows)
+        return Sampled(x.value, x.low, x.high, x.left_out, x.exponent_sums, walks=walks, unspecified=own.poison)
+
+    def _add_noise(self, x: Bounded, own: Bounded, walks: Array) -> None:
+        reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(x.wide, self.rng)
+        for walk in range(WALKS):
+            walks[walk] += reach * noise.draw(walk)
+        walks[WALKS] *= 1 + max(self.gross_error, float(finfo(x.dtype).eps)) * noise.draw(1)
+
+    def _reconciled(self, x: Bounded, own: Bounded, walks: Array, narrows: bool) -> Bounded:
+        """Where an op is smooth, its range is cut to the walks. Elsewhere they must not miss what the range holds."""
+        mean, deviation = mean_and_deviation(walks[:WALKS])
+        radius = np.maximum(FACTOR * deviation, own.high - own.low)
+        # An op that may round and does not, such as a maximum with a reducer, has a kink.
+        is_cut = narrows & (own.low < own.high) & np.isfinite(radius)
+        furthest = np.where(x.high - mean > mean - x.low, x.high, x.low) - mean
+        if (missed := ~is_cut & ~x.poison & (abs(furthest) > 2 * radius)).any():
+            # One walk that is this far out makes FACTOR deviations reach the end of the range.
+            walks[self.rng.integers(WALKS)] += np.where(missed, furthest * np.sqrt(WALKS) / FACTOR, 0)
+        if not narrows:
+            return x
+        low = np.where(is_cut, np.maximum(x.low, np.minimum(mean - radius, own.low)), x.low)
+        high = np.where(is_cut, np.minimum(x.high, np.maximum(mean + radius, own.high)), x.high)
+        return dataclasses.replace(x, low=low, high=high)
+
+    def _take_both_sides(self, x: Bounded, walks: Array) -> None:
+        """Where a step is in doubt and all walks went one way, one goes the other way, and another does at random."""
+        if not (missed := (x.low < x.high) & (walks[:WALKS] == walks[0]).all(0)).any():
+            return
+        other = np.where(walks[0] == x.low, x.high, x.low)
+        always, sometimes = self.rng.permutation(WALKS)[:2]
+        walks[always] = np.where(missed, other, walks[always])
+        walks[sometimes] = np.where(missed & (self.rng.random(x.shape) < 0.5), other, walks[sometimes])
+
+
+def mean_and_deviation(walks: Array) -> tuple[Array, Array]:
+    mean = walks.mean(0)
+    return mean, np.sqrt(sum(np.square(walk - mean) for walk in walks) / (len(walks) - 1))
+
+
+def _repeated(x: Bounded) -> Array:
+    return np.repeat(x.wide[None], WALKS + 1, 0)
+
+
+def _in_doubt(x: Bounded) -> Bounded:
+    """What a doubtful loop leaves out is not unspecified: a higher precision would settle it."""
+    return (
+        x
+        if isinstance(x, Sampled)
+        else Sampled(x.value, x.low, x.high, x.left_out, walks=_repeated(x), unspecified=np.zeros(x.shape, bool))
+    )
+
+
+def _nominal(x: Bounded) -> Bounded:
+    return exact(x.value, x.unspecified) if isinstance(x, Sampled) else x
+
+
+def _walked(
+    plain: Interpreter[Bounded], node: Node, operands: dict[Variable, Bounded], ranges: Sequence[Bounded]
+) -> list[Array]:
+    """For each result of the node, its value in every walk."""
+    stacks = [np.empty((WALKS + 1, *x.shape), x.low.dtype) for x in ranges]
+    points = {name: point(x.dtype, x.wide) for name, x in operands.items() if not isinstance(x, Sampled)}
+    token = values_only.set(True)
+    try:
+        for walk in range(WALKS + 1):
+            points |= {name: point(x.dtype, x.walks[walk]) for name, x in operands.items() if isinstance(x, Sampled)}
+            for stack, x in zip(stacks, plain.results(node, points.__getitem__, False), strict=True):
+                stack[walk] = x.wide
+    finally:
+        values_only.reset(token)
+    return stacks

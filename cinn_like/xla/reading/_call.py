@@ -1,0 +1,116 @@
+"""One op of a module, as the function that reads it sees it; and the table of those functions."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from jax.extend.mlir import ir
+
+from cinn_like.ir import Error, Region, TensorType, Variable, require
+from cinn_like.ir.dtypes import DType
+from cinn_like.ops import NetBuilder
+from ._scope import Computed, Constant, Scope, Value
+from ._values import type_of
+
+
+@dataclass
+class Call:
+    op: ir.Operation
+    scope: Scope
+    values: list[Value]
+    #: The op's own, or those that a composite or a custom call gives to the op that it stands for.
+    attributes: Any
+    #: Reads one of the op's regions into a scope, given its arguments, and returns its results.
+    read_region: Callable[[ir.Region, Scope, Sequence[Value]], list[Value]]
+
+    @property
+    def b(self) -> NetBuilder:
+        return self.scope.builder
+
+    @functools.cached_property
+    def operands(self) -> list[Variable]:
+        return list(map(self.scope.variable, self.values))
+
+    @property
+    def x(self) -> Variable:
+        return self.scope.variable(self.values[0])
+
+    @functools.cached_property
+    def results(self) -> list[TensorType]:
+        return list(map(type_of, self.op.results))
+
+    @property
+    def out(self) -> TensorType:
+        return self.results[0]
+
+    def integer(self, name: str, default: int = 0) -> int:
+        return int(self.attributes[name].value) if name in self.attributes else default
+
+    def flag(self, name: str) -> bool:
+        return bool(self.integer(name))
+
+    def array(self, name: str) -> list[Any]:
+        """Empty if the op leaves it out."""
+        if name not in self.attributes:
+            return []
+        attribute = self.attributes[name]
+        return list(np.array(attribute).tolist() if isinstance(attribute, ir.DenseElementsAttr) else attribute)
+
+    def words(self, name: str) -> list[str]:
+        """The values of an enum, or of a list of them: the LT of `#stablehlo<comparison_direction LT>`."""
+        return re.findall(r"\b[A-Z][A-Z_]*\b", str(self.attributes[name])) if name in self.attributes else []
+
+    def number(self, position: int) -> Any:
+        """The one value of an operand, as a Python number. None unless it is a constant."""
+        value = self.values[position]
+        return value.splat.item() if isinstance(value, Constant) and value.splat is not None else None
+
+    def filled(self, like: Variable | TensorType, number: float) -> Variable:
+        return self.b.fill_constant(like.shape, number, dtype=like.dtype)
+
+    def converted(self, x: Variable, dtype: DType) -> Variable:
+        return x if x.dtype == dtype else self.b.cast(x, dtype)
+
+    def unspecified(self, like: Variable | TensorType) -> Variable:
+        return self.b.empty(like.shape, like.dtype)
+
+    def regions(self) -> tuple[list[Region], list[Variable]]:
+        """The op's regions, and the variables from outside that each takes after its own arguments."""
+        bodies = []
+        for region in self.op.regions:
+            scope = Scope(list(map(type_of, region.blocks[0].arguments)), self.scope)
+            results = self.read_region(region, scope, [Computed(scope, x) for x in scope.parameters])
+            bodies.append((scope, [Computed(scope, scope.variable(each)) for each in results]))
+        outside = list(dict.fromkeys(x for scope, _ in bodies for x in scope.captured))
+        return [scope.region(results, outside) for scope, results in bodies], outside
+
+    def scalar_regions(self) -> list[Region]:
+        """Those of a reduction, a scatter or a sort."""
+        regions, outside = self.regions()
+        require(not outside, "its region uses a value from outside")
+        return regions
+
+    def init(self, position: int) -> Any:
+        if (number := self.number(position)) is None:
+            raise Error("its initial value is not a constant")
+        return number
+
+
+Results: TypeAlias = Variable | Value | Sequence[Variable | Value]
+_Reading = TypeVar("_Reading", bound=Callable[[Call], Results])
+
+#: By the op's full name. A custom call's is its target, after an @. A function raises `Error` for what it cannot read.
+READINGS: dict[str, Callable[[Call], Results]] = {}
+
+
+def reads(*names: str) -> Callable[[_Reading], _Reading]:
+    """Registers a function. A name without a dialect is StableHLO's."""
+
+    def register(function: _Reading) -> _Reading:
+        READINGS.update({name if "." in name or "@" in name else f"stablehlo.{name}": function for name in names})
+        return function
+
+    return register

@@ -1,0 +1,54 @@
+"""Recognises the regions that JAX writes for ops that we have."""
+
+from jax.extend.mlir import ir
+
+from cinn_like.ir import spelled
+from ._values import array_of
+
+#: No idiom is deeper, and a formula doubles with each level.
+_DEEPEST = 5
+
+
+def is_jax_order(sort: ir.Operation) -> bool:
+    """Whether it compares its first floats as `jax.numpy.sort` does: with -0 made +0, and every NaN the greatest."""
+    (first, second, *_), (answer,) = _formulas(sort)
+
+    def canonical(x: str) -> str:
+        return f"select(NE({x}, {x}), nan, select(EQ({x}, 0.0), 0.0, {x}))"
+
+    return answer == f"LT_TOTAL({canonical(first)}, {canonical(second)})"
+
+
+def jax_arg_reduction(reduce: ir.Operation) -> str | None:
+    """ "max" or "min", if it reduces a tensor and its positions along one axis as `argmax` or `argmin` does."""
+    if len(reduce.results) != 2 or isinstance(positions := reduce.operands[1].owner, ir.Block):
+        return None
+    is_iota = positions.operation.name == "stablehlo.iota"
+    if not is_iota or [positions.attributes["iota_dimension"].value] != list(reduce.attributes["dimensions"]):
+        return None
+    (x, i, y, j), results = _formulas(reduce)
+    for op, beats in (("max", "GT"), ("min", "LT")):
+        wins = f"or({beats}({x}, {y}), NE({x}, {x}))"
+        if results == [f"select({wins}, {x}, {y})", f"select(or({wins}, and(EQ({x}, {y}), LT({i}, {j}))), {i}, {j})"]:
+            return op
+    return None
+
+
+def _formulas(op: ir.Operation) -> tuple[list[str], list[str]]:
+    """Of the arguments and the results of the op's region."""
+    block = op.regions[0].blocks[0]
+    *_, last = block.operations
+    return list(map(_formula, block.arguments)), list(map(_formula, last.operands))
+
+
+def _formula(value: ir.Value, depth: int = 0) -> str:
+    if isinstance(value.owner, ir.Block) or depth > _DEEPEST:
+        return f"%{hash(value)}"
+    op = value.owner.operation
+    name = op.name.removeprefix("stablehlo.")
+    if name == "constant" and not value.type.shape:
+        return spelled(array_of(op).item())
+    if name == "compare":
+        name = str(op.attributes["comparison_direction"]).rstrip(">")[-2:]
+        name += "_TOTAL" * ("compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]))
+    return f"{name}({', '.join(_formula(operand, depth + 1) for operand in op.operands)})"

@@ -1,0 +1,75 @@
+"""The program or region that is being built. MLIR's regions may use values from outside, and ours are closed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from cinn_like.ir import Region, TensorType, Variable
+from cinn_like.ir.dtypes import Array, is_complex, part_dtype
+from cinn_like.ops import NetBuilder
+
+
+@dataclass(frozen=True)
+class Computed:
+    scope: "Scope"
+    variable: Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """It gets a variable only where one is needed, since some ops take a constant as an attribute."""
+
+    array: Array
+
+    @property
+    def splat(self) -> Array | None:
+        """The one element that fills it, if there is one."""
+        is_splat = self.array.size == 1 or (self.array.size and not any(self.array.strides))
+        return self.array[(0,) * self.array.ndim + (...,)] if is_splat else None
+
+
+Value: TypeAlias = Computed | Constant
+
+
+class Scope:
+    def __init__(self, types: Sequence[TensorType], outer: "Scope | None" = None, name: str = "region") -> None:
+        self.builder, self.outer = NetBuilder(name), outer
+        self.parameters = [self.builder.create_input(x.dtype, x.shape, f"arg{i}") for i, x in enumerate(types)]
+        #: The input that stands for each variable of the outer scope that is used here.
+        self.captured: dict[Variable, Variable] = {}
+        #: Of the outermost scope: the data of the inputs that stand for constants.
+        self.constants: dict[str, Array] = {}
+        self._made: dict[Constant, Variable] = {}
+
+    def variable(self, value: Value) -> Variable:
+        if isinstance(value, Computed):
+            return value.variable if value.scope is self else self._from_outside(value)
+        if value not in self._made:
+            self._made[value] = self._constant(value)
+        return self._made[value]
+
+    def _constant(self, constant: Constant) -> Variable:
+        b, array, splat = self.builder, constant.array, constant.splat
+        if splat is not None and is_complex(array.dtype):
+            parts = (
+                b.fill_constant(array.shape, float(x), dtype=part_dtype(array.dtype)) for x in (splat.real, splat.imag)
+            )
+            return b.complex(*parts)
+        if splat is not None:
+            return b.fill_constant(array.shape, splat.item(), dtype=array.dtype)
+        if self.outer is not None:
+            return self._from_outside(constant)
+        self.constants[name := f"constant{len(self.constants)}"] = array
+        return b.create_input(array.dtype, array.shape, name)
+
+    def _from_outside(self, value: Value) -> Variable:
+        assert self.outer is not None
+        if (x := self.outer.variable(value)) not in self.captured:
+            self.captured[x] = self.builder.create_input(x.dtype, x.shape, f"outer{len(self.captured)}")
+        return self.captured[x]
+
+    def region(self, results: Sequence[Value], outside: Sequence[Variable] = ()) -> Region:
+        """Its inputs are the parameters, and then one for each of `outside`, which must hold all that it captures."""
+        program = self.builder.build(*map(self.variable, results))
+        further = [self.captured.get(x, Variable(f"unused{i}", x.type)) for i, x in enumerate(outside)]
+        return Region((*self.parameters, *further), program.nodes, program.outputs)

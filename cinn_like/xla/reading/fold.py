@@ -1,0 +1,104 @@
+"""Ops with a region of scalars: reductions, scatters and sorts."""
+
+from typing import Any
+
+from jax.extend.mlir.dialects import stablehlo
+
+from cinn_like.ir import Region, Variable
+from cinn_like.ir.dtypes import NUMBERS, is_complex
+from cinn_like.ops import init_number
+from ._call import Call, reads
+from ._idioms import jax_arg_reduction
+
+#: By the reducer's op: the op for its running total, and its identity.
+_RUNNING = {"add": ("cumsum", 0), "multiply": ("cumprod", 1), "max": ("cummax", "lowest"), "min": ("cummin", "highest")}
+
+
+def _promoted(call: Call, operands: list[Variable], body: Region) -> list[Variable]:
+    """A reducer may work in a wider dtype than its operands have."""
+    return [call.converted(x, y.dtype) for x, y in zip(operands, body.outputs, strict=True)]
+
+
+def _reduction(call: Call) -> tuple[list[Variable], list[Any], Region]:
+    count, (body,) = len(call.results), call.scalar_regions()
+    operands = list(map(call.scope.variable, call.values[:count]))
+    return _promoted(call, operands, body), [call.init(count + k) for k in range(count)], body
+
+
+def _only_op(body: Region) -> str | None:
+    """That of a reducer that applies one op to its pair."""
+    is_plain = len(body.nodes) == 1 and set(body.nodes[0].inputs) == set(body.inputs) and len(body.inputs) == 2
+    return body.nodes[0].op if is_plain else None
+
+
+@reads("reduce")
+def _reduce(call: Call) -> list[Variable]:
+    (operands, inits, body), axes = _reduction(call), call.array("dimensions")
+    if is_complex(call.out.dtype) and _only_op(body) == "add" and inits == [0]:
+        return [call.b.reduce_sum(operands[0], axes)] if axes else operands
+    return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)
+
+
+def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: list[int]) -> list[Variable] | None:
+    """A maximum or a minimum, perhaps with its position. The reference of those ops is faster, and judges NaNs."""
+    op = _only_op(body) or jax_arg_reduction(call.op)
+    if op not in ("max", "min") or not axes or not x.size or x.dtype not in NUMBERS:
+        return None
+    if inits != [init_number(_RUNNING[op][1], x.dtype), 0][: len(inits)]:
+        return None
+    extreme = getattr(call.b, f"reduce_{op}")(x, axes)
+    if len(inits) == 1:
+        return [extreme]
+    return [extreme, call.converted(getattr(call.b, f"arg{op}")(x, axes[0]), call.results[1].dtype)]
+
+
+@reads("reduce_window")
+def _reduce_window(call: Call) -> list[Variable]:
+    operands, inits, body = _reduction(call)
+    if total := _running_total(call, operands[0], inits[0], _only_op(body)):
+        return [total]
+    names = ("window_dimensions", "window_strides", "padding", "base_dilations", "window_dilations")
+    return call.b.reduce_window_general(operands, inits, body, *map(call.array, names))
+
+
+def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variable | None:
+    """JAX writes one as a window over the whole axis, of which the reference would hold a copy for each element."""
+    window, paddings = call.array("window_dimensions"), call.array("padding")
+    steps = [*call.array("window_strides"), *call.array("base_dilations"), *call.array("window_dilations")]
+    long = [axis for axis, size in enumerate(window) if size > 1]
+    if op not in _RUNNING or len(long) != 1 or not paddings or set(steps) - {1} or call.out.shape != x.shape:
+        return None
+    (axis,), (name, identity) = long, _RUNNING[op]
+    is_running = window[axis] == x.shape[axis] and sorted(paddings[axis]) == [0, window[axis] - 1]
+    if not is_running or sum(map(any, paddings)) > 1 or init != init_number(identity, x.dtype):
+        return None
+    total: Variable = getattr(call.b, name)(x, axis, reverse=not paddings[axis][0])
+    return total
+
+
+@reads("select_and_scatter")
+def _select_and_scatter(call: Call) -> Variable:
+    (select, scatter), source = call.scalar_regions(), call.scope.variable(call.values[1])
+    window = call.array("window_dimensions") or [1] * call.x.rank
+    strides, paddings = call.array("window_strides"), call.array("padding")
+    return call.b.select_and_scatter(call.x, source, call.init(2), select, scatter, window, strides, paddings)
+
+
+@reads("scatter")
+def _scatter(call: Call) -> list[Variable]:
+    count, (body,) = len(call.results), call.scalar_regions()
+    numbers = stablehlo.ScatterDimensionNumbers(call.attributes["scatter_dimension_numbers"])
+    return call.b.scatter_general(
+        _promoted(call, call.operands[:count], body),
+        call.operands[count],
+        _promoted(call, call.operands[count + 1 :], body),
+        body,
+        numbers.update_window_dims,
+        numbers.inserted_window_dims,
+        numbers.scattered_dims_to_operand_dims,
+        numbers.input_batching_dims,
+        numbers.scatter_indices_batching_dims,
+        numbers.index_vector_dim,
+        call.flag("indices_are_sorted"),
+        call.flag("unique_indices"),
+    )

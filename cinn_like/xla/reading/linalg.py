@@ -1,0 +1,57 @@
+"""Factorisations and solvers: StableHLO's own, and the calls to LAPACK that JAX emits for the CPU."""
+
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import INT32
+from ._call import Call, reads
+
+
+def _letter(call: Call, name: str) -> str:
+    return chr(call.integer(name))
+
+
+def _factor(call: Call, upper: bool) -> Variable:
+    """The other triangle is unspecified."""
+    b, x = call.b, call.x
+    rows, columns = b.iota(x.shape, -2, INT32), b.iota(x.shape, -1, INT32)
+    is_written = b.less_equal(rows, columns) if upper else b.less_equal(columns, rows)
+    return b.select(is_written, b.cholesky(x, upper), call.unspecified(x))
+
+
+def _status(call: Call, result: Variable, axes: list[int]) -> Variable:
+    """LAPACK's `info`. It is 0 if all went well, and otherwise says where the routine stopped."""
+    b, info = call.b, call.results[-1]
+    return b.select(b.reduce_any(b.is_nan(result), axes), call.unspecified(info), call.filled(info, 0))
+
+
+reads("cholesky")(lambda call: _factor(call, upper=not call.flag("lower")))
+
+
+@reads("@lapack_spotrf_ffi", "@lapack_dpotrf_ffi")
+def _potrf(call: Call) -> list[Variable]:
+    upper = _letter(call, "uplo") == "U"
+    return [_factor(call, upper), _status(call, call.b.cholesky(call.x, upper), [-2, -1])]
+
+
+@reads("triangular_solve")
+def _triangular_solve(call: Call) -> Variable:
+    a, b = call.operands
+    transposes = call.words("transpose_a") != ["NO_TRANSPOSE"]
+    flags = (call.flag("left_side"), not call.flag("lower"), transposes, call.flag("unit_diagonal"))
+    return call.b.triangular_solve(a, b, *flags)
+
+
+@reads("@lapack_strsm_ffi", "@lapack_dtrsm_ffi")
+def _trsm(call: Call) -> Variable:
+    require(len(call.values) == 2, "it scales the solution")
+    side, uplo, trans, diag = (_letter(call, name) for name in ("side", "uplo", "trans_x", "diag"))
+    a, b = call.operands
+    return call.b.triangular_solve(a, b, side == "L", uplo == "U", trans != "N", diag == "U")
+
+
+@reads("@lapack_sgesdd_ffi", "@lapack_dgesdd_ffi")
+def _gesdd(call: Call) -> list[Variable]:
+    require(_letter(call, "mode") == "N", "it computes singular vectors, which are not unique")
+    b, x = call.b, call.x
+    singular = b.lstsq(x, b.fill_constant((*x.shape[:-1], 1), 0, dtype=x.dtype))[3]
+    overwritten, _, u, vt, _ = map(call.unspecified, call.results)
+    return [overwritten, singular, u, vt, _status(call, singular, [-1])]

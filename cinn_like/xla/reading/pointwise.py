@@ -1,0 +1,109 @@
+"""Ops that work element by element."""
+
+import functools
+
+from cinn_like.ir import Variable
+from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_unsigned
+from ._call import Call, reads
+from ._scope import Value
+
+#: Ours, by StableHLO's and CHLO's names, where they mean the same.
+_SAME = {
+    **{name: name for name in ("abs", "add", "atan2", "cbrt", "ceil", "clamp", "complex", "divide", "floor", "fma")},
+    **{name: name for name in ("is_finite", "log", "log2", "logistic", "multiply", "rsqrt", "sign", "sqrt")},
+    **{name: name for name in ("subtract", "tan", "tanh")},
+    **{f"chlo.{name}": name for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan")},
+    **{f"chlo.{name}": name for name in ("conj", "digamma", "erf", "erf_inv", "erfc", "is_inf", "lgamma")},
+    **{f"@mhlo.{name}": name for name in ("erf", "tan")},
+    "and": "bitwise_and",
+    "chlo.next_after": "nextafter",
+    "cosine": "cos",
+    "count_leading_zeros": "clz",
+    "exponential": "exp",
+    "exponential_minus_one": "expm1",
+    "log_plus_one": "log1p",
+    "negate": "negative",
+    "not": "bitwise_not",
+    "or": "bitwise_or",
+    "popcnt": "popc",
+    "power": "pow",
+    "round_nearest_afz": "round_away",
+    "round_nearest_even": "round",
+    "shift_left": "left_shift",
+    "shift_right_logical": "logical_right_shift",
+    "sine": "sin",
+    "xor": "bitwise_xor",
+}
+
+_COMPARISONS = dict(EQ="equal", NE="not_equal", LT="less_than", LE="less_equal", GT="greater_than", GE="greater_equal")
+
+
+def _same(op: str, call: Call) -> Variable:
+    result: Variable = getattr(call.b, op)(*call.operands)
+    return result
+
+
+for _theirs, _ours in _SAME.items():
+    reads(_theirs)(functools.partial(_same, _ours))
+
+reads("maximum")(lambda call: _same("bitwise_or" if call.out.dtype == BOOL else "max", call))
+reads("minimum")(lambda call: _same("bitwise_and" if call.out.dtype == BOOL else "min", call))
+reads("real")(lambda call: call.b.real(call.x) if is_complex(call.x.dtype) else call.x)
+reads("imag")(lambda call: call.b.imag(call.x) if is_complex(call.x.dtype) else call.filled(call.x, 0))
+reads("chlo.square")(lambda call: call.b.multiply(call.x, call.x))
+reads("bitcast_convert")(lambda call: call.b.bitcast_convert(call.x, call.out.dtype))
+
+
+@reads("convert")
+def _convert(call: Call) -> Variable | Value:
+    is_same = call.op.operands[0].type == call.op.results[0].type
+    return call.values[0] if is_same else call.b.cast(call.x, call.out.dtype)
+
+
+@reads("reduce_precision")
+def _reduce_precision(call: Call) -> Variable:
+    return call.b.reduce_precision(call.x, call.integer("exponent_bits"), call.integer("mantissa_bits"))
+
+
+@reads("select")
+def _select(call: Call) -> Variable:
+    condition, *choices = call.operands
+    whole = condition if condition.shape == call.out.shape else call.b.broadcast_in_dim(condition, call.out.shape, [])
+    return call.b.select(whole, *choices)
+
+
+@reads("shift_right_arithmetic")
+def _shift_right_arithmetic(call: Call) -> Variable:
+    """It copies the top bit of an unsigned integer too."""
+    b, dtype = call.b, call.out.dtype
+    if not is_unsigned(dtype):
+        return b.right_shift(call.x, call.operands[1])
+    x, count = (b.cast(each, dtype.name.removeprefix("u")) for each in call.operands)
+    return b.cast(b.right_shift(x, count), dtype)
+
+
+@reads("remainder")
+def _remainder(call: Call) -> Variable:
+    """It has the sign of x, and ours that of y."""
+    b, (x, y) = call.b, call.operands
+    if not is_float(x.dtype):
+        return b.subtract(x, b.multiply(b.divide(x, y), y))
+    size = b.mod(b.abs(x), b.abs(y))
+    return b.select(b.less_than(x, call.filled(x, 0)), b.negative(size), size)
+
+
+@reads("compare")
+def _compare(call: Call) -> Variable:
+    b, (x, y) = call.b, call.operands
+    (direction,), is_total = call.words("comparison_direction"), call.words("compare_type") == ["TOTALORDER"]
+    if x is y and x.dtype in FLOATS and direction in ("EQ", "NE") and not is_total:
+        # This is how a module asks for a NaN. Two ranges could hold unequal values, but not one range.
+        return b.is_nan(x) if direction == "NE" else b.logical_not(b.is_nan(x))
+    compare = getattr(b, _COMPARISONS[direction])
+    result: Variable = compare(x, y)
+    if not is_total:
+        return result
+    # A total order puts -0 below +0, and orders NaNs by their bits, which no op promises to keep.
+    are_zeros = b.logical_and(b.logical_not(x), b.logical_not(y))
+    result = b.select(are_zeros, compare(b.reciprocal(x), b.reciprocal(y)), result)
+    return b.select(b.logical_or(b.is_nan(x), b.is_nan(y)), call.unspecified(result), result)

@@ -1,0 +1,37 @@
+"""Ops that put elements in order."""
+
+import dataclasses
+
+from cinn_like.ir import Variable
+from cinn_like.ir.dtypes import BOOL, INT32, finfo, is_float
+from ._call import Call, reads
+from ._idioms import is_jax_order
+
+
+@reads("sort")
+def _sort(call: Call) -> list[Variable]:
+    b, axis, is_stable = call.b, call.integer("dimension", -1) % call.x.rank, call.flag("is_stable")
+    key, *others = call.operands
+    if not is_jax_order(call.op) or (others and not is_stable) or not key.size:
+        (comparator,) = call.scalar_regions()
+        grouped = (*comparator.inputs[::2], *comparator.inputs[1::2])  # StableHLO passes the elements in pairs
+        return b.sort_general(call.operands, axis, dataclasses.replace(comparator, inputs=grouped), is_stable)
+    # `sort` judges NaNs, and near ties one by one. `sort_general` would leave out their whole lane.
+    order, rest = b.argsort(key, axis, True), [other for other in range(key.rank) if other != axis]
+    taken = [b.gather_general(x, order, [1] * x.rank, [], [axis], [axis], rest, rest, x.rank) for x in others]
+    return [b.sort(key, axis, True), *taken]
+
+
+@reads("chlo.top_k", "@mhlo.topk")
+def _top_k(call: Call) -> list[Variable]:
+    b, x, k = call.b, call.x, call.integer("k")
+    if not call.out.size:
+        return [call.filled(result, 0) for result in call.results]
+    key = x = b.cast(x, INT32) if x.dtype == BOOL else x
+    if is_float(x.dtype):
+        # Its order is total. That puts -0 below +0, and a NaN by its sign, which no op promises to keep.
+        x = b.select(b.is_nan(x), call.unspecified(x), x)
+        is_minus_0 = b.logical_and(b.logical_not(x), b.less_than(b.reciprocal(x), call.filled(x, 0)))
+        key = b.select(is_minus_0, call.filled(x, -float(finfo(x.dtype).smallest_subnormal)), x)
+    results = (b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1])
+    return [call.converted(result, wanted.dtype) for result, wanted in zip(results, call.results, strict=True)]
