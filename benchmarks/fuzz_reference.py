@@ -6,6 +6,7 @@ No backend is involved: python -m benchmarks.fuzz_reference [--programs=N] [--se
 import argparse
 import itertools
 import math
+import resource
 import sys
 import traceback
 from collections import Counter
@@ -20,6 +21,8 @@ from cinn_like.shrink._steps import STEPS
 
 #: One program in so many is shrunk, as if its last op crashed.
 _SHRUNK = 50
+#: A program that needs more memory raises, and does not take the machine down.
+_MOST_BYTES = 2**31
 _CRASH = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
 
 
@@ -43,6 +46,7 @@ def main() -> int:
     parser.add_argument("--programs", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
     counts: Counter[str] = Counter()
     for plan in itertools.islice(plans(options.seed, Vocabulary()), options.programs):
         try:

@@ -35,7 +35,8 @@ def mlp(key: Key) -> Model:
     first, second = jax.random.split(key)
     network = eqx.nn.MLP(256, 256, 256, depth=7, key=first)
     # Equinox's own initialiser shrinks the signal in each layer, until the last biases are all that is left of it.
-    network = jax.tree.map(lambda x: x * 6**0.5 if eqx.is_array(x) and x.ndim == 2 else x, network)
+    # These factors give He's weights, and biases with a standard deviation of 0.1.
+    network = jax.tree.map(lambda x: x * (6**0.5 if x.ndim == 2 else 2.77) if eqx.is_array(x) else x, network)
     return Model(_batched, (network, jax.random.normal(second, (32, 256))), lambda n: n.layers[0])
 
 

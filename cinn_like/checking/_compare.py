@@ -21,13 +21,15 @@ class _Comparison(NamedTuple):
     allowance_used: float | None = None
 
 
-def compare(outputs: Sequence[Array], expected: Sequence[Bounded], names: Sequence[str] = ()) -> Result:
-    """`names` are what a failure calls the outputs."""
+def compare(
+    outputs: Sequence[Array], expected: Sequence[Bounded], names: Sequence[str] = (), is_deep: bool = False
+) -> Result:
+    """`names` are what a failure calls the outputs. In a deep program, rounding alone makes some ranges wide."""
     if len(outputs) != len(expected):
         failure = Failure(Symptom.WRONG_SHAPE, detail=f"got {len(outputs)} outputs, expected {len(expected)}")
         return Result(Verdict.WRONG, str(failure), failures=(failure,))
     with np.errstate(all="ignore"):
-        comparisons = list(map(_compare_one, outputs, expected))
+        comparisons = [_compare_one(got, x, is_deep) for got, x in zip(outputs, expected, strict=True)]
     failures = tuple(
         dataclasses.replace(each.failure, output=position, name=name or "", gradient=x.typical_size is not None)
         for position, (each, x, name) in enumerate(itertools.zip_longest(comparisons, expected, names))
@@ -54,7 +56,7 @@ def _largest(figures: Iterable[float | None]) -> float | None:
     return max((figure for figure in figures if figure is not None), default=None)
 
 
-def _compare_one(got: Array, expected: Bounded) -> _Comparison:
+def _compare_one(got: Array, expected: Bounded, is_deep: bool) -> _Comparison:
     if mismatch := type_mismatch(got, expected.value):
         symptom = Symptom.WRONG_SHAPE if got.dtype == expected.dtype else Symptom.WRONG_DTYPE
         return _Comparison(Failure(symptom, detail=mismatch))
@@ -62,13 +64,13 @@ def _compare_one(got: Array, expected: Bounded) -> _Comparison:
         complaint = expected.own_test(got)
         return _Comparison(None if complaint is None else Failure(Symptom.NOT_RANDOM, detail=complaint))
 
-    return _compare_complex(got, expected) if expected.is_complex else _compare_real(got, expected)
+    return (_compare_complex if expected.is_complex else _compare_real)(got, expected, is_deep)
 
 
-def _compare_complex(got: Array, expected: Bounded) -> _Comparison:
+def _compare_complex(got: Array, expected: Bounded, is_deep: bool) -> _Comparison:
     """Part by part, in ULP of the modulus."""
     moduli = np.repeat(abs(expected.wide).reshape(-1), 2)
-    comparison = _compare_real(split_parts(got), expected.split, moduli)
+    comparison = _compare_real(split_parts(got), expected.split, is_deep, moduli)
     if (failure := comparison.failure) is None or failure.index is None:
         return comparison
     count = int(np.count_nonzero(wrong_elements(got, expected.low, expected.high) & ~expected.left_out))
@@ -77,7 +79,7 @@ def _compare_complex(got: Array, expected: Bounded) -> _Comparison:
     return comparison._replace(failure=whole)
 
 
-def _compare_real(got: Array, expected: Bounded, sizes: Array | None = None) -> _Comparison:
+def _compare_real(got: Array, expected: Bounded, is_deep: bool, sizes: Array | None = None) -> _Comparison:
     """Distances are in ULP of the flat `sizes`, which are by default the values themselves."""
     # Most elements have the reference's very bits, and need no closer look.
     suspects = np.flatnonzero((bits_of(got) != bits_of(expected.value)) & ~expected.left_out)
@@ -91,7 +93,7 @@ def _compare_real(got: Array, expected: Bounded, sizes: Array | None = None) -> 
         # Where a flush, a cancellation or a step makes the range as wide as the value, the distance says nothing.
         is_rounding = wrong | (high - low < abs(value) / 2)
         used = (found - value) / (np.where(found > value, high, low) - value)
-        comparison = _Comparison(None, _finite_max(distance[is_rounding]), _finite_max(used[is_rounding]))
+        comparison = _Comparison(None, _finite_max(distance[is_rounding]), _finite_max(used[is_rounding | is_deep]))
     if not wrong.any():
         return comparison
     worst = np.flatnonzero(wrong)[np.argmax(distance[wrong])]

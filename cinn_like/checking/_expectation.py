@@ -39,7 +39,7 @@ class Expectation:
     def compared(self, outputs: Sequence[Array]) -> Result:
         widths = [each for each in self.widths if each.is_conclusive or not self._are_doubts_minor()]
         width = max((each.width for each in widths), default=None)
-        return replace(compare(outputs, self.results, self.job.result_names), width=width)
+        return replace(compare(outputs, self.results, self.job.result_names, self.is_narrowed), width=width)
 
     def doubted(self, result: Result) -> Result:
         """`result`, which found nothing wrong, or `inconclusive` if a wrong answer would mostly have gone unnoticed."""

@@ -40,7 +40,9 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
         )
     if survey is not None and survey.passed:
         count = len(survey.passed) + survey.unjudged
-        lines.append(f"Of {count} windows of it, each compiled alone, {len(survey.passed)} were judged and are right.")
+        lines.append(
+            f"Windows of it were compiled alone: {len(survey.passed)} of {count} could be judged, and are right."
+        )
         lines.append(_sharpness(survey.passed).replace("An error", "In each, an error"))
         if is_coarse and survey.unjudged <= _FEW * count and "too wide" in whole.message:
             verdict = Verdict.PASS
@@ -52,7 +54,7 @@ def _sharpness(results: list[Result]) -> str:
     if not width:
         return "Any error would have been noticed in most elements: they have one right value."
     noticed = f"An error of {2 * width:.2g} times a typical element would have been noticed."
-    return f"{noticed} The backend used at most {used:.0%} of its allowance."
+    return f"{noticed} The backend used {used:.1%} of its allowance."
 
 
 def _is_coarse(job: Job, platform: str) -> bool:

@@ -133,7 +133,8 @@ def _draw_call(d: Draw, first: Literal["image", "filter"] = "image", depthwise: 
     else:
         filter = channels_first(shape, data_format)
         groups = _draw_groups(d, filter[0])
-        image = (d.size(), groups * filter[1], filter[2] + d.size(), filter[3] + d.size())
+        room = max(3, 2**12 // max(filter[2] * filter[3], 1))  # the reference holds the filter at every position
+        image = (d.size(), groups * filter[1], filter[2] + min(d.size(), room), filter[3] + min(d.size(), room))
 
     dilations = [d.choice([1, 1, 2, 3]) for _ in range(2)]
     paddings = []

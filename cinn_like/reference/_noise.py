@@ -5,14 +5,18 @@ import numpy as np
 from cinn_like.ir.dtypes import Array, finfo
 from ._bounded import Bounded
 
+#: In eps times the value. One rounding errs by at most 1/2, and the rest is a margin, since 16 walks are few.
+_LEAST_REACH = 0.75
+
 
 def reach_of(own: Bounded) -> Array:
     """How far one op may move each float. `own` is its result for operands that have single values.
 
-    Those operands may happen to need no rounding where a backend's do, so half an ULP is added.
+    Those operands may happen to need no rounding where a backend's do, so the reach has a floor.
     """
     info = finfo(own.dtype)
-    reach = own.radius + float(info.eps) / 2 * np.maximum(abs(own.wide), float(info.tiny) * (own.wide != 0))
+    size = np.maximum(abs(own.wide), float(info.tiny) * (own.wide != 0))
+    reach = np.maximum(own.radius, _LEAST_REACH * float(info.eps) * size)
     return np.where(np.isfinite(reach), reach, 0)
 
 

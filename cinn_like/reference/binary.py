@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import BOOL, Array, accumulator, bits_of, finfo
+from cinn_like.ir.dtypes import BOOL, INTEGERS, Array, accumulator, bits_of, finfo
 from cinn_like.ops import aligned_shapes
 from . import _arithmetic as arithmetic
 from ._bounded import Bounded, picked_from, reshaped
@@ -138,13 +138,23 @@ for _name, _function in {
     _binary(_name)(functools.partial(pointwise, _function, dtype=BOOL))
 
 
+@_binary("bitwise_and")
+def _bitwise_and(x: Bounded, y: Bounded) -> Bounded:
+    """Clearing the low bits never reverses an order. JAX splits a float that way, to square it exactly."""
+    clears_low_bits = (
+        x.dtype in INTEGERS and not x.is_exact and y.is_exact and (y.low != 0) & (~y.low & (~y.low + 1) == 0)
+    )
+    if not np.all(clears_low_bits):
+        return pointwise(np.bitwise_and, x, y)
+    return Bounded(x.value & y.value, x.low & y.low, x.high & y.low, x.left_out | y.left_out)
+
+
 def _logical_right_shift(x: Array, count: Array) -> Any:
     return np.right_shift(bits_of(x), bits_of(count)).astype(x.dtype)
 
 
 # NumPy too shifts everything out for a count that is negative or too large.
 _BITWISE: dict[str, Callable[[Array, Array], Any]] = {
-    "bitwise_and": np.bitwise_and,
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
     "left_shift": np.left_shift,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cinn_like.ir.dtypes import Array, finfo
+from cinn_like.ir.dtypes import FLOATS, INTEGERS, Array, finfo
 from cinn_like.ops import Context
 from ._arithmetic import convert
 from ._bounded import Bounded, exact
-from ._floats import round_to, ulp
+from ._floats import greater, lesser, round_to, ulp
 from ._interpreter import reference
 from ._pointwise import pointwise
 
@@ -21,7 +21,21 @@ def _bitcast_convert(ctx: Context, x: Bounded, **_: object) -> Bounded:
         unknown = unknown | np.isnan(x.wide) | (np.signbit(x.low) != np.signbit(x.high))
     unknown_bytes = np.repeat(unknown.reshape(-1), x.dtype.itemsize).reshape(*ctx.out.shape, ctx.out.dtype.itemsize)
     value = np.ascontiguousarray(x.value).reshape(-1).view(ctx.out.dtype).reshape(ctx.out.shape)
-    return exact(value, unknown_bytes.any(-1))
+    result = exact(value, unknown_bytes.any(-1))
+    is_one_to_one = x.dtype in FLOATS + INTEGERS and result.dtype in FLOATS + INTEGERS and x.shape == result.shape
+    return _with_ends(result, x) if is_one_to_one and x.is_float != result.is_float and not x.is_exact else result
+
+
+def _with_ends(result: Bounded, x: Bounded) -> Bounded:
+    """Floats of one sign are in the order of their bits, so the ends of such a range give the ends of the result's."""
+    ends = [round_to(end, x.dtype) if x.is_float else end for end in (x.low, x.high)]
+    first, last = (exact(end.view(result.dtype)) for end in ends)
+    floats = [end if x.is_float else end.view(result.dtype) for end in ends]
+    is_ordered = np.isfinite(floats[0]) & np.isfinite(floats[1]) & (np.signbit(floats[0]) == np.signbit(floats[1]))
+    is_new = is_ordered & (x.low < x.high) & ~x.poison
+    low = np.where(is_new, lesser(first.low, last.low), result.low)
+    high = np.where(is_new, greater(first.high, last.high), result.high)
+    return Bounded(result.value, low, high, result.left_out & ~is_new)
 
 
 @reference("reduce_precision")

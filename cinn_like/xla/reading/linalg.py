@@ -3,6 +3,7 @@
 from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import INT32
 from ._call import Call, reads
+from ._elimination import factored
 
 
 def _letter(call: Call, name: str) -> str:
@@ -55,3 +56,13 @@ def _gesdd(call: Call) -> list[Variable]:
     singular = b.lstsq(x, b.fill_constant((*x.shape[:-1], 1), 0, dtype=x.dtype))[3]
     overwritten, _, u, vt, _ = map(call.unspecified, call.results)
     return [overwritten, singular, u, vt, _status(call, singular, [-1])]
+
+
+@reads("@lapack_sgetrf_ffi", "@lapack_dgetrf_ffi")
+def _getrf(call: Call) -> list[Variable]:
+    b, x, info = call.b, call.x, call.results[-1]
+    require(x.size, "the matrix is empty")
+    factors, pivots = factored(b, x)
+    is_diagonal = b.equal(b.iota(x.shape, -2, INT32), b.iota(x.shape, -1, INT32))
+    is_singular = b.reduce_any(b.logical_and(is_diagonal, b.logical_not(factors)), [-2, -1])
+    return [factors, pivots, b.select(is_singular, call.unspecified(info), call.filled(info, 0))]

@@ -15,6 +15,7 @@ _SAME = {
     **{f"chlo.{name}": name for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan")},
     **{f"chlo.{name}": name for name in ("conj", "digamma", "erf", "erf_inv", "erfc", "is_inf", "lgamma")},
     **{f"@mhlo.{name}": name for name in ("erf", "tan")},
+    **{f"@{device}_{name}_ffi": name for device in ("cpu", "cu", "hip") for name in ("digamma", "lgamma")},
     "and": "bitwise_and",
     "chlo.next_after": "nextafter",
     "cosine": "cos",

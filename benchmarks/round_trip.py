@@ -1,0 +1,72 @@
+"""Lowers our own programs, and checks each module as a user's. A module that fails where its program passes is a
+false alarm, of the reader or of narrowing.
+
+    python -m benchmarks.round_trip suite [--every=N]    # the default cases
+    python -m benchmarks.round_trip fuzz [--programs=N] [--seed=N]
+"""
+
+import argparse
+import itertools
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from cinn_like.backends import Backend
+from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
+from cinn_like.fuzz._grower import NoProgram, grow
+from cinn_like.fuzz._planner import Vocabulary, plans
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job
+from cinn_like.modules._jobs import job_of_module
+from cinn_like.testing.suite import cases_of, suite_groups
+from cinn_like.xla import STANDALONE, BackendWorker, Unsupported, worker_for
+
+
+def suite_jobs(every: int) -> Iterator[tuple[str, Job]]:
+    cases = ((group, case) for group in suite_groups() for case in cases_of(group, False) if case.broken_rule is None)
+    for group, case in itertools.islice(cases, 0, None, every):
+        yield case.id, case.job(0, group(), DEFAULT_MAX_ELEMENTS)
+
+
+def fuzz_jobs(count: int, seed: int) -> Iterator[tuple[str, Job]]:
+    for plan in itertools.islice(plans(seed, Vocabulary()), count):
+        try:
+            yield f"program {plan.number}", grow(plan)
+        except NoProgram:
+            continue
+
+
+def as_a_module(job: Job, worker: BackendWorker) -> Result:
+    inputs = [*(job.feeds[name] for name in job.parameters), *(job.cotangents[i] for i in sorted(job.cotangents))]
+    try:
+        text, _ = worker.call(STANDALONE, job, timeout=DEFAULT_TIMEOUT)
+        return judge(job_of_module(text, inputs, worker, None, 0, DEFAULT_MAX_ELEMENTS, ""), worker, DEFAULT_TIMEOUT)
+    except Unsupported as lack:
+        return Result(Verdict.UNSUPPORTED, str(lack))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source", choices=["suite", "fuzz"])
+    parser.add_argument("--every", type=int, default=1)
+    parser.add_argument("--programs", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=0)
+    options, worker = parser.parse_args(), worker_for(Backend("cpu"))
+    verdicts, lacks = Counter[str](), Counter[str]()
+    jobs = suite_jobs(options.every) if options.source == "suite" else fuzz_jobs(options.programs, options.seed)
+    for name, job in jobs:
+        result = as_a_module(job, worker)
+        if not result.ok and result.verdict == judge(job, worker, DEFAULT_TIMEOUT).verdict:
+            verdicts[f"{result.verdict} either way"] += 1
+            continue
+        verdicts[result.verdict] += 1
+        if result.verdict == Verdict.UNSUPPORTED:
+            lacks[result.message] += 1
+        elif not result.ok:
+            print(f"{result.verdict}  {name}: {result.message}", flush=True)
+    print(*(f"{count:6}  {lack}" for lack, count in lacks.most_common()), sep="\n")
+    print(f"of {verdicts.total()}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}")
+    return int(any(verdicts[each] for each in (Verdict.WRONG, Verdict.ERROR, Verdict.CRASH, Verdict.BROKEN)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
