@@ -15,7 +15,7 @@ from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
 from cinn_like.fuzz._grower import NoProgram, grow
 from cinn_like.fuzz._planner import Vocabulary, plans
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.testing.suite import cases_of, suite_groups
 from cinn_like.xla import STANDALONE, BackendWorker, Unsupported, worker_for
@@ -40,7 +40,7 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
     try:
         text, _ = worker.call(STANDALONE, job, timeout=DEFAULT_TIMEOUT)
         return judge(job_of_module(text, inputs, worker, None, 0, DEFAULT_MAX_ELEMENTS, ""), worker, DEFAULT_TIMEOUT)
-    except Unsupported as lack:
+    except (Unsupported, Error) as lack:  # StableHLO cannot parse a dynamic_slice of rank 0 that it has printed
         return Result(Verdict.UNSUPPORTED, str(lack))
 
 

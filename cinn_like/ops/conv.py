@@ -137,6 +137,8 @@ def _draw_call(d: Draw, first: Literal["image", "filter"] = "image", depthwise: 
         image = (d.size(), groups * filter[1], filter[2] + min(d.size(), room), filter[3] + min(d.size(), room))
 
     dilations = [d.choice([1, 1, 2, 3]) for _ in range(2)]
+    if filter[2] * filter[3] > 2**8:  # the padding that a dilation needs would add as many positions again
+        dilations = [1, 1]
     paddings = []
     for size, kernel, dilation in zip(image[2:], filter[2:], dilations, strict=True):
         before = d.choice([0, 0, 1, 2, 4])

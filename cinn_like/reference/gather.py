@@ -50,9 +50,16 @@ def _positions(addressing: Addressing, starts: Array, sizes: Sequence[int]) -> A
 
 
 def _are_sorted(addressing: Addressing, starts: Array) -> bool:
-    """By the operand's axes and by the order of the coordinates, since the specification can be read either way."""
-    rows = starts.reshape(int(np.prod(addressing.batch_shape)), starts.shape[-1])
-    listings = (rows.tolist(), rows[:, list(addressing.indexed)].tolist())
+    """By the operand's axes and by the order of the coordinates, since the specification can be read either way.
+
+    Each position along the batching axes stands alone: that is all that `jax.vmap` promises.
+    """
+    rows, batching = (
+        starts.reshape(int(np.prod(addressing.batch_shape)), starts.shape[-1]),
+        [*addressing.operand_batching],
+    )
+    rows = rows[np.lexsort(rows[:, batching[::-1]].T)] if batching else rows
+    listings = (rows[:, [*batching, *axes]].tolist() for axes in (sorted(addressing.indexed), addressing.indexed))
     return all(listing == sorted(listing) for listing in listings)
 
 
