@@ -3,6 +3,7 @@ false alarm, of the reader or of narrowing.
 
     python -m benchmarks.round_trip suite [--every=N]    # the default cases
     python -m benchmarks.round_trip fuzz [--programs=N] [--seed=N]
+    python -m benchmarks.round_trip narrowed [--programs=N] [--seed=N]    # no module, but narrowed however short
 """
 
 import argparse
@@ -13,12 +14,14 @@ from collections.abc import Iterator
 
 from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
+from cinn_like.checking._compare import compare
 from cinn_like.fuzz._grower import NoProgram, grow
 from cinn_like.fuzz._planner import Vocabulary, plans
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job
 from cinn_like.modules._jobs import job_of_module
+from cinn_like.reference import narrowed
 from cinn_like.testing.suite import cases_of, suite_groups
-from cinn_like.xla import STANDALONE, BackendWorker, Unsupported, worker_for
+from cinn_like.xla import EXECUTE, STANDALONE, BackendWorker, Controls, Unsupported, worker_for
 
 
 def suite_jobs(every: int) -> Iterator[tuple[str, Job]]:
@@ -44,9 +47,15 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
         return Result(Verdict.UNSUPPORTED, str(lack))
 
 
+def as_narrowed(job: Job, worker: BackendWorker) -> Result:
+    if (plain := judge(job, worker, DEFAULT_TIMEOUT)).verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
+        return plain
+    return compare(worker.call(EXECUTE, job, Controls(), timeout=DEFAULT_TIMEOUT).outputs, narrowed(job, "cpu")[0])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("source", choices=["suite", "fuzz"])
+    parser.add_argument("source", choices=["suite", "fuzz", "narrowed"])
     parser.add_argument("--every", type=int, default=1)
     parser.add_argument("--programs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
@@ -54,7 +63,7 @@ def main() -> int:
     verdicts, lacks = Counter[str](), Counter[str]()
     jobs = suite_jobs(options.every) if options.source == "suite" else fuzz_jobs(options.programs, options.seed)
     for name, job in jobs:
-        result = as_a_module(job, worker)
+        result = (as_narrowed if options.source == "narrowed" else as_a_module)(job, worker)
         if not result.ok and result.verdict == judge(job, worker, DEFAULT_TIMEOUT).verdict:
             verdicts[f"{result.verdict} either way"] += 1
             continue

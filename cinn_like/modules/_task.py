@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cinn_like.checking import Result, Verdict, judge, judge_outputs
+from cinn_like.checking import Result, judge, judge_outputs
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
 from cinn_like.report import Record

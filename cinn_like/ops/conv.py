@@ -133,12 +133,11 @@ def _draw_call(d: Draw, first: Literal["image", "filter"] = "image", depthwise: 
     else:
         filter = channels_first(shape, data_format)
         groups = _draw_groups(d, filter[0])
-        room = max(3, 2**12 // max(filter[2] * filter[3], 1))  # the reference holds the filter at every position
-        image = (d.size(), groups * filter[1], filter[2] + min(d.size(), room), filter[3] + min(d.size(), room))
+        # The reference holds the filter at every position, and the image is at least as large.
+        require(filter[2] * filter[3] <= 2**10, "the filter is too large")
+        image = (d.size(), groups * filter[1], filter[2] + d.size(), filter[3] + d.size())
 
     dilations = [d.choice([1, 1, 2, 3]) for _ in range(2)]
-    if filter[2] * filter[3] > 2**8:  # the padding that a dilation needs would add as many positions again
-        dilations = [1, 1]
     paddings = []
     for size, kernel, dilation in zip(image[2:], filter[2:], dilations, strict=True):
         before = d.choice([0, 0, 1, 2, 4])
