@@ -48,7 +48,7 @@ class Block(eqx.Module):
     def __init__(self, width: int, key: Key) -> None:
         first, second = jax.random.split(key)
         biases = dict.fromkeys(("use_query_bias", "use_key_bias", "use_value_bias", "use_output_bias"), True)
-        self.attention = eqx.nn.MultiheadAttention(4, width, **biases, key=first)  # type: ignore[arg-type]
+        self.attention = eqx.nn.MultiheadAttention(4, width, **biases, key=first)
         self.mlp = eqx.nn.MLP(width, width, 4 * width, depth=1, activation=jax.nn.gelu, key=second)
         self.norms = [eqx.nn.LayerNorm(width) for _ in range(2)]
 
@@ -107,7 +107,7 @@ def convolutions(key: Key) -> Model:
         for each in keys[1:]
     ]
 
-    def forward(network: Any, x: jax.Array) -> jax.Array:
+    def forward(network: Any, x: Any) -> Any:
         x = _batched(network[0], x)
         for convolution, scale, shift in network[1]:
             x = x + jax.nn.relu(jax.nn.standardize(_batched(convolution, x), axis=(0, 2, 3)) * scale + shift)

@@ -37,7 +37,8 @@ class Expectation:
     in_time: bool = True
 
     def compared(self, outputs: Sequence[Array]) -> Result:
-        widths = [each for each in self.widths if each.is_conclusive or not self._are_doubts_minor()]
+        are_minor = self._are_doubts_minor()
+        widths = [each for each in self.widths if each.is_conclusive or not are_minor]
         width = max((each.width for each in widths), default=None)
         return replace(compare(outputs, self.results, self.job.result_names, self.is_narrowed), width=width)
 
@@ -57,7 +58,8 @@ class Expectation:
         """Such as the update of a bias whose gradient is nothing but rounding errors, among a model's parameters."""
         sizes = [x.value.size for x in self.results]
         doubted = [size for size, each in zip(sizes, self.widths, strict=True) if not each.is_conclusive]
-        return self.is_narrowed and all(total(doubted) <= _MINOR_SHARE * total(sizes) for total in (len, sum))  # type: ignore[operator]
+        are_few = len(doubted) <= _MINOR_SHARE * len(sizes) and sum(doubted) <= _MINOR_SHARE * sum(sizes)
+        return self.is_narrowed and are_few
 
 
 def expectation_of(job: Job, platform: str, deadline: float = math.inf) -> Expectation:

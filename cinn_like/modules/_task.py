@@ -46,7 +46,7 @@ class ModuleTask(Task):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))
             if survey.failure is not None:
                 self._failed_window, failure = survey.failure
-                message = f"The whole cannot be judged sharply, but a window of it fails when compiled alone:\n{failure.message}"
+                message = f"A window of it, compiled alone, fails:\n{failure.message}"
                 return replace(failure, message=message, stablehlo_types=whole.stablehlo_types)
         return answered(job, platform, whole, survey)
 

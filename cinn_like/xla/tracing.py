@@ -16,7 +16,7 @@ def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tup
 
     def main(*parameters: jax.Array) -> Any:
         traced = dict(zip(arrays, parameters, strict=True))
-        return fn(*tree.unflatten([traced.get(i, leaf) for i, leaf in enumerate(leaves)]))
+        return fn(*jax.tree.unflatten(tree, [traced.get(i, leaf) for i, leaf in enumerate(leaves)]))
 
     lowered = jax.jit(main, keep_unused=True).trace(*arrays.values()).lower(lowering_platforms=(platform,))
     # JAX may pass the large arrays that `fn` closes over as leading parameters, and has no public way to get them.

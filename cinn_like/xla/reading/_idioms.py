@@ -3,13 +3,13 @@
 from jax.extend.mlir import ir
 
 from cinn_like.ir import spelled
-from ._values import array_of
+from ._values import MlirOp, MlirValue, array_of
 
 #: No idiom is deeper, and a formula doubles with each level.
 _DEEPEST = 5
 
 
-def is_jax_order(sort: ir.Operation) -> bool:
+def is_jax_order(sort: MlirOp) -> bool:
     """Whether it compares its first floats as `jax.numpy.sort` does: with -0 made +0, and every NaN the greatest."""
     (first, second, *_), (answer,) = _formulas(sort)
 
@@ -19,7 +19,7 @@ def is_jax_order(sort: ir.Operation) -> bool:
     return answer == f"LT_TOTAL({canonical(first)}, {canonical(second)})"
 
 
-def jax_arg_reduction(reduce: ir.Operation) -> str | None:
+def jax_arg_reduction(reduce: MlirOp) -> str | None:
     """ "max" or "min", if it reduces a tensor and its positions along one axis as `argmax` or `argmin` does."""
     if len(reduce.results) != 2 or isinstance(positions := reduce.operands[1].owner, ir.Block):
         return None
@@ -34,14 +34,14 @@ def jax_arg_reduction(reduce: ir.Operation) -> str | None:
     return None
 
 
-def _formulas(op: ir.Operation) -> tuple[list[str], list[str]]:
+def _formulas(op: MlirOp) -> tuple[list[str], list[str]]:
     """Of the arguments and the results of the op's region."""
     block = op.regions[0].blocks[0]
     *_, last = block.operations
     return list(map(_formula, block.arguments)), list(map(_formula, last.operands))
 
 
-def _formula(value: ir.Value, depth: int = 0) -> str:
+def _formula(value: MlirValue, depth: int = 0) -> str:
     if isinstance(value.owner, ir.Block) or depth > _DEEPEST:
         return f"%{hash(value)}"
     op = value.owner.operation

@@ -11,7 +11,7 @@ from .._errors import Unsupported
 from ._call import READINGS, Call
 from ._parsing import parsed
 from ._scope import Computed, Constant, Scope, Value
-from ._values import source_of, type_of
+from ._values import MlirOp, MlirValue, source_of, type_of
 
 #: Counted with every call inlined, so a small module can exceed it.
 MOST_OPS = 200_000
@@ -20,7 +20,7 @@ _DEEPEST_NESTING = 100
 _INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 _RETURNS = ("func.return", "stablehlo.return")
 
-_Known = ChainMap[ir.Value, Value]
+_Known = ChainMap[MlirValue, Value]
 
 
 def read(source: str | bytes) -> Job:
@@ -38,14 +38,14 @@ def read(source: str | bytes) -> Job:
     return Job(program, scope.constants, frozenset(scope.constants), module=facts)
 
 
-def _result_names(main: ir.Operation, count: int) -> tuple[str, ...]:
+def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
     """JAX notes each result's path in the function's pytree."""
     notes = list(main.attributes["res_attrs"]) if "res_attrs" in main.attributes else [{}] * count
     paths = [note["jax.result_info"].value if "jax.result_info" in note else "" for note in notes]
     return tuple(path or f"output {position}" for position, path in enumerate(paths)) if count > 1 else ("",)
 
 
-def _name_of(op: ir.Operation) -> str:
+def _name_of(op: MlirOp) -> str:
     """Exporting a module turns CHLO's ops into composites and custom calls."""
     if op.name == "stablehlo.custom_call":
         return f"@{op.attributes['call_target_name'].value}"
@@ -54,13 +54,13 @@ def _name_of(op: ir.Operation) -> str:
     return str(op.name)
 
 
-def _attributes_of(op: ir.Operation) -> object:
+def _attributes_of(op: MlirOp) -> object:
     names = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config")
     return next((op.attributes[name] for name in names if name in op.attributes), op.attributes)
 
 
 class _Reader:
-    def __init__(self, module: ir.Module) -> None:
+    def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
         self._functions = {op.attributes["sym_name"].value: op for op in functions if len(op.regions[0].blocks)}
         require("main" in self._functions, "the module has no function @main")
@@ -88,7 +88,7 @@ class _Reader:
         require(results, "@main returns nothing, so there is nothing to check")
         return results
 
-    def _note_unknown(self, op: ir.Operation) -> ir.WalkResult:
+    def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
         if len(op.results) and (name := _name_of(op)) not in READINGS and name not in _INLINED:
             self._unknown.add(f"custom_call {name}" if name.startswith("@") else name)
         return ir.WalkResult.ADVANCE
@@ -106,7 +106,7 @@ class _Reader:
         self._depth -= 1
         return [known[value] for value in last.operands]
 
-    def _op(self, op: ir.Operation, scope: Scope, known: _Known) -> list[Value]:
+    def _op(self, op: MlirOp, scope: Scope, known: _Known) -> list[Value]:
         self._count += 1
         require(self._count <= MOST_OPS, f"with its calls inlined, the module has more than {MOST_OPS} ops")
         name, values = _name_of(op), [known[value] for value in op.operands]
@@ -136,7 +136,7 @@ class _Reader:
                     self.sources.setdefault(result.variable.name, source)
         return results
 
-    def _inlined(self, call: ir.Operation, callee: str, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
+    def _inlined(self, call: MlirOp, callee: str, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
         if callee not in self._functions:
             raise Unsupported(f"the external function @{callee}")
         outer_site, self._call_site = self._call_site, source_of(call) or self._call_site

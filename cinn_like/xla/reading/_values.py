@@ -1,6 +1,7 @@
 """MLIR's types, constants and locations, as ours."""
 
 import re
+from typing import Any, TypeAlias
 
 import numpy as np
 from jax.extend.mlir import ir
@@ -8,6 +9,10 @@ from jax.extend.mlir import ir
 from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import BOOL, DTYPES, Array, DType, bit_width, is_complex, is_float, part_dtype
 from .._errors import Unsupported
+
+#: The bindings' own types say little: an attribute's class is known only at run time.
+MlirOp: TypeAlias = Any
+MlirValue: TypeAlias = Any
 
 _DTYPES = {info.mlir_name: dtype for dtype, info in DTYPES.items()}
 
@@ -19,7 +24,7 @@ _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
-def type_of(value: ir.Value) -> TensorType:
+def type_of(value: MlirValue) -> TensorType:
     tensor = value.type
     if not isinstance(tensor, ir.RankedTensorType):
         raise Unsupported(f"the type {tensor}")
@@ -50,7 +55,7 @@ def array_of(constant: ir.Operation) -> Array:
 
 def _from_bytes(data: bytes, dtype: DType) -> Array:
     if bit_width(dtype) < 8:
-        return (np.frombuffer(data, np.uint8) & 2 ** bit_width(dtype) - 1).view(dtype)
+        return np.asarray(np.frombuffer(data, np.uint8) & (2 ** bit_width(dtype) - 1)).view(dtype)
     return np.frombuffer(data, dtype)
 
 
