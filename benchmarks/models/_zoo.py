@@ -90,7 +90,8 @@ def training_step(key: Key, width: int = 64, depth: int = 4) -> Model:
         return optax.softmax_cross_entropy_with_integer_labels(_batched(network, x), labels).mean()
 
     def step(network: Transformer, state: Any, x: jax.Array, labels: jax.Array) -> Any:
-        loss, gradients = eqx.filter_value_and_grad(loss_of)(network, x, labels)
+        differentiated: Any = eqx.filter_value_and_grad(loss_of)
+        loss, gradients = differentiated(network, x, labels)
         updates, state = optimizer.update(gradients, state)
         return loss, eqx.filter(eqx.apply_updates(network, updates), eqx.is_array), state
 

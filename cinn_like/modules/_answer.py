@@ -45,7 +45,8 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
         )
         lines.append(_sharpness(survey.passed).replace("An error", "In each, an error"))
         if is_coarse and survey.unjudged <= _FEW * count and "too wide" in whole.message:
-            verdict = Verdict.PASS
+            judged, left_out = (sum(getattr(each, name) for each in survey.passed) for name in ("judged", "left_out"))
+            whole, verdict = replace(whole, judged=judged, left_out=left_out), Verdict.PASS
     return replace(whole, verdict=verdict, message="\n".join(filter(None, lines)))
 
 

@@ -124,7 +124,7 @@ def _start_dump(job: Job, folder: Path) -> Path:
             stale.unlink(missing_ok=True)
         (folder / "program.txt").write_text(f"{job.program}\n", encoding="utf-8", errors="backslashreplace")
         (folder / "program.json").write_text(f"{job.program.to_json()}\n", encoding="utf-8")
-    return folder
+    return folder.absolute()  # the worker may have started in another folder
 
 
 def _make_folder(folder: Path) -> None:

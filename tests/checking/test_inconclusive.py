@@ -10,6 +10,7 @@ import cinn_like as cl
 
 RNG = np.random.default_rng(0)
 X, W = RNG.normal(size=(8, 256)), RNG.normal(size=(256, 256)) / 16
+CHAOS = 12 * W
 
 
 def layers(b, x, w, count):
@@ -27,20 +28,20 @@ def check(program_of):
     return run
 
 
-@pytest.mark.parametrize(("dtype", "sharp", "deep"), [("float32", 2, 8), ("bfloat16", 1, 4)])
-def test_depth_widens_the_ranges_until_they_tell_nothing(check, dtype, sharp, deep):
-    few, many = (check(lambda b, x, w, n=n: layers(b, x, w, n), dtype) for n in (sharp, deep))
+@pytest.mark.parametrize(("dtype", "sharp", "deep"), [("float32", 8, 40), ("bfloat16", 1, 12)])
+def test_a_chaotic_program_widens_the_ranges_until_they_tell_nothing(check, dtype, sharp, deep):
+    few, many = (check(lambda b, x, w, n=n: layers(b, x, w, n), dtype, w=w) for n, w in ((sharp, W), (deep, CHAOS)))
     assert (few.verdict, many.verdict, many.ok) == ("pass", "inconclusive", False)
     assert 0 < few.width < 0.05 < 0.5 < many.width
 
 
 def test_an_output_that_wide_ranges_leave_out_is_no_pass(check):
-    result = check(lambda b, x, w: b.reciprocal(layers(b, x, w, 8)))
+    result = check(lambda b, x, w: b.reciprocal(layers(b, x, w, 40)), w=CHAOS)
     assert (result.verdict, result.judged) == ("inconclusive", 0)
 
 
 def test_a_large_sharp_output_does_not_cover_for_a_wide_one(check):
-    result = check(lambda b, x, w: [b.abs(w), layers(b, x, w, 8)])
+    result = check(lambda b, x, w: [b.abs(w), layers(b, x, w, 40)], w=CHAOS)
     assert result.verdict == "inconclusive" and result.message.startswith("output 1: ")
 
 
