@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.reference import control, expect
+from cinn_like.ir import Job
+from cinn_like.reference import control, expect, narrowed
 
 
 def number(b, value, like):
@@ -20,7 +21,13 @@ def test_a_loop_is_left_out_only_if_rounding_could_change_its_trips(program_of, 
     feeds = dict(x=np.float32(0))
     program = program_of(adding(step, bound), **feeds)
     assert expect(program, feeds)[0].left_out == left_out
-    assert cl.check(program, feeds).verdict == ("inconclusive" if left_out else "pass")
+    assert cl.check(program, feeds).verdict == "pass"
+
+
+def test_sampling_admits_each_number_of_trips_that_rounding_allows(program_of):
+    feeds = dict(x=np.float32(0))
+    (found,), _ = narrowed(Job(program_of(adding(0.1, 1), **feeds), feeds), "cpu")
+    assert not found.left_out and 0.5 < found.low < 1 and 1.1 < found.high < 1.6
 
 
 def test_an_endless_loop_is_not_the_backends_hang(program_of, monkeypatch):

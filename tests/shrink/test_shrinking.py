@@ -9,7 +9,7 @@ from cinn_like.checking import Failure, Result, Symptom, Verdict, generate_feeds
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program, verify
 from cinn_like.shrink._shapes import size_threshold
-from cinn_like.shrink._shrinker import Shrinker, _is_same_failure
+from cinn_like.shrink._shrinker import Shrinker, is_same_failure
 from cinn_like.shrink._steps import STEPS
 from cinn_like.triage._finding import sketch
 from cinn_like.triage._guilty_pass import DISABLE, PassSearch
@@ -101,11 +101,11 @@ def test_a_failure_may_not_turn_into_another():
         words = f"F0101 00:00:01.5 77 {file}.cc:12] Check failed"
         return Result(Verdict.CRASH, failures=(Failure(Symptom.ABORT, error=words),))
 
-    assert _is_same_failure(wrong("spurious-nan"), wrong("wrong-values"))
-    assert not _is_same_failure(wrong("wrong-values"), wrong("lost-nan"))
-    assert not _is_same_failure(wrong("wrong-values"), wrong("sign-of-zero"))
-    assert not _is_same_failure(failed_check("shape"), failed_check("literal"))
-    assert not _is_same_failure(CRASH, wrong("wrong-values"))
+    assert is_same_failure(wrong("spurious-nan"), wrong("wrong-values"))
+    assert not is_same_failure(wrong("wrong-values"), wrong("lost-nan"))
+    assert not is_same_failure(wrong("wrong-values"), wrong("sign-of-zero"))
+    assert not is_same_failure(failed_check("shape"), failed_check("literal"))
+    assert not is_same_failure(CRASH, wrong("wrong-values"))
     errors = (Failure(Symptom.ERROR, error=f"JaxRuntimeError: INTERNAL: bad shape f32[{n}]") for n in (1, 2))
     assert set(map(kind_of, errors)) == {"error-internal-bad-shape"}
 
