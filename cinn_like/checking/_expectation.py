@@ -1,5 +1,6 @@
 """What the reference expects of a job, and whether that is sharp enough for a pass to mean something."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,29 +38,41 @@ class Expectation:
     in_time: bool = True
 
     def compared(self, outputs: Sequence[Array]) -> Result:
-        are_minor = self._are_doubts_minor()
-        widths = [each for each in self.widths if each.is_conclusive or not are_minor]
-        width = max((each.width for each in widths), default=None)
+        passed_over = self._doubts if self._are_doubts_minor() else {}
+        width = max((each.width for i, each in enumerate(self.widths) if i not in passed_over), default=None)
         return replace(compare(outputs, self.results, self.job.result_names, self.is_narrowed), width=width)
 
     def doubted(self, result: Result) -> Result:
         """`result`, which found nothing wrong, or `inconclusive` if a wrong answer would mostly have gone unnoticed."""
-        named = zip(self.job.result_names, self.results, self.widths, strict=False)
-        doubts = [f"{name}: " * bool(name) + _doubt(x, each) for name, x, each in named if not each.is_conclusive]
-        if doubts and not self._are_doubts_minor():
-            return replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(doubts))
-        # One overflow spreads through a deep program. And the user of a module has not asked for a degenerate case.
-        if result.left_out > result.judged and (self.is_narrowed or (self.job.module and not result.judged)):
-            reason = f"{result.message}, since they are unspecified or follow from an overflow"
-            return replace(result, verdict=Verdict.INCONCLUSIVE, message=reason)
-        return replace(result, message="\n".join(filter(None, [*doubts, result.message])))
+        names = self.job.result_names
+        lines = [f"{names[i]}: " * bool(names[i]) + doubt for i, doubt in self._doubts.items()]
+        if lines and not self._are_doubts_minor():
+            return replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(lines))
+        return replace(result, message="\n".join(filter(None, [*lines, result.message])))
+
+    @property
+    def _is_whole_model(self) -> bool:
+        return self.is_narrowed or self.job.module is not None
+
+    @functools.cached_property
+    def _doubts(self) -> dict[int, str]:
+        """Why a result cannot be judged, by position."""
+        doubts = {}
+        for position, (x, found) in enumerate(zip(self.results, self.widths, strict=True)):
+            left_out = 0 if x.own_test or x.typical_size is not None else int(x.left_out.sum())
+            if not found.is_conclusive:
+                doubts[position] = _doubt(x, found)
+            # A test of one op may mean to leave most of it unspecified. In a model, that spreads from one overflow.
+            elif self._is_whole_model and 2 * left_out > x.value.size:
+                doubts[position] = f"{left_out} of {x.value.size} elements are unspecified or follow from an overflow"
+        return doubts
 
     def _are_doubts_minor(self) -> bool:
         """Such as the update of a bias whose gradient is nothing but rounding errors, among a model's parameters."""
         sizes = [x.value.size for x in self.results]
-        doubted = [size for size, each in zip(sizes, self.widths, strict=True) if not each.is_conclusive]
+        doubted = [sizes[position] for position in self._doubts]
         are_few = len(doubted) <= _MINOR_SHARE * len(sizes) and sum(doubted) <= _MINOR_SHARE * sum(sizes)
-        return self.is_narrowed and are_few
+        return self._is_whole_model and are_few
 
 
 def expectation_of(job: Job, platform: str, deadline: float = math.inf) -> Expectation:

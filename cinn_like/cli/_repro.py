@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     result = examine(job)
     notes = _changes(record, made, job, runner)
     if job.module is not None and record.finding and record.finding.get("folder"):
-        notes.append(f"This is the whole module. The report has it cut down, in findings/{record.finding['folder']}.")
+        notes.append(f"This is the whole module. The report has more on it, in findings/{record.finding['folder']}.")
     is_graph = job.module is None and len(job.program.nodes) > 1
     if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and is_graph:
         notes.append(locate(job, result.verdict, examine))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cinn_like.checking import Result, Verdict
-from cinn_like.ir import Job, nodes_in, variables_in
+from cinn_like.ir import Job, nodes_in, results_of
 from cinn_like.ir.dtypes import is_float
 from ._windows import Survey
 
@@ -32,11 +32,13 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
     is_coarse = _is_coarse(job, platform)
     if verdict == Verdict.PASS:
         lines.insert(0, _sharpness([whole]))
+        if any(node.op == "rng_bit_generator" for node in nodes_in(job.program)):
+            lines.append("The bits of rng_bit_generator are the backend's choice, and were at most tested as a sample.")
     elif "too wide" in whole.message:
         lines.append(
             "At this precision, rounding errors build up too far for the whole program to be judged."
             if is_coarse
-            else "The problem is ill-conditioned at these inputs: rounding errors alone move the result that far."
+            else "The problem is ill-conditioned at these inputs: rounding may move the result that far, or tip a step."
         )
     if survey is not None and survey.passed:
         count = len(survey.passed) + survey.unjudged
@@ -53,7 +55,7 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
 def _sharpness(results: list[Result]) -> str:
     width, used = (max(getattr(each, name) or 0 for each in results) for name in ("width", "allowance_used"))
     if not width:
-        return "Any error would have been noticed in most elements: they have one right value."
+        return "Any error would have been noticed in most of the judged elements: they have one right value."
     noticed = f"An error of {2 * width:.2g} times a typical element would have been noticed."
     return f"{noticed} The backend used {used:.1%} of its allowance."
 
@@ -63,7 +65,8 @@ def _is_coarse(job: Job, platform: str) -> bool:
     is_lowered = platform != "cpu" and any(
         node.attrs.get("precision", "highest") != "highest" for node in nodes_in(job.program)
     )
-    return is_lowered or any(is_float(x.dtype) and x.dtype.itemsize < 4 for x in variables_in(job.program))
+    computed = results_of(node for node in nodes_in(job.program) if node.inputs)
+    return is_lowered or any(is_float(x.dtype) and x.dtype.itemsize < 4 for x in computed)
 
 
 def _shortened(message: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from cinn_like.checking import generate_feeds
 from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
+from cinn_like.ops import ordinary
 from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
 
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
@@ -19,6 +20,10 @@ MAX_ELEMENTS = 2**24
 _WIDE_SUMS = ("cpu", "cuda", "gpu", "rocm", "tpu")
 
 _READING_SECONDS = 300
+
+_OTHER_ARGUMENTS = (
+    "JAX drops an argument that is not used, and may put closed-over arrays, or an export's platform number, first"
+)
 
 
 def job_of_module(
@@ -55,21 +60,24 @@ def job_of_module(
 
 def _generated(job: Job, parameters: Sequence[Variable], seed: int) -> list[Array]:
     """Where there are matrix products, matrices are scaled as weights are, or a deep program would overflow."""
-    feeds = generate_feeds(
-        dataclasses.replace(job.program, outputs=tuple(parameters)), np.random.default_rng(seed % 2**64)
-    )
+    rng = np.random.default_rng(seed % 2**64)
+    feeds = generate_feeds(dataclasses.replace(job.program, outputs=tuple(parameters)), rng)
     products = sum(node.fusion_class == FusionClass.OutFusible for node in nodes_in(job.program))
 
     def scaled(feed: Array) -> Array:
         is_weight = products > 1 and feed.ndim > 1 and feed.size and feed.dtype in FLOATS
         return np.asarray(feed * feed.size**-0.25, feed.dtype) if is_weight else feed
 
-    return [scaled(feeds[x.name]) for x in parameters]
+    def finite(x: Variable) -> Array:
+        """The data that suits a test of `is_nan` would leave a model with nothing to judge."""
+        return feeds[x.name] if x.dtype not in FLOATS or np.isfinite(feeds[x.name]).all() else ordinary(rng, x.type)
+
+    return [scaled(finite(x)) for x in parameters]
 
 
 def _checked_inputs(parameters: Sequence[Variable], inputs: Sequence[Any]) -> list[Array]:
     """Nothing is converted: a dtype is part of what is tested."""
-    arrays = _arrays("inputs", inputs, parameters, "takes")
+    arrays = _arrays("inputs", inputs, parameters, f"takes {len(parameters)}. {_OTHER_ARGUMENTS}")
     for position, (array, x) in enumerate(zip(arrays, parameters, strict=True)):
         found, wanted = (f"{each.dtype}{list(each.shape)}" for each in (array, x))
         require(found == wanted, f"input {position} is {found}, but @main takes {wanted}")
@@ -79,12 +87,12 @@ def _checked_inputs(parameters: Sequence[Variable], inputs: Sequence[Any]) -> li
 def checked_outputs(job: Job, inputs: Sequence[Any] | None, outputs: Sequence[Any]) -> list[Array]:
     """A wrong dtype or shape is left for the comparison to find, since the backend may be to blame."""
     require(inputs is not None or not job.parameters, "outputs can be judged only with the inputs that gave them")
-    return _arrays("outputs", outputs, job.program.outputs, "returns")
+    return _arrays("outputs", outputs, job.program.outputs, f"returns {len(job.program.outputs)}")
 
 
-def _arrays(name: str, given: Sequence[Any], variables: Sequence[Variable], verb: str) -> list[Array]:
+def _arrays(name: str, given: Sequence[Any], variables: Sequence[Variable], wanted: str) -> list[Array]:
     require(isinstance(given, list | tuple), f"{name} must be a list of arrays, not a {type(given).__name__}")
-    require(len(given) == len(variables), f"there are {len(given)} {name}, but @main {verb} {len(variables)}")
+    require(len(given) == len(variables), f"there are {len(given)} {name}, but @main {wanted}")
     try:
         arrays = list(map(np.asarray, given))
     except (ValueError, TypeError) as cause:

@@ -66,7 +66,9 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int) -> int:
         require(not Path(name).is_dir(), f"{name} is a folder; name the files in it")
     platform = None if flags.outputs is None else flags.backend or "cpu"
     runner = CaseRunner(flags, backend="cpu" if platform else None)
-    print(f"judging the outputs in {flags.outputs}; no backend runs" if platform else runner.headline, flush=True)
+    print(
+        f"judging {flags.outputs} as outputs of {platform}; nothing is run" if platform else runner.headline, flush=True
+    )
     recorder = Recorder(runner, "check")
     findings = Findings(recorder.folder)
     due = [name for name in names if flags.in_shard(name) and name not in recorder.done]
@@ -82,7 +84,8 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int) -> int:
                     record = dataclasses.replace(record, finding=findings.as_dict(task.finding))
                 recorder.keep(record, quietly=True)
                 recorder.say(
-                    record.describe(runner.environment) + _where_the_script_is(record.finding, recorder.folder)
+                    record.describe(platform or runner.environment)
+                    + _where_the_script_is(record.finding, recorder.folder)
                 )
         ran_to_its_end = True
     finally:

@@ -82,12 +82,12 @@ class ReduceOps(Builder):
         """Product along `axis`; 1 over nothing."""
         return _reduced(x, axis, keepdim, x.dtype)
 
-    @_reduction(NUMBERS, lambda _: ordinary, is_plain=True)
+    @_reduction(NUMBERS, lambda _: ordinary, is_plain=True, never_rounds=True)
     def reduce_max(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Largest value along `axis`, which must not be of size 0. NaN wins."""
         return _extreme(x, axis, keepdim, x.dtype)
 
-    @_reduction(NUMBERS, lambda _: ordinary)
+    @_reduction(NUMBERS, lambda _: ordinary, never_rounds=True)
     def reduce_min(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
         """Smallest value along `axis`, which must not be of size 0. NaN wins."""
         return _extreme(x, axis, keepdim, x.dtype)

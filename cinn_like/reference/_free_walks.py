@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cinn_like.ir import Node, Variable
-from cinn_like.ir.dtypes import join_parts
+from cinn_like.ir.dtypes import join_parts, limits_of
 from cinn_like.ops import OPS, Interpreter
 from ._bounded import Bounded, joined, point
 from ._lockstep import FACTOR, mean_and_deviation
@@ -22,26 +22,29 @@ class FreeWalk(Interpreter[Bounded]):
         if OPS[node.op].passes_operands:
             return super().results(node, values, chained)
         plain = Interpreter(self.table, self.platform, wide_sums=self.wide_sums)
-        return [self._drawn(x) for x in plain.results(node, values, chained)]
+        return [self._drawn(node.op, x) for x in plain.results(node, values, chained)]
 
-    def _drawn(self, x: Bounded) -> Bounded:
+    def _drawn(self, op: str, x: Bounded) -> Bounded:
         if x.is_exact:
             return x
         wide, real = x.wide, x.split
         if not x.is_integral and (rounds := real.low < real.high).any():
-            wide = real.wide + np.where(rounds, reach_of(real), 0) * Noise(real.wide, self.rng).draw(self.walk)
+            wide = real.wide + np.where(rounds, reach_of(real), 0) * Noise(op, real.wide, self.rng).draw(self.walk)
             wide = join_parts(wide[..., 0], wide[..., 1]) if x.is_complex else wide
         return point(x.dtype, wide, x.poison)
 
 
 def spanned(nominal: Bounded, walks: Sequence[Bounded]) -> Bounded:
-    """The range of one output, from its value in each walk. An integer on which they differ is left out."""
+    """The range of one output, from its value in each walk."""
     if nominal.is_complex:
         return joined(spanned(nominal.split, [walk.split for walk in walks]))
     value, stack = nominal.wide, np.stack([nominal.wide, *(walk.wide for walk in walks)])
     left_out, agree = np.logical_or.reduce([walk.left_out for walk in walks]), (stack == value).all(0)
-    if nominal.is_integral:
-        return Bounded(nominal.value, value, value, left_out | ~agree)
-    mean, deviation = mean_and_deviation(stack)
-    low, high = (np.where(agree, value, mean + sign * FACTOR * deviation) for sign in (-1, 1))
+    mean, deviation = mean_and_deviation(stack.astype(float) if nominal.is_integral else stack)
+    ends = [mean - FACTOR * deviation, mean + FACTOR * deviation]
+    if nominal.is_integral:  # such as the number of trips
+        lowest, highest = limits_of(nominal.dtype)
+        ends = [np.clip(np.rint(end), lowest, min(highest, 2**62)).astype(value.dtype) for end in ends]
+        left_out |= ~agree & (abs(mean) + FACTOR * deviation > 2**52)
+    low, high = (np.where(agree, value, end) for end in ends)
     return Bounded(nominal.value, low, high, left_out | np.isnan(low)).with_free_zero_sign()

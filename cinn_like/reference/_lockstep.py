@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cinn_like.ir import Node, Variable
-from cinn_like.ir.dtypes import Array, finfo, join_parts, split_parts
+from cinn_like.ir.dtypes import BOOL, Array, finfo, join_parts, split_parts
 from cinn_like.ops import OPS, Interpreter
 from ._bounded import Bounded, exact, joined, point, values_only
 from ._noise import Noise, reach_of
@@ -20,6 +20,9 @@ WALKS = 16
 
 #: A range reaches so many standard deviations from the mean of the walks.
 FACTOR = 8
+
+#: The op that is blamed for a range that no node gave, such as that of a subnormal input.
+_ANY_ROUNDING = "cast"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,47 +57,48 @@ class Lockstep(Interpreter[Bounded]):
             node = dataclasses.replace(node, attrs={**node.attrs, "precision": "highest"})
         plain = Interpreter(self.table, self.platform, wide_sums=self.wide_sums)
         ranges = plain.results(node, operands.__getitem__, chained)
-        narrows, rounds = OPS[node.op].regroups or OPS[node.op].sums, not OPS[node.op].never_rounds
         if not any(isinstance(x, Sampled) for x in operands.values()):
-            return [self._with_walks(x, rounds) for x in ranges]
+            return [self._with_walks(x, node.op) for x in ranges]
+        if ranges[0].dtype == BOOL and len(node.inputs) == 2:
+            ranges = [_settled(ranges[0], *(operands[x] for x in node.inputs))]
         owns = plain.results(node, lambda x: _nominal(operands[x]), chained)
         return [
-            self._sampled(x, own, walks, rounds, narrows)
+            self._sampled(node.op, x, own, walks)
             for x, own, walks in zip(ranges, owns, _walked(plain, node, operands, ranges), strict=True)
         ]
 
-    def _with_walks(self, x: Bounded, rounds: bool = True) -> Bounded:
+    def _with_walks(self, x: Bounded, op: str = _ANY_ROUNDING) -> Bounded:
         if isinstance(x, Sampled) or x.is_exact or not (x.split.low < x.split.high).any():
             return x
-        return self._sampled(x, x, _repeated(x), rounds, narrows=False)
+        return self._sampled(op, x, x, _repeated(x))
 
     def _loosened(self, x: Bounded, precision: str) -> Bounded:
         if not (error := operand_error(x.dtype, precision, self.platform)):
             return x
         walks = x.walks.copy() if isinstance(x, Sampled) else _repeated(x)
-        return self._sampled(loosened(x, error), loosened(_nominal(x), error), walks, rounds=True, narrows=False)
+        return self._sampled(_ANY_ROUNDING, loosened(x, error), loosened(_nominal(x), error), walks)
 
-    def _sampled(self, x: Bounded, own: Bounded, walks: Array, rounds: bool, narrows: bool) -> Bounded:
+    def _sampled(self, op: str, x: Bounded, own: Bounded, walks: Array) -> Bounded:
         """x comes from the operands' ranges, `own` from their nominal values, and `walks` have no noise yet."""
         if x.own_test is not None:
             return x
         if x.is_complex:
-            parts = self._sampled(x.split, own.split, split_parts(walks), rounds, narrows)
+            parts = self._sampled(op, x.split, own.split, split_parts(walks))
             assert isinstance(parts, Sampled)
             x, walks = joined(parts), join_parts(parts.walks[..., 0], parts.walks[..., 1])
         elif x.is_integral:
             self._take_both_sides(x, walks)
         else:
-            if rounds and not own.is_exact:
-                self._add_noise(x, own, walks)
-            x = self._reconciled(x, own, walks, narrows)
+            if not (OPS[op].never_rounds or own.is_exact):
+                self._add_noise(op, x, own, walks)
+            x = self._reconciled(x, own, walks, narrows=own is not x and (OPS[op].regroups or OPS[op].sums))
         return Sampled(x.value, x.low, x.high, x.left_out, x.exponent_sums, walks=walks, unspecified=own.poison)
 
-    def _add_noise(self, x: Bounded, own: Bounded, walks: Array) -> None:
-        reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(x.wide, self.rng)
+    def _add_noise(self, op: str, x: Bounded, own: Bounded, walks: Array) -> None:
+        reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(op, x.wide, self.rng)
         for walk in range(WALKS):
             walks[walk] += reach * noise.draw(walk)
-        walks[WALKS] *= 1 + max(self.gross_error, float(finfo(x.dtype).eps)) * noise.draw(1)
+        walks[WALKS] *= 1 + max(self.gross_error, float(finfo(x.dtype).eps)) * noise.draw(WALKS + 1)
 
     def _reconciled(self, x: Bounded, own: Bounded, walks: Array, narrows: bool) -> Bounded:
         """Where an op is smooth, its range is cut to the walks. Elsewhere they must not miss what the range holds."""
@@ -129,6 +133,19 @@ def mean_and_deviation(walks: Array) -> tuple[Array, Array]:
 
 def _repeated(x: Bounded) -> Array:
     return np.repeat(x.wide[None], WALKS + 1, 0)
+
+
+def _settled(comparison: Bounded, x: Bounded, y: Bounded) -> Bounded:
+    """Elements that agree in every walk are one value, as the largest and the maximum are in a maximum's gradient."""
+    if not (
+        isinstance(x, Sampled) and isinstance(y, Sampled) and x.is_float and x.shape == y.shape == comparison.shape
+    ):
+        return comparison
+    is_same = (
+        (x.walks[:WALKS] == y.walks[:WALKS]).all(0) & (x.walks[0] != x.walks[1]) & (x.low == y.low) & (x.high == y.high)
+    )
+    low, high = (np.where(is_same, comparison.value, end) for end in (comparison.low, comparison.high))
+    return dataclasses.replace(comparison, low=low, high=high)
 
 
 def _in_doubt(x: Bounded) -> Bounded:

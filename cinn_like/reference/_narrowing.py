@@ -22,13 +22,13 @@ def narrowed(job: Job, platform: str) -> tuple[list[Bounded], list[Sharpness]]:
         causes = _Causes(outputs, job.feeds)
         outputs = [Bounded(x.value, x.low, x.high, x.left_out, own_test=x.own_test) for x in outputs]
         if lockstep.doubtful_loops:
-            outputs = _with_free_walks(job, platform, outputs, causes)
+            outputs = _with_free_walks(job, platform, outputs)
         return outputs, [
             sharpness_of_output(x if x.own_test else x.split, position, causes) for position, x in enumerate(outputs)
         ]
 
 
-def _with_free_walks(job: Job, platform: str, outputs: list[Bounded], causes: "_Causes") -> list[Bounded]:
+def _with_free_walks(job: Job, platform: str, outputs: list[Bounded]) -> list[Bounded]:
     """Fills in the elements that are left out."""
     rng = np.random.default_rng(0)
     walkers = (FreeWalk(reference, platform, wide_sums=job.wide_sums, walk=walk, rng=rng) for walk in range(WALKS))
@@ -41,7 +41,6 @@ def _with_free_walks(job: Job, platform: str, outputs: list[Bounded], causes: "_
         if x.own_test is not None:
             return x
         free = spanned(x, [walk[position] for walk in walks])
-        causes.note_free(position, free)
         return moved(lambda old, new: np.where(x.left_out, new, old), x, free)
 
     return [filled(position, x) for position, x in enumerate(outputs)]
@@ -58,10 +57,6 @@ class _Causes:
             for x, mask in zip(outputs, self._unspecified, strict=True)
         ]
         self._moves = [_gross_move(x) if isinstance(x, Sampled) and not x.is_integral else 0.0 for x in outputs]
-
-    def note_free(self, position: int, x: Bounded) -> None:
-        if x.is_integral:  # such as the number of trips
-            self._unspecified[position] = x.left_out
 
     def unspecified(self, position: int) -> Array:
         return self._unspecified[position]

@@ -1,5 +1,7 @@
 """Stands in for a backend's rounding errors. docs/numerics.md explains the method."""
 
+import zlib
+
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, finfo
@@ -7,6 +9,9 @@ from ._bounded import Bounded
 
 #: In eps times the value. One rounding errs by at most 1/2, and the rest is a margin, since 16 walks are few.
 _LEAST_REACH = 0.75
+
+#: One walk with this bias is enough to put a bias of the whole reach within 8 standard deviations of the mean.
+_BIAS = 0.5
 
 
 def reach_of(own: Bounded) -> Array:
@@ -21,10 +26,14 @@ def reach_of(own: Bounded) -> Array:
 
 
 class Noise:
-    """Uniform on [-1, 1], for each element of one tensor."""
+    """For each element of the result of one op: uniform on [-1, 1], and in two of the walks with a bias."""
 
-    def __init__(self, values: Array, rng: np.random.Generator) -> None:
+    def __init__(self, op: str, values: Array, rng: np.random.Generator) -> None:
         self._rng = rng
+        # An op can err the same way every time, as x * (1/c) does for x / c, so that errors add up over a loop.
+        # The second walk's sign depends on the op, in case the biases of different ops cancel in the first.
+        outwards = _BIAS * np.sign(values)
+        self._biases = {0: outwards, 1: outwards * (-1) ** zlib.crc32(op.encode())}
         bits = values.astype(np.float64).reshape(-1).view(np.uint64)
         self._keys = (
             _scrambled(bits),
@@ -35,7 +44,7 @@ class Noise:
     def draw(self, walk: int) -> Array:
         """Equal values may round alike, so that their errors add up, or not. Every other walk takes each view."""
         hashed = self._keys[walk % 2] * (self._rng.integers(2**32, dtype=np.uint32) | 1)
-        return (hashed.view(np.int32) * 2.0**-31).reshape(self._shape)
+        return np.asarray((hashed.view(np.int32) * 2.0**-31).reshape(self._shape) + self._biases.get(walk, 0))
 
 
 def _scrambled(bits: Array) -> Array:

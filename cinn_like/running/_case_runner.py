@@ -90,7 +90,8 @@ class CaseRunner:
         return dataclasses.replace(record, warning=True) if self._only_warns(task, result) else record
 
     def _examine(self, task: Task, job: Job) -> Result:
-        if lacking := self.profile.lacking(job.program):
+        # The worker tells what a module needs. The graph that was read from it has further ops and dtypes.
+        if job.module is None and (lacking := self.profile.lacking(job.program)):
             return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
         dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, _file_name(task.id)))
         result = task.examine(job, self, Controls(dump=dump))

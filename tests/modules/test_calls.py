@@ -117,6 +117,7 @@ def test_a_solver_that_stops_on_a_tolerance_is_judged():
         lambda x: jax.scipy.linalg.lu_factor(x[:, :5]),
         lambda x: jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(x @ x.T), x),
         lambda x: jnp.linalg.svdvals(x),
+        jax.grad(lambda x: jnp.square((jax.nn.relu(x) @ LAYERS[0][0]).max(1)).sum()),
         lambda x: jax.nn.dot_product_attention(*[4 * x.reshape(1, 16, 2, 16)] * 3, is_causal=True),
         jax.grad(lambda x: jax.nn.gelu(jnp.tanh(x), approximate=False).sum()),
         lambda x: (jnp.sort(jnp.tanh(x)), jnp.argsort(jnp.tanh(x)), jnp.argmax(jnp.tanh(x), 1)),
@@ -132,8 +133,41 @@ def test_everyday_functions_are_judged_in_full(fn):
     assert judged(fn, [X], [X * np.float32(1.01)]).verdict == "wrong"
 
 
-def test_a_result_of_which_nothing_is_defined_is_no_pass():
-    assert check(lambda x: jax.lax.div(x, x), np.int32([0, 0])).verdict == "inconclusive"
+def test_a_result_that_is_mostly_undefined_is_no_pass_even_beside_a_large_one():
+    result = check(lambda w, x: (2 * w, jax.lax.div(x, x)), X, np.int32([0, 0, 1]))
+    assert result.verdict == "inconclusive" and result.message.startswith("result[1]: 2 of 3 elements are unspecified")
+
+
+def test_one_such_result_among_many_is_named():
+    result = check(lambda w, x: (list(w) * 2, jax.lax.div(x, x)), X, np.int32([0, 0, 1]))
+    assert result.verdict == "pass" and "result[1]: 2 of 3 elements are unspecified" in result.message
+
+
+@pytest.mark.parametrize("unroll", [1, True])
+def test_an_error_that_repeats_on_each_trip_is_rounding(unroll):
+    result = check(lambda x: jax.lax.fori_loop(0, 600, lambda _, x: x / 1.0003, x, unroll=unroll), np.float32(1))
+    assert result.verdict == "pass" and result.width < 1e-3
+
+
+def test_a_solver_may_return_its_number_of_trips():
+    def trips_to_4(x):
+        return jax.lax.while_loop(lambda s: s[0] < 4, lambda s: (s[0] + 0.1, s[1] + 1), (x, 0))[1]
+
+    text, inputs = module_of(trips_to_4, [np.float32(0)], "cpu")
+    verdicts = [cl.check_module(text, inputs, outputs=[np.int32(trips)]).verdict for trips in (40, 41, 50)]
+    assert verdicts == ["pass", "pass", "wrong"]
+
+
+def test_one_half_precision_scalar_does_not_excuse_chaos():
+    assert check(lambda x, y: logistic_map(x) * y, np.linspace(0.1, 0.4, 20), np.float16(2)).verdict == "inconclusive"
+
+
+def test_a_module_without_results_is_no_error():
+    assert cl.check_module("func.func @main() { return }", backend="cpu").verdict == "unsupported"
+
+
+def test_generated_inputs_are_finite():
+    assert cl.check_module(module_of(jnp.linalg.det, [np.eye(4)], "cpu")[0], backend="cpu").verdict == "pass"
 
 
 def test_arguments_are_pytrees_of_anything():

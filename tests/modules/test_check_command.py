@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from cinn_like.backends._versions import has_cuda_plugin
 from cinn_like.cli import main
 
 X, Y = np.float32([1, 2, 3]), np.float32([5, 5, 5])
@@ -75,6 +76,20 @@ def test_a_bad_file_is_named(capsys, arguments, complaint):
     np.savez("objects.npz", np.array([None]))
     assert check(*arguments) == 2
     assert complaint in "".join(capsys.readouterr())
+
+
+def test_a_profile_applies_to_the_module_itself(tmp_path, capsys):
+    (tmp_path / "argmax.mlir").write_text(jax.jit(jnp.argmax).lower(X).as_text())
+    (tmp_path / "mine.toml").write_text('version = 2\nunsupported_dtypes = ["int64", "bfloat16"]')
+    assert check("argmax.mlir", "half.mlir", "--profile=mine.toml") == 0
+    printed = capsys.readouterr().out
+    assert "pass  argmax.mlir" in printed and "unsupported  half.mlir" in printed
+
+
+@pytest.mark.skipif(not has_cuda_plugin(), reason="needs the extra `offline`")
+def test_a_module_is_compiled_for_a_gpu_that_is_not_there(capsys):
+    assert main(["check", "--backend=cuda-offline", "minus.mlir"]) == 0
+    assert "compiled  minus.mlir" in capsys.readouterr().out
 
 
 def test_what_jax_and_the_suite_dump_is_read(python, tmp_path):

@@ -70,6 +70,12 @@ def test_an_arithmetic_shift_copies_the_top_bit_of_an_unsigned_integer():
     assert value_of(text, np.uint8([128, 64]), np.uint8([1, 1])) == [[192, 32]]
 
 
+def test_an_integer_power_of_64_or_more_is_left_out():
+    text = module("%r = stablehlo.power %x, %y : tensor<3xi32>", dict(x="3xi32", y="3xi32"), "3xi32")
+    result = cl.check_module(text, [np.int32([3, 3, 3]), np.int32([2, 63, 70])], backend="cpu")
+    assert (result.verdict, result.left_out) == ("pass", 1)
+
+
 def test_a_total_order_puts_minus_zero_below_zero():
     body = "%r = stablehlo.compare LT, %x, %y, TOTALORDER : (tensor<3xf32>, tensor<3xf32>) -> tensor<3xi1>"
     text = module(body, dict(x="3xf32", y="3xf32"), "3xi1")

@@ -85,7 +85,8 @@ class _Reader:
             raise Unsupported(", ".join(sorted(self._unknown)))
         arguments = [Computed(self.root, x) for x in self.root.parameters]
         results = self._region(ChainMap(), self.main.regions[0], self.root, arguments)
-        require(results, "@main returns nothing, so there is nothing to check")
+        if not results:  # JAX dumps such modules
+            raise Unsupported("anything to check: @main returns nothing")
         return results
 
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:

@@ -4,7 +4,7 @@ from typing import Any
 
 from jax.extend.mlir.dialects import stablehlo
 
-from cinn_like.ir import Region, Variable
+from cinn_like.ir import Region, Variable, require
 from cinn_like.ir.dtypes import NUMBERS, is_complex
 from cinn_like.ops import init_number
 from ._call import Call, reads
@@ -36,6 +36,7 @@ def _reduce(call: Call) -> list[Variable]:
     (operands, inits, body), axes = _reduction(call), call.array("dimensions")
     if is_complex(call.out.dtype) and _only_op(body) == "add" and inits == [0]:
         return [call.b.reduce_sum(operands[0], axes)] if axes else operands
+    require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a sum")
     return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)
 
 
@@ -57,6 +58,7 @@ def _reduce_window(call: Call) -> list[Variable]:
     operands, inits, body = _reduction(call)
     if total := _running_total(call, operands[0], inits[0], _only_op(body)):
         return [total]
+    require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a running sum")
     names = ("window_dimensions", "window_strides", "padding", "base_dilations", "window_dilations")
     return call.b.reduce_window_general(operands, inits, body, *map(call.array, names))
 

@@ -2,8 +2,8 @@
 
 import functools
 
-from cinn_like.ir import Variable
-from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_unsigned
+from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_integral, is_unsigned
 from ._call import Call, reads
 from ._scope import Value
 
@@ -27,7 +27,6 @@ _SAME = {
     "not": "bitwise_not",
     "or": "bitwise_or",
     "popcnt": "popc",
-    "power": "pow",
     "round_nearest_afz": "round_away",
     "round_nearest_even": "round",
     "shift_left": "left_shift",
@@ -40,6 +39,7 @@ _COMPARISONS = dict(EQ="equal", NE="not_equal", LT="less_than", LE="less_equal",
 
 
 def _same(op: str, call: Call) -> Variable:
+    require("TOLERANCE" not in call.words("result_accuracy"), "it has a tolerance of its own")
     result: Variable = getattr(call.b, op)(*call.operands)
     return result
 
@@ -81,6 +81,15 @@ def _shift_right_arithmetic(call: Call) -> Variable:
         return b.right_shift(call.x, call.operands[1])
     x, count = (b.cast(each, dtype.name.removeprefix("u")) for each in call.operands)
     return b.cast(b.right_shift(x, count), dtype)
+
+
+@reads("power")
+def _power(call: Call) -> Variable:
+    """The specification leaves an integer's overflow open. XLA makes use of that, and reads six bits of an exponent."""
+    power, exponent = _same("pow", call), call.operands[1]
+    if not is_integral(power.dtype):
+        return power
+    return call.b.select(call.b.less_than(exponent, call.filled(exponent, 64)), power, call.unspecified(power))
 
 
 @reads("remainder")
