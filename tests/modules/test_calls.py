@@ -253,3 +253,15 @@ def test_a_real_fault_is_cut_down_to_its_line_and_gets_a_script(tmp_path):
     assert result.source == f"{__file__}:{angle_before_a_network.__code__.co_firstlineno + 2}"
     (script := tmp_path / "repro.py").write_text(result.script)
     assert run_script(script, 60)[0] is ScriptOutcome.FAILS
+
+
+def test_a_halved_sum_is_found_through_eight_layers():
+    def total(a, c):
+        return jnp.einsum("bik,bjk->bij", a, jnp.broadcast_to(c, (16, 32, 2))).sum()
+
+    a, c = np.linspace(0.9, 1.1, 256, dtype="float32").reshape(16, 8, 2), np.float32(1.1)
+    if jax.jit(total)(a, c) > 8192:
+        pytest.skip("this jaxlib has no such fault")
+    result = check(lambda layers, x, a, c: mlp(layers, x * total(a, c) / 8192), LAYERS, X, a, c)
+    assert (result.verdict, result.guilty_pass) == ("wrong", "dot-library-rewriter")
+    assert [node.op for node in result.shrunk.nodes] == ["broadcast_in_dim", "dot_general", "reduce"]
