@@ -117,6 +117,7 @@ def test_a_solver_that_stops_on_a_tolerance_is_judged():
         lambda x: jax.scipy.linalg.lu_factor(x[:, :5]),
         lambda x: jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(x @ x.T), x),
         lambda x: jnp.linalg.svdvals(x),
+        lambda x: jax.lax.top_k(x * (x > -1) + 0, 3),
         jax.grad(lambda x: jnp.square((jax.nn.relu(x) @ LAYERS[0][0]).max(1)).sum()),
         lambda x: jax.nn.dot_product_attention(*[4 * x.reshape(1, 16, 2, 16)] * 3, is_causal=True),
         jax.grad(lambda x: jax.nn.gelu(jnp.tanh(x), approximate=False).sum()),

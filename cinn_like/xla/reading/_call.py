@@ -74,6 +74,10 @@ class Call:
     def converted(self, x: Variable, dtype: DType) -> Variable:
         return x if x.dtype == dtype else self.b.cast(x, dtype)
 
+    def signed_angle(self, x: Variable) -> Variable:
+        """-pi for -0, and pi for +0. Unlike 1 / x, it has a finite range where the sign is in doubt."""
+        return self.b.atan2(x, self.filled(x, -1))
+
     def unspecified(self, like: Variable | TensorType) -> Variable:
         return self.b.empty(like.shape, like.dtype)
 

@@ -115,5 +115,5 @@ def _compare(call: Call) -> Variable:
         return result
     # A total order puts -0 below +0, and orders NaNs by their bits, which no op promises to keep.
     are_zeros = b.logical_and(b.logical_not(x), b.logical_not(y))
-    result = b.select(are_zeros, compare(b.reciprocal(x), b.reciprocal(y)), result)
+    result = b.select(are_zeros, compare(b.sign(call.signed_angle(x)), b.sign(call.signed_angle(y))), result)
     return b.select(b.logical_or(b.is_nan(x), b.is_nan(y)), call.unspecified(result), result)

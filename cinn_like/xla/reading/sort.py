@@ -31,7 +31,7 @@ def _top_k(call: Call) -> list[Variable]:
     if is_float(x.dtype):
         # Its order is total. That puts -0 below +0, and a NaN by its sign, which no op promises to keep.
         x = b.select(b.is_nan(x), call.unspecified(x), x)
-        is_minus_0 = b.logical_and(b.logical_not(x), b.less_than(b.reciprocal(x), call.filled(x, 0)))
+        is_minus_0 = b.logical_and(b.logical_not(x), b.less_than(call.signed_angle(x), call.filled(x, 0)))
         key = b.select(is_minus_0, call.filled(x, -float(finfo(x.dtype).smallest_subnormal)), x)
     results = (b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1])
     return [call.converted(result, wanted.dtype) for result, wanted in zip(results, call.results, strict=True)]
