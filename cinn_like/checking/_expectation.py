@@ -47,7 +47,8 @@ class Expectation:
         names = self.job.result_names
         lines = [f"{names[i]}: " * bool(names[i]) + doubt for i, doubt in self._doubts.items()]
         if lines and not self._are_doubts_minor():
-            return replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(lines))
+            too_wide = not all(each.is_conclusive for each in self.widths)
+            return replace(result, verdict=Verdict.INCONCLUSIVE, message="\n".join(lines), too_wide=too_wide)
         return replace(result, message="\n".join(filter(None, [*lines, result.message])))
 
     @property

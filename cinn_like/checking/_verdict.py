@@ -60,6 +60,8 @@ class Result:
     left_out_share: float = 0.0
     #: Each StableHLO op of the module, with the element types of its operands and results. None if none was lowered.
     stablehlo_types: dict[str, list[str]] | None = field(default=None, compare=False, repr=False)
+    #: Whether it is `inconclusive` for the width of its ranges, and not for another cause.
+    too_wide: bool = False
     #: What was found out about a module that failed: the few ops that show it, and the "file:line" of the last one.
     shrunk: Program | None = field(default=None, compare=False, repr=False)
     source: str | None = None

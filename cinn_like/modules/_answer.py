@@ -18,10 +18,9 @@ _MOST_LINES = 8
 
 def needs_windows(result: Result) -> bool:
     """Not where the reference gave up, and so found no width."""
-    is_blunt = result.verdict == Verdict.INCONCLUSIVE or (
-        result.verdict == Verdict.PASS and (result.width or 0) > _SHARP
-    )
-    return is_blunt and result.width is not None
+    if result.width is None:
+        return False
+    return result.verdict == Verdict.INCONCLUSIVE or (result.verdict == Verdict.PASS and result.width > _SHARP)
 
 
 def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> Result:
@@ -34,7 +33,7 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
         lines.insert(0, _sharpness([whole]))
         if any(node.op == "rng_bit_generator" for node in nodes_in(job.program)):
             lines.append("The bits of rng_bit_generator are the backend's choice, and were at most tested as a sample.")
-    elif "too wide" in whole.message:
+    elif whole.too_wide:
         lines.append(
             "At this precision, rounding errors build up too far for the whole program to be judged."
             if is_coarse
@@ -45,10 +44,10 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
         lines.append(
             f"Windows of it were compiled alone: {len(survey.passed)} of {count} could be judged, and are right."
         )
-        lines.append(_sharpness(survey.passed).replace("An error", "In each, an error"))
-        if is_coarse and survey.unjudged <= _FEW * count and "too wide" in whole.message:
+        lines.append(f"Within a window: {_sharpness(survey.passed)}")
+        if is_coarse and survey.unjudged <= _FEW * count and whole.too_wide:
             judged, left_out = (sum(getattr(each, name) for each in survey.passed) for name in ("judged", "left_out"))
-            whole, verdict = replace(whole, judged=judged, left_out=left_out), Verdict.PASS
+            whole, verdict = replace(whole, judged=judged, left_out=left_out, too_wide=False), Verdict.PASS
     return replace(whole, verdict=verdict, message="\n".join(filter(None, lines)))
 
 
@@ -72,8 +71,6 @@ def _is_coarse(job: Job, platform: str) -> bool:
 def _shortened(message: str) -> str:
     """A training step has hundreds of outputs, and there may be a line for each."""
     lines = message.splitlines()
-    return (
-        message
-        if len(lines) <= _MOST_LINES
-        else "\n".join([*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES} more lines"])
-    )
+    if (rest := len(lines) - _MOST_LINES) <= 0:
+        return message
+    return "\n".join([*lines[:_MOST_LINES], f"and {rest} more lines"])

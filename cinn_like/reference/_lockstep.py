@@ -59,7 +59,7 @@ class Lockstep(Interpreter[Bounded]):
         ranges = plain.results(node, operands.__getitem__, chained)
         if not any(isinstance(x, Sampled) for x in operands.values()):
             return [self._with_walks(x, node.op) for x in ranges]
-        if ranges[0].dtype == BOOL and len(node.inputs) == 2:
+        if [x.dtype for x in ranges] == [BOOL] and len(node.inputs) == 2:
             ranges = [_settled(ranges[0], *(operands[x] for x in node.inputs))]
         owns = plain.results(node, lambda x: _nominal(operands[x]), chained)
         return [
@@ -137,24 +137,20 @@ def _repeated(x: Bounded) -> Array:
 
 def _settled(comparison: Bounded, x: Bounded, y: Bounded) -> Bounded:
     """Elements that agree in every walk are one value, as the largest and the maximum are in a maximum's gradient."""
-    if not (
-        isinstance(x, Sampled) and isinstance(y, Sampled) and x.is_float and x.shape == y.shape == comparison.shape
-    ):
+    are_alike = x.is_float and x.shape == y.shape == comparison.shape
+    if not (are_alike and isinstance(x, Sampled) and isinstance(y, Sampled)):
         return comparison
-    is_same = (
-        (x.walks[:WALKS] == y.walks[:WALKS]).all(0) & (x.walks[0] != x.walks[1]) & (x.low == y.low) & (x.high == y.high)
-    )
+    walk_together = (x.walks[:WALKS] == y.walks[:WALKS]).all(0) & (x.walks[0] != x.walks[1])
+    is_same = walk_together & (x.low == y.low) & (x.high == y.high)
     low, high = (np.where(is_same, comparison.value, end) for end in (comparison.low, comparison.high))
     return dataclasses.replace(comparison, low=low, high=high)
 
 
 def _in_doubt(x: Bounded) -> Bounded:
     """What a doubtful loop leaves out is not unspecified: a higher precision would settle it."""
-    return (
-        x
-        if isinstance(x, Sampled)
-        else Sampled(x.value, x.low, x.high, x.left_out, walks=_repeated(x), unspecified=np.zeros(x.shape, bool))
-    )
+    if isinstance(x, Sampled):
+        return x
+    return Sampled(x.value, x.low, x.high, x.left_out, walks=_repeated(x), unspecified=np.zeros(x.shape, bool))
 
 
 def _nominal(x: Bounded) -> Bounded:

@@ -39,6 +39,13 @@ def test_a_step_that_every_walk_misses_may_still_be_taken_everywhere(program_of,
     assert holds(found, 0) and holds(found, 1000)
 
 
+def test_a_sort_by_a_bool_keeps_both_of_its_results(program_of):
+    feeds = dict(key=np.array([True, False]), x=np.float32([0, 1]))
+    program = program_of(lambda b, key, x: b.sort_general([key, b.exp(x)], 0, "less_than"), **feeds)
+    (_, found), _ = narrowed(Job(program, feeds), "cpu")
+    assert holds(found, np.exp([1, 0]))
+
+
 def test_a_mask_of_the_lowest_float_is_no_overflow(program_of):
     feeds = dict(x=np.float32([np.finfo("float32").min, -2e38, 1]), y=np.float32([3, 2e38, 3]))
     (found,) = expect(program_of(lambda b, x, y: b.exp(b.subtract(x, y)), **feeds), feeds)
