@@ -103,6 +103,6 @@ def _arrays(name: str, given: Sequence[Any], variables: Sequence[Variable], want
 def _as_saved(array: Array, x: Variable) -> Array:
     """A .npy file keeps bfloat16 and the small types as plain bytes, and may come from a big-endian machine."""
     is_bytes = array.dtype.type is np.void and array.itemsize == x.dtype.itemsize and x.dtype.isbuiltin == 2
-    return (
-        array.view(x.dtype) if is_bytes else array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
-    )
+    if is_bytes:
+        return array.view(x.dtype)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())

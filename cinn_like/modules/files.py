@@ -16,6 +16,7 @@ import numpy as np
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError, Job, TooLarge, require
 from cinn_like.ir.dtypes import Array
+from cinn_like.report import FINDINGS
 from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_tasks
 from cinn_like.triage import Findings
 from cinn_like.xla import Unsupported
@@ -96,7 +97,7 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int) -> int:
 def _where_the_script_is(finding: Mapping[str, Any] | None, report: Path | None) -> str:
     if finding is None:
         return ""
-    return f"\n  see {report / 'findings' / finding['folder']}" if report else "\n  add --report=DIR to get a script"
+    return f"\n  see {report / FINDINGS / finding['folder']}" if report else "\n  add --report=DIR to get a script"
 
 
 def job_of_file(file: str, flags: Mapping[str, Any], runner: CaseRunner) -> Job:

@@ -124,11 +124,9 @@ def _with_exponent_sums(product: Bounded, x: tuple[Array, ...], y: tuple[Array, 
     at_risk = np.maximum(up, down) > limit
     # Without large factors, all that an underflow can lose is tiny. That spares the tail of a softmax.
     if (is_tiny := at_risk & (up < limit / 4)).any():
-        lost = np.where(is_tiny, np.exp2(up + 1 - limit), 0)
-        low, high = (
-            np.where(is_tiny, new, old)
-            for new, old in [(product.low - lost, product.low), (product.high + lost, product.high)]
-        )
+        lost = np.exp2(up + 1 - limit)
+        low = np.where(is_tiny, product.low - lost, product.low)
+        high = np.where(is_tiny, product.high + lost, product.high)
         product, at_risk = dataclasses.replace(product, low=low, high=high), at_risk & ~is_tiny
     return dataclasses.replace(product, exponent_sums=(up, down)).leaving_out(at_risk)
 

@@ -10,7 +10,7 @@ from ._bounded import Bounded, moved
 from ._free_walks import FreeWalk, spanned
 from ._interpreter import expect_with, reference
 from ._lockstep import WALKS, Lockstep, Sampled
-from ._sharpness import Sharpness, sharpness_of_output, size_of_feeds
+from ._sharpness import Sharpness, sharpness_of_output, size_of_feeds, typical_move
 from .control import TooManyTrips
 
 
@@ -51,12 +51,8 @@ class _Causes:
 
     def __init__(self, outputs: Sequence[Bounded], feeds: Mapping[str, Array]) -> None:
         self._size_of_inputs = size_of_feeds(feeds)
-        self._unspecified = [x.unspecified if isinstance(x, Sampled) else x.poison for x in outputs]
-        self._unspecified = [
-            np.stack([mask] * 2, -1) if x.is_complex else mask
-            for x, mask in zip(outputs, self._unspecified, strict=True)
-        ]
-        self._moves = [_gross_move(x) if isinstance(x, Sampled) and not x.is_integral else 0.0 for x in outputs]
+        self._unspecified = list(map(_unspecified_parts, outputs))
+        self._moves = list(map(_gross_move, outputs))
 
     def unspecified(self, position: int) -> Array:
         return self._unspecified[position]
@@ -69,7 +65,10 @@ class _Causes:
         return self._size_of_inputs
 
 
-def _gross_move(x: Sampled) -> float:
-    moves = abs(x.walks[WALKS] - x.wide)
-    moves = moves[np.isfinite(moves) & (moves > 0)]
-    return float(np.median(moves)) if moves.size else 0.0
+def _unspecified_parts(x: Bounded) -> Array:
+    mask = x.unspecified if isinstance(x, Sampled) else x.poison
+    return np.stack([mask] * 2, -1) if x.is_complex else mask
+
+
+def _gross_move(x: Bounded) -> float:
+    return typical_move(abs(x.walks[WALKS] - x.wide)) if isinstance(x, Sampled) and not x.is_integral else 0.0

@@ -128,9 +128,7 @@ class _Walks:
 
     def sensitivity(self, position: int) -> float:
         plain = self._plain[self._program.outputs[position]]
-        moves = np.array([abs(outputs[position].wide - plain.wide) for outputs in self._disturbed])
-        moves = moves[np.isfinite(moves) & (moves > 0)]
-        return float(np.median(moves)) if moves.size else 0.0
+        return typical_move(np.array([abs(outputs[position].wide - plain.wide) for outputs in self._disturbed]))
 
     def size_of_inputs(self) -> float:
         return size_of_feeds(self._feeds)
@@ -160,6 +158,12 @@ class _Walks:
         for node in self._program.nodes:
             known.update(zip(node.outputs, expect_node(node, known, operand), strict=True))
         return known
+
+
+def typical_move(moves: Array) -> float:
+    """The median over the elements that moved at all, and stayed finite."""
+    moves = moves[np.isfinite(moves) & (moves > 0)]
+    return float(np.median(moves)) if moves.size else 0.0
 
 
 def size_of_feeds(feeds: Mapping[str, Array]) -> float:

@@ -54,10 +54,8 @@ def _are_sorted(addressing: Addressing, starts: Array) -> bool:
 
     Each position along the batching axes stands alone: that is all that `jax.vmap` promises.
     """
-    rows, batching = (
-        starts.reshape(int(np.prod(addressing.batch_shape)), starts.shape[-1]),
-        [*addressing.operand_batching],
-    )
+    rows = starts.reshape(int(np.prod(addressing.batch_shape)), starts.shape[-1])
+    batching = list(addressing.operand_batching)
     rows = rows[np.lexsort(rows[:, batching[::-1]].T)] if batching else rows
     listings = (rows[:, [*batching, *axes]].tolist() for axes in (sorted(addressing.indexed), addressing.indexed))
     return all(listing == sorted(listing) for listing in listings)

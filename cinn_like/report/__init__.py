@@ -1,7 +1,7 @@
 """What a run leaves behind: its results file, and all that is read from it."""
 
 from ._accuracy import accuracy_table
-from ._attachments import config_file, free_finding_folder, write_config_files, write_coverage, writing_to
+from ._attachments import FINDINGS, config_file, free_finding_folder, write_config_files, write_coverage, writing_to
 from ._conformance import Conformance
 from ._diff import Change, Diff
 from ._draft import CaseLister, draft_entries

@@ -1,5 +1,4 @@
 """Reads a StableHLO module into the IR, for the reference. A module without a leading underscore is a family of ops."""
 
 from . import contraction, control, fold, linalg, movement, pointwise, sort
-from ._parsing import parsed
 from ._reader import read

@@ -31,8 +31,9 @@ def read(source: str | bytes) -> Job:
         main, scope = reader.main, reader.root
         results = reader.read_main()
         program = scope.builder.build(*map(scope.variable, results))
-        is_text = isinstance(source, str) and source.isascii()
-        text = source if is_text and isinstance(source, str) else module.operation.get_asm(enable_debug_info=True)
+        text = (
+            source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
+        )
         names = _result_names(main, len(results))
     facts = Module(str(text), names, reader.sources, tuple(sorted(reader.side_effects)))
     return Job(program, scope.constants, frozenset(scope.constants), module=facts)
@@ -52,6 +53,10 @@ def _name_of(op: MlirOp) -> str:
     if op.name == "stablehlo.composite" and (name := op.attributes["name"].value) in READINGS:
         return str(name)
     return str(op.name)
+
+
+def _for_users(name: str) -> str:
+    return f"custom_call {name}" if name.startswith("@") else name
 
 
 def _attributes_of(op: MlirOp) -> object:
@@ -91,7 +96,7 @@ class _Reader:
 
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
         if len(op.results) and (name := _name_of(op)) not in READINGS and name not in _INLINED:
-            self._unknown.add(f"custom_call {name}" if name.startswith("@") else name)
+            self._unknown.add(_for_users(name))
         return ir.WalkResult.ADVANCE
 
     def _region(self, outside: _Known, region: ir.Region, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
@@ -114,7 +119,7 @@ class _Reader:
         if name in _INLINED:
             return self._inlined(op, op.attributes[_INLINED[name]].value, scope, values)
         if not len(op.results):
-            self.side_effects.add(f"custom_call {name}" if name.startswith("@") else name)
+            self.side_effects.add(_for_users(name))
             return []
         call = Call(op, scope, values, _attributes_of(op), functools.partial(self._region, known))
         try:

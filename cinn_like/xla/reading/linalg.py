@@ -10,12 +10,13 @@ def _letter(call: Call, name: str) -> str:
     return chr(call.integer(name))
 
 
-def _factor(call: Call, upper: bool) -> Variable:
-    """The other triangle is unspecified."""
+def _factor(call: Call, upper: bool) -> tuple[Variable, Variable]:
+    """The factor with its other triangle unspecified, as the module sees it; and with zeros there."""
     b, x = call.b, call.x
     rows, columns = b.iota(x.shape, -2, INT32), b.iota(x.shape, -1, INT32)
     is_written = b.less_equal(rows, columns) if upper else b.less_equal(columns, rows)
-    return b.select(is_written, b.cholesky(x, upper), call.unspecified(x))
+    factor = b.cholesky(x, upper)
+    return b.select(is_written, factor, call.unspecified(x)), factor
 
 
 def _status(call: Call, result: Variable, axes: list[int]) -> Variable:
@@ -24,13 +25,13 @@ def _status(call: Call, result: Variable, axes: list[int]) -> Variable:
     return b.select(b.reduce_any(b.is_nan(result), axes), call.unspecified(info), call.filled(info, 0))
 
 
-reads("cholesky")(lambda call: _factor(call, upper=not call.flag("lower")))
+reads("cholesky")(lambda call: _factor(call, upper=not call.flag("lower"))[0])
 
 
 @reads("@lapack_spotrf_ffi", "@lapack_dpotrf_ffi")
 def _potrf(call: Call) -> list[Variable]:
-    upper = _letter(call, "uplo") == "U"
-    return [_factor(call, upper), _status(call, call.b.cholesky(call.x, upper), [-2, -1])]
+    written, factor = _factor(call, upper=_letter(call, "uplo") == "U")
+    return [written, _status(call, factor, [-2, -1])]
 
 
 @reads("triangular_solve")

@@ -47,8 +47,8 @@ def _slice(call: Call) -> Variable:
 
 @reads("pad")
 def _pad(call: Call) -> Variable:
-    b, sizes = call.b, list(map(call.array, ("edge_padding_low", "edge_padding_high", "interior_padding")))
-    low, high, interior = sizes
+    b = call.b
+    low, high, interior = map(call.array, ("edge_padding_low", "edge_padding_high", "interior_padding"))
     if (number := call.number(1)) is not None and not is_complex(call.out.dtype):
         return b.pad(call.x, low, high, interior, number)
     is_kept = b.pad(b.fill_constant(call.x.shape, True), low, high, interior, False)
