@@ -58,6 +58,8 @@ class Environment:
     target: str | None = None
     #: What the user should know before the first case.
     warnings: tuple[str, ...] = ()
+    #: How many workers the devices can serve at once. None if only the cores limit them.
+    most_workers: int | None = None
 
     @property
     def runs(self) -> bool:

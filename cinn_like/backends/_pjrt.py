@@ -1,5 +1,6 @@
 """A backend that JAX can run programs on: the CPU, a GPU or a PJRT plugin."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from jax.extend.backend import get_compile_options
 from cinn_like.ir import Error, did_you_mean
 from cinn_like.ir.dtypes import Array
 from ._backend import OFFLINE, Backend, Environment
+from ._gpus import Gpu, visible_gpus
 from ._versions import has_cuda_plugin, versions
 
 _USUAL_NAMES = ("cpu", "cuda", OFFLINE, "rocm", "tpu")
@@ -22,14 +24,22 @@ _CACHING_PLATFORMS = ("cpu", "gpu", "tpu", "neuron")
 class PjrtCompiler:
     def __init__(self, backend: Backend) -> None:
         name = "cuda" if backend.name == "gpu" else backend.name  # to JAX, "gpu" demands ROCm too
+        gpus = _take_one_gpu(backend.slot) if name in (None, "cuda") else []
         self._name, devices = _default_devices() if name is None else (name, _named_devices(name))
         self.device = devices[backend.slot % len(devices)]
         jax.config.update("jax_default_device", self.device)
+        self._most_workers: int | None = None
+        if self._name == "cuda" and gpus:
+            self._most_workers = len(gpus) * min(gpu.most_workers for gpu in gpus)
+        elif self._name != "cpu":  # many devices admit one process
+            self._most_workers = 1
         self._ignores_cache = backend.cache is not None and self.device.platform not in _CACHING_PLATFORMS
 
     def describe(self) -> Environment:
         warnings = (f"--cache has no effect: JAX caches no programs for {self._name}",) if self._ignores_cache else ()
-        return Environment(self._name, self.device.device_kind, versions(), warnings=warnings)
+        return Environment(
+            self._name, self.device.device_kind, versions(), warnings=warnings, most_workers=self._most_workers
+        )
 
     def trace(self, function: Callable[..., Any], arguments: Sequence[Any]) -> jax.stages.Traced:
         return jax.jit(function).trace(*arguments)
@@ -50,6 +60,16 @@ class PjrtCompiler:
 
     def run_module(self, executable: Any, arguments: Sequence[Array]) -> list[Array]:
         return [np.asarray(result) for result in executable.execute(jax.device_put(list(arguments), self.device))]
+
+
+def _take_one_gpu(slot: int) -> list[Gpu]:
+    """Hides all GPUs from JAX but this worker's, and returns those that the workers share."""
+    gpus = {str(number): gpu for number, gpu in enumerate(visible_gpus())}
+    if (chosen := jax.config.values["jax_cuda_visible_devices"]) != "all":
+        gpus = {number: gpu for number, gpu in gpus.items() if number in re.findall(r"\d+", chosen)}
+    if gpus:
+        jax.config.update("jax_cuda_visible_devices", list(gpus)[slot % len(gpus)])
+    return list(gpus.values())
 
 
 def _default_devices() -> tuple[str, list[Any]]:

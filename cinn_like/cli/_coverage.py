@@ -17,7 +17,7 @@ from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
 from cinn_like.replay import apis_by_op
 from cinn_like.report import Conformance, merge, printable
-from cinn_like.running import comma_list, declare_jobs
+from cinn_like.running import comma_list, cores, declare_jobs
 from cinn_like.testing.suite import cases_of, suite_groups
 
 #: JAX lowers a few ops in another way for each platform, and the answer should not depend on the machine.
@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
     if options.stablehlo is not None:
         names = [find_op(name).name for name in options.op or ()]
         if options.stablehlo is True:
-            return _lower_the_suite(names, options.backend or _BACKEND, options.jobs)
+            return _lower_the_suite(names, options.backend or _BACKEND, options.jobs or cores())
         return _read_the_report(options.stablehlo, names)
     if options.reference:
         require(not options.op, "--reference describes every op, and takes no --op")

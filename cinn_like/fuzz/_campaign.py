@@ -78,7 +78,7 @@ class FuzzTask(Task):
         return dict(op=last.op, dtype=OPS[last.op].dtype_of(last).name, rerun=rerun)
 
 
-def fuzz(flags: FuzzFlags, jobs: int) -> int:
+def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
     """Returns the exit status."""
     asked_for = [find_op(name).name for name in flags.op or OPS]
     runner = CaseRunner(flags)
@@ -98,7 +98,9 @@ def fuzz(flags: FuzzFlags, jobs: int) -> int:
     end = started + (flags.seconds or (_DEFAULT_SECONDS if flags.programs is None else math.inf))
     ran_to_its_end = False
     try:
-        with contextlib.closing(run_tasks(_due(planned, flags, end), runner, jobs)) as outcomes:
+        with contextlib.closing(
+            run_tasks(_due(planned, flags, end), runner, runner.default_jobs if jobs is None else jobs)
+        ) as outcomes:
             for task, record in outcomes:
                 if record.ops:
                     coverage.add(record.ops, task.edges, record.judged, record.left_out)

@@ -59,7 +59,7 @@ class FileTask(ModuleTask):
         return super().fields(job) | dict(config=self.file, rerun=rerun)
 
 
-def check_files(files: Sequence[str], flags: CheckFlags, jobs: int) -> int:
+def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> int:
     """Returns the exit status."""
     names = list(dict.fromkeys(Path(file).as_posix() for file in files))
     for name in filter(None, [*names, flags.inputs, flags.outputs]):
@@ -76,7 +76,7 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int) -> int:
     recorder.plan(len(due), due)
     recorder.show_progress(len(due))
     tasks = (FileTask(platform=platform, file=name, flags=flags) for name in due)
-    children, ran_to_its_end = min(jobs, len(due)), False
+    children, ran_to_its_end = min(jobs or runner.default_jobs, len(due)), False
     try:
         with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
             for task, record in outcomes:

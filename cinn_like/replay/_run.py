@@ -18,7 +18,7 @@ from ._replaying import LineTask, ReplayFlags
 _RANKED = 20
 
 
-def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, jobs: int) -> int:
+def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, jobs: int | None) -> int:
     """Returns the exit status."""
 
     def all_lines() -> Iterator[Line]:
@@ -45,6 +45,7 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
     recorder.plan(total, [Path(file).name for file in files], files=list(files), lines=lines)
     recorder.show_progress(total)
     unsupported = Counter(_unsupported(read_records(folder) if folder else []))
+    jobs = jobs or runner.default_jobs
     children = jobs if total is None else min(jobs, total)
     outcomes = run_tasks((LineTask(line, flags) for line in due()), runner, children if children > 1 else 0)
     ran_to_its_end = False

@@ -13,7 +13,7 @@ from cinn_like.ir import FatalError, Job
 from cinn_like.report import Record, writing_to
 from cinn_like.xla import Controls, worker_for
 from ._faults_file import load_faults
-from ._flags import RunFlags
+from ._flags import RunFlags, cores
 from ._known_faults import Fault, KnownFaults, reconcile
 from ._profile import Profile, load_profile
 from ._task import Task
@@ -51,6 +51,10 @@ class CaseRunner:
     def faults(self) -> list[Fault]:
         """The known faults of this backend and version."""
         return [fault for fault in self._known.faults if fault.is_in(self.environment.backend, self._jaxlib)]
+
+    @property
+    def default_jobs(self) -> int:
+        return min(cores(), self.environment.most_workers or cores())
 
     @property
     def notes(self) -> list[str]:

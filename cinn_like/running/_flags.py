@@ -125,5 +125,9 @@ def declare_jobs(parser: argparse.ArgumentParser) -> None:
             raise argparse.ArgumentTypeError("there must be at least 1")
         return int(text)
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    parser.add_argument("--jobs", type=count, default=cores, metavar="N", help="workers (default: one a core)")
+    help_text = "workers (default: one a core, or as many as the devices can serve)"
+    parser.add_argument("--jobs", type=count, metavar="N", help=help_text)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -45,7 +45,8 @@ def run_suite() -> int:
         stop(error)
     modules = sorted({group.__module__ for group in selection.groups})
     where = [f"--config-file={os.devnull}", "--noconftest", "--pyargs", *modules]
-    workers = ["-pxdist.plugin", *_distribution(options.jobs, len(selection.cases), for_pytest)]
+    jobs = options.jobs or session.runner.default_jobs
+    workers = ["-pxdist.plugin", *_distribution(jobs, len(selection.cases), for_pytest)]
     # --lf needs a cache that outlives the run, and an installed package is no place for one.
     where.append(f"-ocache_dir={Path('.pytest_cache').absolute()}")
     flags = ["-pcinn_like.testing.plugin", *session.flags.as_arguments()]

@@ -1,0 +1,39 @@
+"""Asks NVIDIA's driver about the GPUs. JAX cannot be asked: it takes memory on every GPU that it sees."""
+
+import ctypes
+from dataclasses import dataclass
+
+#: A worker's context, cuBLAS and cuDNN take about 1 GiB. The rest is for its tensors and for autotuning.
+_BYTES_A_WORKER = 3 * 2**30
+
+#: The driver's CU_DEVICE_ATTRIBUTE_COMPUTE_MODE. Any mode but 0 keeps a second process out.
+_COMPUTE_MODE = 20
+
+
+@dataclass(frozen=True)
+class Gpu:
+    memory: int
+    is_exclusive: bool
+
+    @property
+    def most_workers(self) -> int:
+        return 1 if self.is_exclusive else max(1, self.memory // _BYTES_A_WORKER)
+
+
+def visible_gpus() -> list[Gpu]:
+    """By their numbers under CUDA_VISIBLE_DEVICES. Empty without a driver."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return []
+    count = ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    gpus = []
+    for number in range(count.value):
+        device, memory, mode = ctypes.c_int(), ctypes.c_size_t(), ctypes.c_int()
+        driver.cuDeviceGet(ctypes.byref(device), number)
+        driver.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
+        driver.cuDeviceGetAttribute(ctypes.byref(mode), _COMPUTE_MODE, device)
+        gpus.append(Gpu(memory.value, bool(mode.value)))
+    return gpus
