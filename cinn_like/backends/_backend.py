@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from cinn_like.ir import require
 from cinn_like.ir.dtypes import DTypes
 
-#: The backend that compiles for a GPU that is not there.
-OFFLINE = "cuda-offline"
+#: These backends compile for a GPU that is only described. The second also has the optimized HLO judged.
+OFFLINE, CUDA_HLO = WITHOUT_A_GPU = ("cuda-offline", "cuda-hlo")
+
+NO_KERNEL_RAN = "No kernel ran: the values are those of the optimized HLO, as the reference works them out."
 
 
 def is_jax_variable(name: str) -> bool:
@@ -20,13 +22,13 @@ def is_jax_variable(name: str) -> bool:
 class Backend:
     """Which backend to run on, and how."""
 
-    #: A JAX platform, or `OFFLINE`. None means CUDA if it is there, and otherwise the CPU.
+    #: A JAX platform, or one of `WITHOUT_A_GPU`. None means CUDA if it is there, and otherwise the CPU.
     name: str | None = None
     #: A folder for JAX's persistent compilation cache.
     cache: str | None = None
     #: Names and values of XLA options, for every program.
     options: tuple[tuple[str, str], ...] = ()
-    #: A file that describes the GPU of `OFFLINE`. None means an H100.
+    #: The GPU to compile for: the name of one that is shipped, or a file that describes it. None means an H100.
     target: str | None = None
     #: The worker's number. Workers take the backend's devices in turn.
     slot: int = 0
@@ -40,7 +42,8 @@ class Backend:
     def __post_init__(self) -> None:
         is_name = isinstance(self.name, str) and self.name
         require(self.name is None or is_name, f"backend must be the name of a platform, not {self.name!r}")
-        require(self.target is None or self.name == OFFLINE, f"a GPU target is only for the backend {OFFLINE}")
+        takes_target = self.name in WITHOUT_A_GPU
+        require(self.target is None or takes_target, f"a GPU target is only for the backends {OFFLINE} and {CUDA_HLO}")
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,16 @@ class Environment:
     warnings: tuple[str, ...] = ()
     #: How many workers the devices can serve at once. None if only the cores limit them.
     most_workers: int | None = None
+    #: The XLA options with which a program that has a product is checked a second time, if it is.
+    library_options: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def runs(self) -> bool:
         return self.compiles_for is None
+
+    @property
+    def judges_hlo(self) -> bool:
+        return self.backend == CUDA_HLO
 
     @property
     def platform(self) -> str:
@@ -76,4 +85,9 @@ class Environment:
         return [f"{name}={shlex.quote(value)}" for name, value in self.variables.items() if name.isidentifier()]
 
     def __str__(self) -> str:
-        return f"{self.backend}, jaxlib {self.versions['jaxlib']}"
+        return described(self.backend, self.versions["jaxlib"])
+
+
+def described(backend: str, jaxlib: str) -> str:
+    """Where a verdict comes from."""
+    return f"{backend}, jaxlib {jaxlib}" + ", no kernel ran" * (backend == CUDA_HLO)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from cinn_like.ir.dtypes import Array
-from ._backend import OFFLINE, Backend, Environment
+from ._backend import WITHOUT_A_GPU, Backend, Environment
 
 if TYPE_CHECKING:
     from jax.stages import Compiled, Lowered, Traced
 
 #: By name, since importing one imports jax. Any other backend is a PJRT platform.
-_CLASSES = {OFFLINE: "cinn_like.backends._offline:OfflineCompiler"}
+_CLASSES = dict.fromkeys(WITHOUT_A_GPU, "cinn_like.backends._offline:OfflineCompiler")
 _PJRT = "cinn_like.backends._pjrt:PjrtCompiler"
 
 

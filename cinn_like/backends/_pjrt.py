@@ -11,11 +11,11 @@ from jax.extend.backend import get_compile_options
 
 from cinn_like.ir import Error, did_you_mean
 from cinn_like.ir.dtypes import Array
-from ._backend import OFFLINE, Backend, Environment
-from ._gpus import Gpu, visible_gpus
+from ._backend import CUDA_HLO, WITHOUT_A_GPU, Backend, Environment
+from ._driver import Gpu, visible_gpus
 from ._versions import has_cuda_plugin, versions
 
-_USUAL_NAMES = ("cpu", "cuda", OFFLINE, "rocm", "tpu")
+_USUAL_NAMES = ("cpu", "cuda", *WITHOUT_A_GPU, "rocm", "tpu")
 
 #: JAX ignores its compilation cache on any other platform.
 _CACHING_PLATFORMS = ("cpu", "gpu", "tpu", "neuron")
@@ -97,5 +97,5 @@ def _no_cuda(cause: Exception) -> Error:
     lacks = [str(cause) if isinstance(cause, RuntimeError) else "no NVIDIA GPU was found"]
     if not has_cuda_plugin():
         lacks.append("JAX's CUDA plugin is not installed (the extra cuda12 or cuda13 brings it)")
-    advice = f"--backend={OFFLINE} compiles for a GPU without one"
+    advice = f"--backend={CUDA_HLO} checks the compiler for a GPU without one"
     return Error(f"the backend 'cuda' is not available: {', and '.join(lacks)}. {advice}")

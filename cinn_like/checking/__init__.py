@@ -1,6 +1,6 @@
 """Runs a program both ways and gives the verdict. Knows no test runner."""
 
-from ._api import check, checked_timeout, evaluate, run
+from ._api import check, checked_timeout, evaluate, run, with_caveat
 from ._checker import wrong_elements
 from ._classify import gist_of, kind_of, label_of, symptom_of_element, symptom_of_signal, without_particulars
 from ._expectation import expectation_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import OFFLINE, Backend
+from cinn_like.backends import NO_KERNEL_RAN, WITHOUT_A_GPU, Backend, Environment
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, nodes_in, require, require_known, require_size
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, verify
@@ -40,7 +40,7 @@ def run(
     """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
     _admit(program, max_elements)
     job = _job(program, {} if feeds is None else feeds, constants)
-    require(backend != OFFLINE, f"the backend {OFFLINE!r} runs nothing; `check` compiles a program for it")
+    require(backend not in WITHOUT_A_GPU, f"the backend {backend!r} runs nothing; `check` compiles a program for it")
     execution = worker_for(Backend(backend)).call(EXECUTE, job, Controls(), timeout=checked_timeout(timeout))
     return [np.array(output) for output in execution.outputs]
 
@@ -59,7 +59,7 @@ def check(
 
     Args:
         feeds: An array for each input, by name. If left out, seeded data is generated.
-        backend: A JAX platform, or "cuda-offline". By default CUDA if it is there, and otherwise the CPU.
+        backend: A JAX platform, "cuda-hlo" or "cuda-offline". By default CUDA if it is there, and otherwise the CPU.
         timeout: Seconds that the backend has to compile and run the program, and the reference to work out gradients.
         constants: Names of inputs to bake into the program, where XLA rewrites them differently.
         grad: Also check `jax.vjp` for each float input that is not a constant.
@@ -72,7 +72,15 @@ def check(
         lacking = sorted({node.op for node in nodes_in(program) if not OPS[node.op].has_gradient})
         require(not lacking, f"grad: there is no gradient of {', '.join(lacking)}")
         job = dataclasses.replace(job, cotangents=generate_cotangents(program, rng))
-    return judge(job, worker_for(Backend(backend)), checked_timeout(timeout))
+    worker = worker_for(Backend(backend))
+    return with_caveat(judge(job, worker, checked_timeout(timeout)), worker.ready())
+
+
+def with_caveat(result: Result, environment: Environment) -> Result:
+    """A run says in its headline that no kernel ran. A call from Python has only its message."""
+    if not environment.judges_hlo:
+        return result
+    return dataclasses.replace(result, message=f"{result.message}\n{NO_KERNEL_RAN}".lstrip())
 
 
 def _admit(program: Program, max_elements: int) -> None:

@@ -1,5 +1,6 @@
 """One job, run on a backend and worked out in NumPy at the same time."""
 
+import functools
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -17,21 +18,43 @@ from ._checker import seeding_complaint
 from ._classify import failure_of
 from ._expectation import Expectation, expectation_of
 from ._failure import Failure, Symptom
+from ._optimized import OptimizedHlo
 from ._reseeding import plan_reseeding
-from ._verdict import Result, Verdict
+from ._verdict import FAILING, Result, Verdict
 
 DEFAULT_TIMEOUT = 120.0
 
 _VERDICTS = {BackendError: Verdict.ERROR, xla.Crash: Verdict.CRASH, xla.Timeout: Verdict.TIMEOUT}
 _FRAMES_SHOWN = 4
+_PRODUCTS = frozenset({"dot", "dot_general"})
 
 
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
+    environment, controls = worker.ready(), controls or Controls()
+    deadline = time.monotonic() + timeout
+    expected = functools.cache(lambda: expectation_of(job, environment.platform, deadline))
+    result = _attempt(job, worker, timeout, controls, expected)
+    options = environment.library_options
+    if not options or result.verdict in (*FAILING, Verdict.BROKEN) or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
+        return result
+    controls = Controls({**options, **controls.options}, controls.dump and controls.dump / "library")
+    # The kernels that a job may use are counted on the compiler's default path.
+    other = _attempt(replace(job, kernels=None), worker, timeout, controls, expected)
+    if other.verdict == Verdict.PASS or (result.verdict != Verdict.PASS and other.verdict not in FAILING):
+        return replace(result, xla_seconds=(result.xla_seconds or 0) + (other.xla_seconds or 0))
+    flags = " ".join(f"--{name}={value}" for name, value in options.items())
+    message = f"{other.message}\nThat is where products go to cuBLASLt, as with `XLA_FLAGS={flags}`."
+    return replace(other, message=message, xla_options=options)
+
+
+def _attempt(
+    job: Job, worker: BackendWorker, timeout: float, controls: Controls, expected: Callable[[], Expectation]
+) -> Result:
     environment = worker.ready()
     lowered: list[Contents] = []
     try:
-        result = _judge(job, worker, timeout, controls or Controls(), environment, lowered.append)
+        result = _judge(job, worker, timeout, controls, expected, lowered.append)
     except FatalError:
         raise
     except xla.Unsupported as lack:
@@ -78,25 +101,29 @@ def _judge(
     worker: BackendWorker,
     timeout: float,
     controls: Controls,
-    environment: Environment,
+    expectation: Callable[[], Expectation],
     on_lowered: Callable[[Contents], None],
 ) -> Result:
     def outputs_of(other: Job) -> list[Array]:
-        executions.append(worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
-        return executions[-1].outputs or []
+        executions.append(again := worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
+        return OptimizedHlo(again.optimized, other).values if again.outputs is None else list(again.outputs)
 
-    deadline = time.monotonic() + timeout
+    environment = worker.ready()
     with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
-        expected = expectation_of(job, environment.platform, deadline) if environment.runs else Expectation(job)
+        expected = expectation() if environment.runs or environment.judges_hlo else Expectation(job)
         execution: Execution = answer()
     executions: list[Execution] = [execution]
 
-    result = Result(Verdict.COMPILED)
-    if execution.outputs is not None:
-        result = expected.compared(execution.outputs)
+    result, outputs = Result(Verdict.COMPILED), execution.outputs
+    if execution.optimized is not None:
+        hlo = OptimizedHlo(execution.optimized, job)
+        result, outputs = hlo.compared(expected), hlo.values
+    elif outputs is not None:
+        result = expected.compared(outputs)
+    if outputs is not None:
         plan = plan_reseeding(job.program)
         reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))
-        if result.ok and (complaint := seeding_complaint(execution.outputs, plan.calls, plan.other_seeds, *reruns)):
+        if result.ok and (complaint := seeding_complaint(outputs, plan.calls, plan.other_seeds, *reruns)):
             result = _failed(result, Verdict.WRONG, Failure(Symptom.NOT_RANDOM, detail=complaint))
     if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
         result = _failed(result, Verdict.UNFUSED, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint))

@@ -1,6 +1,7 @@
 """What a check can find."""
 
 import enum
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cinn_like.ir import Program
@@ -62,6 +63,8 @@ class Result:
     stablehlo_types: dict[str, list[str]] | None = field(default=None, compare=False, repr=False)
     #: Whether it is `inconclusive` for the width of its ranges, and not for another cause.
     too_wide: bool = False
+    #: The further XLA options under which it failed, where the backend's own gave a right result.
+    xla_options: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     #: What was found out about a module that failed: the few ops that show it, and the "file:line" of the last one.
     shrunk: Program | None = field(default=None, compare=False, repr=False)
     source: str | None = None

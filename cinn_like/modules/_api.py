@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.backends import Backend
-from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout
+from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
 from cinn_like.ir import require
 from cinn_like.xla import Unsupported, worker_for
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
@@ -64,7 +64,7 @@ def check_module(
         return Result(Verdict.UNSUPPORTED, str(lack))
     task = ModuleTask(job, None if outputs is None else checked_outputs(job, inputs, outputs), platform)
     runner.run(task)
-    return task.result
+    return with_caveat(task.result, runner.environment)
 
 
 def _runner(backend: str | None, timeout: float) -> "CaseRunner":

@@ -45,7 +45,7 @@ def scalar_pairs(operands: Sequence[Variable]) -> list[TensorType]:
 def require_pointwise(name: str, region: Region, results: Sequence[DType]) -> None:
     families = ", ".join(_POINTWISE_FAMILIES)
     for node in region.nodes:
-        is_pointwise = node.fusion_class in (FusionClass.ElementWise, FusionClass.Broadcast)
+        is_pointwise = node.fusion_class in (FusionClass.ElementWise, FusionClass.Broadcast) or OPS[node.op].reads_bits
         is_allowed = is_pointwise and OPS[node.op].family in _POINTWISE_FAMILIES
         require(is_allowed, f"{name} cannot use {node.op}: only one-to-one ops of the families {families}")
     require(not any(x.rank for x in results_of(region.nodes)), f"each value in {name} must have rank 0")

@@ -40,7 +40,7 @@ Precision = Literal["highest", "high", "default"]
 _contraction = functools.partial(op, FusionClass.OutFusible, regroups=True, on_gpu=OnGpu.LIBRARY_CALL)
 
 
-def _holds(wide: DType, narrow: DType) -> bool:
+def holds(wide: DType, narrow: DType) -> bool:
     if is_integral(wide) and is_integral(narrow):
         return limits_of(wide)[0] <= limits_of(narrow)[0] and limits_of(narrow)[1] <= limits_of(wide)[1]
     if (is_float(wide) and is_float(narrow)) or (is_complex(wide) and is_complex(narrow)):
@@ -51,12 +51,12 @@ def _holds(wide: DType, narrow: DType) -> bool:
 def _result_dtype(x: Variable, y: Variable, asked: DTypeLike | None) -> DType:
     dtype = x.dtype if asked is None else as_dtype(asked)
     require(dtype in NUMBERS + COMPLEX, f"the result cannot be {dtype}; give another result_dtype")
-    require(_holds(dtype, x.dtype) and _holds(dtype, y.dtype), f"the result's dtype, {dtype}, must hold both operands'")
+    require(holds(dtype, x.dtype) and holds(dtype, y.dtype), f"the result's dtype, {dtype}, must hold both operands'")
     return dtype
 
 
 def _draw_result_dtype(d: Draw) -> DType | None:
-    wider = [dtype for dtype in NUMBERS + COMPLEX if _holds(dtype, d.dtype)]
+    wider = [dtype for dtype in NUMBERS + COMPLEX if holds(dtype, d.dtype)]
     return None if d.dtype in wider and d.flip(0.6) else d.choice(wider)
 
 

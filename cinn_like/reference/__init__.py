@@ -4,7 +4,7 @@ import importlib
 
 from cinn_like.ops import FAMILIES
 from ._bounded import Bounded
-from ._floats import ulp
+from ._floats import root_mean_square, ulp
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed

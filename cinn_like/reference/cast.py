@@ -19,8 +19,10 @@ def _bitcast_convert(ctx: Context, x: Bounded, **_: object) -> Bounded:
     if x.is_float:
         # The bits of a NaN are free, and so can be the sign of a zero.
         unknown = unknown | np.isnan(x.wide) | (np.signbit(x.low) != np.signbit(x.high))
-    unknown_bytes = np.repeat(unknown.reshape(-1), x.dtype.itemsize).reshape(*ctx.out.shape, ctx.out.dtype.itemsize)
-    value = np.ascontiguousarray(x.value).reshape(-1).view(ctx.out.dtype).reshape(ctx.out.shape)
+    dtype = ctx.out.dtype
+    shape = x.shape if dtype.itemsize == x.dtype.itemsize else ctx.out.shape  # a region of scalars gets whole arrays
+    unknown_bytes = np.repeat(unknown.reshape(-1), x.dtype.itemsize).reshape(*shape, dtype.itemsize)
+    value = np.ascontiguousarray(x.value).reshape(-1).view(dtype).reshape(shape)
     result = exact(value, unknown_bytes.any(-1))
     is_one_to_one = x.dtype in FLOATS + INTEGERS and result.dtype in FLOATS + INTEGERS and x.shape == result.shape
     return _with_ends(result, x) if is_one_to_one and x.is_float != result.is_float and not x.is_exact else result

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from cinn_like.backends import is_jax_variable
+from cinn_like.backends import described, is_jax_variable
 
 #: The content of a run.json.
 Run: TypeAlias = Mapping[str, Any]
@@ -47,4 +47,4 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 
 def headline(run: Run) -> str:
-    return f"{run['backend']}, jaxlib {run['versions'].get('jaxlib', 'of unknown version')}"
+    return described(run["backend"], run["versions"].get("jaxlib", "of unknown version"))

@@ -54,7 +54,7 @@ LIST: dict[str, Any] = dict(type=comma_list, action="extend")
 
 @dataclass(frozen=True)
 class RunFlags:
-    backend: str | None = flag(None, "a JAX platform or cuda-offline (default: cuda if it is there, else cpu)")
+    backend: str | None = flag(None, "a JAX platform, cuda-hlo or cuda-offline (default: cuda if there, else cpu)")
     seed: int = flag(0, "vary the input data", type=int)
     case_timeout: float = flag(DEFAULT_TIMEOUT, "how long the backend has for a case", type=seconds, metavar="SECONDS")
     known_faults: str | None = flag(None, "use this file and not the suite's own", metavar="FILE")
@@ -63,7 +63,7 @@ class RunFlags:
     xla_option: list[str] | None = flag(
         None, "pass this to the compiler; repeatable", type=_assignment, action="append", metavar="NAME=VALUE"
     )
-    gpu_target: str | None = flag(None, "the GPU that cuda-offline compiles for (default: an H100)", metavar="FILE")
+    gpu_target: str | None = flag(None, "with no GPU: t4, a100, h100 (the default), b200 or a file", metavar="GPU")
     report: str | None = flag(None, "write run.json, results.jsonl and report.html here", metavar="DIR")
     resume: bool = flag(False, "finish the run in --report", action="store_true")
     shard: str | None = flag(None, "run only part I of N", type=_shard, metavar="I/N")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cinn_like.backends import Backend, Environment
+from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
 from ._worker import Worker
 
@@ -39,6 +40,8 @@ class Execution:
     xla_seconds: float
     #: Only for a job that counts its kernels.
     optimized_hlo: str | None = None
+    #: From a backend whose HLO is judged: that HLO as a job with its constants fed, or what the reference lacks for it.
+    optimized: Job | str | None = None
 
 
 class BackendWorker(Worker):

@@ -93,7 +93,18 @@ def execute(job: Job, controls: Controls) -> Execution:
         optimized_hlo = None if job.kernels is None else unit.optimized_hlo(compiled)
     with stage(Stage.RUNNING):
         outputs = unit.run(compiled)
-    return Execution(outputs, time.perf_counter() - started, optimized_hlo)
+    seconds = time.perf_counter() - started
+    return Execution(outputs, seconds, optimized_hlo, _read(unit, compiled) if _environment.judges_hlo else None)
+
+
+def _read(unit: Unit, compiled: Any) -> Job | str:
+    from .reading import read_optimized  # late, since no other backend needs it
+
+    announce(Stage.COMPARING)
+    try:
+        return read_optimized(unit.executable(compiled).hlo_modules()[0])
+    except (Unsupported, Error) as lack:
+        return str(lack)
 
 
 def stablehlo(job: Job) -> str:
@@ -184,6 +195,7 @@ def _compile_and_dump(unit: Unit, options: Mapping[str, Any], folder: Path) -> A
 
 def _write(file: Path, text: str) -> None:
     try:
+        file.parent.mkdir(exist_ok=True)
         file.write_text(text, encoding="utf-8")
     except OSError as cause:
         raise FatalError(f"cannot write {file}: {cause.strerror}") from None

@@ -27,6 +27,9 @@ class LoweredProgram:
     def compile(self, options: Mapping[str, Any]) -> Any:
         return self.compiler.compile(self.lowered, options)
 
+    def executable(self, compiled: Any) -> Any:
+        return compiled.runtime_executable()
+
     def optimized_hlo(self, compiled: Any) -> Any:
         return compiled.as_text()
 
@@ -48,6 +51,9 @@ class GivenModule:
 
     def compile(self, options: Mapping[str, Any]) -> Any:
         return self.compiler.compile_module(self.source, options)
+
+    def executable(self, compiled: Any) -> Any:
+        return compiled
 
     def optimized_hlo(self, compiled: Any) -> Any:
         try:

@@ -1,6 +1,7 @@
 """One op of a module, as the function that reads it sees it; and the table of those functions."""
 
 import functools
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from cinn_like.ir import Error, Region, TensorType, Variable, require
 from cinn_like.ir.dtypes import DType
 from cinn_like.ops import NetBuilder
 from ._scope import Computed, Constant, Scope, Value
-from ._values import type_of
+from ._values import result_types, type_of
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Call:
 
     @functools.cached_property
     def results(self) -> list[TensorType]:
-        return list(map(type_of, self.op.results))
+        return result_types(self.op)
 
     @property
     def out(self) -> TensorType:
@@ -63,6 +64,11 @@ class Call:
         """The values of an enum, or of a list of them: the LT of `#stablehlo<comparison_direction LT>`."""
         return re.findall(r"\b[A-Z][A-Z_]*\b", str(self.attributes[name])) if name in self.attributes else []
 
+    @functools.cached_property
+    def config(self) -> Any:
+        """The backend config of a call that XLA has made to a library."""
+        return json.loads(self.op.attributes["backend_config"].value)
+
     def number(self, position: int) -> Any:
         """The one value of an operand, as a Python number. None unless it is a constant."""
         value = self.values[position]
@@ -80,6 +86,11 @@ class Call:
 
     def unspecified(self, like: Variable | TensorType) -> Variable:
         return self.b.empty(like.shape, like.dtype)
+
+    def with_workspace(self, *computed: Variable) -> list[Variable]:
+        """The op's first results, cast to their dtypes; and then any memory that a library has asked for."""
+        first = [self.converted(x, y.dtype) for x, y in zip(computed, self.results[: len(computed)], strict=True)]
+        return [*first, *map(self.unspecified, self.results[len(computed) :])]
 
     def regions(self) -> tuple[list[Region], list[Variable]]:
         """The op's regions, and the variables from outside that each takes after its own arguments."""

@@ -3,22 +3,25 @@
 import functools
 from collections import ChainMap
 from collections.abc import Sequence
+from typing import Any
 
 from jax.extend.mlir import ir
 
 from cinn_like.ir import Error, Job, Module, Variable, require
 from .._errors import Unsupported
 from ._call import READINGS, Call
+from ._importing import imported
 from ._parsing import parsed
 from ._scope import Computed, Constant, Scope, Value
-from ._values import MlirOp, MlirValue, source_of, type_of
+from ._values import MlirOp, MlirValue, returns_tuple, source_of, type_of
 
 #: Counted with every call inlined, so a small module can exceed it.
 MOST_OPS = 200_000
 _DEEPEST_NESTING = 100
 
 _INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition"}
-_RETURNS = ("func.return", "stablehlo.return")
+_ELEMENT = "stablehlo.get_tuple_element"
+_RETURNS = ("func.return", "stablehlo.return", "mhlo.return")
 
 _Known = ChainMap[MlirValue, Value]
 
@@ -37,6 +40,15 @@ def read(source: str | bytes) -> Job:
         names = _result_names(main, len(results))
     facts = Module(str(text), names, reader.sources, tuple(sorted(reader.side_effects)))
     return Job(program, scope.constants, frozenset(scope.constants), module=facts)
+
+
+def read_optimized(hlo: Any) -> Job:
+    """The same for an `HloModule` that XLA has compiled."""
+    module = imported(hlo)
+    with module.context:
+        reader = _Reader(module)
+        program = reader.root.builder.build(*map(reader.root.variable, reader.read_main()))
+    return Job(program, reader.root.constants, frozenset(reader.root.constants))
 
 
 def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
@@ -60,8 +72,9 @@ def _for_users(name: str) -> str:
 
 
 def _attributes_of(op: MlirOp) -> object:
-    names = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config")
-    return next((op.attributes[name] for name in names if name in op.attributes), op.attributes)
+    names = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config", "backend_config")
+    found = (op.attributes[name] for name in names if name in op.attributes)
+    return next((each for each in found if isinstance(each, ir.DictAttr)), op.attributes)
 
 
 class _Reader:
@@ -81,6 +94,8 @@ class _Reader:
         #: Ops that were passed over, since they have no result.
         self.side_effects: set[str] = set()
         self._unknown: set[str] = set()
+        #: The elements of the tuples that custom calls return.
+        self._tuples: dict[MlirValue, list[Value]] = {}
         self._count = self._depth = 0
         self._call_site: str | None = None
 
@@ -95,8 +110,10 @@ class _Reader:
         return results
 
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
-        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in _INLINED:
+        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in (*_INLINED, _ELEMENT):
             self._unknown.add(_for_users(name))
+        elif op.name != _ELEMENT and any(isinstance(x.type, ir.TupleType) for x in op.operands):
+            self._unknown.add("tuples that are passed on whole")
         return ir.WalkResult.ADVANCE
 
     def _region(self, outside: _Known, region: ir.Region, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
@@ -108,13 +125,19 @@ class _Reader:
         if last.name not in _RETURNS:
             raise Unsupported(last.name)
         for op in ops:
-            known.update(zip(op.results, self._op(op, scope, known), strict=True))
+            results = self._op(op, scope, known)
+            if returns_tuple(op):
+                self._tuples[op.results[0]] = results
+            else:
+                known.update(zip(op.results, results, strict=True))
         self._depth -= 1
         return [known[value] for value in last.operands]
 
     def _op(self, op: MlirOp, scope: Scope, known: _Known) -> list[Value]:
         self._count += 1
         require(self._count <= MOST_OPS, f"with its calls inlined, the module has more than {MOST_OPS} ops")
+        if op.name == _ELEMENT:
+            return [self._tuples[op.operands[0]][op.attributes["index"].value]]
         name, values = _name_of(op), [known[value] for value in op.operands]
         if name in _INLINED:
             return self._inlined(op, op.attributes[_INLINED[name]].value, scope, values)

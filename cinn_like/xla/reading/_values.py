@@ -25,7 +25,22 @@ _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
 def type_of(value: MlirValue) -> TensorType:
-    tensor = value.type
+    return _tensor_type(value.type)
+
+
+def returns_tuple(op: MlirOp) -> bool:
+    return len(op.results) == 1 and isinstance(op.results[0].type, ir.TupleType)
+
+
+def result_types(op: MlirOp) -> list[TensorType]:
+    """The elements of a tuple count as results."""
+    if not returns_tuple(op):
+        return list(map(type_of, op.results))
+    whole = op.results[0].type
+    return [_tensor_type(whole.get_type(position)) for position in range(whole.num_types)]
+
+
+def _tensor_type(tensor: ir.Type) -> TensorType:
     if not isinstance(tensor, ir.RankedTensorType):
         raise Unsupported(f"the type {tensor}")
     if not tensor.has_static_shape:
@@ -40,7 +55,10 @@ def array_of(constant: ir.Operation) -> Array:
     x = type_of(constant.results[0])
     # The bindings give no access to complex numbers or to most floats, so the elements are read from the op's text.
     # A detached copy is printed, since printing an op numbers every value of its function.
-    if (dense := _DENSE.search(str(constant.clone(False)))) is None:
+    copy = constant.clone(False)
+    for name in [name for name in copy.attributes if name != "value"]:  # a layout is printed like the elements
+        del copy.attributes[name]
+    if (dense := _DENSE.search(str(copy))) is None:
         raise Unsupported("a constant that is sparse, elided or kept in a resource")
     if x.dtype == BOOL and dense[1].startswith('"'):  # releases of MLIR differ in how they pack these
         flat = np.array(constant.attributes["value"], BOOL)

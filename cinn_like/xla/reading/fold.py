@@ -1,11 +1,13 @@
 """Ops with a region of scalars: reductions, scatters and sorts."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from jax.extend.mlir.dialects import stablehlo
 
-from cinn_like.ir import Region, Variable, require
-from cinn_like.ir.dtypes import NUMBERS, is_complex
+from cinn_like.ir import Node, Region, Variable, require, with_dtypes
+from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_complex
 from cinn_like.ops import init_number
 from ._call import Call, reads
 from ._idioms import jax_arg_reduction
@@ -19,8 +21,43 @@ def _promoted(call: Call, operands: list[Variable], body: Region) -> list[Variab
     return [call.converted(x, y.dtype) for x, y in zip(operands, body.outputs, strict=True)]
 
 
+def _reducer(call: Call) -> Region:
+    """The op's region. One that casts between two floats is read as working in the narrower, which covers both.
+
+    XLA writes such regions for a dtype in which the hardware cannot add or compare.
+    """
+    (body,) = call.scalar_regions()
+    casts = [
+        node
+        for node in body.nodes
+        if node.op == "cast" and {node.inputs[0].dtype, node.outputs[0].dtype} <= set(FLOATS)
+    ]
+    dtypes = {x.dtype for node in casts for x in (*node.inputs, *node.outputs)}
+    if len(dtypes) != 2:
+        return body
+    narrow = min(dtypes, key=lambda dtype: dtype.itemsize)
+    return with_dtypes(_without(body, casts), lambda dtype: narrow if dtype in dtypes else dtype)
+
+
+def _without(body: Region, casts: list[Node]) -> Region:
+    sources: dict[Variable, Variable] = {}
+    for node in casts:
+        sources[node.outputs[0]] = sources.get(node.inputs[0], node.inputs[0])
+    kept = (
+        replace(node, operands=node.map_operands(lambda x: sources.get(x, x)))
+        for node in body.nodes
+        if node not in casts
+    )
+    return Region(body.inputs, tuple(kept), tuple(sources.get(x, x) for x in body.outputs))
+
+
+def _as_declared(reading: Callable[[Call], list[Variable]]) -> Callable[[Call], list[Variable]]:
+    """Casts the results back, where `_reducer` has changed their dtypes."""
+    return lambda call: [call.converted(x, y.dtype) for x, y in zip(reading(call), call.results, strict=True)]
+
+
 def _reduction(call: Call) -> tuple[list[Variable], list[Any], Region]:
-    count, (body,) = len(call.results), call.scalar_regions()
+    count, body = len(call.results), _reducer(call)
     operands = list(map(call.scope.variable, call.values[:count]))
     return _promoted(call, operands, body), [call.init(count + k) for k in range(count)], body
 
@@ -32,6 +69,7 @@ def _only_op(body: Region) -> str | None:
 
 
 @reads("reduce")
+@_as_declared
 def _reduce(call: Call) -> list[Variable]:
     (operands, inits, body), axes = _reduction(call), call.array("dimensions")
     if is_complex(call.out.dtype) and _only_op(body) == "add" and inits == [0]:
@@ -54,6 +92,7 @@ def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: lis
 
 
 @reads("reduce_window")
+@_as_declared
 def _reduce_window(call: Call) -> list[Variable]:
     operands, inits, body = _reduction(call)
     if total := _running_total(call, operands[0], inits[0], _only_op(body)):
@@ -87,8 +126,9 @@ def _select_and_scatter(call: Call) -> Variable:
 
 
 @reads("scatter")
+@_as_declared
 def _scatter(call: Call) -> list[Variable]:
-    count, (body,) = len(call.results), call.scalar_regions()
+    count, body = len(call.results), _reducer(call)
     numbers = stablehlo.ScatterDimensionNumbers(call.attributes["scatter_dimension_numbers"])
     return call.b.scatter_general(
         _promoted(call, call.operands[:count], body),

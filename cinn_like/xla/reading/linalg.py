@@ -1,4 +1,4 @@
-"""Factorisations and solvers: StableHLO's own, and the calls to LAPACK that JAX emits for the CPU."""
+"""Factorisations and solvers: StableHLO's own, and the calls to LAPACK and cuSOLVER that JAX emits."""
 
 from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import INT32
@@ -28,9 +28,9 @@ def _status(call: Call, result: Variable, axes: list[int]) -> Variable:
 reads("cholesky")(lambda call: _factor(call, upper=not call.flag("lower"))[0])
 
 
-@reads("@lapack_spotrf_ffi", "@lapack_dpotrf_ffi")
+@reads("@lapack_spotrf_ffi", "@lapack_dpotrf_ffi", "@cusolver_potrf_ffi")
 def _potrf(call: Call) -> list[Variable]:
-    written, factor = _factor(call, upper=_letter(call, "uplo") == "U")
+    written, factor = _factor(call, upper=_letter(call, "uplo") == "U" or not call.integer("lower", 1))
     return [written, _status(call, factor, [-2, -1])]
 
 
@@ -50,16 +50,17 @@ def _trsm(call: Call) -> Variable:
     return call.b.triangular_solve(a, b, side == "L", uplo == "U", trans != "N", diag == "U")
 
 
-@reads("@lapack_sgesdd_ffi", "@lapack_dgesdd_ffi")
-def _gesdd(call: Call) -> list[Variable]:
-    require(_letter(call, "mode") == "N", "it computes singular vectors, which are not unique")
+@reads("@lapack_sgesdd_ffi", "@lapack_dgesdd_ffi", "@cusolver_gesvd_ffi", "@cusolver_gesvdj_ffi")
+def _svd(call: Call) -> list[Variable]:
+    has_no_vectors = _letter(call, "mode") == "N" or not call.integer("compute_uv", 1)
+    require(has_no_vectors, "it computes singular vectors, which are not unique")
     b, x = call.b, call.x
     singular = b.lstsq(x, b.fill_constant((*x.shape[:-1], 1), 0, dtype=x.dtype))[3]
     overwritten, _, u, vt, _ = map(call.unspecified, call.results)
     return [overwritten, singular, u, vt, _status(call, singular, [-1])]
 
 
-@reads("@lapack_sgetrf_ffi", "@lapack_dgetrf_ffi")
+@reads("@lapack_sgetrf_ffi", "@lapack_dgetrf_ffi", "@cusolver_getrf_ffi")
 def _getrf(call: Call) -> list[Variable]:
     b, x, info = call.b, call.x, call.results[-1]
     require(x.size, "the matrix is empty")
@@ -67,3 +68,19 @@ def _getrf(call: Call) -> list[Variable]:
     is_diagonal = b.equal(b.iota(x.shape, -2, INT32), b.iota(x.shape, -1, INT32))
     is_singular = b.reduce_any(b.logical_and(is_diagonal, b.logical_not(factors)), [-2, -1])
     return [factors, pivots, b.select(is_singular, call.unspecified(info), call.filled(info, 0))]
+
+
+@reads("@cu_lu_pivots_to_permutation")
+def _pivots_to_permutation(call: Call) -> Variable:
+    """Starts from 0, 1, 2 and so on, and swaps each position in turn with the one that its pivot names."""
+    b, shape = call.b, call.out.shape
+    order = positions = b.iota(shape, -1, INT32)
+
+    def at(is_chosen: Variable) -> Variable:
+        return b.broadcast_to(b.reduce_sum(b.select(is_chosen, order, call.filled(order, 0)), [-1], True), shape)
+
+    for step in range(call.x.shape[-1]):
+        is_step = b.equal(positions, call.filled(positions, step))
+        is_pivot = b.equal(positions, b.broadcast_to(b.slice(call.x, [-1], [step], [step + 1]), shape))
+        order = b.select(is_step, at(is_pivot), b.select(is_pivot, at(is_step), order))
+    return order

@@ -4,8 +4,9 @@ import functools
 
 from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_integral, is_unsigned
+from cinn_like.ops.contraction import holds
 from ._call import Call, reads
-from ._scope import Value
+from ._scope import Constant, Value
 
 #: Ours, by StableHLO's and CHLO's names, where they mean the same.
 _SAME = {
@@ -14,6 +15,7 @@ _SAME = {
     **{name: name for name in ("subtract", "tan", "tanh")},
     **{f"chlo.{name}": name for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan")},
     **{f"chlo.{name}": name for name in ("conj", "digamma", "erf", "erf_inv", "erfc", "is_inf", "lgamma")},
+    **{f"mhlo.{name}": name for name in ("acos", "acosh", "asin", "asinh", "atanh", "cosh", "sinh", "erf")},
     **{f"@mhlo.{name}": name for name in ("erf", "tan")},
     **{f"@{device}_{name}_ffi": name for device in ("cpu", "cu", "hip") for name in ("digamma", "lgamma")},
     "and": "bitwise_and",
@@ -57,8 +59,13 @@ reads("bitcast_convert")(lambda call: call.b.bitcast_convert(call.x, call.out.dt
 
 @reads("convert")
 def _convert(call: Call) -> Variable | Value:
-    is_same = call.op.operands[0].type == call.op.results[0].type
-    return call.values[0] if is_same else call.b.cast(call.x, call.out.dtype)
+    x, dtype = call.values[0], call.out.dtype
+    if call.op.operands[0].type == call.op.results[0].type:
+        return x
+    # A reduction needs its init as a constant, and XLA widens that with the operand.
+    if isinstance(x, Constant) and not x.array.ndim and is_float(x.array.dtype) and holds(dtype, x.array.dtype):
+        return Constant(x.array.astype(dtype))
+    return call.b.cast(call.x, dtype)
 
 
 @reads("reduce_precision")

@@ -2,8 +2,9 @@
 
 import dataclasses
 
-from cinn_like.ir import Variable
+from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import BOOL, INT32, finfo, is_float
+from cinn_like.ops import NetBuilder
 from ._call import Call, reads
 from ._idioms import is_jax_order
 
@@ -17,14 +18,29 @@ def _sort(call: Call) -> list[Variable]:
         grouped = (*comparator.inputs[::2], *comparator.inputs[1::2])  # StableHLO passes the elements in pairs
         return b.sort_general(call.operands, axis, dataclasses.replace(comparator, inputs=grouped), is_stable)
     # `sort` judges NaNs, and near ties one by one. `sort_general` would leave out their whole lane.
-    order, rest = b.argsort(key, axis, True), [other for other in range(key.rank) if other != axis]
+    return _by_key(b, key, others, axis, True)
+
+
+def _by_key(b: NetBuilder, key: Variable, others: list[Variable], axis: int, ascending: bool) -> list[Variable]:
+    order, rest = b.argsort(key, axis, ascending), [other for other in range(key.rank) if other != axis]
     taken = [b.gather_general(x, order, [1] * x.rank, [], [axis], [axis], rest, rest, x.rank) for x in others]
-    return [b.sort(key, axis, True), *taken]
+    return [b.sort(key, axis, ascending), *taken]
 
 
-@reads("chlo.top_k", "@mhlo.topk")
+@reads("@xla.gpu.ext.cub_sort_keys", "@xla.gpu.ext.cub_sort_pairs")
+def _cub_sort(call: Call) -> list[Variable]:
+    """A stable sort of `batch_size` rows, and then a workspace. A NaN goes first or last, by its sign."""
+    b, rows = call.b, call.integer("batch_size")
+    key, *others = (b.reshape(x, [rows, x.size // rows]) for x in call.operands)
+    key = b.select(b.is_nan(key), call.unspecified(key), key) if is_float(key.dtype) else key
+    results = _by_key(b, key, others, 1, not call.flag("descending"))
+    return call.with_workspace(*(b.reshape(x, call.out.shape) for x in results))
+
+
+@reads("chlo.top_k", "mhlo.topk", "@mhlo.topk", "@__gpu$TopK")
 def _top_k(call: Call) -> list[Variable]:
-    b, x, k = call.b, call.x, call.integer("k")
+    b, x, k = call.b, call.x, call.out.shape[-1]
+    require(call.integer("largest", 1), "it takes the smallest")
     if not call.out.size:
         return [call.filled(result, 0) for result in call.results]
     key = x = b.cast(x, INT32) if x.dtype == BOOL else x
@@ -33,5 +49,4 @@ def _top_k(call: Call) -> list[Variable]:
         x = b.select(b.is_nan(x), call.unspecified(x), x)
         is_minus_0 = b.logical_and(b.logical_not(x), b.less_than(call.signed_angle(x), call.filled(x, 0)))
         key = b.select(is_minus_0, call.filled(x, -float(finfo(x.dtype).smallest_subnormal)), x)
-    results = (b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1])
-    return [call.converted(result, wanted.dtype) for result, wanted in zip(results, call.results, strict=True)]
+    return call.with_workspace(b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1])

@@ -1,0 +1,96 @@
+"""XLA's calls to cuBLAS and cuBLASLt, as its gemm_rewriter.cc and thunk_emitter.cc define them."""
+
+import functools
+import math
+import re
+from typing import Any
+
+from cinn_like.ir import TensorType, Variable, require
+from cinn_like.ir.dtypes import FLOAT8S, finfo, is_complex
+from ._call import Call, reads
+from ._epilogues import activated, scaled, working_dtype
+
+_EPILOGUE = re.compile(r"DEFAULT|(?P<bias>BIAS)?_?(?P<activation>RELU|GELU)?(?P<aux>_AUX)?")
+
+
+@reads("@__cublas$gemm", "@__cublas$lt$matmul", "@__cublas$lt$matmul$f8")
+def _gemm(call: Call) -> list[Variable]:
+    """activation(alpha * x @ y + beta * c + bias), and then a workspace.
+
+    The operands are x and y; c unless beta is 0; for float8, the scales of x and y; the bias if the epilogue has one;
+    and the scale of a float8 result. The results may include what went into the activation, or the largest magnitude.
+    """
+    b, config, (x, y, *rest) = call.b, call.config["gemm_backend_config"], call.operands
+    epilogue = _EPILOGUE.fullmatch(config["epilogue"])
+    require(epilogue, f"it has the epilogue {config['epilogue']}")
+    assert epilogue is not None
+    total = _product(call, x, y, config)
+    rest = [call.converted(each, total.dtype) for each in rest]
+
+    def times_next_scale(value: Variable) -> Variable:
+        require(rest[0].size == 1, "it scales blocks")
+        return b.multiply(value, b.broadcast_in_dim(b.reshape(rest.pop(0), []), value.shape, []))
+
+    matrix = rest.pop(0) if config["beta"] else None
+    if x.dtype in FLOAT8S:
+        total = times_next_scale(times_next_scale(total))
+    total = scaled(call, total, config["alpha_real"], config["alpha_imag"])
+    if matrix is not None:
+        total = b.add(total, scaled(call, matrix, config["beta"]))
+    if epilogue["bias"]:
+        total = b.add(total, _spread_bias(call, rest.pop(0), x, config["dot_dimension_numbers"]))
+    further = [total] if epilogue["aux"] else []
+    total = activated(call, total, (epilogue["activation"] or "").lower())
+    if config["damax_output"]:
+        further.append(b.reduce_max(b.abs(total), range(total.rank)))
+    if call.out.dtype in FLOAT8S:
+        largest = float(finfo(call.out.dtype).max)
+        total = b.clamp(call.filled(total, -largest), times_next_scale(total), call.filled(total, largest))
+    require(not rest, "it has further operands")
+    return call.with_workspace(total, *further)
+
+
+def _axes(numbers: Any, name: str) -> list[int]:
+    return list(map(int, numbers[f"{name}_dimensions"]))
+
+
+def _product(call: Call, x: Variable, y: Variable, config: Any) -> Variable:
+    precisions = config["precision_config"]
+    require(precisions["algorithm"] == "ALG_UNSET", "it names an algorithm")
+    is_highest = set(precisions["operand_precision"]) == {"HIGHEST"}
+    axes = functools.partial(_axes, config["dot_dimension_numbers"])
+    contracting, batch = ([axes(f"{side}_{role}") for side in ("lhs", "rhs")] for role in ("contracting", "batch"))
+    return call.b.dot_general(
+        x, y, *contracting, *batch, working_dtype(x.dtype), "highest" if is_highest else "default"
+    )
+
+
+def _spread_bias(call: Call, bias: Variable, x: Variable, numbers: Any) -> Variable:
+    """cuBLASLt adds its bias along the matrix's rows or columns, whichever lie together in memory, in every batch."""
+    b, out = call.b, call.out
+    first_row, first_column = len(_axes(numbers, "lhs_batch")), x.rank - len(_axes(numbers, "lhs_contracting"))
+    is_row_major = _fastest_axis(call) >= first_column
+    axes = range(first_column, out.rank) if is_row_major else range(first_row, first_column)
+    shape = [out.shape[axis] for axis in axes]
+    # Where XLA has padded the matrices and not the bias, cuBLASLt reads on into other memory.
+    beyond = call.unspecified(TensorType(bias.dtype, (math.prod(shape),)))
+    used = b.slice(b.concat([b.reshape(bias, [bias.size]), beyond], 0), [0], [0], [beyond.size])
+    return b.broadcast_in_dim(b.reshape(used, shape), out.shape, axes)
+
+
+def _fastest_axis(call: Call) -> int:
+    """Of the first result. The importer gives the layouts in an attribute, where it has any."""
+    shape = call.op.attributes["xla_shape"].value if "xla_shape" in call.op.attributes else ""
+    layout = re.match(r"\(?\w+\[[\d,]*\]\{(\d+)", shape)
+    return int(layout[1]) if layout else call.out.rank - 1
+
+
+@reads("@__cublas$triangularSolve")
+def _triangular_solve(call: Call) -> list[Variable]:
+    (a, b), config = call.operands, call.config
+    require(not is_complex(a.dtype), "it is complex")
+    transposes = config["transpose_a"] != "NO_TRANSPOSE"
+    solution = call.b.triangular_solve(
+        a, b, config["left_side"], not config["lower"], transposes, config["unit_diagonal"]
+    )
+    return call.with_workspace(solution)
