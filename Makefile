@@ -4,6 +4,8 @@ VENV ?= .venv
 ARGS ?=
 # The extra that brings the CUDA plugin: cuda12 or cuda13.
 CUDA ?= cuda12
+# Where `make gpu` writes its report.
+REPORT ?= reports/gpu-$(shell date +%Y%m%d-%H%M%S)
 
 HAS_NVIDIA_DRIVER := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 EXTRAS ?= dev$(if $(HAS_NVIDIA_DRIVER),$(comma)$(CUDA))
@@ -12,7 +14,7 @@ comma := ,
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: run test gpu offline lint install clean
+.PHONY: run test gpu hlo offline lint install clean
 
 run: install
 	$(BIN)/python -m op_tests.test_reduce $(ARGS)
@@ -22,9 +24,13 @@ test: install
 	$(BIN)/python -m op_tests $(ARGS)
 
 gpu:
-	@test -n "$(HAS_NVIDIA_DRIVER)" || { echo "nvidia-smi finds no GPU. 'make offline' needs none." >&2; exit 2; }
+	@test -n "$(HAS_NVIDIA_DRIVER)" || { echo "nvidia-smi finds no GPU. 'make hlo' needs none." >&2; exit 2; }
 	$(MAKE) install EXTRAS=dev,$(CUDA)
-	$(BIN)/python -m op_tests --backend=cuda $(ARGS)
+	$(BIN)/python -m op_tests --backend=cuda --report=$(REPORT) $(ARGS)
+
+hlo:
+	$(MAKE) install EXTRAS=dev,offline
+	$(BIN)/python -m op_tests --backend=cuda-hlo $(ARGS)
 
 offline:
 	$(MAKE) install EXTRAS=dev,offline

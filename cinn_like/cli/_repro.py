@@ -54,9 +54,15 @@ def run(options: argparse.Namespace) -> int:
     if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and is_graph:
         notes.append(locate(job, result.verdict, examine))
     story = "\n\n".join([_failure(record, made, result, runner), *notes])
-    _write(path, reproducer(job, runner.worker, timeout, story).script)
+    written = reproducer(job, result, runner.worker, timeout, story)
+    _write(path, written.script)
 
     outcome, output = run_script(path, timeout)
+    if outcome is ScriptOutcome.BROKEN and written.needs_gpu:
+        print(
+            printable(f"{story}\n\nwrote {path}, which needs a GPU and has not run:\n{textwrap.indent(output, '  ')}")
+        )
+        return 0
     print(printable(f"{story}\n\nwrote {path}, which {outcome.value} here:\n{textwrap.indent(output, '  ')}"))
     return BAD_INPUT if outcome is ScriptOutcome.BROKEN else 0
 

@@ -11,13 +11,14 @@ from cinn_like.checking import generate_feeds
 from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
+from cinn_like.reference import GPUS
 from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
 
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
 MAX_ELEMENTS = 2**24
 
 #: The specification lets a product of 16-bit floats add up in 16 bits. XLA's own backends do it in float32.
-_WIDE_SUMS = ("cpu", "cuda", "gpu", "rocm", "tpu")
+_WIDE_SUMS = ("cpu", *GPUS, "tpu")
 
 _READING_SECONDS = 300
 

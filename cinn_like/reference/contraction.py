@@ -11,6 +11,7 @@ from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
 from ._arithmetic import convert
 from ._bounded import Bounded, around, moved
+from ._gpu import GPUS, may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
 from ._windows import cells_of
@@ -32,6 +33,11 @@ def loosened(x: Bounded, error: float) -> Bounded:
 def _as_multiplied(ctx: Context, x: Bounded, precision: str) -> Bounded:
     """An operand in the result's dtype, which holds it exactly, with what a lower precision may take from it."""
     return loosened(convert(x, ctx.out.dtype), operand_error(x.dtype, precision, ctx.platform))
+
+
+def _accumulation(ctx: Context) -> dict[str, bool]:
+    """On a GPU, XLA multiplies in 16 bits in a small product, and cuBLASLt may split a long sum into 16-bit parts."""
+    return dict(widened=ctx.wide_sums, rounds_parts=ctx.platform in GPUS)
 
 
 @reference("dot_general", context=True)
@@ -59,7 +65,7 @@ def _dot_general(
     steps = [[(a, 1), (b, 1)] for a, b in zip(x_contracting, y_contracting, strict=True)]
     count = math.prod(x.shape[axis] for axis in x_contracting)
     operands = (_as_multiplied(ctx, each, precision) for each in (x, y))
-    return summed(add_up, *operands, count=count, steps=steps, widened=ctx.wide_sums)
+    return summed(add_up, *operands, count=count, steps=steps, **_accumulation(ctx))
 
 
 @reference("convolution", context=True)
@@ -91,5 +97,7 @@ def _convolution(
 
     steps: list[Step] = [[(1, 1), (1, 1)], *([(2 + a, each.dilation), (2 + a, 1)] for a, each in enumerate(windows))]
     unusable = is_unusable(w).sum(tuple(range(1, w.rank))).reshape(-1, *[1] * len(windows))
-    result = convolved(add_up, x, w, terms, steps, unusable, widened=ctx.wide_sums)
+    result = convolved(add_up, x, w, terms, steps, unusable, **_accumulation(ctx))
+    if may_transform(ctx.platform, w.shape[2:], attrs["strides"], attrs["x_dilations"], attrs["w_dilations"]):
+        result = transformed(result, add_up, x, w)
     return moved(lambda a: a.transpose(np.argsort(layouts.result)), result)

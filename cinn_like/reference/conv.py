@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import Array
+from cinn_like.ops import Context
 from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
 from ._bounded import Bounded, moved
+from ._gpu import may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
 
@@ -65,14 +67,14 @@ def convolved(
     count: int,
     steps: list[Step],
     unusable: Array,
-    widened: bool = True,
+    **accumulation: bool,
 ) -> Bounded:
     """`kernel` convolved with `base`. `unusable` counts the kernel elements of each result that are not finite.
 
     A backend may multiply the zeros around and between the cells of `base`, or skip them. That shows where
     they meet a factor that is not finite.
     """
-    result = summed(add_up, base, kernel, count=count, steps=steps, widened=widened)
+    result = summed(add_up, base, kernel, count=count, steps=steps, **accumulation)
     if not unusable.any():
         return result
     return result.leaving_out(add_up(np.ones(base.shape), is_unusable(kernel).astype(float)) < unusable)
@@ -82,40 +84,46 @@ def is_unusable(x: Bounded) -> Array:
     return np.asarray(~np.isfinite(x.wide) | x.poison)
 
 
-def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
+def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded, platform: str) -> Bounded:
     unrolled = _Unrolled(conv)
     spatial = list(zip((2, 3), conv.strides, conv.dilations, strict=True))
     steps: list[Step]
+    add_up: Callable[[Array, Array], Array]
     if conv_type == "forward":
+        add_up, base, kernel, count = unrolled.forward, x, w, math.prod(conv.filter[1:])
         unusable = is_unusable(w).sum((1, 2, 3)).reshape(-1, 1, 1)
         steps = [[(1, 1), (1, 1)], *([(axis, dilation), (axis, 1)] for axis, _, dilation in spatial)]
-        return convolved(unrolled.forward, x, w, math.prod(conv.filter[1:]), steps, unusable)
-    if conv_type == "backward_filter":
+    elif conv_type == "backward_filter":
+        add_up, base, kernel, count = unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions
         unusable = is_unusable(w).sum((0, 2, 3)).reshape(-1, 1, 1, 1)
         steps = [[(0, 1), (0, 1)], *([(axis, stride), (axis, 1)] for axis, stride, _ in spatial)]
-        return convolved(unrolled.backward_filter, x, w, unrolled.batch * unrolled.positions, steps, unusable)
-    unusable = is_unusable(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:]).sum((1, 3, 4)).reshape(-1, 1, 1)
-    steps = [[(1, 1), (0, 1)], *([(axis, -dilation), (axis, stride)] for axis, stride, dilation in spatial)]
-    return convolved(unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps, steps, unusable)
+    else:
+        add_up, base, kernel, count = unrolled.backward_data, w, x, unrolled.outputs * unrolled.taps
+        by_group = is_unusable(x).reshape(conv.groups, unrolled.outputs, *conv.filter[1:])
+        unusable = by_group.sum((1, 3, 4)).reshape(-1, 1, 1)
+        steps = [[(1, 1), (0, 1)], *([(axis, -dilation), (axis, stride)] for axis, stride, dilation in spatial)]
+    direct = convolved(add_up, base, kernel, count, steps, unusable)
+    is_direct = not may_transform(platform, conv.filter[2:], conv.strides, conv.dilations)
+    return direct if is_direct else transformed(direct, add_up, base, kernel)
 
 
-def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
+def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded, platform: str) -> Bounded:
     if conv.data_format != "NHWC":
-        return _convolve_nchw(conv, conv_type, x, w)
+        return _convolve_nchw(conv, conv_type, x, w, platform)
     x, w = (moved(lambda a: np.moveaxis(a, 3, 1), operand) for operand in (x, w))
-    return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w))
+    return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w, platform))
 
 
-@reference("conv2d")
-def _conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
-    return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w)
+@reference("conv2d", context=True)
+def _conv2d(ctx: Context, x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
+    return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w, ctx.platform)
 
 
-@reference("depthwise_conv2d")
-def _depthwise_conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
-    return _conv2d(x, w, depthwise=True, **attrs)
+@reference("depthwise_conv2d", context=True)
+def _depthwise_conv2d(ctx: Context, x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
+    return _conv2d(ctx, x, w, depthwise=True, **attrs)
 
 
-@reference("conv")
-def _conv(x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
-    return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w)
+@reference("conv", context=True)
+def _conv(ctx: Context, x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
+    return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w, ctx.platform)

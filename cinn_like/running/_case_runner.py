@@ -10,6 +10,7 @@ from pathlib import Path
 from cinn_like.backends import Backend, Environment
 from cinn_like.checking import FAILING, Result, Verdict, own_fault
 from cinn_like.ir import FatalError, Job
+from cinn_like.reference import GPUS
 from cinn_like.report import Record, writing_to
 from cinn_like.xla import Controls, worker_for
 from ._faults_file import load_faults
@@ -99,7 +100,9 @@ class CaseRunner:
             return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
         dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, _file_name(task.id)))
         result = task.examine(job, self, Controls(dump=dump))
-        if result.verdict == Verdict.PASS and task.is_authored and result.left_out_share > 0.5:
+        # A GPU may spread a NaN over a whole image, which is no fault of whoever wrote the case.
+        must_judge_most = task.is_authored and self.environment.platform not in GPUS
+        if result.verdict == Verdict.PASS and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
         if result.verdict == Verdict.PASS and result.left_out and not result.judged:

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import expectation_of, plan_reseeding, wrong_elements
+from cinn_like.checking import FAILING, Result, Verdict, expectation_of, plan_reseeding, wrong_elements
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
-from cinn_like.xla import STANDALONE, BackendError, BackendWorker
+from cinn_like.xla import STANDALONE, BackendError, BackendWorker, typed
 from ._expectations import demands
 
 #: Added to a run's timeout, for lowering and for a script's importing jax and opening its backend.
@@ -38,15 +38,19 @@ class ScriptOutcome(enum.Enum):
 class Reproducer:
     script: str
     stablehlo: str
+    #: Whether it runs the program on a GPU, although the backend only judged its HLO.
+    needs_gpu: bool
 
 
-def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> Reproducer:
-    """The script for `worker`'s backend and XLA options. `story` heads it, as a comment.
+def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, story: str) -> Reproducer:
+    """The script for `worker`'s backend and XLA options, which gave `result`. `story` heads it, as a comment.
 
     It fails wherever `judge` would, and allows the backend `timeout` seconds. `Error` if JAX cannot lower the job.
     """
     environment = worker.ready()
     module, options = _compiler_input(job, worker)
+    # A fault that stops the compiler shows with no GPU.
+    needs_gpu = environment.judges_hlo and (result.verdict == Verdict.WRONG or result.verdict not in FAILING)
     arrays = _Arrays()
     parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
@@ -54,17 +58,17 @@ def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> R
         story=story,
         program=str(job) if job.module is None else "",
         platform=environment.platform,
-        options=options,
-        target=environment.target,
+        options=options | typed(result.xla_options),
+        target=None if needs_gpu else environment.target,
         variables=dict(environment.variables),
         timeout=min(timeout, 1e6),
         module=module,
         ready=_READY,
         packed=arrays.packed,
     )
-    if job.kernels is not None and environment.platform == "cuda":
+    if job.kernels is not None and environment.platform == "cuda" and not result.xla_options:
         fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
-    if environment.runs:
+    if environment.runs or needs_gpu:
         expected = zip(job.result_names, expectation_of(job, environment.platform).results, strict=True)
         fields |= dict(
             arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
@@ -72,7 +76,7 @@ def reproducer(job: Job, worker: BackendWorker, timeout: float, story: str) -> R
             checker=_source_of(wrong_elements),
             random=_random_fields(job, worker, arrays),
         )
-    return Reproducer(_render(fields), module)
+    return Reproducer(_render(fields), module, needs_gpu)
 
 
 def run_script(script: Path, timeout: float) -> tuple[ScriptOutcome, str]:

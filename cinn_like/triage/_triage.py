@@ -162,19 +162,24 @@ class _Triage:
         """The finding with its script, if it fails in a new process."""
         story = "\n".join([f"{finding.result.verdict} on {finding.where}", finding.result.message, *finding.notes])
         try:
-            script = reproducer(finding.job, self._runner.worker, self._timeout, story).script
+            made = reproducer(finding.job, finding.result, self._runner.worker, self._timeout, story)
         except FatalError:
             raise
         except Error as obstacle:
             lack = f"There is no script. {obstacle}"
         else:
             with tempfile.TemporaryDirectory() as folder:
-                Path(folder, "repro.py").write_text(script, encoding="utf-8")
+                Path(folder, "repro.py").write_text(made.script, encoding="utf-8")
                 outcome, output = run_script(Path(folder, "repro.py"), self._timeout)
             if outcome is ScriptOutcome.FAILS:
-                return dataclasses.replace(finding, script=script)
+                return dataclasses.replace(finding, script=made.script)
             lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
-            if outcome is ScriptOutcome.BROKEN:
+            if outcome is ScriptOutcome.BROKEN and made.needs_gpu:
+                finding, lack = (
+                    dataclasses.replace(finding, script=made.script),
+                    "The script needs a GPU, and has not run.",
+                )
+            elif outcome is ScriptOutcome.BROKEN:
                 lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
         self._runner.worker.stop()
         is_flaky = is_right(self.examine(finding.job))

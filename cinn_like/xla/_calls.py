@@ -6,6 +6,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cinn_like.backends import Backend, Environment
 from cinn_like.ir import Job
@@ -20,6 +21,11 @@ STANDALONE = "cinn_like.xla._device:standalone"
 
 #: A function of a module's text or bytes.
 READ = "cinn_like.xla.reading:read"
+
+
+def typed(options: Mapping[str, str]) -> dict[str, Any]:
+    """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
+    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
 
 
 @dataclass(frozen=True)

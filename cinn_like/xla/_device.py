@@ -19,7 +19,7 @@ from cinn_like.backends import Backend, Compiler, Environment, is_jax_variable, 
 from cinn_like.ir import Error, FatalError, Job, require
 from cinn_like.ir.dtypes import DTYPES
 from cinn_like.ir.stablehlo import element_type
-from ._calls import Controls, Execution
+from ._calls import Controls, Execution, typed
 from ._contents import contents_of
 from ._errors import BackendError, OwnFault, Stage, Unsupported
 from ._lowering import as_function
@@ -76,7 +76,7 @@ def _try_the_compiler() -> None:
     for complaint, options in trials.items():
         try:
             lowered = _compiler.trace(lambda x: [x if its_name in _backend.lacks_ops else op(x)], arguments).lower()
-            _compiler.run(_compiler.compile(lowered, _typed(options)), arguments)
+            _compiler.run(_compiler.compile(lowered, typed(options)), arguments)
         except Exception as cause:
             raise Error(f"{complaint}: {cause}") from None
 
@@ -87,7 +87,7 @@ def execute(job: Job, controls: Controls) -> Execution:
     announce(found := contents_of(unit.module()))
     _require_support(found)
     started = time.perf_counter()
-    options = _typed({**dict(_backend.options), **controls.options})
+    options = typed({**dict(_backend.options), **controls.options})
     with stage(Stage.COMPILING):
         compiled = unit.compile(options) if controls.dump is None else _compile_and_dump(unit, options, controls.dump)
         optimized_hlo = None if job.kernels is None else unit.optimized_hlo(compiled)
@@ -127,17 +127,12 @@ def standalone(job: Job) -> tuple[str, dict[str, Any]]:
     The module takes `job.parameters`, and then the cotangents in order of position.
     """
     if job.module is not None:
-        return job.module.text, _typed(dict(_backend.options))
+        return job.module.text, typed(dict(_backend.options))
     with _lowering():
         traced = _traced(lambda: jax.jit(as_function(job), keep_unused=True).trace(*_arguments(job)))
         platform = _environment.compiles_for
         module = traced.lower(lowering_platforms=None if platform is None else (platform,)).as_text()
-    return module, _typed(dict(_backend.options))
-
-
-def _typed(options: Mapping[str, str]) -> dict[str, Any]:
-    """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
-    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
+    return module, typed(dict(_backend.options))
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:

@@ -78,8 +78,8 @@ def test_offline_compiles_and_never_passes(program_of):
 @offline
 @pytest.mark.parametrize(("major", "target"), [(None, "sm_90"), (8, "sm_80")])
 def test_offline_dumps_ptx_for_the_card_described(python, tmp_path, major, target):
-    h100 = (importlib.resources.files("cinn_like.backends") / "h100.txtpb").read_text()
-    (tmp_path / "card").write_text(h100.replace("major: 9\n  }", f"major: {major}\n  }}"))
+    h100 = (importlib.resources.files("cinn_like.backends") / "gpus/h100.txtpb").read_text()
+    (tmp_path / "card").write_text(re.sub(r"major: 9\s+feature_extension: \w+", f"major: {major}", h100))
     card = [f"--gpu-target={tmp_path / 'card'}"] if major else []
     done = python(*FAMILY, f"--case={CASE}", "--backend=cuda-offline", f"--dump={tmp_path}", *card)
     assert "1 compiled" in done.stdout, done.stderr

@@ -44,7 +44,7 @@ if "cinn_like.xla._serve" in sys.orig_argv:
 
 
 def script_of(job, timeout=60, story="a story", **backend):
-    return reproducer(job, worker_for(Backend(None, **backend)), timeout, story).script
+    return reproducer(job, Result(Verdict.WRONG), worker_for(Backend(None, **backend)), timeout, story).script
 
 
 def complaints(script):

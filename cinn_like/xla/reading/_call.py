@@ -67,7 +67,7 @@ class Call:
     @functools.cached_property
     def config(self) -> Any:
         """The backend config of a call that XLA has made to a library."""
-        return json.loads(self.op.attributes["backend_config"].value)
+        return json.loads(ir.StringAttr(self.op.attributes["backend_config"]).value)
 
     def number(self, position: int) -> Any:
         """The one value of an operand, as a Python number. None unless it is a constant."""

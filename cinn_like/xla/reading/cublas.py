@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from cinn_like.ir import TensorType, Variable, require
+from cinn_like.ir import Error, TensorType, Variable, require
 from cinn_like.ir.dtypes import FLOAT8S, finfo, is_complex
 from ._call import Call, reads
 from ._epilogues import activated, scaled, working_dtype
@@ -21,9 +21,8 @@ def _gemm(call: Call) -> list[Variable]:
     and the scale of a float8 result. The results may include what went into the activation, or the largest magnitude.
     """
     b, config, (x, y, *rest) = call.b, call.config["gemm_backend_config"], call.operands
-    epilogue = _EPILOGUE.fullmatch(config["epilogue"])
-    require(epilogue, f"it has the epilogue {config['epilogue']}")
-    assert epilogue is not None
+    if (epilogue := _EPILOGUE.fullmatch(config["epilogue"])) is None:
+        raise Error(f"it has the epilogue {config['epilogue']}")
     total = _product(call, x, y, config)
     rest = [call.converted(each, total.dtype) for each in rest]
 
@@ -59,9 +58,15 @@ def _product(call: Call, x: Variable, y: Variable, config: Any) -> Variable:
     require(precisions["algorithm"] == "ALG_UNSET", "it names an algorithm")
     is_highest = set(precisions["operand_precision"]) == {"HIGHEST"}
     axes = functools.partial(_axes, config["dot_dimension_numbers"])
-    contracting, batch = ([axes(f"{side}_{role}") for side in ("lhs", "rhs")] for role in ("contracting", "batch"))
     return call.b.dot_general(
-        x, y, *contracting, *batch, working_dtype(x.dtype), "highest" if is_highest else "default"
+        x,
+        y,
+        axes("lhs_contracting"),
+        axes("rhs_contracting"),
+        axes("lhs_batch"),
+        axes("rhs_batch"),
+        working_dtype(x.dtype),
+        "highest" if is_highest else "default",
     )
 
 
@@ -80,8 +85,8 @@ def _spread_bias(call: Call, bias: Variable, x: Variable, numbers: Any) -> Varia
 
 def _fastest_axis(call: Call) -> int:
     """Of the first result. The importer gives the layouts in an attribute, where it has any."""
-    shape = call.op.attributes["xla_shape"].value if "xla_shape" in call.op.attributes else ""
-    layout = re.match(r"\(?\w+\[[\d,]*\]\{(\d+)", shape)
+    shape = str(call.op.attributes["xla_shape"]) if "xla_shape" in call.op.attributes else ""
+    layout = re.search(r"\w+\[[\d,]*\]\{(\d+)", shape)
     return int(layout[1]) if layout else call.out.rank - 1
 
 

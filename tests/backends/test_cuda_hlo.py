@@ -1,0 +1,96 @@
+"""The backend that judges the GPU compiler's optimized HLO, from the outside."""
+
+import importlib.util
+import json
+import shutil
+
+import jax.numpy as jnp
+import jaxlib
+import numpy as np
+import pytest
+
+import cinn_like as cl
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("jax_cuda12_plugin"), reason="needs the extra `offline`")
+unscaled_bias = pytest.mark.skipif(jaxlib.__version__ != "0.10.2", reason="needs a fault of jaxlib 0.10.2")
+
+SUITE = ["-m", "op_tests.test_epilogues", "--backend=cuda-hlo"]
+RIGHT, SCALED = (f"TestEpiloguesAttr.*f32_64x48__f32_48x32__then_{steps}" for steps in ("bias_relu", "bias_quarter"))
+NO_KERNEL = "no kernel ran"
+
+RNG = np.random.default_rng(0)
+LAYER = [RNG.normal(size=shape).astype("float32") for shape in [(64, 48), (48, 32), (32,)]]
+
+
+def test_a_program_passes_with_its_gradients_and_an_unused_input(program_of):
+    x = np.ones((4, 4), "float32")
+    result = cl.check(program_of(lambda b, x, y: b.matmul(b.exp(y), y), x=x, y=x), backend="cuda-hlo", grad=True)
+    assert (result.verdict, result.judged) == ("pass", 32)
+    assert NO_KERNEL in result.message.lower()
+
+
+def test_nothing_is_run(program_of):
+    with pytest.raises(cl.Error, match="runs nothing"):
+        cl.run(program_of(lambda b, x: b.exp(x), x=LAYER[2]), dict(x=LAYER[2]), backend="cuda-hlo")
+
+
+def test_a_function_with_calls_to_cusolver_passes():
+    matrix = LAYER[1][:4, :4] + 4 * np.eye(4, dtype="float32")
+    result = cl.check_jax(lambda a, unused: jnp.linalg.solve(a, a[0]), matrix, matrix, backend="cuda-hlo")
+    assert result.verdict == "pass" and NO_KERNEL in result.message.lower()
+
+
+def test_a_library_call_that_is_not_understood_is_named(program_of):
+    result = cl.check(program_of(lambda b, x: list(b.lstsq(x, x)), x=LAYER[1][:3, :3]), backend="cuda-hlo")
+    assert result.verdict == "unsupported" and "cusolver_gesvdj_ffi" in result.message
+
+
+def test_every_output_says_that_no_kernel_ran_and_both_paths_are_dumped(python, tmp_path):
+    done = python(*SUITE, f"--case={RIGHT}", f"--report={tmp_path}", f"--dump={tmp_path}")
+    assert "1 pass" in done.stdout
+    page, notes = (tmp_path / "report.html").read_text(), json.loads((tmp_path / "run.json").read_text())["notes"]
+    summary = python("-m", "cinn_like.cli", "report", tmp_path).stdout
+    assert all(NO_KERNEL in text.lower() for text in (done.stdout, page, notes[0], summary))
+    (folder,) = tmp_path.glob(RIGHT)
+    assert "__triton" in (folder / "optimized.hlo").read_text()
+    assert "BIAS_RELU" in (folder / "library/optimized.hlo").read_text()
+
+
+@unscaled_bias
+def test_a_fault_of_the_library_path_is_cut_down_with_its_pass_and_a_script_for_a_gpu():
+    result = cl.check_jax(
+        lambda x, w, b: jnp.tanh(0.25 * (jnp.dot(x, w, precision="highest") + b)), *LAYER, backend="cuda-hlo"
+    )
+    assert (result.verdict, result.guilty_pass) == ("wrong", "cublas-gemm-rewriter")
+    assert "tanh" not in [node.op for node in result.shrunk.nodes]
+    assert "XLA_OPTIONS = {'xla_gpu_enable_triton_gemm': False}" in result.script
+    assert "def expected" in result.script and "topologies" not in result.script
+
+
+@unscaled_bias
+def test_whoever_chooses_a_path_gets_that_one_alone(python):
+    for choice, verdict in [("true", "1 pass"), ("false", "1 wrong")]:
+        done = python(
+            *SUITE, f"--case={SCALED}", "--no-known-faults", f"--xla-option=xla_gpu_enable_triton_gemm={choice}"
+        )
+        assert verdict in done.stdout
+
+
+@unscaled_bias
+@pytest.mark.skipif(shutil.which("nvidia-smi"), reason="there may be a GPU")
+def test_repro_says_that_its_script_has_not_run(python, tmp_path):
+    assert "1 known" in python(*SUITE, f"--case={SCALED}", f"--report={tmp_path}").stdout
+    done = python("-m", "cinn_like.cli", "repro", tmp_path, SCALED, f"--output={tmp_path / 'repro.py'}")
+    assert done.returncode == 0 and "needs a GPU and has not run" in done.stdout
+
+
+@pytest.mark.parametrize(("gpu", "target"), dict(t4="sm_75", a100="sm_80", h100="sm_90a", b200="sm_100a").items())
+def test_a_gpu_is_chosen_by_name(python, tmp_path, gpu, target):
+    done = python(*SUITE, "--case=TestEpiloguesAttr.*48x32__then_swish", f"--gpu-target={gpu}", f"--dump={tmp_path}")
+    assert "1 pass" in done.stdout
+    assert f".target {target}\n" in min(tmp_path.glob("*/*.ptx")).read_text()
+
+
+def test_an_unknown_gpu_is_one_error(python):
+    done = python(*SUITE, "--gpu-target=h1000")
+    assert done.returncode == 2 and "h1000 is no file, and none of t4, a100, h100, b200" in done.stderr

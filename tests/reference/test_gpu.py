@@ -1,0 +1,110 @@
+"""What a GPU may legally do is allowed there, and only there. The algorithms are modelled in NumPy."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cinn_like.checking import judge_outputs
+from cinn_like.ir import Job
+from cinn_like.ir.dtypes import BFLOAT16
+
+RNG = np.random.default_rng(0)
+
+# Winograd's F(4, 3), at the points 0, 1, -1, 2, -2 and infinity.
+POINTS = np.array([0, 1, -1, 2, -2], float)
+
+
+def vandermonde(columns):
+    return np.vstack([np.vander(POINTS, columns, increasing=True), np.eye(columns)[-1]])
+
+
+OUT, FILTER, IMAGE = (m.astype("float32") for m in (vandermonde(4).T, vandermonde(3), np.linalg.inv(vandermonde(6)).T))
+
+
+def by_winograd(x, w):
+    tiles = sliding_window_view(x, (6, 6), (2, 3))[:, :, ::4, ::4]
+    products = np.einsum("nchwij,ocij->nohwij", IMAGE @ tiles @ IMAGE.T, FILTER @ w @ FILTER.T)
+    blocks = (OUT @ products @ OUT.T).swapaxes(3, 4)
+    return blocks.reshape(*blocks.shape[:2], x.shape[2] - 2, x.shape[3] - 2)
+
+
+def by_fft(x, w):
+    size = x.shape[2:]
+    spectrum = np.einsum("nchw,ochw->nohw", scipy.fft.rfft2(x), scipy.fft.rfft2(w, size).conj())
+    return scipy.fft.irfft2(spectrum, size)[:, :, :-2, :-2]
+
+
+def directly(x, w):
+    return np.einsum("nchwij,ocij->nohw", sliding_window_view(x.astype(float), (3, 3), (2, 3)), w).astype("float32")
+
+
+def image(kind):
+    x = RNG.normal(size=(3, 2, 66, 34)).astype("float32")
+    if kind == "spike":
+        x[0, 1, 30, 9] = 1e6
+    if kind == "nan":
+        x[0, 1, 30, 9] = np.nan
+    return x
+
+
+def verdict(job, got, platform):
+    return judge_outputs(job, [got], platform).verdict
+
+
+@pytest.fixture(params=["conv2d", "convolution"])
+def convolving(request, program_of):
+    def job(x, w, **attrs):
+        return Job(program_of(lambda b, x, w: getattr(b, request.param)(x, w, **attrs), x=x, w=w), dict(x=x, w=w))
+
+    return job
+
+
+@pytest.mark.parametrize("kind", ["plain", "spike", "nan"])
+@pytest.mark.parametrize("algorithm", [by_winograd, by_fft])
+def test_a_transform_passes_on_a_gpu(convolving, algorithm, kind):
+    x, w = image(kind), RNG.normal(size=(4, 2, 3, 3)).astype("float32")
+    job, got = convolving(x, w), algorithm(x, w)
+    assert verdict(job, got, "cuda") == "pass"
+    assert kind == "plain" or verdict(job, got, "cpu") == "wrong"
+
+
+def test_a_gpu_may_not_cut_to_tf32_nor_lose_a_nan_nor_spread_it_to_another_image(convolving):
+    x, w = image("nan"), RNG.normal(size=(4, 2, 3, 3)).astype("float32")
+    job, right = convolving(x, w), directly(x, w)
+    spread = right.copy()
+    spread[1, 0, 0, 0] = np.nan
+    assert verdict(job, right, "cuda") == "pass"
+    for got in (directly(x.astype("float16"), w), np.nan_to_num(right), spread):
+        assert verdict(job, got, "cuda") == "wrong"
+
+
+def test_a_strided_convolution_has_no_transform(convolving):
+    x, w = image("nan"), RNG.normal(size=(4, 2, 3, 3)).astype("float32")
+    assert verdict(convolving(x, w, strides=[2, 2]), by_fft(x, w)[:, :, ::2, ::2], "cuda") == "wrong"
+
+
+def in_parts(x, y):
+    parts = [a.astype("float32") @ b.astype("float32") for a, b in zip(np.split(x, 4, 1), np.split(y, 4), strict=True)]
+    return sum(part.astype(x.dtype) for part in parts)
+
+
+def term_by_term(x, y):
+    return (x[:, :, None] * y).astype("float32").sum(1).astype(x.dtype)
+
+
+def in_16_bits(x, y):
+    return np.add.accumulate(x[:, :, None] * y, 1)[:, -1]
+
+
+@pytest.mark.parametrize("dtype", ["float16", BFLOAT16])
+def test_a_gpu_may_round_parts_of_a_sum_only_where_the_result_has_16_bits(program_of, dtype):
+    feeds = dict(x=RNG.normal(size=(64, 1024)).astype(dtype), y=RNG.normal(size=(1024, 64)).astype(dtype))
+    narrow = Job(program_of(lambda b, x, y: b.dot_general(x, y, [1], [0]), **feeds), feeds, wide_sums=True)
+    asks_for_float32 = dataclasses.replace(narrow, program=program_of(lambda b, x, y: b.matmul(x, y), **feeds))
+    for got in (in_parts(**feeds), term_by_term(**feeds)):
+        assert verdict(narrow, got, "cuda") == "pass"
+        assert verdict(narrow, got, "cpu") == verdict(asks_for_float32, got, "cuda") == "wrong"
+    assert verdict(narrow, in_16_bits(**feeds), "cuda") == "wrong"
