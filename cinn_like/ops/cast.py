@@ -79,6 +79,7 @@ class CastOps(Builder):
             "x", "a wider dtype is made of several elements", lambda node: node.outputs[0].rank < node.inputs[0].rank
         ),
         reads_bits=True,
+        never_rounds=True,
     )
     def bitcast_convert(self, x: Variable, dtype: DTypeLike) -> TensorType:
         """The bytes of x, little-endian, read as `dtype`.

@@ -92,6 +92,20 @@ def test_a_bias_runs_along_the_axis_that_is_fastest_in_memory():
     assert_close(gemm(["f32[4,4]{0,1}"], x, y, bias, epilogue="BIAS")[0], x @ y + bias[:, None])
 
 
+def test_an_operand_without_a_batch_serves_every_batch():
+    x, y, bias = normal(4, 3), normal(2, 3, 5), normal(5)
+    axes = dict(lhs_contracting=["1"], rhs_contracting=["1"], lhs_batch=[], rhs_batch=["0"])
+    numbers = {f"{name}_dimensions": each for name, each in axes.items()}
+    assert_close(gemm(["f32[2,4,5]"], x, y, bias, dot_dimension_numbers=numbers, epilogue="BIAS")[0], x @ y + bias)
+
+
+def test_a_reducer_that_rounds_to_bfloat16_and_back_is_a_sum():
+    reducer = """add {a = f32[] parameter(0)\nb = f32[] parameter(1)\ns = f32[] add(a, b)
+        n = bf16[] convert(s)\nROOT w = f32[] convert(n)}"""
+    body = "z = bf16[] constant(0)\ni = f32[] convert(z)\nROOT r = f32[] reduce(p0, i), dimensions={0}, to_apply=add"
+    assert evaluated(body, np.arange(5, dtype="float32"), before=reducer) == [10]
+
+
 def test_float8_is_scaled_on_the_way_in_and_saturates_on_the_way_out():
     x, y = (np.array(rows, float8_e4m3fn) for rows in ([[1, 2]], [[4, -64], [2, 0]]))
     scales = [np.float32(scale) for scale in (0.5, 4, 8)]

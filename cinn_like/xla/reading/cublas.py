@@ -1,8 +1,8 @@
 """XLA's calls to cuBLAS and cuBLASLt, as its gemm_rewriter.cc and thunk_emitter.cc define them."""
 
-import functools
 import math
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.ir import Error, TensorType, Variable, require
@@ -20,10 +20,11 @@ def _gemm(call: Call) -> list[Variable]:
     The operands are x and y; c unless beta is 0; for float8, the scales of x and y; the bias if the epilogue has one;
     and the scale of a float8 result. The results may include what went into the activation, or the largest magnitude.
     """
-    b, config, (x, y, *rest) = call.b, call.config["gemm_backend_config"], call.operands
+    b, config, rest = call.b, call.config["gemm_backend_config"], call.operands[2:]
     if (epilogue := _EPILOGUE.fullmatch(config["epilogue"])) is None:
         raise Error(f"it has the epilogue {config['epilogue']}")
-    total = _product(call, x, y, config)
+    left, right = _matrices(call, config)
+    total = _product(call, left, right, config["precision_config"])
     rest = [call.converted(each, total.dtype) for each in rest]
 
     def times_next_scale(value: Variable) -> Variable:
@@ -31,13 +32,13 @@ def _gemm(call: Call) -> list[Variable]:
         return b.multiply(value, b.broadcast_in_dim(b.reshape(rest.pop(0), []), value.shape, []))
 
     matrix = rest.pop(0) if config["beta"] else None
-    if x.dtype in FLOAT8S:
+    if call.x.dtype in FLOAT8S:
         total = times_next_scale(times_next_scale(total))
     total = scaled(call, total, config["alpha_real"], config["alpha_imag"])
     if matrix is not None:
         total = b.add(total, scaled(call, matrix, config["beta"]))
     if epilogue["bias"]:
-        total = b.add(total, _spread_bias(call, rest.pop(0), x, config["dot_dimension_numbers"]))
+        total = b.add(total, _spread_bias(call, rest.pop(0), left))
     further = [total] if epilogue["aux"] else []
     total = activated(call, total, (epilogue["activation"] or "").lower())
     if config["damax_output"]:
@@ -49,31 +50,45 @@ def _gemm(call: Call) -> list[Variable]:
     return call.with_workspace(total, *further)
 
 
-def _axes(numbers: Any, name: str) -> list[int]:
-    return list(map(int, numbers[f"{name}_dimensions"]))
+@dataclass(frozen=True)
+class _Matrices:
+    """An operand of a product."""
+
+    x: Variable
+    batch: list[int]
+    contracting: list[int]
+
+    @property
+    def free_rank(self) -> int:
+        return self.x.rank - len(self.batch) - len(self.contracting)
 
 
-def _product(call: Call, x: Variable, y: Variable, config: Any) -> Variable:
-    precisions = config["precision_config"]
+def _matrices(call: Call, config: Any) -> list[_Matrices]:
+    numbers = config["dot_dimension_numbers"]
+    pair = [
+        _Matrices(x, *(list(map(int, numbers[f"{side}_{role}_dimensions"])) for role in ("batch", "contracting")))
+        for x, side in zip(call.operands[:2], ("lhs", "rhs"), strict=True)
+    ]
+    count = max(len(each.batch) for each in pair)
+
+    def for_each_batch(one: _Matrices) -> _Matrices:
+        x = call.b.broadcast_to(one.x, [*call.out.shape[:count], *one.x.shape])
+        return _Matrices(x, list(range(count)), [count + axis for axis in one.contracting])
+
+    return [each if len(each.batch) == count else for_each_batch(each) for each in pair]
+
+
+def _product(call: Call, left: _Matrices, right: _Matrices, precisions: Any) -> Variable:
     require(precisions["algorithm"] == "ALG_UNSET", "it names an algorithm")
-    is_highest = set(precisions["operand_precision"]) == {"HIGHEST"}
-    axes = functools.partial(_axes, config["dot_dimension_numbers"])
-    return call.b.dot_general(
-        x,
-        y,
-        axes("lhs_contracting"),
-        axes("rhs_contracting"),
-        axes("lhs_batch"),
-        axes("rhs_batch"),
-        working_dtype(x.dtype),
-        "highest" if is_highest else "default",
-    )
+    precision: Any = "highest" if set(precisions["operand_precision"]) == {"HIGHEST"} else "default"
+    axes = (left.contracting, right.contracting, left.batch, right.batch)
+    return call.b.dot_general(left.x, right.x, *axes, working_dtype(left.x.dtype), precision)
 
 
-def _spread_bias(call: Call, bias: Variable, x: Variable, numbers: Any) -> Variable:
+def _spread_bias(call: Call, bias: Variable, left: _Matrices) -> Variable:
     """cuBLASLt adds its bias along the matrix's rows or columns, whichever lie together in memory, in every batch."""
     b, out = call.b, call.out
-    first_row, first_column = len(_axes(numbers, "lhs_batch")), x.rank - len(_axes(numbers, "lhs_contracting"))
+    first_row, first_column = len(left.batch), len(left.batch) + left.free_rank
     is_row_major = _fastest_axis(call) >= first_column
     axes = range(first_column, out.rank) if is_row_major else range(first_row, first_column)
     shape = [out.shape[axis] for axis in axes]

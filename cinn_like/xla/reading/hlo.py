@@ -1,4 +1,4 @@
-"""What XLA's passes add to a module: fusions, copies, and reshapes that rely on a layout."""
+"""What XLA's passes add to a module: fusions, copies, tuples, and reshapes that rely on a layout."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ._scope import Value
 
 reads("mhlo.fusion")(lambda call: call.read_region(call.op.regions[0], call.scope, call.values))
 reads("mhlo.copy", "mhlo.add_dependency")(lambda call: call.values[0])
+reads("tuple")(lambda call: call.values)
 
 
 @reads("mhlo.bitcast")
