@@ -54,7 +54,7 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
             continue
         cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
         unexplained -= cases
-        if fault.depends_on:  # those that passed this time may not the next
+        if report.run["backend"] in fault.depends_on:  # those that passed this time may not the next
             cases |= {record.id for record in report.records if record.ok and fault.lists(record.id)}
         if cases:
             yield {**fault.as_written, "cases": lister.items(cases)}
@@ -70,7 +70,7 @@ def _write(path: Path, header: dict[str, Any], entries: Sequence[dict[str, Any]]
     import tomli_w  # late, since no other command needs it
 
     filled = ({key: value for key, value in entry.items() if value not in ("", [])} for entry in entries)
-    tables = [f"[[fault]]\n{tomli_w.dumps(entry, multiline_strings=True)}" for entry in filled]
+    tables = [tomli_w.dumps({"fault": [entry]}, multiline_strings=True) for entry in filled]
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write("\n".join([_PREAMBLE, tomli_w.dumps(header), *tables]))

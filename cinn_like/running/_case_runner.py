@@ -107,7 +107,7 @@ class CaseRunner:
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
         if result.verdict == Verdict.PASS and result.left_out and not result.judged:
             return dataclasses.replace(result, verdict=Verdict.SKIPPED, message="no element of the result is defined")
-        return reconcile(result, [fault for fault in self.faults if fault.lists(task.id)])
+        return reconcile(result, [fault for fault in self.faults if fault.lists(task.id)], self.environment.backend)
 
     def _explained(self, task: Task, job: Job, result: Result) -> Result:
         try:

@@ -23,7 +23,7 @@ _Choice = TypeVar("_Choice", bound=enum.StrEnum)
 
 _REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
 _LIMITS = ("symptom", "stage", "gradient", "max_ulps", "max_differing", "got", "expected", "message")
-_TEXTS = ("name", "jaxlib", "reason", "reproducer", "depends_on")
+_TEXTS = ("name", "jaxlib", "reason", "reproducer")
 
 
 def load_faults(path: str | Path | None = None) -> KnownFaults:
@@ -50,10 +50,10 @@ def load_faults(path: str | Path | None = None) -> KnownFaults:
 def _fault(number: int, entry: Any, version: int) -> Fault:
     require(isinstance(entry, dict), f"entry {number} must begin with [[fault]]")
     try:
-        _require_known_keys(entry, (*_REQUIRED, *_LIMITS, *_TEXTS, "finding"))
+        _require_known_keys(entry, (*_REQUIRED, *_LIMITS, *_TEXTS, "depends_on", "finding"))
         for key in _REQUIRED:
             require(entry.get(key), f"`{key}` is missing or empty")
-        name, jaxlib, reason, reproducer, depends_on = (_text(entry, key) for key in _TEXTS)
+        name, jaxlib, reason, reproducer = (_text(entry, key) for key in _TEXTS)
         cases = entry["cases"]
         require(isinstance(cases, list) and all(isinstance(c, str) for c in cases), "`cases` must be a list of strings")
         backends = _one_or_more(entry, "backend")
@@ -71,12 +71,22 @@ def _fault(number: int, entry: Any, version: int) -> Fault:
             reason,
             _limits(entry, version),
             reproducer,
-            depends_on,
+            _depends_on(entry, backends),
             [_signature(table, version) for table in tables],
             as_written=entry,
         )
     except (ValueError, re.error) as cause:
         raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
+
+
+def _depends_on(entry: dict[str, Any], backends: list[str]) -> dict[str, str]:
+    """A text holds for all of the entry's backends, and a table has one for each of some."""
+    given = entry.get("depends_on", "")
+    if not isinstance(given, dict):
+        given = dict.fromkeys(backends, _text(entry, "depends_on"))
+    for backend in given:
+        require(backend in backends, f"`depends_on` names {backend}, which is not among the entry's backends")
+    return {backend: text for backend in given if (text := _text(given, backend))}
 
 
 def _signature(table: dict[str, Any], version: int) -> Signature:

@@ -86,8 +86,8 @@ class Fault:
     limits: Limits
     #: Plain JAX code that fails where the fault is present.
     reproducer: str = ""
-    #: What else decides whether it shows, such as the C library. A case of such a fault may pass.
-    depends_on: str = ""
+    #: By backend: what else decides whether it shows, such as the C library. A case of such a fault may pass.
+    depends_on: Mapping[str, str] = dataclasses.field(default_factory=dict)
     findings: Sequence[Signature] = ()
     #: The entry in the file.
     as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -144,10 +144,10 @@ class KnownFaults:
         return self.measured_up_to is not None and Version(Version(jaxlib).base_version) > self.measured_up_to
 
 
-def reconcile(result: Result, faults: Sequence[Fault]) -> Result:
+def reconcile(result: Result, faults: Sequence[Fault], backend: str) -> Result:
     """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind."""
     is_right = result.verdict in (Verdict.PASS, Verdict.COMPILED)
-    if is_right and (certain := [fault for fault in faults if not fault.depends_on]):
+    if is_right and (certain := [fault for fault in faults if backend not in fault.depends_on]):
         message = f"listed as the known fault {certain[0].name!r}, but it passed: narrow that entry"
         return dataclasses.replace(result, verdict=Verdict.FIXED, message=message, fault=certain[0].name)
     if not faults or result.verdict not in FAILING:

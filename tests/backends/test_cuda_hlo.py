@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.running._faults_file import load_faults
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("jax_cuda12_plugin"), reason="needs the extra `offline`")
 unscaled_bias = pytest.mark.skipif(jaxlib.__version__ != "0.10.2", reason="needs a fault of jaxlib 0.10.2")
@@ -94,3 +95,14 @@ def test_a_gpu_is_chosen_by_name(python, tmp_path, gpu, target):
 def test_an_unknown_gpu_is_one_error(python):
     done = python(*SUITE, "--gpu-target=h1000")
     assert done.returncode == 2 and "h1000 is no file, and none of t4, a100, h100, b200" in done.stderr
+
+
+GPU_FAULTS = [fault for fault in load_faults().faults if fault.reproducer and "cpu" not in fault.backends]
+
+
+@pytest.mark.parametrize("fault", GPU_FAULTS, ids=lambda fault: fault.name)
+def test_the_function_of_each_reproducer_for_a_gpu_is_wrong_where_it_is_listed(fault):
+    names = {}
+    exec(fault.reproducer.partition("assert")[0], names)
+    result = cl.check_jax(names["f"], names["x"], names["bias"], backend="cuda-hlo")
+    assert result.verdict == ("wrong" if fault.is_in("cuda-hlo", jaxlib.__version__) else "pass")

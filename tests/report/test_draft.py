@@ -13,7 +13,7 @@ LOST_NAN = "1 of 1 elements differ; worst at (): got 1.0, expected nan (exact)"
 def under(file, record):
     """The record as a run with these known faults would have it."""
     listing = [fault for fault in load_faults(file).faults if fault.lists(record.id)]
-    result = reconcile(cl.Result(cl.Verdict(record.verdict), record.message, failures=record.failures), listing)
+    result = reconcile(cl.Result(cl.Verdict(record.verdict), record.message, failures=record.failures), listing, "cpu")
     return dataclasses.replace(record, verdict=result.verdict.value, message=result.message, fault=result.fault)
 
 

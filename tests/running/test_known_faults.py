@@ -7,6 +7,7 @@ import cinn_like as cl
 from cinn_like.backends._backend import Backend
 from cinn_like.checking import Failure, Symptom
 from cinn_like.checking._compare import compare
+from cinn_like.cli._draft import _write
 from cinn_like.reference import expect
 from cinn_like.running import load_faults
 from cinn_like.running._known_faults import reconcile
@@ -44,7 +45,7 @@ def test_the_version_1_sample_opens_as_windows_saves_it(tmp_path):
     ],
 )
 def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outcome):
-    result = reconcile(cl.Result(cl.Verdict(verdict), message), [load_faults(SAMPLE).faults[entry]])
+    result = reconcile(cl.Result(cl.Verdict(verdict), message), [load_faults(SAMPLE).faults[entry]], "cpu")
     assert (result.verdict, result.ok) == (outcome, outcome in ("known", "pass"))
 
 
@@ -57,6 +58,8 @@ def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outco
         ("message", "symptom", "entry 1 .* `symptom` must be one of .*lost-nan"),
         ("message", "max_ulps", "entry 1 .* `max_ulps` must be a number"),
         ('message = "expected nan"', "got = [2, 1]", "entry 1 .* `got` must be a number or"),
+        ("reason", 'depends_on.cuda = "luck"\nreason', "entry 1 .* names cuda, which is not among"),
+        ("reason", "depends_on.cpu = 1\nreason", "entry 1 .* `cpu` must be a string"),
         ("reason", "raeson", "entry 1 .* did you mean reason"),
         ('backend = "cpu"', "", "entry 1 .* `backend` is missing"),
         ('"cpu"', '"CPU"', "entry 1 .* in lower case"),
@@ -70,6 +73,22 @@ def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outco
 def test_a_malformed_file_names_the_entry(tmp_path, old, new, cause):
     with pytest.raises(cl.Error, match=cause):
         edited(tmp_path, old, new)
+
+
+def test_a_fault_may_depend_on_something_on_one_backend_alone(tmp_path):
+    fault = edited(tmp_path, 'backend = "cpu"', 'backend = ["cpu", "cuda"]\ndepends_on.cuda = "the autotuner"').faults[
+        0
+    ]
+    assert [reconcile(cl.Result(cl.Verdict.PASS), [fault], name).verdict for name in fault.backends] == [
+        "fixed",
+        "pass",
+    ]
+
+
+def test_a_draft_keeps_the_tables_inside_an_entry(tmp_path):
+    entries = [fault.as_written for fault in load_faults().faults]
+    _write(tmp_path / "draft.toml", dict(version=2), entries)
+    assert [fault.as_written for fault in load_faults(tmp_path / "draft.toml").faults] == entries
 
 
 def test_no_pattern_of_the_suite_is_stale():
@@ -109,13 +128,13 @@ REFUSED = Failure(Symptom.ERROR, Stage.COMPILING, error="no tiling")
 def test_every_failure_must_keep_to_every_key_of_the_version_2_sample(result, fault):
     faults = load_faults(SAMPLE.with_name("known_faults_v2.toml")).faults
     assert [each.is_in("cuda", "0.12.2") for each in faults] == [True, False]
-    assert reconcile(result, faults).fault == fault
+    assert reconcile(result, faults, "cpu").fault == fault
 
 
 @pytest.mark.parametrize(("version", "verdict"), [(1, "known"), (2, "wrong")])
 def test_a_message_hides_another_outputs_failure_only_where_it_always_did(tmp_path, version, verdict):
     faults = edited(tmp_path, "version = 1", f"version = {version}").faults[:1]
-    assert reconcile(wrong(LOST_NAN, off_by(9)), faults).verdict == verdict
+    assert reconcile(wrong(LOST_NAN, off_by(9)), faults, "cpu").verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -124,13 +143,13 @@ def test_a_message_hides_another_outputs_failure_only_where_it_always_did(tmp_pa
 def test_a_released_message_pattern_matches_what_the_comparison_says_today(tmp_path, program_of, pattern):
     x = np.zeros(2, "float32")
     result = compare([np.float32([1, 1.00001])], expect(program_of(lambda b, x: b.exp(x), x=x), {"x": x}))
-    assert reconcile(result, edited(tmp_path, '"expected nan"', f"'{pattern}'").faults).verdict == "known"
+    assert reconcile(result, edited(tmp_path, '"expected nan"', f"'{pattern}'").faults, "cpu").verdict == "known"
 
 
 def test_a_pattern_that_backtracks_for_ever_is_named(tmp_path):
     faults = edited(tmp_path, '"expected nan"', r"'^(\w+\W*)+expected 7'").faults
     with pytest.raises(cl.Error, match=r"'lost-nan'.*backtracks"):
-        reconcile(wrong(off_by(9, got="0.123456789012345678901234567890")), faults)
+        reconcile(wrong(off_by(9, got="0.123456789012345678901234567890")), faults, "cpu")
 
 
 def test_utf_16_is_named(tmp_path):
@@ -158,13 +177,14 @@ def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
         failure = str(error)
     finally:
         plain.stop()
+    depends_on = fault.depends_on.get("cpu")
     if not fault.is_in("cpu", jaxlib):
-        assert failure is None or fault.depends_on
+        assert failure is None or depends_on
     elif failure is None:
-        assert fault.depends_on or load_faults().predates(jaxlib)
-        pytest.skip(f"does not show here: it depends on {fault.depends_on or 'the version'}")
+        assert depends_on or load_faults().predates(jaxlib)
+        pytest.skip(f"does not show here: it depends on {depends_on or 'the version'}")
     else:
         signs = dict(wrong="AssertionError", error="RuntimeError", crash="the worker was killed")
         assert failure.removeprefix("Jax").startswith(
-            tuple(signs[verdict] for verdict in fault.verdicts) + ("AssertionError",) * bool(fault.depends_on)
+            tuple(signs[verdict] for verdict in fault.verdicts) + ("AssertionError",) * bool(depends_on)
         )
