@@ -3,7 +3,7 @@
 import ctypes
 from dataclasses import dataclass
 
-#: A worker's context, cuBLAS and cuDNN take about 1 GiB. The rest is for its tensors and for autotuning.
+#: An estimate, for a worker's context and libraries, its tensors and the autotuner's buffers.
 _BYTES_A_WORKER = 3 * 2**30
 
 #: The driver's CU_DEVICE_ATTRIBUTE_COMPUTE_MODE. Any mode but 0 keeps a second process out.
