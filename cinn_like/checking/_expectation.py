@@ -83,7 +83,7 @@ def expectation_of(job: Job, platform: str, deadline: float = math.inf) -> Expec
         del outputs  # they are large
         outputs, widths = narrowed(job, platform)
     else:
-        widths = sharpness(job.program, job.feeds, outputs)
+        widths = sharpness(job.program, job.feeds, outputs, platform)
     gradients, in_time = _gradients(job, deadline)
     widths += sharpness(job.program, job.feeds, gradients)
     return Expectation(job, outputs + gradients, widths, is_narrowed, in_time)

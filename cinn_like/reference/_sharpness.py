@@ -35,9 +35,11 @@ class Sharpness:
         return self.wide <= self.narrow
 
 
-def sharpness(program: Program, feeds: Mapping[str, Array], results: Sequence[Bounded]) -> list[Sharpness]:
+def sharpness(
+    program: Program, feeds: Mapping[str, Array], results: Sequence[Bounded], platform: str = "cpu"
+) -> list[Sharpness]:
     """For each of `results`: the reference for the program's outputs, and then for any gradients."""
-    walks = _Walks(program, feeds)
+    walks = _Walks(program, feeds, platform)
     with np.errstate(all="ignore"):
         return [
             sharpness_of_output(x, position, walks) if x.typical_size is None else _of_gradient(x, x.typical_size)
@@ -118,8 +120,8 @@ def _negligible(x: Bounded) -> float:
 class _Walks:
     """Runs of the reference in which each node gets single values for operands, so that no range builds up."""
 
-    def __init__(self, program: Program, feeds: Mapping[str, Array]) -> None:
-        self._program, self._feeds = program, feeds
+    def __init__(self, program: Program, feeds: Mapping[str, Array], platform: str) -> None:
+        self._program, self._feeds, self._platform = program, feeds, platform
 
     def unspecified(self, position: int) -> Array:
         x = self._plain[self._program.outputs[position]].split
@@ -156,7 +158,7 @@ class _Walks:
     def _walk(self, operand: Callable[[Bounded], Bounded]) -> dict[Variable, Bounded]:
         known = {x: expect_input(self._feeds[x.name]) for x in self._program.used_inputs}
         for node in self._program.nodes:
-            known.update(zip(node.outputs, expect_node(node, known, operand), strict=True))
+            known.update(zip(node.outputs, expect_node(node, known, operand, self._platform), strict=True))
         return known
 
 

@@ -78,6 +78,17 @@ def test_a_fusion_is_its_computation():
     np.testing.assert_array_equal(got, [-x, x])
 
 
+def test_an_asynchronous_fusion_is_too():
+    fused, x = "f {a = f32[3] parameter(0)\nROOT n = f32[3] negate(a)}", normal(3)
+    body = "s = ((f32[3]), f32[3], u32[]) fusion-start(p0), kind=kLoop, calls=f\nROOT d = f32[3] fusion-done(s)"
+    np.testing.assert_array_equal(evaluated(body, x, before=fused), [-x])
+
+
+def test_a_map_applies_its_region_to_each_element():
+    region, x = "f {a = f32[] parameter(0)\nc = f32[] constant(2)\nROOT n = f32[] subtract(c, a)}", normal(3)
+    np.testing.assert_array_equal(evaluated("ROOT m = f32[3] map(p0), to_apply=f", x, before=region), [2 - x])
+
+
 def test_alpha_scales_the_product_alone_and_the_activation_comes_last():
     x, y, c, bias = normal(2, 4, 3), normal(2, 3, 4), normal(2, 4, 4), normal(4)
     attributes = dict(batch=[0], alpha_real=0.25, beta=-2, epilogue="BIAS_GELU_AUX")

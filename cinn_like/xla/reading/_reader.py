@@ -19,8 +19,9 @@ from ._values import MlirOp, MlirValue, returns_tuple, source_of, type_of
 MOST_OPS = 200_000
 _DEEPEST_NESTING = 100
 
-_INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition"}
-_ELEMENT = "stablehlo.get_tuple_element"
+_INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition", "mhlo.async_start": "called_computation"}
+#: These unpack a tuple, or what an asynchronous call has started.
+_ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
 _RETURNS = ("func.return", "stablehlo.return", "mhlo.return")
 
 _Known = ChainMap[MlirValue, Value]
@@ -94,7 +95,7 @@ class _Reader:
         #: Ops that were passed over, since they have no result.
         self.side_effects: set[str] = set()
         self._unknown: set[str] = set()
-        #: The elements of the tuples that custom calls return.
+        #: The results of the ops that pack them into one value.
         self._tuples: dict[MlirValue, list[Value]] = {}
         self._count = self._depth = 0
         self._call_site: str | None = None
@@ -110,7 +111,7 @@ class _Reader:
         return results
 
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
-        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in (*_INLINED, _ELEMENT):
+        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in (*_INLINED, _ELEMENT, _DONE):
             self._unknown.add(_for_users(name))
         elif op.name != _ELEMENT and any(isinstance(x.type, ir.TupleType) for x in op.operands):
             self._unknown.add("tuples that are passed on whole")
@@ -126,7 +127,7 @@ class _Reader:
             raise Unsupported(last.name)
         for op in ops:
             results = self._op(op, scope, known)
-            if returns_tuple(op):
+            if returns_tuple(op) or op.name == "mhlo.async_start":
                 self._tuples[op.results[0]] = results
             else:
                 known.update(zip(op.results, results, strict=True))
@@ -136,6 +137,8 @@ class _Reader:
     def _op(self, op: MlirOp, scope: Scope, known: _Known) -> list[Value]:
         self._count += 1
         require(self._count <= MOST_OPS, f"with its calls inlined, the module has more than {MOST_OPS} ops")
+        if op.name == _DONE:
+            return self._tuples[op.operands[0]]
         if op.name == _ELEMENT:
             return [self._tuples[op.operands[0]][op.attributes["index"].value]]
         name, values = _name_of(op), [known[value] for value in op.operands]

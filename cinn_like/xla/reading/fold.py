@@ -6,7 +6,7 @@ from typing import Any
 
 from jax.extend.mlir.dialects import stablehlo
 
-from cinn_like.ir import Node, Region, Variable, require, with_dtypes
+from cinn_like.ir import Error, Node, Region, Variable, require, with_dtypes
 from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_complex
 from cinn_like.ops import init_number
 from ._call import Call, reads
@@ -115,6 +115,21 @@ def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variab
         return None
     total: Variable = getattr(call.b, name)(x, axis, reverse=not paddings[axis][0])
     return total
+
+
+@reads("mhlo.scan")
+@_as_declared
+def _scan(call: Call) -> list[Variable]:
+    """A running total that starts from an init, and then its last value."""
+    b, body, axis, reverse = call.b, _reducer(call), call.integer("dimension"), call.flag("is_reverse")
+    op = _only_op(body) if body.outputs == body.outputs[:1] * 2 else None
+    if op not in _RUNNING:
+        raise Error("it is no running sum, product, maximum or minimum")
+    x, init = _promoted(call, call.operands, body)
+    running = getattr(b, _RUNNING[op][0])(x, axis, reverse=reverse)
+    total = getattr(b, op)(running, b.expand_dims(init, [axis]))
+    end = 0 if reverse else x.shape[axis] - 1
+    return [total, b.reshape(b.slice(total, [axis], [end], [end + 1]), init.shape)]
 
 
 @reads("select_and_scatter")

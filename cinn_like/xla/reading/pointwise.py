@@ -2,7 +2,7 @@
 
 import functools
 
-from cinn_like.ir import Variable, require
+from cinn_like.ir import Variable, require, results_of
 from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_integral, is_unsigned
 from cinn_like.ops.contraction import holds
 from ._call import Call, reads
@@ -53,6 +53,7 @@ reads("maximum")(lambda call: _same("bitwise_or" if call.out.dtype == BOOL else 
 reads("minimum")(lambda call: _same("bitwise_and" if call.out.dtype == BOOL else "min", call))
 reads("real")(lambda call: call.b.real(call.x) if is_complex(call.x.dtype) else call.x)
 reads("imag")(lambda call: call.b.imag(call.x) if is_complex(call.x.dtype) else call.filled(call.x, 0))
+reads("exp2")(lambda call: call.b.pow(call.filled(call.x, 2), call.x))
 reads("chlo.square")(lambda call: call.b.multiply(call.x, call.x))
 reads("bitcast_convert")(lambda call: call.b.bitcast_convert(call.x, call.out.dtype))
 
@@ -66,6 +67,18 @@ def _convert(call: Call) -> Variable | Value:
     if isinstance(x, Constant) and not x.array.ndim and is_float(x.array.dtype) and holds(dtype, x.array.dtype):
         return Constant(x.array.astype(dtype))
     return call.b.cast(call.x, dtype)
+
+
+@reads("map")
+def _map(call: Call) -> Variable:
+    """Makes each call of the region again, on whole tensors."""
+    (body,), b = call.scalar_regions(), call.b
+    require(not any(x.rank for x in results_of(body.nodes)), "its region has a value that is no scalar")
+    known = dict(zip(body.inputs, call.operands, strict=True))
+    for node in body.nodes:
+        x = getattr(b, node.op)(**node.map_operands(known.__getitem__), **node.attrs)
+        known[node.outputs[0]] = x if node.inputs else b.broadcast_to(x, call.out.shape)
+    return known[body.outputs[0]]
 
 
 @reads("reduce_precision")
