@@ -26,6 +26,8 @@ DEFAULT_TIMEOUT = 120.0
 
 _VERDICTS = {BackendError: Verdict.ERROR, xla.Crash: Verdict.CRASH, xla.Timeout: Verdict.TIMEOUT}
 _FRAMES_SHOWN = 4
+#: A verdict that no other path through the compiler can make worse.
+_FINAL = (*FAILING, Verdict.BROKEN)
 _PRODUCTS = frozenset({"dot", "dot_general"})
 
 
@@ -36,13 +38,14 @@ def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
     expected = functools.cache(lambda: expectation_of(job, environment.platform, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
     options = environment.library_options
-    if not options or result.verdict in (*FAILING, Verdict.BROKEN) or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
+    if not options or result.verdict in _FINAL or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
         return result
     controls = Controls({**options, **controls.options}, controls.dump and controls.dump / "library")
     # The kernels that a job may use are counted on the compiler's default path.
     other = _attempt(replace(job, kernels=None), worker, timeout, controls, expected)
-    if other.verdict == Verdict.PASS or (result.verdict != Verdict.PASS and other.verdict not in FAILING):
-        return replace(result, xla_seconds=(result.xla_seconds or 0) + (other.xla_seconds or 0))
+    if other.verdict == Verdict.PASS or (result.verdict != Verdict.PASS and other.verdict not in _FINAL):
+        wider = max(result, other, key=lambda each: each.width or 0) if result.verdict == Verdict.PASS else result
+        return replace(wider, xla_seconds=(result.xla_seconds or 0) + (other.xla_seconds or 0))
     flags = " ".join(f"--{name}={value}" for name, value in options.items())
     message = f"{other.message}\nThat is where products go to cuBLASLt, as with `XLA_FLAGS={flags}`."
     return replace(other, message=message, xla_options=options)

@@ -1,6 +1,7 @@
 """Judges the HLO that a compiler has made of a job, where no device can run it. docs/gpu.md gives the method."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,28 +45,44 @@ class OptimizedHlo:
         if self._job.narrows and any(map(is_blunt, results)):
             results = narrowed(self._job, "cuda")[0]
         with np.errstate(all="ignore"):
-            outputs, in_doubt = zip(*map(_nearest, results, expected.results), strict=True)
-        demands = [x.leaving_out(mask) for x, mask in zip(expected.results, in_doubt, strict=True)]
-        result = replace(expected, results=demands).compared(outputs)
-        for x, mask in zip(expected.results, in_doubt, strict=True) if result.ok else ():
-            if 2 * (lost := np.count_nonzero(mask)) > (total := np.count_nonzero(~x.left_out)):
-                raise Unsupported(f"the optimized HLO leaves {lost} of {total} elements of an output in doubt")
-        return result
+            overlaps = list(map(_overlap, results, expected.results))
+        result = expected.compared([each.values for each in overlaps])
+        if not result.ok:
+            return result
+        if in_doubt := sum(each.in_doubt for each in overlaps):
+            raise Unsupported(f"the optimized HLO leaves {in_doubt} of {result.judged} elements in doubt")
+        note = f"{sum(each.excused for each in overlaps)} elements are right only if the HLO's rounding favours them"
+        width = max(result.width or 0, *(each.width for each in overlaps))
+        return replace(result, message=f"{result.message}\n{note}".lstrip(), width=width)
 
 
-def _nearest(found: Bounded, expected: Bounded) -> tuple[Array, Array]:
-    """The HLO's values, with the right one wherever the two ranges meet; and which elements that leaves in doubt."""
-    nothing = np.zeros(expected.shape, bool)
+class _Overlap(NamedTuple):
+    #: The HLO's values, with the right one in place of each that is off but cannot be called wrong.
+    values: Array
+    #: How many of those have a narrow range that meets the program's, and how many could be anything.
+    excused: int = 0
+    in_doubt: int = 0
+    #: The widest half-range among the excused, over the size of a typical element.
+    width: float = 0.0
+
+
+def _overlap(found: Bounded, expected: Bounded) -> _Overlap:
     if type_mismatch(found.value, expected.value) or expected.own_test:
-        return found.value, nothing
+        return _Overlap(found.value)
     if found.is_complex:
-        parts, in_doubt = _nearest(found.split, expected.split)
-        return join_parts(parts[..., 0], parts[..., 1]), np.asarray(in_doubt.any(-1))
+        parts = _overlap(found.split, expected.split)
+        return parts._replace(values=join_parts(parts.values[..., 0], parts.values[..., 1]))
     is_off = wrong_elements(found.value, expected.low, expected.high) & ~expected.left_out
     # Two ranges meet if one of them holds an end of the other.
     ends = [(found.low, expected), (found.high, expected), (expected.low, found)]
     meets = ~np.logical_and.reduce([wrong_elements(end, x.low, x.high) for end, x in ends])
     size = root_mean_square(expected.value[~expected.left_out]) if expected.is_float else 0
-    is_wide = found.high.astype(float) - found.low.astype(float) > size
-    in_doubt = is_off & (found.poison | (meets & is_wide))
-    return np.where(is_off & meets, expected.value, found.value), np.asarray(in_doubt)
+    span = found.high.astype(float) - found.low.astype(float)
+    in_doubt = is_off & (found.poison | (meets & (span > size)))
+    excused = is_off & meets & ~in_doubt
+    return _Overlap(
+        np.where(excused | in_doubt, expected.value, found.value),
+        int(np.count_nonzero(excused)),
+        int(np.count_nonzero(in_doubt)),
+        float(np.max(span, initial=0, where=excused)) / 2 / size if size else 0.0,
+    )

@@ -57,11 +57,11 @@ def run(options: argparse.Namespace) -> int:
     written = reproducer(job, result, runner.worker, timeout, story)
     _write(path, written.script)
 
+    runner.worker.stop()  # the device may admit no further process
     outcome, output = run_script(path, timeout)
     if outcome is ScriptOutcome.BROKEN and written.needs_gpu:
-        print(
-            printable(f"{story}\n\nwrote {path}, which needs a GPU and has not run:\n{textwrap.indent(output, '  ')}")
-        )
+        last = output.splitlines()[-1]
+        print(printable(f"{story}\n\nwrote {path}, which needs a GPU and has not run:\n  {last}"))
         return 0
     print(printable(f"{story}\n\nwrote {path}, which {outcome.value} here:\n{textwrap.indent(output, '  ')}"))
     return BAD_INPUT if outcome is ScriptOutcome.BROKEN else 0

@@ -56,6 +56,8 @@ def _sharpness(results: list[Result]) -> str:
     if not width:
         return "Any error would have been noticed in most of the judged elements: they have one right value."
     noticed = f"An error of {2 * width:.2g} times a typical element would have been noticed."
+    if all(each.allowance_used is None for each in results):  # no device has rounded anything
+        return noticed
     return f"{noticed} The backend used {used:.1%} of its allowance."
 
 

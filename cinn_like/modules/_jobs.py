@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cinn_like.backends import WITHOUT_A_GPU
 from cinn_like.checking import generate_feeds
 from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
@@ -41,6 +42,7 @@ def job_of_module(
     `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
     `setting` is how the user raises `max_elements`.
     """
+    require(platform not in WITHOUT_A_GPU, f"the backend {platform} gives no outputs; name the platform that gave them")
     require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
     try:
         job: Job = worker.call(READ, source, timeout=_READING_SECONDS)

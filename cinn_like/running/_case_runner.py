@@ -100,8 +100,9 @@ class CaseRunner:
             return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
         dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, _file_name(task.id)))
         result = task.examine(job, self, Controls(dump=dump))
-        # A GPU may spread a NaN over a whole image, which is no fault of whoever wrote the case.
-        must_judge_most = task.is_authored and self.environment.platform not in GPUS
+        # A GPU's convolution may spread a NaN over a whole image, which is no fault of whoever wrote the case.
+        may_spread = self.environment.platform in GPUS and "convolution" in (result.stablehlo_ops or ())
+        must_judge_most = task.is_authored and not may_spread
         if result.verdict == Verdict.PASS and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cinn_like.backends import NO_KERNEL_RAN
 from cinn_like.checking import FAILING, Result, Verdict, expectation_of, plan_reseeding, wrong_elements
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
@@ -51,6 +52,8 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     module, options = _compiler_input(job, worker)
     # A fault that stops the compiler shows with no GPU.
     needs_gpu = environment.judges_hlo and (result.verdict == Verdict.WRONG or result.verdict not in FAILING)
+    if needs_gpu:
+        story += f"\nThat is for this GPU: {environment.device}. {NO_KERNEL_RAN}"
     arrays = _Arrays()
     parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}

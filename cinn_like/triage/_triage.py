@@ -168,6 +168,8 @@ class _Triage:
         except Error as obstacle:
             lack = f"There is no script. {obstacle}"
         else:
+            if self._runner.environment.most_workers is not None:  # the device may admit no further process
+                self._runner.worker.stop()
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "repro.py").write_text(made.script, encoding="utf-8")
                 outcome, output = run_script(Path(folder, "repro.py"), self._timeout)

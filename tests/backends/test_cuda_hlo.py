@@ -41,6 +41,17 @@ def test_a_function_with_calls_to_cusolver_passes():
     assert result.verdict == "pass" and NO_KERNEL in result.message.lower()
 
 
+def test_a_running_sum_passes_and_no_allowance_is_claimed():
+    result = cl.check_jax(lambda x: jnp.cumsum(x, 1), LAYER[0], backend="cuda-hlo")
+    assert result.verdict == "pass" and "allowance" not in result.message
+
+
+def test_outputs_cannot_come_from_it():
+    module = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
+    with pytest.raises(cl.Error, match="gives no outputs"):
+        cl.check_module(module, [np.float32(1)], outputs=[np.float32(1)], backend="cuda-hlo")
+
+
 def test_a_library_call_that_is_not_understood_is_named(program_of):
     result = cl.check(program_of(lambda b, x: list(b.lstsq(x, x)), x=LAYER[1][:3, :3]), backend="cuda-hlo")
     assert result.verdict == "unsupported" and "cusolver_gesvdj_ffi" in result.message

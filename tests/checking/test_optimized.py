@@ -53,12 +53,16 @@ def test_a_complex_number_is_judged_part_by_part(judged):
     ids=["unspecified", "too wide"],
 )
 def test_hlo_that_could_give_anything_is_no_pass(judged, optimized):
-    with pytest.raises(Unsupported, match="leaves 64 of 64 elements of an output in doubt"):
+    with pytest.raises(Unsupported, match="leaves 64 of 64 elements in doubt"):
         judged(lambda b, x: b.abs(x), lambda b, x: b.select(b.is_finite(x), optimized(b, x), x))
 
 
-def test_a_few_elements_in_doubt_are_counted(judged):
-    result = judged(
-        lambda b, x: b.abs(x), lambda b, x: b.concat([b.empty([4], x.dtype), b.slice(x, [0], [4], [64])], 0)
-    )
-    assert (result.verdict, result.judged, result.left_out) == ("pass", 60, 4)
+def test_nor_is_hlo_that_leaves_a_few_elements_unspecified(judged):
+    with pytest.raises(Unsupported, match="leaves 4 of 64"):
+        judged(lambda b, x: b.abs(x), lambda b, x: b.concat([b.empty([4], x.dtype), b.slice(x, [0], [4], [64])], 0))
+
+
+def test_a_pass_that_needs_the_ranges_of_the_hlo_says_so_and_is_as_wide_as_they_are(judged):
+    result = judged(lambda b, x: b.abs(x), lambda b, x: b.cast(b.cast(x, "bfloat16"), "float32"))
+    assert result.verdict == "pass" and 2**-10 < result.width < 2**-8
+    assert result.message == "62 elements are right only if the HLO's rounding favours them"

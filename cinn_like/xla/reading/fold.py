@@ -22,9 +22,10 @@ def _promoted(call: Call, operands: list[Variable], body: Region) -> list[Variab
 
 
 def _reducer(call: Call) -> Region:
-    """The op's region. One that casts between two floats is read as working in the narrower, which covers both.
+    """The op's region. One that casts between two float dtypes is read as if it worked in the narrower throughout.
 
-    XLA writes such regions for a dtype in which the hardware cannot add or compare.
+    XLA writes such regions for a dtype in which the hardware cannot add or compare. The narrower dtype's ranges
+    allow for rounding at any step, or at none.
     """
     (body,) = call.scalar_regions()
     casts = [
@@ -117,7 +118,7 @@ def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variab
     return total
 
 
-@reads("mhlo.scan")
+@reads("chlo.scan", "mhlo.scan")
 @_as_declared
 def _scan(call: Call) -> list[Variable]:
     """A running total that starts from an init, and then its last value."""
