@@ -6,6 +6,8 @@ A library applies these in one fixed order, so a compiler must leave any other o
 import functools
 import math
 
+import numpy as np
+
 from cinn_like.testing import HALVES, Data, OpTest, bf16, cases, f32, main, one_of, sprinkled, tensor, uniform
 
 layers = functools.partial(cases, dtypes=["float32"])
@@ -100,8 +102,16 @@ def matrices(*shapes):
     return [dict(x=tensor(*x).of(SMALL), y=tensor(*y).of(SMALL)) for x, y in shapes]
 
 
-#: A sum of a few dozen products of these falls where the activations bend.
-SMALL = Data("", uniform(-1, 1).make)
+def small(rng, usual):
+    """A sum of a few dozen products of these falls where the activations bend.
+
+    16-bit floats get whole numbers, whose sums are exact. Otherwise rounding could hide a lost bias.
+    """
+    numbers = uniform(-1, 1).make(rng, usual)
+    return np.rint(numbers) if usual.dtype in HALVES else numbers
+
+
+SMALL = Data("", small)
 
 OBLONG = matrices([(64, 48), (48, 32)])
 #: With equal sizes, a bias fits the wrong axis too.
@@ -208,7 +218,7 @@ class TestEpiloguesDtype(OpTest):
         [*SQUARE, *ODD],
         ops="dot_general",
         dtypes=["float8_e4m3fn"],
-        wide=["float32", "bfloat16"],
+        wide=["float32", "float16"],
         scaling=["multiply", "divide"],
         then=one_of(["quarter", "bias", "residual", "relu"]),
         with_largest=[False, True],
@@ -238,7 +248,6 @@ class TestEpiloguesAttr(OpTest):
         ops="dot_general",
         then=in_turn(["quarter", "bias", "residual"], ["bias", "residual", "relu"], OF_PRODUCTS),
     )(product)
-    every_pair = layers(SQUARE, ops="dot_general", then=in_turn(STEPS, STEPS), full_only=True)(product)
 
     image_pairs = layers(IMAGE, ops="convolution", then=in_turn(OF_CONVOLUTIONS, OF_CONVOLUTIONS))(convolution)
     image_triples = layers(

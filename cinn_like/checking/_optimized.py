@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Job
+from cinn_like.ir import Job, variables_in
 from cinn_like.ir.dtypes import Array, join_parts
 from cinn_like.reference import Bounded, TooManyTrips, expect, is_blunt, narrowed, root_mean_square
 from cinn_like.xla import Unsupported
 from ._checker import type_mismatch, wrong_elements
 from ._expectation import Expectation
 from ._verdict import Result, Verdict
+
+_ALWAYS_AFFORDABLE = 2**24
 
 
 class OptimizedHlo:
@@ -20,6 +22,9 @@ class OptimizedHlo:
     def __init__(self, read: Job | str, job: Job) -> None:
         if isinstance(read, str):
             raise Unsupported(f"for the optimized HLO, the reference lacks {read}")
+        # Inside a fusion, a tensor may be far larger than any that is ever stored.
+        if (size := _largest(read)) > max(_ALWAYS_AFFORDABLE, 4 * _largest(job)):
+            raise Unsupported(f"the optimized HLO has a tensor of {size} elements, too many for the reference")
         arguments = [*(job.feeds[name] for name in job.parameters), *(a for _, a in sorted(job.cotangents.items()))]
         parameters = [x.name for x in read.program.inputs if x.name not in read.constants]
         feeds = {**dict(zip(parameters, arguments, strict=True)), **read.feeds}
@@ -54,6 +59,10 @@ class OptimizedHlo:
         note = f"{sum(each.excused for each in overlaps)} elements are right only if the HLO's rounding favours them"
         width = max(result.width or 0, *(each.width for each in overlaps))
         return replace(result, message=f"{result.message}\n{note}".lstrip(), width=width)
+
+
+def _largest(job: Job) -> int:
+    return max((x.size for x in variables_in(job.program)), default=0)
 
 
 class _Overlap(NamedTuple):

@@ -11,7 +11,7 @@ from cinn_like.ir.dtypes import INTEGERS
 from cinn_like.ops import OPS
 
 #: Lowerings add these ops everywhere, so they say nothing about a cause.
-_INCIDENTAL_OPS = {"constant", "return", "reshape", "broadcast_in_dim", "convert"}
+_INCIDENTAL_OPS = {"constant", "return", "reshape", "broadcast_in_dim", "convert", "mesh"}
 _LONGEST_NAME = 100
 _MOST_LISTED = 16
 _MOST_SKETCHED = 30

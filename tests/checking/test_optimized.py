@@ -66,3 +66,11 @@ def test_a_pass_that_needs_the_ranges_of_the_hlo_says_so_and_is_as_wide_as_they_
     result = judged(lambda b, x: b.abs(x), lambda b, x: b.cast(b.cast(x, "bfloat16"), "float32"))
     assert result.verdict == "pass" and 2**-10 < result.width < 2**-8
     assert result.message == "62 elements are right only if the HLO's rounding favours them"
+
+
+def test_a_huge_tensor_inside_a_fusion_is_refused_before_it_is_made(judged):
+    def optimized(b, x):
+        return b.slice(b.broadcast_to(x, [2**30, 64]), [0], [0], [1])
+
+    with pytest.raises(Unsupported, match=f"a tensor of {2**36} elements"):
+        judged(lambda b, x: b.expand_dims(x, [0]), optimized)

@@ -13,7 +13,7 @@ from cinn_like.xla import Unsupported
 from cinn_like.xla.reading import read_optimized
 
 RNG = np.random.default_rng(0)
-NAMES = {"float32": "f32", "int32": "s32", "uint8": "u8", "uint32": "u32", "float8_e4m3fn": "f8e4m3fn"}
+NAMES = {"float32": "f32", "int8": "s8", "int32": "s32", "uint8": "u8", "uint32": "u32", "float8_e4m3fn": "f8e4m3fn"}
 
 
 def normal(*shape):
@@ -161,6 +161,12 @@ def test_a_fused_convolution(mode, activation):
     config = dict(conv_result_scale=3, side_input_scale=-2, activation_mode=mode)
     expected = activation(3 * forward(x, w) - 2 * side + bias[:, None, None])
     assert_close(cudnn("BiasActivationForward", side, x, w, bias, side, **config), expected)
+
+
+def test_an_int8_convolution_rounds_and_saturates():
+    x, w = (RNG.integers(-9, 9, shape).astype("int8") for shape in [(2, 8, 5, 4), (6, 3, 2, 2)])
+    expected = np.rint(0.75 * forward(x.astype("float32"), w.astype("float32"))).clip(-128, 127).astype("int8")
+    np.testing.assert_array_equal(cudnn("Forward", expected, x, w, conv_result_scale=0.75), expected)
 
 
 def test_cub_sorts_each_row_and_keeps_ties_in_order():

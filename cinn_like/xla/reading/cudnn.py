@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cinn_like.ir import Shape, Variable, require
+from cinn_like.ir.dtypes import FLOAT64, is_integral, limits_of
 from cinn_like.ops.contraction import Layouts
 from ._call import Call, reads
 from ._epilogues import activated, scaled, working_dtype
@@ -44,10 +45,15 @@ class _Forward:
 
 def _finished(call: Call, total: Variable, axes: list[int]) -> list[Variable]:
     """`total` has its axes in the order of `Layouts`, and the result has them at `axes`."""
+    if is_integral(call.out.dtype):
+        least, most = (call.filled(total, limit) for limit in limits_of(call.out.dtype))
+        total = call.b.clamp(least, call.b.round(total), most)
     return call.with_workspace(call.b.transpose(total, np.argsort(axes).tolist()))
 
 
 def _convolved(call: Call, x: Variable, w: Variable, **attrs: Any) -> Variable:
+    if is_integral(x.dtype):  # XLA also takes floats for int8 where that loses nothing. cuDNN scales the sum as a float
+        x, w = call.converted(x, FLOAT64), call.converted(w, FLOAT64)
     total = call.b.convolution(x, w, result_dtype=working_dtype(x.dtype), **attrs)
     return scaled(call, total, call.config["cudnn_conv_backend_config"]["conv_result_scale"])
 
