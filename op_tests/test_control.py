@@ -171,7 +171,7 @@ class TestControlAttr(OpTest):
     names = cases(
         ops="composite", operands=(PLAIN, PLAIN), decomposition=product, name="my.own.product", version=[0, 3]
     )
-    several = cases(ops="optimization_barrier", operands=(PLAIN, PLAIN, i64(), boolean(0)))
+    several = cases(ops="optimization_barrier", operands=[(PLAIN, PLAIN, i64(), boolean(0)), (PLAIN, i32(), i8(3))])
 
     @cases(ops="scan", dtypes=["int32"], x=tensor(5), length=[0, 1, 5], reverse=[False, True])
     def test_without_xs(self, b, op, x, length, reverse):

@@ -33,6 +33,7 @@ ALGORITHMS = ["DEFAULT", "THREE_FRY", "PHILOX"]
 class TestRandomShape(OpTest):
     floats = cases(ops=OF_FLOATS, shape=LADDER)
     integers = cases(ops="randint", shape=LADDER, max=1000)
+    narrow_integers = cases(ops="randint", shape=LADDER, max=1000, dtype="int32")
     bits = cases(ops="rng_bit_generator", dtypes=["uint32"], shape=LADDER, algorithm=one_of(ALGORITHMS))
 
 

@@ -1,14 +1,25 @@
 """Which backend a user asks for, and what was found when it was opened."""
 
+import functools
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cinn_like.ir import require
-from cinn_like.ir.dtypes import DTypes
+from ._profile import Accuracy, Profile
+from ._profile_file import shipped_profile
+from ._scope import package_of
 
 #: These backends compile for a GPU that is only described. The second also has the optimized HLO judged.
 OFFLINE, CUDA_HLO = WITHOUT_A_GPU = ("cuda-offline", "cuda-hlo")
+JAX_PLATFORMS = ("cpu", "cuda", *WITHOUT_A_GPU, "rocm", "tpu")
+
+#: The compilers other than XLA that come with a class, a profile and known faults.
+BUILT_IN = {"iree": "cinn_like.backends.iree:Iree", "interpreter": "cinn_like.backends.interpreter:Interpreter"}
+ELSEWHERE = "cinn_like.backends._elsewhere:Elsewhere"
+
+#: JAX has no rules of its own for this platform, so what it lowers for it calls no library.
+_NO_PLATFORM = "stablehlo"
 
 NO_KERNEL_RAN = "No kernel ran: the values are those of the optimized HLO, as the reference works them out."
 
@@ -22,7 +33,7 @@ def is_jax_variable(name: str) -> bool:
 class Backend:
     """Which backend to run on, and how."""
 
-    #: A JAX platform, or one of `WITHOUT_A_GPU`. None means CUDA if it is there, and otherwise the CPU.
+    #: A JAX platform, one of `WITHOUT_A_GPU` or `BUILT_IN`, or `module:Class`. None means CUDA, or else the CPU.
     name: str | None = None
     #: A folder for JAX's persistent compilation cache.
     cache: str | None = None
@@ -32,18 +43,33 @@ class Backend:
     target: str | None = None
     #: The worker's number. Workers take the backend's devices in turn.
     slot: int = 0
-    #: Dtypes that must not reach the backend.
-    lacks: DTypes = ()
+    #: The user's profile. `profile` adds it to the shipped one.
+    own_profile: Profile = field(default_factory=Profile)
     #: Environment variables for the worker, on top of this process's.
     variables: tuple[tuple[str, str], ...] = ()
-    #: StableHLO ops that must not reach the backend, without their dialect.
-    lacks_ops: tuple[str, ...] = ()
+    #: Whether modules are only made for it, and compiled elsewhere.
+    only_lowers: bool = False
 
     def __post_init__(self) -> None:
         is_name = isinstance(self.name, str) and self.name
         require(self.name is None or is_name, f"backend must be the name of a platform, not {self.name!r}")
         takes_target = self.name in WITHOUT_A_GPU
         require(self.target is None or takes_target, f"a GPU target is only for the backends {OFFLINE} and {CUDA_HLO}")
+        require(not (self.options and self.is_class), f"an XLA option means nothing to the backend {self.name}")
+
+    @property
+    def is_class(self) -> bool:
+        return is_class(self.name)
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        if self.name in BUILT_IN:
+            return shipped_profile(self.name) | self.own_profile
+        return self.own_profile if self.is_class else shipped_profile("xla") | self.own_profile
+
+
+def is_class(backend: str | None) -> bool:
+    return backend in BUILT_IN or ":" in (backend or "")
 
 
 @dataclass(frozen=True)
@@ -52,7 +78,7 @@ class Environment:
 
     backend: str
     device: str
-    #: Of jax, jaxlib and any plugin.
+    #: Of jax, jaxlib and any plugin; and that of a class, under its name.
     versions: Mapping[str, str]
     #: `XLA_FLAGS` and the `JAX_*` variables.
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -65,6 +91,26 @@ class Environment:
     most_workers: int | None = None
     #: The XLA options with which a program that has a product is checked a second time, if it is.
     library_options: Mapping[str, str] = field(default_factory=dict)
+    #: For a compiler behind a class: what the user gave as the backend. `backend` is then the class's own name.
+    class_path: str | None = None
+    accuracy: Accuracy = field(default_factory=Accuracy)
+
+    @property
+    def choice(self) -> str:
+        """The name by which another process opens the same backend."""
+        return self.class_path or self.backend
+
+    @property
+    def package(self) -> str:
+        return package_of(self.backend, self.versions)
+
+    @property
+    def version(self) -> str:
+        return self.versions[self.package]
+
+    @property
+    def lowers_for(self) -> str:
+        return _NO_PLATFORM if self.class_path else self.platform
 
     @property
     def runs(self) -> bool:
@@ -85,9 +131,13 @@ class Environment:
         return [f"{name}={shlex.quote(value)}" for name, value in self.variables.items() if name.isidentifier()]
 
     def __str__(self) -> str:
-        return described(self.backend, self.versions["jaxlib"])
+        return described(self.backend, self.versions)
 
 
-def described(backend: str, jaxlib: str) -> str:
+def described(backend: str, versions: Mapping[str, str]) -> str:
     """Where a verdict comes from."""
-    return f"{backend}, jaxlib {jaxlib}" + ", no kernel ran" * (backend == CUDA_HLO)
+    if backend in versions:
+        return f"{backend} {versions[backend]}"
+    return f"{backend}, jaxlib {versions.get('jaxlib', 'of unknown version')}" + ", no kernel ran" * (
+        backend == CUDA_HLO
+    )

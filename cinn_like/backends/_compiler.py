@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from cinn_like.ir.dtypes import Array
 from ._backend import WITHOUT_A_GPU, Backend, Environment
@@ -13,9 +13,23 @@ if TYPE_CHECKING:
 #: By name, since importing one imports jax. Any other backend is a PJRT platform.
 _CLASSES = dict.fromkeys(WITHOUT_A_GPU, "cinn_like.backends._offline:OfflineCompiler")
 _PJRT = "cinn_like.backends._pjrt:PjrtCompiler"
+_BY_CLASS = "cinn_like.backends._by_class:ClassCompiler"
 
 
-class Compiler(Protocol):
+@runtime_checkable
+class TextCompiler(Protocol):
+    """One that takes a module's text, and shares nothing with JAX."""
+
+    expand_chlo: bool
+    stablehlo_version: str | None
+
+    def describe(self) -> Environment: ...
+
+    def compile(self, module: str) -> Callable[[Sequence[Array]], Sequence[Any]]:
+        """The function gives an array for each result, or its bytes."""
+
+
+class XlaCompiler(Protocol):
     def describe(self) -> Environment: ...
 
     def trace(self, function: Callable[..., Any], arguments: Sequence[Any]) -> "Traced":
@@ -32,6 +46,7 @@ class Compiler(Protocol):
     def run_module(self, executable: Any, arguments: Sequence[Array]) -> list[Array] | None: ...
 
 
-def open_compiler(backend: Backend) -> Compiler:
-    compiler: Compiler = pkgutil.resolve_name(_CLASSES.get(backend.name or "", _PJRT))(backend)
+def open_compiler(backend: Backend) -> XlaCompiler | TextCompiler:
+    path = _BY_CLASS if backend.is_class else _CLASSES.get(backend.name or "", _PJRT)
+    compiler: XlaCompiler | TextCompiler = pkgutil.resolve_name(path)(backend)
     return compiler

@@ -11,11 +11,9 @@ from jax.extend.backend import get_compile_options
 
 from cinn_like.ir import Error, did_you_mean
 from cinn_like.ir.dtypes import Array
-from ._backend import CUDA_HLO, WITHOUT_A_GPU, Backend, Environment
+from ._backend import BUILT_IN, CUDA_HLO, JAX_PLATFORMS, Backend, Environment
 from ._driver import Gpu, visible_gpus
 from ._versions import has_cuda_plugin, versions
-
-_USUAL_NAMES = ("cpu", "cuda", *WITHOUT_A_GPU, "rocm", "tpu")
 
 #: JAX ignores its compilation cache on any other platform.
 _CACHING_PLATFORMS = ("cpu", "gpu", "tpu", "neuron")
@@ -88,9 +86,9 @@ def _named_devices(name: str) -> list[Any]:
     except (RuntimeError, AssertionError) as cause:  # jax asserts when CUDA is named and no GPU is there
         if name == "cuda":
             raise _no_cuda(cause) from None
-        if name in _USUAL_NAMES:
+        if name in JAX_PLATFORMS:
             raise Error(f"the backend {name!r} is not available: {cause}") from None
-        raise Error(f"there is no backend {name!r}{did_you_mean(name, _USUAL_NAMES)}\n{cause}") from None
+        raise Error(f"there is no backend {name!r}{did_you_mean(name, [*JAX_PLATFORMS, *BUILT_IN])}\n{cause}") from None
 
 
 def _no_cuda(cause: Exception) -> Error:

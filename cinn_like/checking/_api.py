@@ -59,7 +59,7 @@ def check(
 
     Args:
         feeds: An array for each input, by name. If left out, seeded data is generated.
-        backend: A JAX platform, "cuda-hlo" or "cuda-offline". By default CUDA if it is there, and otherwise the CPU.
+        backend: As for --backend: a name, or "module:Class". By default CUDA if it is there, and otherwise the CPU.
         timeout: Seconds that the backend has to compile and run the program, and the reference to work out gradients.
         constants: Names of inputs to bake into the program, where XLA rewrites them differently.
         grad: Also check `jax.vjp` for each float input that is not a constant.

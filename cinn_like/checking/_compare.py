@@ -76,7 +76,7 @@ def _compare_complex(got: Array, expected: Bounded, is_deep: bool) -> _Compariso
     count = int(np.count_nonzero(wrong_elements(got, expected.low, expected.high) & ~expected.left_out))
     part = ("real part", "imaginary part")[failure.index[-1]]
     whole = dataclasses.replace(failure, index=failure.index[:-1], count=count, size=got.size, detail=part)
-    return comparison._replace(failure=whole)
+    return comparison._replace(failure=dataclasses.replace(whole, result_dtype=whole.result_dtype and got.dtype.name))
 
 
 def _compare_real(got: Array, expected: Bounded, is_deep: bool, sizes: Array | None = None) -> _Comparison:
@@ -99,7 +99,10 @@ def _compare_real(got: Array, expected: Bounded, is_deep: bool, sizes: Array | N
     worst = np.flatnonzero(wrong)[np.argmax(distance[wrong])]
     index = tuple(map(int, np.unravel_index(suspects[worst], got.shape)))
     failure = _failure_at(index, got, expected, float(distance[worst]))
-    return comparison._replace(failure=dataclasses.replace(failure, count=int(np.count_nonzero(wrong)), size=got.size))
+    failure = dataclasses.replace(failure, count=int(np.count_nonzero(wrong)), size=got.size)
+    if expected.is_float and np.isfinite(error := float(abs(found - value)[wrong].max())):
+        failure = dataclasses.replace(failure, result_dtype=got.dtype.name, largest_error=error)
+    return comparison._replace(failure=failure)
 
 
 def _finite_max(figures: Array) -> float:

@@ -5,11 +5,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cinn_like.backends import Accuracy
 from cinn_like.ir import Job, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.reference import (
     Bounded,
     Sharpness,
+    allowing,
     expect,
     expect_gradients,
     is_blunt,
@@ -76,7 +78,14 @@ class Expectation:
         return self._is_whole_model and are_few
 
 
-def expectation_of(job: Job, platform: str, deadline: float = math.inf) -> Expectation:
+def expectation_of(
+    job: Job, platform: str, accuracy: Accuracy | None = None, deadline: float = math.inf
+) -> Expectation:
+    with allowing(accuracy or Accuracy()):
+        return _expectation_of(job, platform, deadline)
+
+
+def _expectation_of(job: Job, platform: str, deadline: float) -> Expectation:
     outputs = expect(job.program, job.feeds, platform, job.wide_sums)
     is_long = len(job.program.nodes) >= _FEWEST_NODES_TO_NARROW or any(map(regions_of, job.program.nodes))
     if is_narrowed := job.narrows and is_long and any(map(is_blunt, outputs)):

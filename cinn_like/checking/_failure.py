@@ -53,6 +53,9 @@ class Failure:
     low: str | None = None
     high: str | None = None
     ulps: float | None = None
+    #: Where all wrong elements are finite floats: their dtype, and their largest absolute error.
+    result_dtype: str | None = None
+    largest_error: float | None = None
     #: Our own sentence, for a failure that has no worst element. For a complex one, which part of it is meant.
     detail: str = ""
     #: The backend's own words.
@@ -81,7 +84,10 @@ class Failure:
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         """`ValueError` or `TypeError` if they are no failure's."""
         failure = cls(**fields)
-        texts, numbers = (failure.name, failure.detail, failure.error), (failure.ulps, failure.count)
+        texts, numbers = (
+            (failure.name, failure.detail, failure.error),
+            (failure.ulps, failure.count, failure.largest_error),
+        )
         if not all(isinstance(text, str) for text in texts) or not all(math.isfinite(n or 0) for n in numbers):
             raise ValueError("a failure has a field of the wrong type")
         return dataclasses.replace(

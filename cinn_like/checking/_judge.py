@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cinn_like import xla
-from cinn_like.backends import Environment
+from cinn_like.backends import Accuracy, Environment
 from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.ir.dtypes import Array
@@ -20,6 +20,7 @@ from ._expectation import Expectation, expectation_of
 from ._failure import Failure, Symptom
 from ._optimized import OptimizedHlo
 from ._reseeding import plan_reseeding
+from ._support import lack_for
 from ._verdict import FAILING, Result, Verdict
 
 DEFAULT_TIMEOUT = 120.0
@@ -34,8 +35,10 @@ _PRODUCTS = frozenset({"dot", "dot_general"})
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
     environment, controls = worker.ready(), controls or Controls()
+    if lack := lack_for(job, worker.profile):
+        return Result(Verdict.UNSUPPORTED, lack)
     deadline = time.monotonic() + timeout
-    expected = functools.cache(lambda: expectation_of(job, environment.platform, deadline))
+    expected = functools.cache(lambda: expectation_of(job, environment.platform, environment.accuracy, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
     options = environment.library_options
     if not options or result.verdict in _FINAL or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
@@ -60,25 +63,28 @@ def _attempt(
         result = _judge(job, worker, timeout, controls, expected, lowered.append)
     except FatalError:
         raise
-    except xla.Unsupported as lack:
-        result = Result(Verdict.UNSUPPORTED, str(lack))
     except TooManyTrips as limit:
         result = Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
-        if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
-            result = own_fault(error)
-        else:
-            failure = failure_of(error)
-            result = Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
+        result = result_of_error(error)
     if _may_have_damaged_the_worker(job, result, environment):
         worker.stop()
     return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
 
 
-def judge_outputs(job: Job, outputs: Sequence[Array], platform: str) -> Result:
+def result_of_error(error: Exception) -> Result:
+    if isinstance(error, xla.Unsupported):
+        return Result(Verdict.UNSUPPORTED, str(error))
+    if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
+        return own_fault(error)
+    failure = failure_of(error)
+    return Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
+
+
+def judge_outputs(job: Job, outputs: Sequence[Array], platform: str, accuracy: Accuracy | None = None) -> Result:
     """The verdict on what a backend of that platform gave elsewhere."""
     try:
-        expected = expectation_of(job, platform)
+        expected = expectation_of(job, platform, accuracy)
     except TooManyTrips as limit:
         return Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:

@@ -25,9 +25,8 @@ class OptimizedHlo:
         # Inside a fusion, a tensor may be far larger than any that is ever stored.
         if (size := _largest(read)) > max(_ALWAYS_AFFORDABLE, 4 * _largest(job)):
             raise Unsupported(f"the optimized HLO has a tensor of {size} elements, too many for the reference")
-        arguments = [*(job.feeds[name] for name in job.parameters), *(a for _, a in sorted(job.cotangents.items()))]
         parameters = [x.name for x in read.program.inputs if x.name not in read.constants]
-        feeds = {**dict(zip(parameters, arguments, strict=True)), **read.feeds}
+        feeds = {**dict(zip(parameters, job.arguments, strict=True)), **read.feeds}
         self._job = replace(read, feeds=feeds, narrows=job.narrows, wide_sums=True)
         try:
             self._results = expect(read.program, feeds, "cuda", wide_sums=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from cinn_like.ir import Error
 from cinn_like.running import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error
-from . import _check, _coverage, _diff, _draft, _fuzz, _replay, _report, _repro
+from . import _check, _coverage, _diff, _draft, _export, _fuzz, _judge, _replay, _report, _repro
 
 _SUBCOMMANDS = {
     "check": _check,
@@ -17,6 +17,8 @@ _SUBCOMMANDS = {
     "diff": _diff,
     "draft": _draft,
     "repro": _repro,
+    "export": _export,
+    "judge": _judge,
     "fuzz": _fuzz,
     "replay": _replay,
 }

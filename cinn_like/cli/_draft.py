@@ -2,16 +2,19 @@
 
 import argparse
 import shlex
+import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cinn_like.backends import PROFILE_VERSION, Backend, Budget, Profile, load_profile, package_of
 from cinn_like.checking import Verdict
-from cinn_like.ir import Error, require
-from cinn_like.report import CaseLister, Merged, counted, draft_entries, merge
-from cinn_like.running import KNOWN_FAULTS_VERSION, load_faults
+from cinn_like.ir import Error, read_text, require
+from cinn_like.report import CaseLister, Merged, as_table, counted, draft_budgets, draft_entries, is_within, merge
+from cinn_like.running import KNOWN_FAULTS_VERSION, KnownFaults, load_faults
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
+_TABLES = ("fault", "promise", "budget")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -20,18 +23,37 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--output", type=Path, default="known_faults.toml", metavar="FILE", help="a new file (default: %(default)s)"
     )
     parser.add_argument("--known-faults", metavar="FILE", help="the file that the run used, if it has moved")
+    parser.add_argument(
+        "--budgets",
+        type=Path,
+        metavar="FILE",
+        help="write a new profile too, with a budget where an op is only imprecise",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     report = merge(options.folders)
     require(report.run["command"] != "fuzz", "a known fault lists cases by name, and the fuzzer's programs have none")
     require("jaxlib" in report.run["versions"], "the report does not say which jaxlib it is of")
+    for path in filter(None, [options.output, options.budgets]):
+        require(
+            not path.exists(),
+            f"{path} exists; name a new file with --{'output' if path is options.output else 'budgets'}",
+        )
+    require(options.output != options.budgets, "--output and --budgets must name two files")
+    backend, versions = report.run["backend"], report.run["versions"]
+    proposed = draft_budgets(report.records)
+    budgets = proposed if options.budgets else []
     used = options.known_faults or report.run["flags"].get("known_faults")
     kept = list(_entries_in_use(report, used))
-    drafted = draft_entries(report.run, report.records, taken=[entry["name"] for entry in kept])
+    drafted = draft_entries(report.run, report.records, [entry["name"] for entry in kept], budgets)
     # A kept entry's `message` must go on meaning what it did in its own file.
-    version = load_faults(used).version if kept else KNOWN_FAULTS_VERSION
-    _write(options.output, dict(version=version, measured_up_to=report.run["versions"]["jaxlib"]), drafted + kept)
+    version = _faults_of(report, used).version if kept else KNOWN_FAULTS_VERSION
+    profile = _profile_with(budgets, report) if options.budgets else None
+    header = dict(version=version, measured_up_to=versions[package_of(backend, versions)])
+    _write(options.output, header | dict(fault=drafted + kept))
+    if profile is not None:
+        _write(options.budgets, profile)
 
     for note in report.notes:
         print("note:", note)
@@ -39,8 +61,28 @@ def run(options: argparse.Namespace) -> int:
         if count := sum(record.verdict == verdict for record in report.records):
             print(f"note: no entry can explain {counted(count, f'{verdict} {noun}')}")
     print(f"{options.output}: {counted(len(drafted), 'new fault')} with a reason to fill in, {len(kept)} already known")
-    print("run with", shlex.quote(f"--known-faults={options.output}"))
+    flags = [f"--known-faults={options.output}"]
+    if options.budgets:
+        print(f"{options.budgets}: {counted(len(budgets), 'new budget')} with a reason to fill in")
+        flags.append(f"--profile={options.budgets}")
+    elif count := sum(is_within(record, proposed) for record in report.records):
+        print(f"note: with --budgets=FILE, {counted(count, 'imprecise case')} would pass and need no entry")
+    print("run with", shlex.join(flags))
     return 0
+
+
+def _faults_of(report: Merged, path: str | None) -> KnownFaults:
+    return load_faults(path, report.run["flags"].get("backend"))
+
+
+def _profile_with(budgets: Sequence[Budget], report: Merged) -> dict[str, Any]:
+    """A run reads one profile, so the draft repeats the one that this run had."""
+    backend, flags = report.run["backend"], report.run["flags"]
+    own = load_profile(flags["profile"]) if flags.get("profile") else Profile()
+    document = tomllib.loads(read_text(Path(flags["profile"]))) if flags.get("profile") else {}
+    earlier = Backend(flags.get("backend"), own_profile=own).profile.accuracy(backend, report.run["versions"]).budgets
+    tables = [as_table(budget, earlier.get((budget.op, budget.dtype), ()), backend) for budget in budgets]
+    return document | dict(version=PROFILE_VERSION, budget=[*document.get("budget", ()), *tables])
 
 
 def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]]:
@@ -49,8 +91,8 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
     if not known:
         return
     lister, unexplained = CaseLister(report.run, report.records), set(known)
-    for fault in load_faults(path).faults:
-        if not fault.is_in(report.run["backend"], report.run["versions"]["jaxlib"]):
+    for fault in _faults_of(report, path).faults:
+        if not fault.scope.holds(report.run["backend"], report.run["versions"]):
             continue
         cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
         unexplained -= cases
@@ -66,15 +108,23 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
         )
 
 
-def _write(path: Path, header: dict[str, Any], entries: Sequence[dict[str, Any]]) -> None:
+def _filled(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if value not in ("", [])}
+
+
+def _write(path: Path, document: dict[str, Any]) -> None:
     import tomli_w  # late, since no other command needs it
 
-    filled = ({key: value for key, value in entry.items() if value not in ("", [])} for entry in entries)
-    tables = [tomli_w.dumps({"fault": [entry]}, multiline_strings=True) for entry in filled]
+    header = {key: value for key, value in document.items() if key not in _TABLES}
+    tables = [
+        f"[[{kind}]]\n{tomli_w.dumps(_filled(entry), multiline_strings=True)}"
+        if kind != "fault"
+        else tomli_w.dumps({kind: [_filled(entry)]}, multiline_strings=True)
+        for kind in _TABLES
+        for entry in document.get(kind, ())
+    ]
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write("\n".join([_PREAMBLE, tomli_w.dumps(header), *tables]))
-    except FileExistsError:
-        raise Error(f"{path} exists; name a new file with --output") from None
     except OSError as cause:
         raise Error(f"cannot write {path}: {cause.strerror}") from None

@@ -1,7 +1,6 @@
-"""Write one case of a report as a script that needs only jax and numpy."""
+"""Write one case of a report as a script that needs only numpy, and jax or the compiler under test."""
 
 import argparse
-import dataclasses
 import functools
 import hashlib
 import importlib
@@ -13,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cinn_like.backends import is_jax_variable
+from cinn_like.backends import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.checking import FAILING, Result, Verdict, judge
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
 from cinn_like.report import Record, printable, read_records, read_run
@@ -42,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     )
     runner = CaseRunner(_flags_of(made), variables=variables)
     runner.worker.launch()
-    job = _rebuild(record, made, options.module, runner)
+    job = runner.fitted(_rebuild(record, made, options.module, runner))
 
     timeout = runner.flags.case_timeout
     examine = functools.partial(judge, worker=runner.worker, timeout=timeout)
@@ -89,11 +88,14 @@ def _file_name(case_id: str) -> str:
 
 def _flags_of(made: Mapping[str, Any]) -> RunFlags:
     """Those of the run's flags that decide what the backend does with a job."""
-    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str)
+    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str, profile=str, backend=str)
     kept = {name: made["flags"][name] for name in kinds if made["flags"].get(name) is not None}
     for name, value in kept.items():
         require(isinstance(value, kinds[name]), f"run.json: the flag {name} cannot be {value!r}")
-    return dataclasses.replace(RunFlags(backend=made["backend"], no_known_faults=True), **kept)
+    if not is_class(kept.get("backend")):
+        kept["backend"] = made["backend"]
+    require(kept["backend"] != ELSEWHERE, "the case ran elsewhere; its exported folder has the module and the inputs")
+    return RunFlags(no_known_faults=True, **kept)
 
 
 def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner: CaseRunner) -> Job:

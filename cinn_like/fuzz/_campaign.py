@@ -84,7 +84,7 @@ def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
     runner = CaseRunner(flags)
     vocabulary = Vocabulary(
         tuple(name for name in OPS if name in asked_for and name not in runner.profile.unsupported_ops),
-        tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.unsupported_dtypes),
+        tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.lacking_dtypes),
     )
     planned = plans(flags.seed, vocabulary)
     print(runner.headline, flush=True)

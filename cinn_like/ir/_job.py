@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ._graph import TensorType
 from ._program import Program
 from .dtypes import FLOATS, Array
 
@@ -42,6 +43,16 @@ class Job:
         if self.module is None:
             return sorted(self.feeds.keys() - self.constants)
         return [x.name for x in self.program.inputs if x.name not in self.constants]
+
+    @property
+    def arguments(self) -> list[Array]:
+        """What the job's StableHLO takes: the parameters, and then the cotangents in order of position."""
+        return [*(self.feeds[name] for name in self.parameters), *(x for _, x in sorted(self.cotangents.items()))]
+
+    @property
+    def result_types(self) -> list[TensorType]:
+        inputs = {x.name: x.type for x in self.program.inputs}
+        return [x.type for x in self.program.outputs] + [inputs[name] for name in self.differentiated]
 
     @property
     def differentiated(self) -> list[str]:

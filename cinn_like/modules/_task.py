@@ -13,6 +13,7 @@ from cinn_like.running import CaseRunner, Task
 from cinn_like.triage import Finding, investigate_module, sketch
 from cinn_like.xla import Controls
 from ._answer import answered, needs_windows
+from ._jobs import accuracy_of
 from ._windows import surveyed
 
 _MOST_SOURCES = 4
@@ -40,7 +41,8 @@ class ModuleTask(Task):
     def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
         platform = self.platform or runner.environment.platform
         if self.outputs is not None:
-            return answered(job, platform, judge_outputs(job, self.outputs, platform), None)
+            stored = judge_outputs(job, self.outputs, platform, accuracy_of(runner, platform))
+            return answered(job, platform, stored, None)
         whole, survey = super().examine(job, runner, controls), None
         if needs_windows(whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))

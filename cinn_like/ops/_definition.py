@@ -78,6 +78,8 @@ class Op:
     infinite_slope_at: tuple[float, ...] = ()
     #: Whether it reads the bits of floats. Gradients are worked out in float64, where it would mean something else.
     reads_bits: bool = False
+    #: Whether its int64 result holds positions, which a backend with no 64-bit types keeps in int32.
+    gives_positions: bool = False
     #: Whether run-time data says where it writes. A wrong write may damage the worker, which is then replaced.
     writes_by_index: bool = False
     #: Whether the shrinker tries it in place of the ops of its family that have the same parameters.

@@ -65,6 +65,13 @@ class OpTable(Generic[_Value]):
         is_special = node.op in self._for_complex and is_complex(node.inputs[0].dtype)
         return (self._for_complex if is_special else self.functions)[node.op]
 
+    def call(self, node: Node, context: Context, operands: dict[str, Any]) -> list[_Value]:
+        if isinstance(entry := self.entry_for(node), _TakingContext):
+            results = entry.function(context, **operands, **node.attrs)
+        else:
+            results = entry(**operands, **node.attrs)
+        return results if isinstance(results, list) else [results]
+
 
 @dataclass(frozen=True)
 class Interpreter(Generic[_Value]):
@@ -105,10 +112,5 @@ class Interpreter(Generic[_Value]):
 
     def results(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
         """Every node comes through here, inside regions too."""
-        entry, operands = self.table.entry_for(node), node.map_operands(lambda x: self.operand(values(x)))
-        if isinstance(entry, _TakingContext):
-            context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call, self.wide_sums)
-            results = entry.function(context, **operands, **node.attrs)
-        else:
-            results = entry(**operands, **node.attrs)
-        return results if isinstance(results, list) else [results]
+        context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call, self.wide_sums)
+        return self.table.call(node, context, node.map_operands(lambda x: self.operand(values(x))))

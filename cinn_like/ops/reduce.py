@@ -102,12 +102,19 @@ class ReduceOps(Builder):
         """Whether some element along `axis` is non-zero; False over nothing."""
         return _reduced(x, axis, keepdim, BOOL)
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis, is_plain=True, on_gpu=OnGpu.ARG_REDUCTION)
+    @op(
+        FusionClass.Reduction,
+        dtypes=NUMBERS,
+        draw=_draw_axis,
+        is_plain=True,
+        gives_positions=True,
+        on_gpu=OnGpu.ARG_REDUCTION,
+    )
     def argmax(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first largest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis, on_gpu=OnGpu.ARG_REDUCTION)
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis, gives_positions=True, on_gpu=OnGpu.ARG_REDUCTION)
     def argmin(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first smallest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)

@@ -49,7 +49,7 @@ class SortOps(Builder):
         checked_axis(axis, operand.rank)
         return operand.type
 
-    @op(FusionClass.NonFusible, dtypes=NUMBERS, draw=_draw_sort, domains={"operand": with_ties})
+    @op(FusionClass.NonFusible, dtypes=NUMBERS, draw=_draw_sort, domains={"operand": with_ties}, gives_positions=True)
     def argsort(self, operand: Variable, axis: Axis, is_ascend: bool) -> TensorType:
         """The positions, as int64, of the values that `sort` gives.
 
@@ -58,7 +58,7 @@ class SortOps(Builder):
         checked_axis(axis, operand.rank)
         return TensorType(INT64, operand.shape)
 
-    @op(FusionClass.NonFusible, dtypes=NUMBERS, draw=_draw_top_k)
+    @op(FusionClass.NonFusible, dtypes=NUMBERS, draw=_draw_top_k, gives_positions=True)
     def top_k(self, x: Variable, k: Size, axis: Axis, largest: bool) -> list[TensorType]:
         """[values, int64 positions] of the first `k` of the stable sort along `axis`, descending if `largest`.
 

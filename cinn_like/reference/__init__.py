@@ -3,6 +3,7 @@
 import importlib
 
 from cinn_like.ops import FAMILIES
+from ._accuracy import allowing
 from ._bounded import Bounded
 from ._floats import root_mean_square, ulp
 from ._gpu import GPUS

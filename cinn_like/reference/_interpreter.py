@@ -6,7 +6,8 @@ import numpy as np
 
 from cinn_like.ir import Node, Program, TensorType, Variable
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, Interpreter, OpTable
+from cinn_like.ops import OPS, Interpreter
+from ._accuracy import BudgetedTable
 from ._bounded import Bounded, exact
 
 
@@ -16,7 +17,7 @@ def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> N
 
 
 #: Each op's implementation in NumPy.
-reference = OpTable(_require_declared_type)
+reference = BudgetedTable(_require_declared_type)
 
 
 def expect(

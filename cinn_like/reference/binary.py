@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import BOOL, INTEGERS, Array, accumulator, bits_of, finfo
+from cinn_like.backends import Promise
+from cinn_like.ir.dtypes import BOOL, INTEGERS, Array, accumulator, bit_width, bits_of, finfo
 from cinn_like.ops import aligned_shapes
 from . import _arithmetic as arithmetic
+from ._accuracy import is_promised
 from ._bounded import Bounded, picked_from, reshaped
 from ._budgets import budget
 from ._floats import greater, lesser
@@ -153,13 +155,19 @@ def _logical_right_shift(x: Array, count: Array) -> Any:
     return np.right_shift(bits_of(x), bits_of(count)).astype(x.dtype)
 
 
-# NumPy too shifts everything out for a count that is negative or too large.
-_BITWISE: dict[str, Callable[[Array, Array], Any]] = {
-    "bitwise_or": np.bitwise_or,
-    "bitwise_xor": np.bitwise_xor,
+def _shifted(shift: Callable[[Array, Array], Any], x: Bounded, count: Bounded) -> Bounded:
+    """NumPy too shifts everything out for a count that is negative or too large."""
+    result = pointwise(shift, x, count)
+    is_wide = (count.low < 0) | (count.high >= bit_width(x.dtype))
+    return result if is_promised(Promise.WIDE_SHIFTS) else result.leaving_out(is_wide)
+
+
+_SHIFTS: dict[str, Callable[[Array, Array], Any]] = {
     "left_shift": np.left_shift,
     "right_shift": np.right_shift,
     "logical_right_shift": _logical_right_shift,
 }
-for _name, _bitwise in _BITWISE.items():
-    _binary(_name)(functools.partial(pointwise, _bitwise))
+for _name, _shift in _SHIFTS.items():
+    _binary(_name)(functools.partial(_shifted, _shift))
+_binary("bitwise_or")(functools.partial(pointwise, np.bitwise_or))
+_binary("bitwise_xor")(functools.partial(pointwise, np.bitwise_xor))

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from cinn_like.backends import Promise
 from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import FLOAT64, INT32, Array, DType, finfo
 from cinn_like.ops import Context
 from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
+from ._accuracy import is_promised
 from ._bounded import Bounded, exact, moved, rounded
 from ._interpreter import reference
 
@@ -96,7 +98,7 @@ def _cholesky(ctx: Context, x: Bounded, upper: bool) -> Bounded:
     # Wherever a backend finds that the matrix is not positive definite, the last pivot must be NaN.
     must_fail = (is_clear & (least < 0)) | (np.isnan(x.wide) & ~x.poison).any(_MATRIX, keepdims=True)
     last_pivot = np.arange(n * n).reshape(n, n) == n * n - 1
-    judged = (is_clear & (least > 0)) | (must_fail & last_pivot)
+    judged = (is_clear & (least > 0)) | (must_fail & last_pivot & is_promised(Promise.CHOLESKY_NAN))
     slack = np.where(triangle, np.sqrt(diagonal) * drift / (1 - drift) ** 2, 0)
     return _within(x.dtype, _lower_factor(x.wide), slack, ~judged)
 

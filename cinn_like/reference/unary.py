@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import BOOL, FLOAT16, FLOAT32, Array, bit_width, bits_of, finfo
+from cinn_like.ir.dtypes import BOOL, Array, bit_width, bits_of, finfo
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
 from ._bounded import CORRECT, Bounded
 from ._budgets import approximated
-from ._floats import ulp
 from ._interpreter import reference
 from ._pointwise import pointwise
 
 
 def _erf(x: Array) -> Array:
     return np.vectorize(math.erf, otypes=[x.dtype])(x.astype(np.float64))  # type: ignore[no-any-return]
+
+
+def _sigmoid(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
 
 
 _APPROXIMATED: dict[str, Callable[[Array], Any]] = {
@@ -31,10 +34,14 @@ _APPROXIMATED: dict[str, Callable[[Array], Any]] = {
     "asin": np.arcsin,
     "acos": np.arccos,
     "atan": np.arctan,
+    "sinh": np.sinh,
+    "cosh": np.cosh,
     "tanh": np.tanh,
     "asinh": np.arcsinh,
     "acosh": np.arccosh,
     "atanh": np.arctanh,
+    "sigmoid": _sigmoid,
+    "logistic": _sigmoid,
 }
 for _name, _function in _APPROXIMATED.items():
     reference(_name)(functools.partial(approximated, _name, _function))
@@ -70,26 +77,6 @@ reference("cos")(functools.partial(_periodic, "cos", np.cos))
 def _tan(x: Bounded) -> Bounded:
     holds_pole = False if x.is_exact else (x.high - x.low > 3) | (np.tan(x.low) > np.tan(x.high))
     return approximated("tan", np.tan, x).leaving_out(holds_pole)
-
-
-def _hyperbolic(name: str, function: Callable[[Array], Any], x: Bounded) -> Bounded:
-    """In float32, exp(x - log 2) is a usual formula, and the rounding of its argument grows with x."""
-    slack = np.minimum(np.floor(abs(x.wide)), 24) * ulp(function(x.wide), x.dtype) if x.dtype == FLOAT32 else None
-    return approximated(name, function, x, slack)
-
-
-reference("sinh")(functools.partial(_hyperbolic, "sinh", np.sinh))
-reference("cosh")(functools.partial(_hyperbolic, "cosh", np.cosh))
-
-
-@reference("sigmoid", "logistic")
-def _sigmoid(x: Bounded) -> Bounded:
-    def sigmoid(a: Array) -> Any:
-        return 1 / (1 + np.exp(-a))
-
-    # Where exp(-x) overflows float16 the result is subnormal, and 0 is allowed.
-    slack = np.where(x.low < -11.08, sigmoid(x.wide), 0) if x.dtype == FLOAT16 else None
-    return approximated("sigmoid", sigmoid, x, slack)
 
 
 @reference("gelu")

@@ -2,6 +2,7 @@
 
 from ._accuracy import accuracy_table
 from ._attachments import FINDINGS, config_file, free_finding_folder, write_config_files, write_coverage, writing_to
+from ._budgets import as_table, draft_budgets, is_within
 from ._conformance import Conformance
 from ._diff import Change, Diff
 from ._draft import CaseLister, draft_entries

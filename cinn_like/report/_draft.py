@@ -8,7 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from cinn_like.backends import Budget, package_of
 from cinn_like.checking import FAILING, Failure, Symptom, Verdict, gist_of
+from ._budgets import HEADROOM, NUMERIC, is_within, may_be_within
 from ._completeness import shortfall
 from ._record import Record
 from ._settings import Run
@@ -19,9 +21,6 @@ _WORTH_A_PATTERN = 3
 _WORDS_IN_NAME = 8
 _LONGEST_EXAMPLE = 200
 _PHRASES_IN_PATTERN = 3
-
-#: How much worse than in the run a listed failure may be, since another seed gives other data.
-_HEADROOM = 1.5
 
 _SUITE_CASE = re.compile(r"(?P<op>\w+\.test_\w+?)__(?P<dtype>[a-z]+\d*_)?\w*")
 
@@ -57,15 +56,18 @@ def _exactly(case: str) -> str:
     return escaped if escaped != case else f"{case[:-1]}[{case[-1:]}]"
 
 
-def draft_entries(run: Run, records: Sequence[Record], taken: Collection[str] = ()) -> list[dict[str, Any]]:
-    """An entry for each cause and op, the largest first. `taken` are the names that other entries have."""
+def draft_entries(
+    run: Run, records: Sequence[Record], taken: Collection[str] = (), budgets: Sequence[Budget] = ()
+) -> list[dict[str, Any]]:
+    """An entry for each cause and op that `budgets` leave, the largest first. Other entries have the names `taken`."""
     groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in records:
-        if record.verdict in FAILING:
+        if record.verdict in FAILING and not is_within(record, budgets):
             # The words of an error point to one fault whatever the op. A wrong answer or a signal does not.
             groups[record.verdict, record.cause, "" if record.verdict == Verdict.ERROR else record.op].append(record)
 
     lister, names, entries = CaseLister(run, records), set(taken), []
+    package = package_of(run["backend"], run["versions"])
     for (verdict, _, _), group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
         name = next(name for name in _names(group) if name not in names)
         names.add(name)
@@ -74,14 +76,20 @@ def draft_entries(run: Run, records: Sequence[Record], taken: Collection[str] = 
             "name": name,
             "cases": lister.items({record.id for record in group}),
             "backend": run["backend"],
-            "jaxlib": f"=={run['versions'].get('jaxlib')}",
+            "jaxlib" if package == "jaxlib" else "version": f"=={run['versions'].get(package)}",
             "verdict": verdict,
             **_narrowing_keys([failure for record in group for failure in record.failures]),
             "depends_on": "how busy the machine is" if verdict == Verdict.TIMEOUT else "",
             "reason": printable(f"TODO: say why. The first case gave: {example}"),
         }
+        if any(may_be_within(record, budgets) for record in group):
+            entry |= dict(depends_on="the budgets", symptom=sorted(map(str, {*NUMERIC, *_symptoms(group)})))
         entries.append(entry)
     return entries
+
+
+def _symptoms(group: Sequence[Record]) -> set[Symptom]:
+    return {failure.symptom for record in group for failure in record.failures}
 
 
 def _narrowing_keys(failures: Sequence[Failure]) -> dict[str, Any]:
@@ -93,9 +101,9 @@ def _narrowing_keys(failures: Sequence[Failure]) -> dict[str, Any]:
     if all(failure.gradient for failure in failures):
         keys["gradient"] = True
     if symptoms == [Symptom.IMPRECISE]:
-        keys["max_ulps"] = math.ceil(_HEADROOM * max(failure.ulps or 0 for failure in failures))
-    elif all(failure.count and failure.size and _HEADROOM * failure.count < failure.size for failure in failures):
-        keys["max_differing"] = math.ceil(_HEADROOM * max(failure.count or 0 for failure in failures))
+        keys["max_ulps"] = math.ceil(HEADROOM * max(failure.ulps or 0 for failure in failures))
+    elif all(failure.count and failure.size and HEADROOM * failure.count < failure.size for failure in failures):
+        keys["max_differing"] = math.ceil(HEADROOM * max(failure.count or 0 for failure in failures))
     if symptoms == [Symptom.ERROR] and (stage := failures[0].stage):
         keys["stage"] = stage.value
     phrases = [phrase.strip() for phrase in gist_of(failures[0]).split("…") if phrase.strip()]

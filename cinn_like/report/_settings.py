@@ -47,4 +47,4 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 
 def headline(run: Run) -> str:
-    return described(run["backend"], run["versions"].get("jaxlib", "of unknown version"))
+    return described(run["backend"], run["versions"])

@@ -7,8 +7,8 @@ import re
 import time
 from pathlib import Path
 
-from cinn_like.backends import Backend, Environment
-from cinn_like.checking import FAILING, Result, Verdict, own_fault
+from cinn_like.backends import Backend, Environment, Profile, Promise, load_profile
+from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, own_fault
 from cinn_like.ir import FatalError, Job
 from cinn_like.reference import GPUS
 from cinn_like.report import Record, writing_to
@@ -16,7 +16,6 @@ from cinn_like.xla import Controls, worker_for
 from ._faults_file import load_faults
 from ._flags import RunFlags, cores
 from ._known_faults import Fault, KnownFaults, reconcile
-from ._profile import Profile, load_profile
 from ._task import Task
 
 _LONGEST_FILE_NAME = 200
@@ -30,16 +29,22 @@ class CaseRunner:
     """
 
     def __init__(
-        self, flags: RunFlags, slot: int = 0, backend: str | None = None, variables: tuple[tuple[str, str], ...] = ()
+        self,
+        flags: RunFlags,
+        slot: int = 0,
+        backend: str | None = None,
+        variables: tuple[tuple[str, str], ...] = (),
     ) -> None:
         self.flags = flags
-        self._known = KnownFaults() if flags.no_known_faults else load_faults(flags.known_faults)
-        self.profile = Profile() if flags.profile is None else load_profile(flags.profile)
+        name = backend or flags.backend
+        self._known = KnownFaults() if flags.no_known_faults else load_faults(flags.known_faults, name)
+        self.own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
-        lacks, lacks_ops = self.profile.unsupported_dtypes, self.profile.unsupported_stablehlo_ops
-        name = backend or flags.backend
-        self.worker = worker_for(Backend(name, cache, options, flags.gpu_target, slot, lacks, variables, lacks_ops))
+        self.worker = worker_for(
+            Backend(name, cache, options, flags.gpu_target, slot, self.own_profile, variables, flags.only_lowers)
+        )
+        self.profile = self.worker.profile
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))
 
@@ -51,7 +56,8 @@ class CaseRunner:
     @functools.cached_property
     def faults(self) -> list[Fault]:
         """The known faults of this backend and version."""
-        return [fault for fault in self._known.faults if fault.is_in(self.environment.backend, self._jaxlib)]
+        found = self.environment
+        return [fault for fault in self._known.faults if fault.scope.holds(found.backend, found.versions)]
 
     @property
     def default_jobs(self) -> int:
@@ -60,21 +66,23 @@ class CaseRunner:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the whole run."""
+        found = self.environment
         newer = (
-            f"jaxlib {self._jaxlib} is newer than {self._known.measured_up_to}, the last that the known faults were "
-            "measured on. A listed case that passes only warns, and a failure may be a new fault"
+            f"{found.package} {found.version} is newer than {self._known.measured_up_to}, the last that the known "
+            "faults were measured on. A listed case that passes only warns, and a failure may be a new fault"
         )
-        return [*self.environment.warnings, *([newer] if self._known.predates(self._jaxlib) else [])]
+        narrow = "the profile has no 64-bit types, so x64 is off, and indices and positions are int32"
+        return [*found.warnings, *[newer] * self._known.predates(found.version), *[narrow] * self.profile.is_32_bit]
 
     @property
     def headline(self) -> str:
         found = self.environment
-        line = f"backend {found.backend} ({found.device}), jaxlib {self._jaxlib}, seed {self.flags.seed}"
+        line = f"backend {found.backend} ({found.device}), {found.package} {found.version}, seed {self.flags.seed}"
         return "\n".join([", ".join([line, *found.assignments]), *(f"note: {note}" for note in self.notes)])
 
-    @property
-    def _jaxlib(self) -> str:
-        return self.environment.versions["jaxlib"]
+    def fitted(self, job: Job) -> Job:
+        """The job as this backend is given it."""
+        return in_32_bits(job) if self.profile.is_32_bit else job
 
     def run(self, task: Task) -> Record:
         """Raises only `FatalError`. Any other exception costs this one case, as a crash of the backend does."""
@@ -82,6 +90,7 @@ class CaseRunner:
         started, job = time.perf_counter(), None
         try:
             made = task.job(self)
+            made = self.fitted(made) if isinstance(made, Job) else made
             job = made if isinstance(made, Job) else None
             result = made if isinstance(made, Result) else self._examine(task, made)
         except FatalError:
@@ -95,14 +104,12 @@ class CaseRunner:
         return dataclasses.replace(record, warning=True) if self._only_warns(task, result) else record
 
     def _examine(self, task: Task, job: Job) -> Result:
-        # The worker tells what a module needs. The graph that was read from it has further ops and dtypes.
-        if job.module is None and (lacking := self.profile.lacking(job.program)):
-            return Result(Verdict.UNSUPPORTED, f"the backend lacks {', '.join(lacking)}")
-        dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, _file_name(task.id)))
+        dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, file_name(task.id)))
         result = task.examine(job, self, Controls(dump=dump))
         # A GPU's convolution may spread a NaN over a whole image, which is no fault of whoever wrote the case.
         may_spread = self.environment.platform in GPUS and "convolution" in (result.stablehlo_ops or ())
-        must_judge_most = task.is_authored and not may_spread
+        # Cases are written for a backend that keeps every promise.
+        must_judge_most = task.is_authored and not may_spread and self.environment.accuracy.promises == set(Promise)
         if result.verdict == Verdict.PASS and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
@@ -122,8 +129,8 @@ class CaseRunner:
     def _only_warns(self, task: Task, result: Result) -> bool:
         if result.verdict != Verdict.FIXED:
             return result.verdict == Verdict.INCONCLUSIVE and task.is_random
-        is_pinned = any(fault.name == result.fault and fault.is_pinned for fault in self.faults)
-        return self._known.predates(self._jaxlib) and not is_pinned
+        is_pinned = any(fault.name == result.fault and fault.scope.is_pinned for fault in self.faults)
+        return self._known.predates(self.environment.version) and not is_pinned
 
 
 def _start_dump(job: Job, folder: Path) -> Path:
@@ -143,6 +150,6 @@ def _make_folder(folder: Path) -> None:
         raise FatalError(f"cannot make the folder {folder}: {cause.strerror}") from None
 
 
-def _file_name(case_id: str) -> str:
+def file_name(case_id: str) -> str:
     name = re.sub(r"[^\w.-]", "_", case_id, flags=re.ASCII)[:_LONGEST_FILE_NAME]
     return name if name == case_id else f"{name}-{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from cinn_like.backends import BUILT_IN, Scope, is_class
 from cinn_like.checking import FAILING, Symptom
-from cinn_like.ir import Error, read_text, require, require_known
+from cinn_like.ir import Error, read_text, require, toml
 from cinn_like.xla import Stage
 from ._known_faults import Fault, KnownFaults, Limits, Signature
 from ._patterns import compile_pattern
@@ -21,28 +21,26 @@ KNOWN_FAULTS_VERSION = 2
 
 _Choice = TypeVar("_Choice", bound=enum.StrEnum)
 
-_REQUIRED = ("name", "cases", "backend", "jaxlib", "verdict", "reason")
+_REQUIRED = ("name", "cases", "backend", "verdict", "reason")
 _LIMITS = ("symptom", "stage", "gradient", "max_ulps", "max_differing", "got", "expected", "message")
-_TEXTS = ("name", "jaxlib", "reason", "reproducer")
+_TEXTS = ("name", "reason", "reproducer")
 
 
-def load_faults(path: str | Path | None = None) -> KnownFaults:
-    """The entries of that file, or of the suite's own."""
-    file = importlib.resources.files("op_tests") / "known_faults.toml" if path is None else Path(path)
+def load_faults(path: str | Path | None = None, backend: str | None = None) -> KnownFaults:
+    """The entries of that file, or of the suite's own for that backend."""
+    if path is None and is_class(backend) and backend not in BUILT_IN:
+        return KnownFaults()
+    own = f"known_faults_{backend}.toml" if backend in BUILT_IN else "known_faults.toml"
+    file = importlib.resources.files("op_tests") / own if path is None else Path(path)
     try:
         document = tomllib.loads(read_text(file))
-        _require_known_keys(document, ("version", "measured_up_to", "fault"))
-        require("version" in document, f"the line `version = {KNOWN_FAULTS_VERSION}` is missing")
-        version = document["version"]
-        require(
-            version in (1, KNOWN_FAULTS_VERSION),
-            f"it has version {version!r}, and this release reads up to {KNOWN_FAULTS_VERSION}",
-        )
+        toml.require_known_keys(document, ("version", "measured_up_to", "fault"))
+        version = toml.format_version(document, KNOWN_FAULTS_VERSION)
         entries = document.get("fault", [])
         require(isinstance(entries, list), "each entry must begin with [[fault]]")
         faults = [_fault(number, entry, version) for number, entry in enumerate(entries, 1)]
-        newest = _text(document, "measured_up_to")
-        return KnownFaults(faults, Version(newest) if newest else load_faults().measured_up_to, version)
+        newest = toml.text(document, "measured_up_to")
+        return KnownFaults(faults, Version(newest) if newest else load_faults(None, backend).measured_up_to, version)
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read the known faults in {file}: {cause}") from None
 
@@ -50,28 +48,27 @@ def load_faults(path: str | Path | None = None) -> KnownFaults:
 def _fault(number: int, entry: Any, version: int) -> Fault:
     require(isinstance(entry, dict), f"entry {number} must begin with [[fault]]")
     try:
-        _require_known_keys(entry, (*_REQUIRED, *_LIMITS, *_TEXTS, "depends_on", "finding"))
+        toml.require_known_keys(entry, (*_REQUIRED, *_LIMITS, *_TEXTS, *Scope.KEYS, "depends_on", "finding"))
         for key in _REQUIRED:
             require(entry.get(key), f"`{key}` is missing or empty")
-        name, jaxlib, reason, reproducer = (_text(entry, key) for key in _TEXTS)
+        has_versions = entry.get("jaxlib") or entry.get("version")
+        require(has_versions, "`jaxlib` is missing or empty, or `version` for a compiler other than XLA")
+        name, reason, reproducer = (toml.text(entry, key) for key in _TEXTS)
         cases = entry["cases"]
         require(isinstance(cases, list) and all(isinstance(c, str) for c in cases), "`cases` must be a list of strings")
-        backends = _one_or_more(entry, "backend")
-        are_platforms = all(re.fullmatch(r"[\w-]+", each, re.ASCII) and each.islower() for each in backends)
-        require(are_platforms, "`backend` must be a platform's name in lower case, such as cpu or cuda")
+        scope = Scope.of(entry)
         tables = entry.get("finding", [])
         are_tables = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
         require(are_tables, "each finding must begin with [[fault.finding]]")
         return Fault(
             name,
             [compile_pattern(item.strip()) for item in cases],
-            backends,
-            SpecifierSet(jaxlib),
+            scope,
             _choices(entry, "verdict", FAILING),
             reason,
             _limits(entry, version),
             reproducer,
-            _depends_on(entry, backends),
+            _depends_on(entry, scope.backends),
             [_signature(table, version) for table in tables],
             as_written=entry,
         )
@@ -79,79 +76,49 @@ def _fault(number: int, entry: Any, version: int) -> Fault:
         raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
 
 
-def _depends_on(entry: dict[str, Any], backends: list[str]) -> dict[str, str]:
+def _depends_on(entry: toml.Table, backends: Sequence[str]) -> dict[str, str]:
     """A text holds for all of the entry's backends, and a table has one for each of some."""
     given = entry.get("depends_on", "")
     if not isinstance(given, dict):
-        given = dict.fromkeys(backends, _text(entry, "depends_on"))
+        given = dict.fromkeys(backends, toml.text(entry, "depends_on"))
     for backend in given:
         require(backend in backends, f"`depends_on` names {backend}, which is not among the entry's backends")
-    return {backend: text for backend in given if (text := _text(given, backend))}
+    return {backend: text for backend in given if (text := toml.text(given, backend))}
 
 
-def _signature(table: dict[str, Any], version: int) -> Signature:
-    _require_known_keys(table, ("nodes", "data", "guilty_pass", *_LIMITS))
+def _signature(table: toml.Table, version: int) -> Signature:
+    toml.require_known_keys(table, ("nodes", "data", "guilty_pass", *_LIMITS))
     nodes = table.get("nodes", [])
     is_list = nodes and isinstance(nodes, list) and all(node and isinstance(node, str) for node in nodes)
     require(is_list, "a finding's `nodes` must be a list of regular expressions, none empty")
     patterns = [re.compile(node) for node in nodes]
-    return Signature(patterns, _limits(table, version), _pattern(table, "data"), _text(table, "guilty_pass") or None)
+    return Signature(
+        patterns, _limits(table, version), _pattern(table, "data"), toml.text(table, "guilty_pass") or None
+    )
 
 
-def _limits(table: dict[str, Any], version: int) -> Limits:
+def _limits(table: toml.Table, version: int) -> Limits:
     require(isinstance(table.get("gradient", False), bool), "`gradient` must be true or false")
-    for key in ("max_ulps", "max_differing"):
-        require(_is_number(table.get(key, 0)) and table.get(key, 0) >= 0, f"`{key}` must be a number, 0 or more")
+    nan = "; `symptom` describes a NaN"
     return Limits(
         _choices(table, "symptom", list(Symptom)),
-        _choices(table, "stage", list(Stage))[0] if _text(table, "stage") else None,
+        _choices(table, "stage", list(Stage))[0] if toml.text(table, "stage") else None,
         table.get("gradient"),
-        table.get("max_ulps"),
-        table.get("max_differing"),
-        _ends(table, "got"),
-        _ends(table, "expected"),
+        toml.amount(table, "max_ulps"),
+        toml.amount(table, "max_differing"),
+        toml.ends(table, "got", nan),
+        toml.ends(table, "expected", nan),
         _pattern(table, "message"),
         message_once=version == 1,
     )
 
 
-def _text(table: dict[str, Any], key: str) -> str:
-    require(isinstance(text := table.get(key, ""), str), f"`{key}` must be a string")
-    return str(text)
+def _pattern(table: toml.Table, key: str) -> re.Pattern[str] | None:
+    return re.compile(text) if (text := toml.text(table, key)) else None
 
 
-def _pattern(table: dict[str, Any], key: str) -> re.Pattern[str] | None:
-    return re.compile(text) if (text := _text(table, key)) else None
-
-
-def _one_or_more(table: dict[str, Any], key: str) -> list[str]:
-    if key not in table:
-        return []
-    items = table[key] if isinstance(table[key], list) else [table[key]]
-    require(items and all(isinstance(item, str) for item in items), f"`{key}` must be a string, or a list of some")
-    return list(items)
-
-
-def _choices(table: dict[str, Any], key: str, options: Sequence[_Choice]) -> list[_Choice]:
-    items = _one_or_more(table, key)
+def _choices(table: toml.Table, key: str, options: Sequence[_Choice]) -> list[_Choice]:
+    items = toml.one_or_more(table, key)
     for item in items:
         require(item in options, f"`{key}` must be one of {', '.join(options)}, and not {item!r}")
     return [option for option in options if option in items]
-
-
-def _ends(table: dict[str, Any], key: str) -> tuple[float, float] | None:
-    if key not in table:
-        return None
-    ends = table[key] if isinstance(table[key], list) else [table[key]] * 2
-    is_range = len(ends) == 2 and all(map(_is_number, ends)) and ends[0] <= ends[1]
-    require(is_range, f"`{key}` must be a number or [least, most]; `symptom` describes a NaN")
-    return float(ends[0]), float(ends[1])
-
-
-def _is_number(value: object) -> bool:
-    return type(value) in (int, float)
-
-
-def _require_known_keys(table: dict[str, Any], known: Sequence[str]) -> None:
-    for key in table:
-        require_known(key, known, f"unknown key `{key}`")

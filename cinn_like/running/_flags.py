@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from cinn_like.checking import DEFAULT_TIMEOUT
 from cinn_like.ir import Error, require
@@ -54,12 +54,15 @@ LIST: dict[str, Any] = dict(type=comma_list, action="extend")
 
 @dataclass(frozen=True)
 class RunFlags:
-    backend: str | None = flag(None, "a JAX platform, cuda-hlo or cuda-offline (default: cuda if there, else cpu)")
+    backend: str | None = flag(
+        None,
+        "a JAX platform, cuda-hlo, cuda-offline, iree, interpreter or module:Class (default: cuda if there, else cpu)",
+    )
     seed: int = flag(0, "vary the input data", type=int)
     case_timeout: float = flag(DEFAULT_TIMEOUT, "how long the backend has for a case", type=seconds, metavar="SECONDS")
     known_faults: str | None = flag(None, "use this file and not the suite's own", metavar="FILE")
     no_known_faults: bool = flag(False, "let known faults fail", action="store_true")
-    profile: str | None = flag(None, "the dtypes, ops and StableHLO ops that the backend lacks", metavar="FILE")
+    profile: str | None = flag(None, "what the backend lacks, and how accurate it is", metavar="FILE")
     xla_option: list[str] | None = flag(
         None, "pass this to the compiler; repeatable", type=_assignment, action="append", metavar="NAME=VALUE"
     )
@@ -69,6 +72,9 @@ class RunFlags:
     shard: str | None = flag(None, "run only part I of N", type=_shard, metavar="I/N")
     dump: str | None = flag(None, "keep each case's IR, StableHLO, optimized HLO and PTX here", metavar="DIR")
     cache: str | None = flag(None, "reuse compiled programs; this can hide a change to the compiler", metavar="DIR")
+
+    #: Whether the command hands no module to the backend.
+    only_lowers: ClassVar[bool] = False
 
     @classmethod
     def declare(cls, add_argument: Callable[..., Any], without: Collection[str] = ()) -> None:

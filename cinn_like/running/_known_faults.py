@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from cinn_like.backends import Scope
 from cinn_like.checking import FAILING, Failure, Result, Symptom, Verdict
 from cinn_like.ir import FatalError
 from cinn_like.xla import Stage
@@ -79,26 +79,17 @@ class Signature:
 class Fault:
     name: str
     cases: Sequence[re.Pattern[str]]
-    backends: Sequence[str]
-    jaxlib: SpecifierSet
+    scope: Scope
     verdicts: Sequence[Verdict]
     reason: str
     limits: Limits
-    #: Plain JAX code that fails where the fault is present.
+    #: Plain JAX code that fails where the fault is present. For a compiler other than XLA, a module that does.
     reproducer: str = ""
     #: By backend: what else decides whether it shows, such as the C library. A case of such a fault may pass.
     depends_on: Mapping[str, str] = dataclasses.field(default_factory=dict)
     findings: Sequence[Signature] = ()
     #: The entry in the file.
     as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-
-    @property
-    def is_pinned(self) -> bool:
-        """Whether the entry names one release, which its author has then measured."""
-        return any(each.operator in ("==", "===") and "*" not in each.version for each in self.jaxlib)
-
-    def is_in(self, backend: str, jaxlib: str) -> bool:
-        return backend in self.backends and self.jaxlib.contains(jaxlib, prereleases=True)
 
     def lists(self, case_id: str) -> bool:
         return any(pattern.match(case_id) for pattern in self.cases)
@@ -135,13 +126,13 @@ class Fault:
 @dataclass(frozen=True)
 class KnownFaults:
     faults: Sequence[Fault] = ()
-    #: The newest jaxlib on which the entries were checked.
+    #: The newest version of the compiler on which the entries were checked.
     measured_up_to: Version | None = None
     #: Of the file's format.
     version: int = 1
 
-    def predates(self, jaxlib: str) -> bool:
-        return self.measured_up_to is not None and Version(Version(jaxlib).base_version) > self.measured_up_to
+    def predates(self, version: str) -> bool:
+        return self.measured_up_to is not None and Version(Version(version).base_version) > self.measured_up_to
 
 
 def reconcile(result: Result, faults: Sequence[Fault], backend: str) -> Result:

@@ -46,7 +46,7 @@ def run_tasks(tasks: Iterable[_Task], runner: CaseRunner, jobs: int) -> Generato
         if slot not in pools:
             pools[slot] = futures.ProcessPoolExecutor(1, context, _start_child, (lifeline,))
         try:
-            running[pools[slot].submit(_run, task, runner.flags, slot, environment.backend)] = slot, task
+            running[pools[slot].submit(_run, task, runner.flags, slot, environment.choice)] = slot, task
         except BrokenProcessPool:  # the child died while it was idle
             pools.pop(slot).shutdown()
             start(slot, task)

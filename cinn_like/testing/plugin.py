@@ -82,7 +82,7 @@ class _Run:
     def pytest_configure_node(self, node: Any) -> None:
         """A remote worker has neither the controller's environment variables nor its report."""
         done = sorted(self._recorder.done) if self._recorder else []
-        backend = self._session.runner.environment.backend if self._recorder else None
+        backend = self._session.runner.environment.choice if self._recorder else None
         node.workerinput.update(
             cinn_like_flags=vars(self._session.flags), cinn_like_done=done, cinn_like_backend=backend
         )

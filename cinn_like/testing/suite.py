@@ -9,10 +9,12 @@ from cinn_like.ir import Error
 from cinn_like.running import declare_jobs
 from ._case import Case
 from ._command import new_parser, prepare, stop
+from ._flags import Flags
 from ._op_test import OpTest, cases_of, groups_in
+from ._selection import Selection
 from ._session import Session
 
-__all__ = ["Case", "cases_of", "groups_in", "run_suite", "suite_groups"]
+__all__ = ["Case", "Flags", "cases_of", "groups_in", "run_suite", "selected_cases", "suite_groups"]
 
 _PACKAGE = "op_tests"
 
@@ -24,6 +26,14 @@ def suite_groups() -> list[type[OpTest]]:
     modules = pkgutil.iter_modules(importlib.import_module(_PACKAGE).__path__, f"{_PACKAGE}.")
     names = [module.name for module in modules if module.name.startswith(f"{_PACKAGE}.test_")]
     return [group for name in names for group in groups_in(importlib.import_module(name))]
+
+
+def selected_cases(flags: Flags) -> list[Case]:
+    selection = Selection(flags)
+    for group in suite_groups():
+        selection.apply(group)
+    selection.require_all_matched()
+    return selection.cases
 
 
 def run_suite() -> int:

@@ -1,4 +1,4 @@
-"""A finding as Markdown for a bug report to XLA or JAX."""
+"""A finding as Markdown for a bug report to the makers of the compiler."""
 
 import re
 
@@ -18,14 +18,18 @@ _LONGEST_LINE, _MOST_LINES = 300, 40
 def upstream_text(finding: Finding) -> str:
     ops = ", ".join(node.op for node in finding.job.program.nodes)
     headline = f"{_HEADLINES.get(finding.result.verdict, 'Failure on')} {ops} ({finding.where})"
-    parts = [f"# {headline}", "Under `jax.jit`, this program:", _fenced("\n".join(sketch(finding.job)))]
+    how = "Under `jax.jit`" if finding.compiler is None else f"Compiled by {finding.compiler}"
+    parts = [f"# {headline}", f"{how}, this program:", _fenced("\n".join(sketch(finding.job)))]
     parts += ["gives, where the expected values are NumPy's:" if finding.result.verdict == Verdict.WRONG else "gives:"]
     parts += [_fenced(finding.result.message)]
     if finding.settings:
         parts += ["It ran with these XLA options and environment variables:", _fenced("\n".join(finding.settings))]
     parts += finding.notes
     if finding.script is not None:
-        parts += ["The attached `repro.py` needs only jax and numpy, holds the data, and exits 0 once XLA is fixed."]
+        needs, culprit = finding.compiler or "jax", finding.compiler or "XLA"
+        parts += [
+            f"The attached `repro.py` needs only {needs} and numpy, has the data, and exits 0 once {culprit} is fixed."
+        ]
     if finding.stablehlo is not None:
         parts += [_fenced(finding.stablehlo, "mlir")]
     return "\n\n".join(parts) + "\n"

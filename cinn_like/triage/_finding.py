@@ -38,6 +38,8 @@ class Finding:
     script: str | None = None
     #: The XLA options and environment variables of the run, without which it may not fail.
     settings: tuple[str, ...] = ()
+    #: The compiler's name, unless it is XLA.
+    compiler: str | None = None
 
 
 def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str | None) -> str:

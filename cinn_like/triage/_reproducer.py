@@ -1,7 +1,7 @@
-"""Writes a job as a script that needs only jax and NumPy. docs/reports.md describes it."""
+"""Writes a job as a script that needs only NumPy, and jax or the compiler under test. docs/reports.md describes it."""
 
 import enum
-import importlib.resources
+import importlib.util
 import inspect
 import subprocess
 import sys
@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.backends import NO_KERNEL_RAN
+from cinn_like.backends import BUILT_IN, NO_KERNEL_RAN
 from cinn_like.checking import FAILING, Result, Verdict, expectation_of, plan_reseeding, wrong_elements
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
-from cinn_like.xla import STANDALONE, BackendError, BackendWorker, typed
+from cinn_like.xla import STANDALONE, BackendError, BackendWorker, as_result, typed
 from ._expectations import demands
 
 #: Added to a run's timeout, for lowering and for a script's importing jax and opening its backend.
@@ -72,14 +72,31 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     if job.kernels is not None and environment.platform == "cuda" and not result.xla_options:
         fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
     if environment.runs or needs_gpu:
-        expected = zip(job.result_names, expectation_of(job, environment.platform).results, strict=True)
+        results = expectation_of(job, environment.platform, environment.accuracy).results
+        expected = zip(job.result_names, results, strict=True)
         fields |= dict(
             arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
             expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
             checker=_source_of(wrong_elements),
             random=_random_fields(job, worker, arrays),
         )
-    return Reproducer(_render(fields), module, needs_gpu)
+    if environment.class_path is None:
+        return Reproducer(_render("xla.py.jinja", fields), module, needs_gpu)
+    fields |= _class_fields(environment.class_path) | dict(types=_types_of(job), as_result=_source_of(as_result))
+    return Reproducer(_render("class.py.jinja", fields), module, needs_gpu)
+
+
+def _class_fields(choice: str) -> dict[str, str]:
+    """A built-in class is copied into the script. Its file is only read, since importing it would load the compiler."""
+    if choice not in BUILT_IN:
+        return dict(class_path=choice)
+    spec = importlib.util.find_spec(BUILT_IN[choice].partition(":")[0])
+    assert spec is not None and spec.origin is not None
+    return dict(class_path=BUILT_IN[choice], class_source=Path(spec.origin).read_text(encoding="utf-8"))
+
+
+def _types_of(job: Job) -> list[tuple[str, list[int]]]:
+    return [(x.dtype.name, list(x.shape)) for x in job.result_types]
 
 
 def run_script(script: Path, timeout: float) -> tuple[ScriptOutcome, str]:
@@ -114,6 +131,7 @@ def _random_fields(job: Job, worker: BackendWorker, arrays: "_Arrays") -> dict[s
     laws = {position: law_of(node) for position, node in plan.nodes.items()}
     return dict(
         plan=plan,
+        types=plan.other_seeds and _types_of(plan.job),
         laws={position: (law, arrays.source(drawn)) for position, (law, drawn) in laws.items() if law.tie_chance < 1},
         statistics=_source_of(Law),
         module=plan.other_seeds and _compiler_input(plan.job, worker)[0],
@@ -146,13 +164,17 @@ class _Arrays:
         return "\n".join(textwrap.wrap(call, 100, subsequent_indent=" " * 16, break_on_hyphens=False))
 
 
-def _render(fields: dict[str, Any]) -> str:
+def _render(template: str, fields: dict[str, Any]) -> str:
     import jinja2  # late, for a quick start of the commands that write no script
 
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cinn_like.triage"),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
     environment.filters |= dict(comment=_comment, block=_block, repr=repr, lines=_lines)
-    template = importlib.resources.files(__package__) / "reproducer.py.jinja"
-    return environment.from_string(template.read_text(encoding="utf-8")).render(fields)
+    return environment.get_template(template).render(fields)
 
 
 def _comment(text: str) -> str:

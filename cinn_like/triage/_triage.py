@@ -14,7 +14,7 @@ from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import STEPS, Shrinker, bisected, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
 from ._finding import Finding, cause_of, integer_data, sketch
-from ._guilty_pass import DISABLE, PassSearch, is_right
+from ._guilty_pass import DISABLE, PassSearch, PassSearchResult, is_right
 from ._reproducer import ScriptOutcome, reproducer, run_script
 
 #: The time for shrinking one failure. There is a minimum, since an unshrunk known fault would look like a new one.
@@ -55,6 +55,7 @@ class _Triage:
         options = dict(option.partition("=")[::2] for option in runner.flags.xla_option or ())
         self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLE, "").split(","))))
         self._settings = (*(runner.flags.xla_option or ()), *runner.environment.assignments)
+        self._compiler = runner.environment.backend if runner.environment.class_path else None
         self._restarting_seconds = 0.0
         #: New findings, by each outline (symptom and ops) that their programs had while they were shrunk.
         self._by_outline: dict[Hashable, list[Finding]] = {}
@@ -120,11 +121,11 @@ class _Triage:
         where, stablehlo = str(self._runner.environment), self._stablehlo(job)
         # Check that the failure repeats, or disabling any pass would seem to cure it.
         if has_failed_twice or not is_right(self.examine(job)):
-            found_pass = self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
+            found_pass = self._guilty_pass(job)
             cause = cause_of(job, result, stablehlo, found_pass.name)
             if cause in self._by_cause:
                 return self._by_cause[cause]
-            notes = [found_pass.text, *further_notes()]
+            notes = list(filter(None, [found_pass.text, *further_notes()]))
             finding = Finding(
                 job,
                 result,
@@ -136,6 +137,7 @@ class _Triage:
                 tuple(notes),
                 stablehlo,
                 settings=self._settings,
+                compiler=self._compiler,
             )
             if confirmed := self._confirmed(finding):
                 return self._by_cause.setdefault(cause, confirmed)
@@ -150,7 +152,13 @@ class _Triage:
             notes=tuple(notes),
             stablehlo=stablehlo,
             settings=self._settings,
+            compiler=self._compiler,
         )
+
+    def _guilty_pass(self, job: Job) -> PassSearchResult:
+        if self._compiler is not None:
+            return PassSearchResult(None, "")
+        return self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
 
     def _stablehlo(self, job: Job) -> str | None:
         try:

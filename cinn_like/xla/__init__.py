@@ -1,6 +1,20 @@
 """Lowering and running. Importing this package does not import jax: only the worker process does."""
 
-from ._calls import CONTENTS, EXECUTE, LOWER, READ, STANDALONE, BackendWorker, Controls, Execution, typed, worker_for
-from ._errors import BackendError, Crash, OwnFault, Stage, Timeout, Unsupported
+from ._answers import as_result
+from ._calls import (
+    CONTENTS,
+    EXECUTE,
+    LOWER,
+    PORTABLE,
+    READ,
+    STANDALONE,
+    BackendWorker,
+    Controls,
+    Execution,
+    PortableModule,
+    typed,
+    worker_for,
+)
+from ._errors import BackendError, Crash, OwnFault, Stage, Timeout, Unsupported, failure_of_tool
 from ._stages import Contents
 from ._worker import Worker

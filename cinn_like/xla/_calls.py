@@ -11,6 +11,7 @@ from typing import Any
 from cinn_like.backends import Backend, Environment
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
+from ._stages import Contents
 from ._worker import Worker
 
 #: Functions of a `Job` in the worker. `_device.py` says what each returns.
@@ -18,6 +19,7 @@ EXECUTE = "cinn_like.xla._device:execute"
 LOWER = "cinn_like.xla._device:stablehlo"
 CONTENTS = "cinn_like.xla._device:contents"
 STANDALONE = "cinn_like.xla._device:standalone"
+PORTABLE = "cinn_like.xla._device:portable"
 
 #: A function of a module's text or bytes.
 READ = "cinn_like.xla.reading:read"
@@ -50,9 +52,20 @@ class Execution:
     optimized: Job | str | None = None
 
 
+@dataclass(frozen=True)
+class PortableModule:
+    """What a compiler other than XLA is given."""
+
+    text: str
+    contents: Contents
+    #: The same in StableHLO's versioned bytecode, if the compiler asks for a version.
+    artifact: bytes | None = None
+
+
 class BackendWorker(Worker):
     def __init__(self, backend: Backend) -> None:
         super().__init__("cinn_like.xla._device:open_backend", backend, variables=dict(backend.variables))
+        self.profile = backend.profile
 
     def ready(self) -> Environment:
         environment: Environment = super().ready()

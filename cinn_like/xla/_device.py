@@ -8,29 +8,29 @@ import re
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from cinn_like.backends import Backend, Compiler, Environment, is_jax_variable, open_compiler
-from cinn_like.ir import Error, FatalError, Job, require
+from cinn_like.backends import Backend, Environment, TextCompiler, XlaCompiler, is_jax_variable, open_compiler
+from cinn_like.ir import Error, FatalError, Job, TensorType, require
 from cinn_like.ir.dtypes import DTYPES
 from cinn_like.ir.stablehlo import element_type
-from ._calls import Controls, Execution, typed
-from ._contents import contents_of
+from ._calls import Controls, Execution, PortableModule, typed
 from ._errors import BackendError, OwnFault, Stage, Unsupported
 from ._lowering import as_function
-from ._stages import Contents, announce, stage
-from ._units import GivenModule, LoweredProgram, Unit
+from ._porting import ported
+from ._stages import Contents, announce, printed_by, stage
+from ._units import GivenModule, LoweredProgram, PortedModule, Unit
 
 _NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
 
 #: A worker serves one backend. `open_backend` sets these.
 _backend: Backend
-_compiler: Compiler
+_compiler: XlaCompiler | TextCompiler
 _environment: Environment
 
 
@@ -40,8 +40,11 @@ def open_backend(backend: Backend) -> Environment:
     try:
         _configure_jax(backend)
         _backend, _compiler = backend, open_compiler(backend)
-        _environment = dataclasses.replace(_compiler.describe(), variables=variables)
-        _try_the_compiler()
+        found = _compiler.describe()
+        accuracy = backend.profile.accuracy(found.platform, found.versions)
+        _environment = dataclasses.replace(found, variables=variables, accuracy=accuracy)
+        if not backend.only_lowers:
+            _try_the_compiler()
     except Exception as cause:
         assignments = ", ".join(f"{name}={value}" for name, value in variables.items())
         problem = str(cause) if isinstance(cause, Error) else f"the backend cannot start: {cause!r}"
@@ -55,7 +58,11 @@ def _configure_jax(backend: Backend) -> None:
         require(not jax.config.values[name], f"{name.upper()} must be off, since it fails cases that are right")
     # Several workers share a GPU, and by default each would take three quarters of its memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", not backend.profile.is_32_bit)
+    if backend.profile.is_32_bit:
+        # A lowering that asks for 64 bits then gets them and is `unsupported`, where JAX would quietly round.
+        jax.config.update("jax_explicit_x64_dtypes", "allow")
+        jax.config.update("jax_threefry_partitionable", False)  # that one counts in uint64
     jax.config.update("jax_default_matmul_precision", "highest")
     # Or newer versions of jax pass a constant of over 1 KiB as an argument, and XLA never sees it.
     if "jax_embedded_constants_max_bytes" in jax.config.values:
@@ -70,21 +77,31 @@ def _try_the_compiler() -> None:
     """What would fail every case in the same way is one error, before the first."""
     # A sine needs all of a CUDA install, libdevice included. A young plugin may not have one yet.
     op, its_name = (jax.lax.sin, "sine") if _environment.platform == "cuda" else (jax.lax.neg, "negate")
-    arguments = [np.ones(4, np.int32 if np.dtype("float32") in _backend.lacks else np.float32)]
+    arguments = [np.ones(4, np.int32 if np.dtype("float32") in _backend.profile.lacking_dtypes else np.float32)]
+    is_lacking = its_name in _backend.profile.unsupported_stablehlo_ops
+
+    def trivial(x: jax.Array) -> list[jax.Array]:
+        return [x if is_lacking else op(x)]
+
     trials: dict[str, dict[str, str]] = {f"the backend {_environment.backend!r} fails on a trivial program": {}}
     trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
     for complaint, options in trials.items():
         try:
-            lowered = _compiler.trace(lambda x: [x if its_name in _backend.lacks_ops else op(x)], arguments).lower()
-            _compiler.run(_compiler.compile(lowered, typed(options)), arguments)
+            unit: Unit
+            if isinstance(_compiler, TextCompiler):
+                module = _ported(_flat_module(trivial, arguments))
+                unit = PortedModule(_compiler, module, arguments, [TensorType(arguments[0].dtype, (4,))])
+            else:
+                unit = LoweredProgram(_compiler, _compiler.trace(trivial, arguments).lower(), arguments)
+            unit.run(unit.compile(typed(options)))
         except Exception as cause:
-            raise Error(f"{complaint}: {cause}") from None
+            raise Error(f"{complaint}: {cause}\n{printed_by(cause)}".strip()) from None
 
 
 def execute(job: Job, controls: Controls) -> Execution:
     """Compile the program as one XLA module, and run it if there is a device."""
     unit = _unit_of(job)
-    announce(found := contents_of(unit.module()))
+    announce(found := unit.contents())
     _require_support(found)
     started = time.perf_counter()
     options = typed({**dict(_backend.options), **controls.options})
@@ -97,7 +114,7 @@ def execute(job: Job, controls: Controls) -> Execution:
     return Execution(outputs, seconds, optimized_hlo, _read(unit, compiled) if _environment.judges_hlo else None)
 
 
-def _read(unit: Unit, compiled: Any) -> Job | str:
+def _read(unit: Any, compiled: Any) -> Job | str:
     from .reading import read_optimized  # late, since no other backend needs it
 
     announce(Stage.COMPARING)
@@ -112,36 +129,54 @@ def stablehlo(job: Job) -> str:
 
 
 def contents(job: Job) -> Contents:
-    return contents_of(_unit_of(job).module())
+    return _unit_of(job).contents()
+
+
+def portable(job: Job) -> PortableModule:
+    """What a backend's class would be given."""
+    module = _ported(_module_of(job))
+    _require_support(module.contents)
+    return module
 
 
 def _unit_of(job: Job) -> Unit:
+    if isinstance(_compiler, TextCompiler):
+        return PortedModule(_compiler, _ported(_module_of(job)), job.arguments, job.result_types)
     if job.module is None:
-        return LoweredProgram(_compiler, _lower(job), _arguments(job))
-    return GivenModule(_compiler, job.module.text, [job.feeds[name] for name in job.parameters])
+        return LoweredProgram(_compiler, _lower(_compiler, job), _arguments(job))
+    return GivenModule(_compiler, job.module.text, job.arguments)
+
+
+def _ported(module: str) -> PortableModule:
+    assert isinstance(_compiler, TextCompiler)
+    return ported(module, _compiler.expand_chlo, _compiler.stablehlo_version)
 
 
 def standalone(job: Job) -> tuple[str, dict[str, Any]]:
-    """The StableHLO and the XLA options, for a script that compiles the job without this package.
+    """The StableHLO and the XLA options, for a script that compiles the job without this package."""
+    module = _module_of(job)
+    return _ported(module).text if _backend.is_class else module, typed(dict(_backend.options))
 
-    The module takes `job.parameters`, and then the cotangents in order of position.
-    """
-    if job.module is not None:
-        return job.module.text, typed(dict(_backend.options))
+
+def _module_of(job: Job) -> str:
+    """It takes `job.arguments`."""
+    return _flat_module(as_function(job), _arguments(job)) if job.module is None else job.module.text
+
+
+def _flat_module(function: Callable[..., Any], arguments: Sequence[Any]) -> str:
+    platforms = None if _environment.runs and not _backend.is_class else (_environment.lowers_for,)
     with _lowering():
-        traced = _traced(lambda: jax.jit(as_function(job), keep_unused=True).trace(*_arguments(job)))
-        platform = _environment.compiles_for
-        module = traced.lower(lowering_platforms=None if platform is None else (platform,)).as_text()
-    return module, typed(dict(_backend.options))
+        traced = _traced(lambda: jax.jit(function, keep_unused=True).trace(*arguments))
+        return traced.lower(lowering_platforms=platforms).as_text()
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:
     return {name: array for name, array in job.feeds.items() if name not in job.constants}, dict(job.cotangents)
 
 
-def _lower(job: Job) -> jax.stages.Lowered:
+def _lower(compiler: XlaCompiler, job: Job) -> jax.stages.Lowered:
     with _lowering():
-        lowered: jax.stages.Lowered = _traced(lambda: _compiler.trace(as_function(job), _arguments(job))).lower()
+        lowered: jax.stages.Lowered = _traced(lambda: compiler.trace(as_function(job), _arguments(job))).lower()
         return lowered
 
 
@@ -168,8 +203,9 @@ def _lowering() -> Iterator[None]:
 
 def _require_support(found: Contents) -> None:
     """A lowering may work in a dtype that the program does not have, as a half's sum does in float32."""
-    dtypes = [dtype.name for dtype in _backend.lacks if element_type(DTYPES[dtype].mlir_name) in found.all_types]
-    ops = [f"stablehlo.{op}" for op in found.types_by_op if op in _backend.lacks_ops]
+    profile = _backend.profile
+    dtypes = [each.name for each in profile.lacking_dtypes if element_type(DTYPES[each].mlir_name) in found.all_types]
+    ops = [f"stablehlo.{op}" for op in found.types_by_op if op in profile.unsupported_stablehlo_ops]
     if dtypes or ops:
         raise Unsupported(f"its lowering needs {', '.join(dtypes[:1] + ops)}")
 

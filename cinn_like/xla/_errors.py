@@ -1,6 +1,10 @@
 """The ways in which a call to the worker fails."""
 
 import enum
+import signal
+
+#: A compiler says what is wrong first, and may go on to print the whole module.
+_MOST_CHARACTERS = 2000
 
 
 class Stage(enum.StrEnum):
@@ -36,3 +40,20 @@ class Unsupported(BackendError):
 
 class OwnFault(BackendError):
     """cinn_like's own code raised in the worker, so the backend is not to blame."""
+
+
+def error_of(stage: Stage, words: str) -> BackendError:
+    error = BackendError(f"while {stage}: {words}")
+    error.stage, error.words = stage, words
+    return error
+
+
+def failure_of_tool(stage: Stage, status: int, printed: str) -> BackendError:
+    """Of a compiler's or a runtime's own process. Python gives a signal as its negative, and a shell adds 128."""
+    words = printed.strip()[:_MOST_CHARACTERS]
+    if (number := -status if status < 0 else status - 128) not in set(signal.Signals):
+        return error_of(stage, words or f"the tool exited with status {status}")
+    name = signal.Signals(number).name
+    crash = Crash(f"the tool was killed by {name}\n{words}".strip())
+    crash.stage, crash.words, crash.signal, crash.ending = stage, words, name, f"the tool was killed by {name}"
+    return crash

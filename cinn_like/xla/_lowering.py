@@ -8,13 +8,20 @@ import jax
 import jax.numpy as jnp
 
 from cinn_like.ir import Job, Node, Variable
-from cinn_like.ops import FAMILIES, Interpreter, OpTable
+from cinn_like.ir.dtypes import INT64, DType
+from cinn_like.ops import FAMILIES, OPS, Interpreter, OpTable
+
+
+def position_dtype() -> DType:
+    """int64, or int32 for a backend that has no 64-bit types."""
+    return jax.dtypes.canonicalize_dtype(int)
 
 
 def _assert_declared_type(node: Node, variable: Variable, value: jax.Array) -> None:
     where = f"the lowering of {node.op} must give {variable}"
     chex.assert_shape(value, variable.shape, custom_message=where)
-    chex.assert_equal(value.dtype, variable.dtype, custom_message=where)
+    is_position = OPS[node.op].gives_positions and variable.dtype == INT64
+    chex.assert_equal(value.dtype, position_dtype() if is_position else variable.dtype, custom_message=where)
 
 
 #: Each op in terms of `jax.lax`.

@@ -17,7 +17,7 @@ from ._errors import BackendError, OwnFault
 def _exit_with_parent() -> None:
     """The parent holds the other end of stdin, so this returns however it dies, even if XLA hangs here."""
     os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _answer(function: str, arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:

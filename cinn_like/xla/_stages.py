@@ -1,11 +1,12 @@
 """What the worker says of a job before its answer, since a process that crashes or hangs gives none."""
 
 import contextlib
+import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cinn_like.ir import Error
-from ._errors import BackendError, Stage
+from ._errors import BackendError, Stage, error_of, failure_of_tool
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,13 @@ def stage(name: Stage) -> Iterator[None]:
         yield
     except (BackendError, Error):
         raise
+    except subprocess.CalledProcessError as cause:
+        raise failure_of_tool(name, cause.returncode, printed_by(cause)) from None
     except Exception as cause:
-        words = f"{type(cause).__name__}: {cause}"
-        error = BackendError(f"while {name}: {words}")
-        error.stage, error.words = name, words
-        raise error from None
+        raise error_of(name, f"{type(cause).__name__}: {cause}") from None
+
+
+def printed_by(cause: Exception) -> str:
+    """The words of a tool that failed, if they were captured."""
+    words = cause.stderr or cause.stdout or "" if isinstance(cause, subprocess.CalledProcessError) else ""
+    return words if isinstance(words, str) else words.decode(errors="replace")

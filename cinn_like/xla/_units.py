@@ -5,21 +5,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 
-from cinn_like.backends import Compiler
+from cinn_like.backends import TextCompiler, XlaCompiler
+from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import Array
+from ._answers import as_result
+from ._calls import PortableModule
+from ._contents import contents_of
+from ._stages import Contents
 
 
 @dataclass(frozen=True)
 class LoweredProgram:
-    compiler: Compiler
+    compiler: XlaCompiler
     lowered: jax.stages.Lowered
     arguments: Sequence[Any]
 
-    def module(self) -> Any:
-        return self.lowered.compiler_ir("stablehlo")
+    def contents(self) -> Contents:
+        module: Any = self.lowered.compiler_ir("stablehlo")
+        return contents_of(module)
 
     def text(self) -> str:
         return self.lowered.as_text()
@@ -39,12 +46,12 @@ class LoweredProgram:
 
 @dataclass(frozen=True)
 class GivenModule:
-    compiler: Compiler
+    compiler: XlaCompiler
     source: str
     arguments: Sequence[Array]
 
-    def module(self) -> Any:
-        return ir.Module.parse(self.source, make_ir_context())
+    def contents(self) -> Contents:
+        return contents_of(ir.Module.parse(self.source, make_ir_context()))
 
     def text(self) -> str:
         return self.source
@@ -65,4 +72,31 @@ class GivenModule:
         return self.compiler.run_module(compiled, self.arguments)
 
 
-Unit = LoweredProgram | GivenModule
+@dataclass(frozen=True)
+class PortedModule:
+    compiler: TextCompiler
+    module: PortableModule
+    arguments: Sequence[Array]
+    results: Sequence[TensorType]
+
+    def contents(self) -> Contents:
+        return self.module.contents
+
+    def text(self) -> str:
+        return self.module.text
+
+    def compile(self, options: Mapping[str, Any]) -> Any:
+        return self.compiler.compile(self.module.text)
+
+    def optimized_hlo(self, compiled: Any) -> None:
+        return None
+
+    def run(self, compiled: Any) -> list[Array]:
+        answers = compiled([np.array(argument, order="C") for argument in self.arguments])
+        if not isinstance(answers, list | tuple):
+            raise TypeError(f"the results must come as a list, not as a {type(answers).__name__}")
+        results = [as_result(answer, x.dtype, x.shape) for answer, x in zip(answers, self.results, strict=False)]
+        return [*results, *map(np.asarray, answers[len(results) :])]
+
+
+Unit = LoweredProgram | GivenModule | PortedModule

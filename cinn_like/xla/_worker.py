@@ -26,6 +26,9 @@ _TAIL_CHARACTERS = 2000
 #: The outer frames of a C++ stack, which would push the failed CHECK above them out of a message.
 _DEEP_STACK = re.compile(r"((?:^ +@ +0x.*\n){8})(?:^ +@ +0x.*\n)+", re.MULTILINE)
 
+#: Stands for the pid of a child that belongs to the process from which this one was forked.
+_INHERITED = -1
+
 _WORKERS: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 
 
@@ -62,6 +65,7 @@ class Worker:
                     stdout=self._log,
                     stderr=self._log,
                     env=os.environ | self._variables | {"PYTHONPATH": path},
+                    process_group=0,  # so that a compiler's own processes end with it
                 )
                 self._channel.send((self._setup, self._arguments))
 
@@ -120,8 +124,9 @@ class Worker:
     def stop(self) -> None:
         process, self._process, self._setup_result = self._process, None, None
         if process is not None:
-            with process:
-                process.kill()
+            with process, contextlib.suppress(ProcessLookupError):
+                if process.pid != _INHERITED:
+                    os.killpg(process.pid, signal.SIGKILL)
             self._channel.close()
             self._log.close()
 
@@ -177,7 +182,8 @@ def _start_afresh_after_fork() -> None:
     for worker in _WORKERS:
         worker._lock = threading.RLock()
         if worker._process is not None:
-            worker._process.returncode = 0  # it is the parent's child: `stop` must only close our copies of its files
+            # It is the parent's child, so `stop` must only close our copies of its files.
+            worker._process.pid, worker._process.returncode = _INHERITED, 0
             worker.stop()
 
 

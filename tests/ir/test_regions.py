@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cinn_like.running._profile import Profile
 
 import cinn_like as cl
 from cinn_like.ir import Job, job_from_json, job_to_json
-from cinn_like.running._profile import Profile
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -2,9 +2,9 @@ import re
 from pathlib import Path
 
 import pytest
+from cinn_like.running._profile import load_profile
 
 import cinn_like as cl
-from cinn_like.running._profile import load_profile
 
 SAMPLE = Path(__file__).parents[1] / "data/profile_v1.toml"
 

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from cinn_like.ir.dtypes import FLOAT64, INT64, is_float
+from cinn_like.ir.dtypes import FLOAT64, is_float
 from cinn_like.ops import Context, NestedNumbers, Number
 from cinn_like.ops.creation import flattened
-from .._lowering import lowering
+from .._lowering import lowering, position_dtype
 from ._scalars import on_host, scalar, wrapped
 
 
@@ -30,7 +30,7 @@ def _arange(ctx: Context, start: float, step: float, **_: object) -> jax.Array:
         offsets = lax.mul(lax.iota(FLOAT64, ctx.out.size), scalar(step, FLOAT64))
         return lax.add(offsets, scalar(start, FLOAT64)).astype(ctx.out.dtype)
     # StableHLO does not say what an iota holds past the end of its dtype.
-    counter = ctx.out.dtype if ctx.out.size - 1 <= np.iinfo(ctx.out.dtype).max else INT64
+    counter = ctx.out.dtype if ctx.out.size - 1 <= np.iinfo(ctx.out.dtype).max else position_dtype()
     offsets = lax.mul(lax.iota(counter, ctx.out.size).astype(ctx.out.dtype), wrapped(int(step), ctx.out.dtype))
     return lax.add(offsets, wrapped(int(start), ctx.out.dtype))
 

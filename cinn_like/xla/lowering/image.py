@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from cinn_like.ir.dtypes import FLOAT64, INT64, DType, is_float
-from .._lowering import lowering
+from cinn_like.ir.dtypes import FLOAT64, DType, is_float
+from .._lowering import lowering, position_dtype
 from ._conversions import broadcast, widened
 
 
@@ -30,12 +30,12 @@ _WEIGHTS: dict[str, Callable[[jax.Array, jax.Array], list[jax.Array]]] = {
 
 
 def _nearest(x: jax.Array, axis: int, count: int) -> jax.Array:
-    return jnp.take(x, lax.iota(INT64, count) * x.shape[axis] // count, axis, mode="clip")
+    return jnp.take(x, lax.iota(position_dtype(), count) * x.shape[axis] // count, axis, mode="clip")
 
 
 def _interpolated(x: jax.Array, axis: int, count: int, mode: str) -> jax.Array:
     parts = 2 * count
-    cell, rest = jnp.divmod((2 * lax.iota(INT64, count) + 1) * x.shape[axis] - count, parts)
+    cell, rest = jnp.divmod((2 * lax.iota(position_dtype(), count) + 1) * x.shape[axis] - count, parts)
     weights = _WEIGHTS[mode](rest.astype(x.dtype) / parts, (parts - rest).astype(x.dtype) / parts)
     terms = []
     for offset, weight in enumerate(weights, start=1 - len(weights) // 2):

@@ -16,9 +16,16 @@ from .._lowering import lowering
 from ._scalars import on_host
 
 
+def _key(seed: int) -> jax.Array:
+    """Without x64, `jax.random.key` would drop the upper half of the seed."""
+    if jax.config.jax_enable_x64:
+        return jax.random.key(seed)
+    return jax.random.wrap_key_data(np.array(divmod(seed % 2**64, 2**32), np.uint32))
+
+
 @lowering("gaussian_random", context=True)
 def _gaussian_random(ctx: Context, mean: float, std: float, seed: int, **_: Any) -> jax.Array:
-    standard = jax.random.normal(jax.random.key(seed), ctx.out.shape, accumulator(ctx.out.dtype))
+    standard = jax.random.normal(_key(seed), ctx.out.shape, accumulator(ctx.out.dtype))
     return (float(mean) + float(std) * standard).astype(ctx.out.dtype)
 
 
@@ -35,7 +42,7 @@ def _ends(start: float, stop: float, dtype: DType) -> tuple[Array, Array]:
 def _uniform_random(
     ctx: Context, min: float, max: float, seed: int, diag_num: int, diag_step: int, diag_val: float, **_: Any
 ) -> jax.Array:
-    standard = jax.random.uniform(jax.random.key(seed), (ctx.out.size,), accumulator(ctx.out.dtype), -1, 1)
+    standard = jax.random.uniform(_key(seed), (ctx.out.size,), accumulator(ctx.out.dtype), -1, 1)
     # By halves, since max - min can overflow.
     flat = ((min / 2 + max / 2) + (max / 2 - min / 2) * standard).astype(ctx.out.dtype)
     first, last = _ends(float(min), float(max), ctx.out.dtype)
@@ -59,7 +66,7 @@ def _by_rejection(key: jax.Array, shape: Shape, largest: int, dtype: DType) -> j
 
 @lowering("randint", context=True)
 def _randint(ctx: Context, min: int, max: int, seed: int, **_: Any) -> jax.Array:
-    key, span, bits = jax.random.key(seed), max - min, bit_width(ctx.out.dtype)
+    key, span, bits = _key(seed), max - min, bit_width(ctx.out.dtype)
     # jax.random.randint takes a remainder, which by its own docs is biased for a wide span.
     if span < 2 ** (bits // 2):
         offsets = jax.random.randint(key, ctx.out.shape, 0, span, ctx.out.dtype)
@@ -70,7 +77,7 @@ def _randint(ctx: Context, min: int, max: int, seed: int, **_: Any) -> jax.Array
 
 @lowering("rng_bit_generator", context=True)
 def _rng_bit_generator(ctx: Context, seed: int, algorithm: str, in_two_calls: bool, **_: Any) -> jax.Array:
-    state, shape = jnp.asarray(np.array([seed % 2**64, 0], np.uint64)), ctx.out.shape
+    state, shape = jnp.asarray(np.array([seed % 2**64, 0], np.uint64), np.uint64), ctx.out.shape
     generate = functools.partial(
         lax.rng_bit_generator, dtype=ctx.out.dtype, algorithm=lax.RandomAlgorithm[f"RNG_{algorithm}"]
     )

@@ -9,7 +9,7 @@ from jax import lax
 from cinn_like.ir.dtypes import BOOL, INT64
 from cinn_like.ops import aligned_shapes
 from cinn_like.ops.reduce import reduced_axes
-from .._lowering import lowering
+from .._lowering import lowering, position_dtype
 from ._conversions import truth, widened
 
 _Reducer = Callable[[jax.Array, Sequence[int]], jax.Array]
@@ -38,7 +38,7 @@ def _reduce(reducer: _Reducer, x: jax.Array, axis: Sequence[int], keepdim: bool)
 
 
 def _position(find: Callable[..., jax.Array], x: jax.Array, axis: int, keep_dim: bool) -> jax.Array:
-    return _reduce(lambda x, axes: find(x, axes[0], INT64), x, [axis], keep_dim)
+    return _reduce(lambda x, axes: find(x, axes[0], position_dtype()), x, [axis], keep_dim)
 
 
 for _name, _reducer in _REDUCERS.items():

@@ -6,14 +6,14 @@ import jax
 from jax import lax
 
 from cinn_like.ir import Region
-from cinn_like.ir.dtypes import INT64, is_integral
+from cinn_like.ir.dtypes import is_integral
 from cinn_like.ops import Context
-from .._lowering import lowering
+from .._lowering import lowering, position_dtype
 from ._stablehlo import Body, emit
 
 
 def _sorted_with_positions(x: jax.Array, axis: int, ascending: bool) -> list[jax.Array]:
-    pair = [x, lax.broadcasted_iota(INT64, x.shape, axis)]
+    pair = [x, lax.broadcasted_iota(position_dtype(), x.shape, axis)]
     if ascending:
         return list(lax.sort(pair, axis, is_stable=True))
     # Reversing before and after keeps equal values in their original order.
@@ -45,7 +45,7 @@ def _top_k(x: jax.Array, k: int, axis: int, largest: bool) -> list[jax.Array]:
     if not largest:
         return [lax.slice_in_dim(a, 0, k, axis=axis) for a in _sorted_with_positions(x, axis, ascending=True)]
     values, positions = lax.top_k(_with_one_zero_and_nan(x), k, axis=axis)
-    return [values, positions.astype(INT64)]
+    return [values, positions.astype(position_dtype())]
 
 
 @lowering("sort_general", context=True)

@@ -1,0 +1,85 @@
+"""What a backend lacks, how accurate it is, and what it promises beyond StableHLO's specification."""
+
+import enum
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cinn_like.ir.dtypes import COMPLEX128, FLOAT64, INT64, DType, DTypes
+from ._scope import Scope
+
+_64_BITS = (FLOAT64, INT64, np.dtype("uint64"))
+
+
+class Promise(enum.StrEnum):
+    #: A product of 16-bit floats adds up in float32, although the module does not ask for it.
+    FLOAT32_SUMS = "float32-sums"
+    #: `cholesky` of a matrix that is not positive definite gives NaN.
+    CHOLESKY_NAN = "cholesky-nan"
+    #: A shift by the width or more shifts everything out.
+    WIDE_SHIFTS = "wide-shifts"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How far the results of one op and dtype may be off: by the sum of three amounts."""
+
+    op: str
+    dtype: DType
+    ulps: float | None = None
+    relative: float = 0.0
+    absolute: float = 0.0
+    #: The least and the most magnitude of the true results that it is for.
+    results: tuple[float, float] = (0.0, math.inf)
+
+    @property
+    def is_for_all_results(self) -> bool:
+        return self.results == (0, math.inf)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """What a profile says of one backend and version."""
+
+    #: By op and dtype.
+    budgets: Mapping[tuple[str, DType], list[Budget]] = field(default_factory=dict)
+    promises: frozenset[Promise] = frozenset(Promise)
+
+
+@dataclass(frozen=True)
+class Profile:
+    unsupported_dtypes: DTypes = ()
+    unsupported_ops: tuple[str, ...] = ()
+    #: Without their dialect.
+    unsupported_stablehlo_ops: tuple[str, ...] = ()
+    max_elements: float = math.inf
+    budgets: tuple[tuple[Scope, Budget], ...] = ()
+    promises: tuple[tuple[Scope, Promise], ...] = ()
+
+    def __or__(self, later: "Profile") -> "Profile":
+        return Profile(
+            self.unsupported_dtypes + later.unsupported_dtypes,
+            self.unsupported_ops + later.unsupported_ops,
+            self.unsupported_stablehlo_ops + later.unsupported_stablehlo_ops,
+            self.max_elements if later.max_elements == math.inf else later.max_elements,
+            self.budgets + later.budgets,
+            self.promises + later.promises,
+        )
+
+    @property
+    def is_32_bit(self) -> bool:
+        return all(dtype in self.unsupported_dtypes for dtype in _64_BITS)
+
+    @property
+    def lacking_dtypes(self) -> DTypes:
+        return tuple(dict.fromkeys(self.unsupported_dtypes + (COMPLEX128,) * self.is_32_bit))
+
+    def accuracy(self, platform: str, versions: Mapping[str, str]) -> Accuracy:
+        """A later budget for the same op, dtype and results replaces an earlier one."""
+        latest = {(b.op, b.dtype, b.results): b for scope, b in self.budgets if scope.holds(platform, versions)}
+        budgets: dict[tuple[str, DType], list[Budget]] = {}
+        for budget in latest.values():
+            budgets.setdefault((budget.op, budget.dtype), []).append(budget)
+        return Accuracy(budgets, frozenset(each for scope, each in self.promises if scope.holds(platform, versions)))

@@ -1,0 +1,48 @@
+"""The backends and versions that an entry of a profile or of the known faults is for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from packaging.specifiers import SpecifierSet
+
+from cinn_like.ir import require, toml
+
+
+def is_backend_name(name: object) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"[\w-]+", name, re.ASCII)) and name.islower()
+
+
+def package_of(backend: str, versions: Mapping[str, str]) -> str:
+    """Which of `versions` is the compiler's own. A JAX platform has only jaxlib's."""
+    return backend if backend in versions else "jaxlib"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is left empty holds for all."""
+
+    backends: tuple[str, ...] = ()
+    #: Of the compiler.
+    version: SpecifierSet = field(default_factory=SpecifierSet)
+    jaxlib: SpecifierSet = field(default_factory=SpecifierSet)
+
+    KEYS = ("backend", "version", "jaxlib")
+
+    @classmethod
+    def of(cls, table: toml.Table) -> Self:
+        backends = toml.one_or_more(table, "backend")
+        require(all(map(is_backend_name, backends)), "`backend` must be a name in lower case, such as cpu or cuda")
+        return cls(tuple(backends), SpecifierSet(toml.text(table, "version")), SpecifierSet(toml.text(table, "jaxlib")))
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether it names one release of the compiler, which its author has then measured."""
+        return any(each.operator in ("==", "===") and "*" not in each.version for each in self.version or self.jaxlib)
+
+    def holds(self, backend: str, versions: Mapping[str, str]) -> bool:
+        """With no `versions`, any will do."""
+        asked = [(self.version, package_of(backend, versions)), (self.jaxlib, "jaxlib")] if versions else []
+        fits = all(specifiers.contains(versions[package], prereleases=True) for specifiers, package in asked)
+        return fits and (not self.backends or backend in self.backends)

@@ -1,0 +1,18 @@
+"""Whether a backend's profile admits a program. Only the worker can tell whether it admits the lowered module too."""
+
+from cinn_like.backends import Profile
+from cinn_like.ir import Job, nodes_in, variables_in
+from ._32_bits import positions_in
+
+
+def lack_for(job: Job, profile: Profile) -> str | None:
+    variables = variables_in(job.program)
+    if (size := max((x.size for x in variables), default=0)) > profile.max_elements:
+        return f"the backend takes no tensor of {size} elements"
+    if job.module is not None:  # the graph that was read from a module has further ops and dtypes
+        return None
+    inside = positions_in(job.program) - set(job.program.outputs) if profile.is_32_bit else set()
+    dtypes, ops = {x.dtype for x in variables if x not in inside}, {node.op for node in nodes_in(job.program)}
+    lacking = [dtype.name for dtype in profile.lacking_dtypes if dtype in dtypes]
+    lacking += [op for op in dict.fromkeys(profile.unsupported_ops) if op in ops]
+    return f"the backend lacks {', '.join(lacking)}" if lacking else None

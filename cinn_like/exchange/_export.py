@@ -1,0 +1,94 @@
+"""Writes the suite's cases into a folder."""
+
+import contextlib
+import dataclasses
+import functools
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from tqdm import tqdm
+
+from cinn_like.backends import ELSEWHERE, is_class
+from cinn_like.checking import Result, Verdict, lack_for, result_of_error
+from cinn_like.ir import Job, require
+from cinn_like.report import counted, writing_to
+from cinn_like.running import BAD_INPUT, CaseRunner, Task, run_tasks
+from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
+from cinn_like.xla import PORTABLE, BackendError, Controls
+from ._files import Entry, Manifest, write_case
+
+
+@dataclass(frozen=True)
+class ExportFlags(Flags):
+    only_lowers: ClassVar[bool] = True
+
+
+def require_class(backend: str | None) -> str:
+    require(backend is None or is_class(backend), f"the backend must be a class or built in as one, and not {backend}")
+    return backend or ELSEWHERE
+
+
+@functools.cache
+def _cases(full: bool) -> dict[str, tuple[Any, Case]]:
+    return {case.id: (group, case) for group in suite_groups() for case in cases_of(group, full)}
+
+
+@dataclass
+class _Writing(Task):
+    entry: Entry
+    root: Path
+    flags: ExportFlags
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    def job(self, runner: CaseRunner) -> Job:
+        group, case = _cases(self.flags.full)[self.id]  # by name, since a case's functions cannot go to a child
+        return case.job(self.flags.seed, group(), self.flags.max_elements)
+
+    def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
+        if lack := lack_for(job, runner.profile):
+            return Result(Verdict.UNSUPPORTED, lack)
+        try:
+            module = runner.worker.call(PORTABLE, job, timeout=self.flags.case_timeout)
+        except BackendError as error:
+            result = result_of_error(error)
+            return result if result.ok else Result(Verdict.BROKEN, f"it cannot be lowered: {result.message}")
+        write_case(self.entry.folder(self.root), job, module)
+        return Result(Verdict.COMPILED, stablehlo_types=module.contents.types_by_op)
+
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=None)
+
+
+def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
+    """Returns the exit status."""
+    require(not root.exists() or (root.is_dir() and not any(root.iterdir())), f"{root} exists; name a new folder")
+    runner = CaseRunner(dataclasses.replace(flags, backend=require_class(flags.backend), no_known_faults=True))
+    runner.worker.launch()
+    cases = [case for case in selected_cases(flags) if case.broken_rule is None]
+    require(cases, "none of these cases reaches a backend")
+    children = min(jobs or runner.default_jobs, len(cases))
+    print(runner.headline, flush=True)
+    with writing_to(root):
+        root.mkdir(parents=True, exist_ok=True)
+    entries = {case.id: Entry(case.id, case.op, case.dtype.name) for case in cases}
+    tasks = [_Writing(entry, root, flags) for entry in entries.values()]
+    with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
+        for task, record in tqdm(outcomes, total=len(tasks), unit="case", disable=None, leave=False):
+            verdict = None if record.verdict == Verdict.COMPILED else record.verdict
+            entries[task.id] = Entry(
+                record.id, record.op, record.dtype, verdict, record.message, record.stablehlo_types
+            )
+            if not record.ok:
+                tqdm.write(record.describe())
+    # With its whole path, so that `judge` finds the profile from any folder.
+    kept = dataclasses.replace(flags, profile=flags.profile and str(Path(flags.profile).absolute()))
+    Manifest(dataclasses.asdict(kept), list(entries.values())).write(root)
+    counts = Counter(entry.verdict for entry in entries.values())
+    left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)
+    print(f"{root}: {counted(counts[None], 'case')} to run{left_out}")
+    return BAD_INPUT if counts[Verdict.BROKEN] else 0

@@ -1,0 +1,118 @@
+"""The files of an exported folder. docs/formats.md describes them."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require
+from cinn_like.ir.dtypes import DTYPES, Array
+from cinn_like.report import writing_to
+from cinn_like.running import file_name
+from cinn_like.xla import BackendError, PortableModule, Stage, Timeout, Unsupported, as_result, failure_of_tool
+
+VERSION = 1
+
+_MANIFEST, _FAILED = "cases.json", "failed.txt"
+_HOW_IT_FAILED = re.compile(r"(compiling|running|unsupported)(?:\s+(\d{1,3}))?")
+#: The status of the `timeout` command.
+_TIMED_OUT = 124
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One case of the manifest."""
+
+    id: str
+    op: str
+    dtype: str
+    #: For a case that has no folder: its verdict and message.
+    verdict: str | None = None
+    message: str = ""
+    stablehlo_types: dict[str, list[str]] | None = None
+
+    def folder(self, root: Path) -> Path:
+        return root / file_name(self.id)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    #: Those of the export.
+    flags: Mapping[str, Any]
+    cases: list[Entry]
+
+    def write(self, root: Path) -> None:
+        cases = [{key: value for key, value in asdict(entry).items() if value} for entry in self.cases]
+        lines = ",\n".join(map(json.dumps, cases))
+        with writing_to(root):
+            text = f'{{"version": {VERSION}, "flags": {json.dumps(self.flags)}, "cases": [\n{lines}\n]}}\n'
+            (root / _MANIFEST).write_text(text, encoding="utf-8")
+
+    @classmethod
+    def read(cls, root: Path) -> "Manifest":
+        file = root / _MANIFEST
+        require(file.is_file(), f"{root} has no {_MANIFEST}, so it is no finished export")
+        try:
+            document = json.loads(read_text(file))
+            version = document["version"]
+            require(version == VERSION, f"it has version {version!r}, and this release reads up to {VERSION}")
+            return cls(dict(document["flags"]), [Entry(**{"dtype": "", **fields}) for fields in document["cases"]])
+        except (OSError, ValueError, TypeError, KeyError) as cause:
+            raise Error(f"cannot read {file}: {cause}") from None
+
+
+def write_case(folder: Path, job: Job, module: PortableModule) -> None:
+    inputs = [TensorType(array.dtype, array.shape) for array in job.arguments]
+    with writing_to(folder):
+        folder.mkdir()
+        (folder / "module.mlir").write_text(module.text, encoding="utf-8")
+        if module.artifact is not None:
+            (folder / "module.mlirbc").write_bytes(module.artifact)
+        for name, types in {"input": inputs, "output": job.result_types}.items():
+            lines = (f"{name}{i}.bin {_spelled(each)}\n" for i, each in enumerate(types))
+            (folder / f"{name}s.txt").write_text("".join(lines), encoding="utf-8")
+        for i, array in enumerate(job.arguments):
+            (folder / f"input{i}.bin").write_bytes(array.tobytes())
+        (folder / "program.json").write_text(job_to_json(job), encoding="utf-8")
+
+
+def _spelled(tensor: TensorType) -> str:
+    return "x".join([*map(str, tensor.shape), DTYPES[tensor.dtype].mlir_name])
+
+
+def read_job(folder: Path) -> Job:
+    try:
+        return job_from_json(read_text(folder / "program.json"))
+    except (OSError, ValueError) as cause:
+        raise Error(f"cannot read {folder / 'program.json'}: {cause}") from None
+
+
+def is_answered(folder: Path) -> bool:
+    return (folder / _FAILED).exists() or any(folder.glob("output*.bin"))
+
+
+def read_answer(folder: Path, job: Job) -> list[Array] | BackendError:
+    try:
+        if (folder / _FAILED).exists():
+            return _failure(folder / _FAILED)
+        files = (folder / f"output{i}.bin" for i in range(len(job.result_types)))
+        return [as_result(file.read_bytes(), x.dtype, x.shape) for file, x in zip(files, job.result_types, strict=True)]
+    except OSError as cause:
+        raise Error(f"cannot read {cause.filename}: {cause.strerror}") from None
+
+
+def _failure(file: Path) -> BackendError:
+    """A tool may print any bytes, so none is refused."""
+    first, _, words = file.read_text(encoding="utf-8-sig", errors="replace").strip().partition("\n")
+    if not (how := _HOW_IT_FAILED.fullmatch(first.strip())):
+        raise Error(f"{file} must begin with a line such as `compiling 1`, `running 139` or `unsupported`")
+    if how[1] == "unsupported":
+        return Unsupported(words.strip() or "the backend says so")
+    stage, status = Stage(how[1]), int(how[2] or 1)
+    if status != _TIMED_OUT:
+        return failure_of_tool(stage, status, words)
+    hang = Timeout("no answer in time")
+    hang.stage, hang.ending = stage, "no answer in time"
+    return hang

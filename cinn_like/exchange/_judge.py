@@ -1,0 +1,85 @@
+"""Judges the answers in an exported folder, into a report like that of a direct run."""
+
+import contextlib
+import dataclasses
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cinn_like.checking import Result, Verdict, judge_outputs, result_of_error
+from cinn_like.ir import Error, Job
+from cinn_like.report import counted
+from cinn_like.running import CaseRunner, Recorder, Task, compile_pattern, run_tasks
+from cinn_like.xla import BackendError, Controls
+from ._export import ExportFlags, require_class
+from ._files import Entry, Manifest, is_answered, read_answer, read_job
+
+
+@dataclass(frozen=True)
+class JudgeFlags(ExportFlags):
+    """Those that the user leaves out are the export's."""
+
+    def after(self, manifest: Manifest) -> "JudgeFlags":
+        names = ("backend", "profile", "case", "op", "seed", "full", "shard")
+        return dataclasses.replace(self, **{name: getattr(self, name) or manifest.flags[name] for name in names})
+
+
+@dataclass
+class _Judging(Task):
+    entry: Entry
+    root: Path
+    flags: JudgeFlags
+
+    is_authored = True
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    def job(self, runner: CaseRunner) -> Job | Result:
+        if self.entry.verdict is not None:
+            return Result(Verdict(self.entry.verdict), self.entry.message)
+        return read_job(self.entry.folder(self.root))
+
+    def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
+        answer, found = read_answer(self.entry.folder(self.root), job), runner.environment
+        if isinstance(answer, BackendError):
+            result = result_of_error(answer)
+        else:
+            result = judge_outputs(job, answer, found.platform, found.accuracy)
+        return dataclasses.replace(result, stablehlo_types=self.entry.stablehlo_types)
+
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        alone = dataclasses.replace(self.flags.for_rerun(), case=[self.id])
+        rerun = shlex.join(["cinn-like", "judge", *alone.as_arguments(), "--", str(self.root)])
+        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=rerun)
+
+
+def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
+    """Returns the exit status. A case with no answer leaves the run unfinished."""
+    manifest = Manifest.read(root)
+    patterns = list(map(compile_pattern, flags.case or ["*"]))
+    entries = [entry for entry in manifest.cases if any(pattern.match(entry.id) for pattern in patterns)]
+    if not entries:
+        raise Error(f"--case={','.join(flags.case or ())} matches no case of {root}")
+    whole = flags.after(manifest)
+    runner = CaseRunner(dataclasses.replace(whole, backend=require_class(whole.backend)))
+    print(runner.headline, flush=True)
+    recorder = Recorder(runner, "suite")
+    due = [entry for entry in entries if entry.id not in recorder.done]
+    answered = [entry for entry in due if entry.verdict or is_answered(entry.folder(root))]
+    recorder.plan(len(due))
+    recorder.show_progress(len(answered))
+    children, ran_to_its_end = min(jobs or runner.default_jobs, len(answered)), False
+    tasks = (_Judging(entry, root, flags) for entry in answered)
+    try:
+        with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
+            for _, record in outcomes:
+                recorder.keep(record)
+        ran_to_its_end = True
+        if waiting := sorted({entry.id for entry in due} - {entry.id for entry in answered}):
+            recorder.say(f"no answer for {counted(len(waiting), 'case')}, such as {waiting[0]}")
+    finally:
+        recorder.close(ran_to_its_end)
+    return recorder.summary.exit_status or int(len(answered) < len(due))
