@@ -42,7 +42,7 @@ def positions_in(program: Program) -> set[Variable]:
 
 def _int64_indices(program: Program) -> set[Variable]:
     """The inputs that serve as nothing else."""
-    indices, data = set(), set(program.outputs)
+    indices, data = set[Variable](), set(program.outputs)
     for node in program.nodes:
         roles = OPS[node.op].parameters_with(Role.INDEX | Role.START)
         for name, operand in node.operands.items():

@@ -17,7 +17,7 @@ from cinn_like.report import counted, writing_to
 from cinn_like.running import BAD_INPUT, CaseRunner, Task, run_tasks
 from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
 from cinn_like.xla import PORTABLE, BackendError, Controls
-from ._files import Entry, Manifest, write_case
+from ._files import KEPT_FLAGS, Entry, Manifest, write_case
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
             )
             if not record.ok:
                 tqdm.write(record.describe())
-    # With its whole path, so that `judge` finds the profile from any folder.
-    kept = dataclasses.replace(flags, profile=flags.profile and str(Path(flags.profile).absolute()))
-    Manifest(dataclasses.asdict(kept), list(entries.values())).write(root)
+    kept = {name: getattr(flags, name) for name in KEPT_FLAGS}
+    kept["profile"] = flags.profile and str(Path(flags.profile).absolute())  # `judge` may run in another folder
+    Manifest(kept, list(entries.values())).write(root)
     counts = Counter(entry.verdict for entry in entries.values())
     left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)
     print(f"{root}: {counted(counts[None], 'case')} to run{left_out}")

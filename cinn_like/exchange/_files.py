@@ -15,6 +15,9 @@ from cinn_like.xla import BackendError, PortableModule, Stage, Timeout, Unsuppor
 
 VERSION = 1
 
+#: The flags of an export that hold for judging it too.
+KEPT_FLAGS = ("backend", "profile", "case", "op", "full", "seed", "shard")
+
 _MANIFEST, _FAILED = "cases.json", "failed.txt"
 _HOW_IT_FAILED = re.compile(r"(compiling|running|unsupported)(?:\s+(\d{1,3}))?")
 #: The status of the `timeout` command.
@@ -44,7 +47,9 @@ class Manifest:
     cases: list[Entry]
 
     def write(self, root: Path) -> None:
-        cases = [{key: value for key, value in asdict(entry).items() if value} for entry in self.cases]
+        cases = [
+            {key: value for key, value in asdict(entry).items() if value not in (None, "")} for entry in self.cases
+        ]
         lines = ",\n".join(map(json.dumps, cases))
         with writing_to(root):
             text = f'{{"version": {VERSION}, "flags": {json.dumps(self.flags)}, "cases": [\n{lines}\n]}}\n'
@@ -58,7 +63,9 @@ class Manifest:
             document = json.loads(read_text(file))
             version = document["version"]
             require(version == VERSION, f"it has version {version!r}, and this release reads up to {VERSION}")
-            return cls(dict(document["flags"]), [Entry(**{"dtype": "", **fields}) for fields in document["cases"]])
+            return cls(
+                {name: document["flags"][name] for name in KEPT_FLAGS}, [Entry(**each) for each in document["cases"]]
+            )
         except (OSError, ValueError, TypeError, KeyError) as cause:
             raise Error(f"cannot read {file}: {cause}") from None
 

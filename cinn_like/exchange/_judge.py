@@ -21,8 +21,7 @@ class JudgeFlags(ExportFlags):
     """Those that the user leaves out are the export's."""
 
     def after(self, manifest: Manifest) -> "JudgeFlags":
-        names = ("backend", "profile", "case", "op", "seed", "full", "shard")
-        return dataclasses.replace(self, **{name: getattr(self, name) or manifest.flags[name] for name in names})
+        return dataclasses.replace(self, **{name: getattr(self, name) or then for name, then in manifest.flags.items()})
 
 
 @dataclass

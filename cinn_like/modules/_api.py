@@ -59,7 +59,7 @@ def check_module(
     runner = _runner(backend if outputs is None else "cpu", timeout)
     try:
         source = text if isinstance(text, str) else bytes(text)
-        job = job_of_module(source, inputs, runner, platform, 0, max_elements, "max_elements=")
+        job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
     except Unsupported as lack:
         return Result(Verdict.UNSUPPORTED, str(lack))
     task = ModuleTask(job, None if outputs is None else checked_outputs(job, inputs, outputs), platform)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,7 @@ from cinn_like.checking import generate_feeds
 from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
-from cinn_like.xla import READ, Crash, Timeout, Unsupported
-
-if TYPE_CHECKING:
-    from cinn_like.running import CaseRunner
+from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
 
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
 MAX_ELEMENTS = 2**24
@@ -30,7 +27,7 @@ _OTHER_ARGUMENTS = (
 def job_of_module(
     source: str | bytes,
     inputs: Sequence[Any] | None,
-    runner: "CaseRunner",
+    worker: BackendWorker,
     platform: str | None,
     seed: int,
     max_elements: int,
@@ -38,13 +35,13 @@ def job_of_module(
 ) -> Job:
     """`Error` for bad input, and `Unsupported` for what the reference lacks.
 
-    `platform` is the one that gave the outputs, or None if the runner's backend is to run the module.
+    `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
     `setting` is how the user raises `max_elements`.
     """
     require(platform not in WITHOUT_A_GPU, f"the backend {platform} gives no outputs; name the platform that gave them")
     require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
     try:
-        job: Job = runner.worker.call(READ, source, timeout=_READING_SECONDS)
+        job: Job = worker.call(READ, source, timeout=_READING_SECONDS)
     except Unsupported as lack:
         raise Unsupported(f"the reference lacks {lack}") from None
     except (Crash, Timeout) as failure:
@@ -56,15 +53,15 @@ def job_of_module(
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
-    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(runner, platform).promises
+    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
     return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums)
 
 
-def accuracy_of(runner: "CaseRunner", platform: str | None) -> Accuracy:
+def accuracy_of(worker: BackendWorker, platform: str | None) -> Accuracy:
     """Nothing says which version gave stored outputs, so they get the budgets of all."""
     if platform is None:
-        return runner.environment.accuracy
-    return Backend(platform, own_profile=runner.own_profile).profile.accuracy(platform, {})
+        return worker.ready().accuracy
+    return Backend(platform, own_profile=worker.backend.own_profile).profile.accuracy(platform, {})
 
 
 def _generated(job: Job, parameters: Sequence[Variable], seed: int) -> list[Array]:

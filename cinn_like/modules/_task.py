@@ -41,7 +41,7 @@ class ModuleTask(Task):
     def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
         platform = self.platform or runner.environment.platform
         if self.outputs is not None:
-            stored = judge_outputs(job, self.outputs, platform, accuracy_of(runner, platform))
+            stored = judge_outputs(job, self.outputs, platform, accuracy_of(runner.worker, platform))
             return answered(job, platform, stored, None)
         whole, survey = super().examine(job, runner, controls), None
         if needs_windows(whole):

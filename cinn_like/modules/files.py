@@ -116,7 +116,7 @@ def _read(file: str, flags: CheckFlags, runner: CaseRunner, platform: str | None
     except OSError as cause:
         raise Error(f"cannot read {file}: {cause.strerror}") from None
     inputs = None if flags.inputs is None else _arrays_in(flags.inputs)
-    job = job_of_module(source, inputs, runner, platform, flags.seed, flags.max_elements, "--max-elements")
+    job = job_of_module(source, inputs, runner.worker, platform, flags.seed, flags.max_elements, "--max-elements")
     return job, None if flags.outputs is None else checked_outputs(job, inputs, _arrays_in(flags.outputs))
 
 

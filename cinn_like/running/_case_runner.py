@@ -38,13 +38,13 @@ class CaseRunner:
         self.flags = flags
         name = backend or flags.backend
         self._known = KnownFaults() if flags.no_known_faults else load_faults(flags.known_faults, name)
-        self.own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
+        own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
         self.worker = worker_for(
-            Backend(name, cache, options, flags.gpu_target, slot, self.own_profile, variables, flags.only_lowers)
+            Backend(name, cache, options, flags.gpu_target, slot, own_profile, variables, flags.only_lowers)
         )
-        self.profile = self.worker.profile
+        self.profile = self.worker.backend.profile
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))
 

@@ -65,7 +65,7 @@ class PortableModule:
 class BackendWorker(Worker):
     def __init__(self, backend: Backend) -> None:
         super().__init__("cinn_like.xla._device:open_backend", backend, variables=dict(backend.variables))
-        self.profile = backend.profile
+        self.backend = backend
 
     def ready(self) -> Environment:
         environment: Environment = super().ready()

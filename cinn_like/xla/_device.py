@@ -167,7 +167,7 @@ def _flat_module(function: Callable[..., Any], arguments: Sequence[Any]) -> str:
     platforms = None if _environment.runs and not _backend.is_class else (_environment.lowers_for,)
     with _lowering():
         traced = _traced(lambda: jax.jit(function, keep_unused=True).trace(*arguments))
-        return traced.lower(lowering_platforms=platforms).as_text()
+        return str(traced.lower(lowering_platforms=platforms).as_text())
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:

@@ -108,7 +108,7 @@ def test_an_unknown_gpu_is_one_error(python):
     assert done.returncode == 2 and "h1000 is no file, and none of t4, a100, h100, b200" in done.stderr
 
 
-GPU_FAULTS = [fault for fault in load_faults().faults if fault.reproducer and "cpu" not in fault.backends]
+GPU_FAULTS = [fault for fault in load_faults().faults if fault.reproducer and "cpu" not in fault.scope.backends]
 
 
 @pytest.mark.parametrize("fault", GPU_FAULTS, ids=lambda fault: fault.name)
@@ -116,4 +116,4 @@ def test_the_function_of_each_reproducer_for_a_gpu_is_wrong_where_it_is_listed(f
     names = {}
     exec(fault.reproducer.partition("assert")[0], names)
     result = cl.check_jax(names["f"], names["x"], names["bias"], backend="cuda-hlo")
-    assert result.verdict == ("wrong" if fault.is_in("cuda-hlo", jaxlib.__version__) else "pass")
+    assert result.verdict == ("wrong" if fault.scope.holds("cuda-hlo", dict(jaxlib=jaxlib.__version__)) else "pass")

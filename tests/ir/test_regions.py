@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cinn_like.running._profile import Profile
 
 import cinn_like as cl
+from cinn_like.backends import Profile
+from cinn_like.checking import lack_for
 from cinn_like.ir import Job, job_from_json, job_to_json
 
 DATA = Path(__file__).parents[1] / "data"
@@ -86,7 +87,7 @@ def test_the_nodes_of_a_stored_region_are_checked(loop, old, new, complaint):
 
 
 def test_limits_and_profiles_look_inside_regions(loop, program_of):
-    assert Profile((np.dtype("bool"),), ("add",)).lacking(loop) == ["bool", "add"]
+    assert lack_for(Job(loop, {}), Profile((np.dtype("bool"),), ("add",))) == "the backend lacks bool, add"
     large = program_of(
         lambda b, x: b.composite([x], lambda b, x: b.reduce_sum(b.broadcast_to(x, [99])), "my.sum"), x=np.int32(3)
     )

@@ -21,7 +21,7 @@ DRAWS = int(os.environ.get("CINN_LIKE_DRAWS", "4"))
 
 def is_the_backends_known_lack(job, result):
     found = worker_for(Backend(None)).ready()
-    faults = [fault for fault in load_faults().faults if fault.is_in(found.backend, found.versions["jaxlib"])]
+    faults = [fault for fault in load_faults().faults if fault.scope.holds(found.backend, found.versions)]
     is_listed = any(fault.signatures_fitting(sketch(job), integer_data(job), result) for fault in faults)
     return is_listed or result.message == "this jaxlib has no stablehlo.fma"
 

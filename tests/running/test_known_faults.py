@@ -28,9 +28,9 @@ def test_the_version_1_sample_opens_as_windows_saves_it(tmp_path):
     lost_nan, _ = load_faults(tmp_path / "faults.toml").faults
     assert lost_nan.lists("TestReduceValues.test_reduce_max__f32_4096__nan_last")
     assert not lost_nan.lists("TestReduceValues.test_reduce_max__f32_4095__nan_last")
-    assert lost_nan.is_in("cpu", "0.10.3.dev1")
-    assert not lost_nan.is_in("cpu", "0.12.1")
-    assert not lost_nan.is_in("cuda", "0.10.2")
+    assert lost_nan.scope.holds("cpu", dict(jaxlib="0.10.3.dev1"))
+    assert not lost_nan.scope.holds("cpu", dict(jaxlib="0.12.1"))
+    assert not lost_nan.scope.holds("cuda", dict(jaxlib="0.10.2"))
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_fault_may_depend_on_something_on_one_backend_alone(tmp_path):
     fault = edited(tmp_path, 'backend = "cpu"', 'backend = ["cpu", "cuda"]\ndepends_on.cuda = "the autotuner"').faults[
         0
     ]
-    assert [reconcile(cl.Result(cl.Verdict.PASS), [fault], name).verdict for name in fault.backends] == [
+    assert [reconcile(cl.Result(cl.Verdict.PASS), [fault], name).verdict for name in fault.scope.backends] == [
         "fixed",
         "pass",
     ]
@@ -127,7 +127,7 @@ REFUSED = Failure(Symptom.ERROR, Stage.COMPILING, error="no tiling")
 )
 def test_every_failure_must_keep_to_every_key_of_the_version_2_sample(result, fault):
     faults = load_faults(SAMPLE.with_name("known_faults_v2.toml")).faults
-    assert [each.is_in("cuda", "0.12.2") for each in faults] == [True, False]
+    assert [each.scope.holds("cuda", dict(jaxlib="0.12.2")) for each in faults] == [True, False]
     assert reconcile(result, faults, "cpu").fault == fault
 
 
@@ -165,7 +165,7 @@ def test_each_entry_of_the_suite_says_how_it_fails():
 
 
 @pytest.mark.parametrize(
-    "fault", [f for f in load_faults().faults if "cpu" in f.backends], ids=lambda fault: fault.name
+    "fault", [f for f in load_faults().faults if "cpu" in f.scope.backends], ids=lambda fault: fault.name
 )
 def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
     jaxlib = worker_for(Backend("cpu")).ready().versions["jaxlib"]
@@ -178,7 +178,7 @@ def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
     finally:
         plain.stop()
     depends_on = fault.depends_on.get("cpu")
-    if not fault.is_in("cpu", jaxlib):
+    if not fault.scope.holds("cpu", dict(jaxlib=jaxlib)):
         assert failure is None or depends_on
     elif failure is None:
         assert depends_on or load_faults().predates(jaxlib)

@@ -2,11 +2,13 @@ import re
 from pathlib import Path
 
 import pytest
-from cinn_like.running._profile import load_profile
 
 import cinn_like as cl
+from cinn_like.backends import load_profile
 
 SAMPLE = Path(__file__).parents[1] / "data/profile_v1.toml"
+
+BUDGET = 'version = 2\n[[budget]]\nops = ["sin"]\ndtypes = ["float32"]\n'
 
 #: A plugin under a name of its own, with no CPU platform beside it, that dies of any 64-bit type.
 PLUGIN = """
@@ -37,10 +39,9 @@ def test_a_plugin_without_64_bit_types_is_green_with_its_profile(python, results
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.startswith("backend narrow ")
     for record in results(tmp_path):
-        is_supported = record["op"] == "reduce_max" and not record["dtype"].endswith("64")
+        is_supported = record["op"] in ("reduce_max", "argmax") and not record["dtype"].endswith("64")
         assert record["verdict"] == ("pass" if is_supported else "unsupported"), record
     messages = {record["op"]: record["message"] for record in results(tmp_path)}
-    assert messages["argmax"] == "the backend lacks int64"
     assert messages["sort"] == "the backend lacks sort"
     assert messages["arange"] == "its lowering needs float64"
     assert "1 crash" in python(*run, "--case=*Dtype.test_reduce_max__f64*", path=tmp_path).stdout
@@ -74,6 +75,19 @@ def test_a_profile_saved_on_windows_is_the_same(tmp_path):
         ('version = "2"', "without quotes"),
         ('version = 1\nunsupported_stablehlo_ops = ["while"]', "needs `version = 2`"),
         ('version = 2\nunsupported_stablehlo_ops = ["stablehlo.whlie"]', "did you mean while"),
+        ("version = 1\nmax_elements = 9", "needs `version = 2`"),
+        ("version = 2\nbudget = 3", "must begin with [[budget]]"),
+        (BUDGET, "budget 1: it needs `ulps`, `relative` or `absolute`"),
+        (BUDGET + "ulp = 3", "did you mean ulps"),
+        (BUDGET + "ulps = 0", "below 0.5"),
+        (BUDGET + "absolute = inf", "must be finite"),
+        (BUDGET + "absolute = nan", "0 or more"),
+        (BUDGET + 'ulps = "3"', "must be a number"),
+        (BUDGET + "ulps = 3\nresults = [-1, 1]", "magnitudes"),
+        (BUDGET + 'ulps = 3\nversion = "1.2"', "1.2"),
+        (BUDGET.replace("float32", "int32") + "ulps = 3", "are exact"),
+        (BUDGET.replace("sin", "sine") + "ulps = 3", "did you mean sin"),
+        ('version = 2\n[[promise]]\nname = "float32-sum"', "did you mean float32-sums"),
         ("version = 1\nunsupported_dtype = []", "did you mean unsupported_dtypes"),
         ('version = 1\nunsupported_ops = "sort"', "must be a list"),
         ('version = 1\nunsupported_ops = ["argsrot"]', "did you mean argsort"),

@@ -18,9 +18,10 @@ from ._scalars import on_host
 
 def _key(seed: int) -> jax.Array:
     """Without x64, `jax.random.key` would drop the upper half of the seed."""
-    if jax.config.jax_enable_x64:
+    if jax.config.values["jax_enable_x64"]:
         return jax.random.key(seed)
-    return jax.random.wrap_key_data(np.array(divmod(seed % 2**64, 2**32), np.uint32))
+    key: jax.Array = jax.random.wrap_key_data(jnp.asarray(np.array(divmod(seed % 2**64, 2**32), np.uint32)))
+    return key
 
 
 @lowering("gaussian_random", context=True)

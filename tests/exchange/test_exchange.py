@@ -1,0 +1,107 @@
+import json
+import shutil
+import subprocess
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cinn_like.cli import main
+
+ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "tests/data/export_v1"
+CASE = "TestBinaryShape.test_add__f32_1__f32_1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Path(shutil.copytree(SAMPLE, tmp_path / "cases"))
+
+
+@pytest.fixture
+def judged(folder, tmp_path, results):
+    def judge(*flags):
+        shutil.rmtree(tmp_path / "report", ignore_errors=True)
+        status = main(["judge", str(folder), "--jobs=1", f"--report={tmp_path / 'report'}", *flags])
+        return status, {record["id"]: record for record in results(tmp_path / "report")}
+
+    return judge
+
+
+def test_the_sample_is_what_an_export_writes_and_its_answer_passes(judged, tmp_path):
+    assert main(["export", str(tmp_path / "new"), f"--case={CASE}"]) == 0
+    for name in ["inputs.txt", "outputs.txt", "input0.bin", "input1.bin", "program.json"]:
+        assert (tmp_path / "new" / CASE / name).read_bytes() == (SAMPLE / CASE / name).read_bytes()
+    x, y, answer = (np.fromfile(SAMPLE / CASE / f"{name}.bin", "<f4") for name in ("input0", "input1", "output0"))
+    status, records = judged()
+    assert answer == x + y and status == 0
+    assert (records[CASE]["verdict"], records[CASE]["stablehlo_ops"]) == ("pass", ["add"])
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "verdict", "symptom", "status"),
+    [
+        ("output0.bin", np.float32(1e9).tobytes(), "wrong", "wrong-values", 1),
+        ("output0.bin", b"", "wrong", "wrong-shape", 1),
+        ("output0.bin", b"abc", "wrong", "wrong-dtype", 1),
+        ("failed.txt", b"compiling 1\nno pattern \xff", "error", "error", 1),
+        ("failed.txt", b"\xef\xbb\xbfrunning 139\r\n", "crash", "segfault", 1),
+        ("failed.txt", b"running 124", "timeout", "hang", 1),
+        ("failed.txt", b"unsupported\nno add yet", "unsupported", None, 0),
+        ("failed.txt", b"it broke", "broken", None, 2),
+        ("program.json", b"{", "broken", None, 2),
+    ],
+)
+def test_each_answer_has_its_verdict(judged, folder, file, content, verdict, symptom, status):
+    (folder / CASE / file).write_bytes(content)
+    found, records = judged()
+    assert (found, records[CASE]["verdict"], records[CASE].get("symptom")) == (status, verdict, symptom)
+
+
+def test_a_case_with_no_answer_is_no_pass(judged, folder, capsys):
+    (folder / CASE / "output0.bin").unlink()
+    assert judged() == (1, {})
+    assert f"no answer for 1 case, such as {CASE}" in capsys.readouterr().out
+
+
+def test_a_draft_makes_the_next_judging_green(judged, folder, tmp_path):
+    (folder / CASE / "failed.txt").write_text("compiling 1\nerror: no pattern matches")
+    judged()
+    assert main(["draft", str(tmp_path / "report"), f"--output={tmp_path / 'faults.toml'}"]) == 0
+    status, records = judged(f"--known-faults={tmp_path / 'faults.toml'}")
+    assert (status, records[CASE]["verdict"]) == (0, "known")
+
+
+def test_bad_input_is_named_and_nothing_is_overwritten(folder, tmp_path, capsys):
+    manifest = json.loads((folder / "cases.json").read_text())
+    assert main(["export", str(folder)]) == 2 and "exists; name a new folder" in capsys.readouterr().err
+    assert main(["export", str(tmp_path / "new"), "--backend=cpu"]) == 2 and "class" in capsys.readouterr().err
+    assert main(["judge", str(tmp_path)]) == 2 and "no finished export" in capsys.readouterr().err
+    (folder / "cases.json").write_text(json.dumps(manifest | dict(version=2)))
+    assert main(["judge", str(folder)]) == 2 and "it has version 2" in capsys.readouterr().err
+
+
+def test_a_class_gets_its_version_as_bytecode_too(tmp_path):
+    assert (
+        main(["export", str(tmp_path), f"--case={CASE}", "--backend=tests.backends.mock_compilers:TellingOfOld"]) == 0
+    )
+    assert b"StableHLO_v1.0.0" in (tmp_path / CASE / "module.mlirbc").read_bytes()[:40]
+
+
+@pytest.mark.skipif(find_spec("iree") is None, reason="needs the extra `iree`")
+def test_a_shell_loop_with_the_tools_of_iree_gives_the_verdicts_of_a_direct_run(python, results, tmp_path, monkeypatch):
+    cases = (
+        "TestLayoutDtype.test_reverse__*16*,TestComplexDtype.test_negative__c64*,TestLinalgDtype.test_cholesky__f32*"
+    )
+    flags = ["--backend=iree", f"--case={cases},TestUnaryValues.test_sin__f32*"]
+    python("-m", "op_tests", *flags, "--jobs=1", f"--report={tmp_path / 'direct'}")
+    assert main(["export", str(tmp_path / "cases"), *flags, "--jobs=2"]) == 0
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=":")
+    subprocess.run([ROOT / "tools/run_exported_with_iree.sh", tmp_path / "cases"], check=True)
+    assert main(["judge", str(tmp_path / "cases"), "--jobs=2", f"--report={tmp_path / 'judged'}"]) == 0
+    direct, judged = (
+        [(r["id"], r["verdict"], r.get("symptom")) for r in results(tmp_path / d)] for d in ("direct", "judged")
+    )
+    assert direct == judged and {verdict for _, verdict, _ in direct} == {"pass", "known", "unsupported"}
