@@ -26,7 +26,7 @@ NO_KERNEL_RAN = "No kernel ran: the values are those of the optimized HLO, as th
 
 def is_jax_variable(name: str) -> bool:
     """Whether an environment variable can change what JAX or XLA does with a program."""
-    return name == "XLA_FLAGS" or name.startswith("JAX_")
+    return name in ("XLA_FLAGS", "PJRT_NAMES_AND_LIBRARY_PATHS") or name.startswith("JAX_")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Environment:
     device: str
     #: Of jax, jaxlib and any plugin; and that of a class, under its name.
     versions: Mapping[str, str]
-    #: `XLA_FLAGS` and the `JAX_*` variables.
+    #: Those for which `is_jax_variable` holds.
     variables: Mapping[str, str] = field(default_factory=dict)
     #: For a backend that only compiles: the platform that it compiles for, and its description of the device.
     compiles_for: str | None = None
