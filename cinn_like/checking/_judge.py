@@ -59,6 +59,7 @@ def _attempt(
 ) -> Result:
     environment = worker.ready()
     lowered: list[Contents] = []
+    is_unharmed = False
     try:
         result = _judge(job, worker, timeout, controls, expected, lowered.append)
     except FatalError:
@@ -66,8 +67,8 @@ def _attempt(
     except TooManyTrips as limit:
         result = Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
-        result = result_of_error(error)
-    if _may_have_damaged_the_worker(job, result, environment):
+        result, is_unharmed = result_of_error(error), isinstance(error, BackendError) and error.is_of_a_tool
+    if not is_unharmed and _may_have_damaged_the_worker(job, result, environment):
         worker.stop()
     return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
 

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import hashlib
+import itertools
 import re
 import time
 from pathlib import Path
 
 from cinn_like.backends import Backend, Environment, Profile, Promise, load_profile
 from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, own_fault
-from cinn_like.ir import FatalError, Job
+from cinn_like.ir import FatalError, Job, nodes_in
 from cinn_like.reference import GPUS
 from cinn_like.report import Record, writing_to
 from cinn_like.xla import Controls, worker_for
@@ -101,7 +102,7 @@ class CaseRunner:
         if job is not None and result.verdict in FAILING:
             result = self._explained(task, job, result)
         record = task.record(result, seconds, job, assignments)
-        return dataclasses.replace(record, warning=True) if self._only_warns(task, result) else record
+        return dataclasses.replace(record, warning=True) if self._only_warns(task, job, result) else record
 
     def _examine(self, task: Task, job: Job) -> Result:
         dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, file_name(task.id)))
@@ -126,11 +127,19 @@ class CaseRunner:
             message = f"{own_fault(error).message}\nIt came while looking into this failure:\n{result.message}"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
 
-    def _only_warns(self, task: Task, result: Result) -> bool:
+    def _only_warns(self, task: Task, job: Job | None, result: Result) -> bool:
+        if result.verdict == Verdict.INCONCLUSIVE:
+            # The author of a case cannot know how wide a backend's budgets will make its ranges.
+            return task.is_random or (task.is_authored and result.too_wide and self._has_a_budget(job))
         if result.verdict != Verdict.FIXED:
-            return result.verdict == Verdict.INCONCLUSIVE and task.is_random
+            return False
         is_pinned = any(fault.name == result.fault and fault.scope.is_pinned for fault in self.faults)
         return self._known.predates(self.environment.version) and not is_pinned
+
+    def _has_a_budget(self, job: Job | None) -> bool:
+        budgets = itertools.chain.from_iterable(self.environment.accuracy.budgets.values())
+        ops = {budget.op for budget in budgets if budget.is_for_all_results}
+        return job is not None and any(node.op in ops for node in nodes_in(job.program))
 
 
 def _start_dump(job: Job, folder: Path) -> Path:

@@ -14,6 +14,8 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.mlir import ir
+from jax.interpreters.mlir import make_ir_context
 
 from cinn_like.backends import Backend, Environment, TextCompiler, XlaCompiler, is_jax_variable, open_compiler
 from cinn_like.ir import Error, FatalError, Job, TensorType, require
@@ -147,27 +149,30 @@ def _unit_of(job: Job) -> Unit:
     return GivenModule(_compiler, job.module.text, job.arguments)
 
 
-def _ported(module: str) -> PortableModule:
+def _ported(module: Any) -> PortableModule:
     assert isinstance(_compiler, TextCompiler)
     return ported(module, _compiler.expand_chlo, _compiler.stablehlo_version)
 
 
 def standalone(job: Job) -> tuple[str, dict[str, Any]]:
     """The StableHLO and the XLA options, for a script that compiles the job without this package."""
-    module = _module_of(job)
-    return _ported(module).text if _backend.is_class else module, typed(dict(_backend.options))
+    if _backend.is_class:
+        return _ported(_module_of(job)).text, {}
+    return str(_module_of(job)) if job.module is None else job.module.text, typed(dict(_backend.options))
 
 
-def _module_of(job: Job) -> str:
+def _module_of(job: Job) -> Any:
     """It takes `job.arguments`."""
-    return _flat_module(as_function(job), _arguments(job)) if job.module is None else job.module.text
+    if job.module is None:
+        return _flat_module(as_function(job), _arguments(job))
+    return ir.Module.parse(job.module.text, make_ir_context())
 
 
-def _flat_module(function: Callable[..., Any], arguments: Sequence[Any]) -> str:
+def _flat_module(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     platforms = None if _environment.runs and not _backend.is_class else (_environment.lowers_for,)
     with _lowering():
         traced = _traced(lambda: jax.jit(function, keep_unused=True).trace(*arguments))
-        return str(traced.lower(lowering_platforms=platforms).as_text())
+        return traced.lower(lowering_platforms=platforms).compiler_ir("stablehlo")
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:

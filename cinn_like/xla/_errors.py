@@ -22,6 +22,8 @@ class BackendError(RuntimeError):
     stage: Stage | None = None
     #: The backend's own words: its exception, or the last that it printed.
     words = ""
+    #: Whether a process that the backend started has failed, which leaves the worker unharmed.
+    is_of_a_tool = False
 
 
 class Crash(BackendError):
@@ -52,8 +54,10 @@ def failure_of_tool(stage: Stage, status: int, printed: str) -> BackendError:
     """Of a compiler's or a runtime's own process. Python gives a signal as its negative, and a shell adds 128."""
     words = printed.strip()[:_MOST_CHARACTERS]
     if (number := -status if status < 0 else status - 128) not in set(signal.Signals):
-        return error_of(stage, words or f"the tool exited with status {status}")
-    name = signal.Signals(number).name
-    crash = Crash(f"the tool was killed by {name}\n{words}".strip())
-    crash.stage, crash.words, crash.signal, crash.ending = stage, words, name, f"the tool was killed by {name}"
-    return crash
+        failure = error_of(stage, words or f"the tool exited with status {status}")
+    else:
+        ending = f"the tool was killed by {signal.Signals(number).name}"
+        failure = crash = Crash(f"{ending}\n{words}".strip())
+        crash.stage, crash.words, crash.signal, crash.ending = stage, words, signal.Signals(number).name, ending
+    failure.is_of_a_tool = True
+    return failure

@@ -14,7 +14,7 @@ def on_host(value: Number, dtype: DType) -> Array:
 
 
 def scalar(value: Number, dtype: DType) -> jax.Array:
-    return jnp.asarray(on_host(value, dtype))
+    return jnp.asarray(on_host(value, dtype), dtype)
 
 
 def wrapped(value: int, dtype: DType) -> jax.Array:
