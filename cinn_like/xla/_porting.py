@@ -24,7 +24,8 @@ def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModul
         _apply(f"stablehlo-legalize-to-vhlo{{allow-other-dialects}},vhlo-to-version{{target={version}}}", module, lack)
         _apply(f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo", module, lack)
     text, contents = str(module), contents_of(module)
-    return PortableModule(text, contents, version and stablehlo.serialize_portable_artifact(module, version, True))
+    artifact = None if version is None else stablehlo.serialize_portable_artifact(module, version, True)
+    return PortableModule(text, contents, artifact)
 
 
 def _apply(passes: str, module: Any, lack: str) -> None:
