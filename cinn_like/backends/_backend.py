@@ -93,6 +93,8 @@ class Environment:
     library_options: Mapping[str, str] = field(default_factory=dict)
     #: For a compiler behind a class: what the user gave as the backend. `backend` is then the class's own name.
     class_path: str | None = None
+    profile: Profile = field(default_factory=Profile)
+    #: What the profile says of this backend and version.
     accuracy: Accuracy = field(default_factory=Accuracy)
 
     @property

@@ -35,7 +35,7 @@ _PRODUCTS = frozenset({"dot", "dot_general"})
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
     environment, controls = worker.ready(), controls or Controls()
-    if lack := lack_for(job, worker.backend.profile):
+    if lack := lack_for(job, environment.profile):
         return Result(Verdict.UNSUPPORTED, lack)
     deadline = time.monotonic() + timeout
     expected = functools.cache(lambda: expectation_of(job, environment.platform, environment.accuracy, deadline))

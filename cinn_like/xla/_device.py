@@ -44,7 +44,7 @@ def open_backend(backend: Backend) -> Environment:
         _backend, _compiler = backend, open_compiler(backend)
         found = _compiler.describe()
         accuracy = backend.profile.accuracy(found.platform, found.versions)
-        _environment = dataclasses.replace(found, variables=variables, accuracy=accuracy)
+        _environment = dataclasses.replace(found, variables=variables, profile=backend.profile, accuracy=accuracy)
         if not backend.only_lowers:
             _try_the_compiler()
     except Exception as cause:

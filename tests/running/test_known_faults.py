@@ -87,13 +87,14 @@ def test_a_fault_may_depend_on_something_on_one_backend_alone(tmp_path):
 
 def test_a_draft_keeps_the_tables_inside_an_entry(tmp_path):
     entries = [fault.as_written for fault in load_faults().faults]
-    _write(tmp_path / "draft.toml", dict(version=2), entries)
+    _write(tmp_path / "draft.toml", dict(version=2, fault=entries))
     assert [fault.as_written for fault in load_faults(tmp_path / "draft.toml").faults] == entries
 
 
 def test_no_pattern_of_the_suite_is_stale():
     ids = [case.id for group in suite_groups() for case in cases_of(group, full=True)]
-    assert [(f.name, p.pattern) for f in load_faults().faults for p in f.cases if not any(map(p.match, ids))] == []
+    faults = [fault for backend in (None, "iree", "interpreter") for fault in load_faults(None, backend).faults]
+    assert [(f.name, p.pattern) for f in faults for p in f.cases if not any(map(p.match, ids))] == []
 
 
 def wrong(*failures, verdict="wrong"):
