@@ -29,8 +29,8 @@ def judged(name, module):
 @pytest.mark.parametrize(("name", "fault"), FAULTS)
 def test_the_module_of_each_fault_shows_it(name, fault):
     _, result, worker = judged(name, fault.reproducer)
-    if result.ok and load_faults(None, name).predates(worker.ready().version):
-        pytest.skip("this newer version may have fixed it")
+    if result.ok and (fault.depends_on or load_faults(None, name).predates(worker.ready().version)):
+        pytest.skip("it depends on more than the module, or this newer version has fixed it")
     assert result.verdict in fault.verdicts, result.message
     assert fault.limits.message is None or fault.limits.message.search(result.message)
     assert judged("cpu", fault.reproducer)[1].verdict == "pass"
