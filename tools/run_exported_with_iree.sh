@@ -6,7 +6,10 @@ attempt() {
   stage=$1
   shift
   timeout 120 "$@" > log.txt 2>&1 && return
-  { echo "$stage $?"; cat log.txt; } > failed.txt
+  status=$?
+  # The commands that pip installs are wrappers, which give a signal as 256 minus its number and not as 128 plus it.
+  [ $status -gt 224 ] && [ $status -lt 255 ] && status=$((384 - status))
+  { echo "$stage $status"; cat log.txt; } > failed.txt
   return 1
 }
 

@@ -93,7 +93,7 @@ def kind_of(failure: Failure) -> str:
     if symptom == Symptom.ERROR:
         if source := _SOURCE_FILE.search(failure.error):
             return f"error-in-{source[1]}"
-        opening = re.split(r"[\d%\[(\n]", failure.error.partition(": ")[2])[0]
+        opening = re.split(r"[\d%\[(\n]", failure.error.partition(": ")[2].removeprefix("error: "))[0]
         return "-".join(["error", *re.findall(r"[a-z]{2,}", opening.lower())[:5]])
     by_size = (Symptom.IMPRECISE, Symptom.FLUSHED_TO_ZERO, Symptom.LOST_INFINITY, Symptom.SPURIOUS_INFINITY)
     return str(Symptom.WRONG_VALUES if symptom in by_size else symptom)

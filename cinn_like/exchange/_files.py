@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from cinn_like.checking import Verdict
 from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require
 from cinn_like.ir.dtypes import DTYPES, Array
 from cinn_like.report import writing_to
@@ -36,6 +37,11 @@ class Entry:
     message: str = ""
     stablehlo_types: dict[str, list[str]] | None = None
 
+    def __post_init__(self) -> None:
+        require(all(isinstance(each, str) for each in (self.id, self.op, self.dtype)), "id, op and dtype are text")
+        if self.verdict is not None:
+            Verdict(self.verdict)
+
     def folder(self, root: Path) -> Path:
         return root / file_name(self.id)
 
@@ -63,6 +69,7 @@ class Manifest:
             document = json.loads(read_text(file))
             version = document["version"]
             require(version == VERSION, f"it has version {version!r}, and this release reads up to {VERSION}")
+            require(type(document["flags"]["seed"]) is int, "the seed must be a whole number")
             return cls(
                 {name: document["flags"][name] for name in KEPT_FLAGS}, [Entry(**each) for each in document["cases"]]
             )
