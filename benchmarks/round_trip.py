@@ -39,7 +39,7 @@ def fuzz_jobs(count: int, seed: int) -> Iterator[tuple[str, Job]]:
 
 
 def as_a_module(job: Job, worker: BackendWorker) -> Result:
-    inputs = [*(job.feeds[name] for name in job.parameters), *(job.cotangents[i] for i in sorted(job.cotangents))]
+    inputs = job.arguments
     try:
         text, _ = worker.call(STANDALONE, job, timeout=DEFAULT_TIMEOUT)
         return judge(job_of_module(text, inputs, worker, None, 0, DEFAULT_MAX_ELEMENTS, ""), worker, DEFAULT_TIMEOUT)

@@ -59,11 +59,8 @@ def _names(document: toml.Table, key: str) -> list[str]:
 def _entries(
     document: toml.Table, key: str, read: Callable[[toml.Table], list[_Entry]]
 ) -> tuple[tuple[Scope, _Entry], ...]:
-    tables = document.get(key, [])
-    are_tables = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
-    require(are_tables, f"each {key} must begin with [[{key}]]")
     entries: list[tuple[Scope, _Entry]] = []
-    for number, table in enumerate(tables, 1):
+    for number, table in enumerate(toml.tables(document, key, key), 1):
         try:
             entries += [(Scope.of(table), entry) for entry in read(table)]
         except ValueError as cause:

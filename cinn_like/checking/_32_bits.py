@@ -11,10 +11,12 @@ from cinn_like.ops import OPS, Role
 
 def in_32_bits(job: Job) -> Job:
     """The same job if it has no int64 index or position. Data of 64 bits stays, and makes it unsupported."""
-    program = job.program
+    if job.module is not None:
+        return job
+    program, all_positions = job.program, positions_in(job.program)
     indices = {x: _narrow(x, x.name) for x in _int64_indices(program) if _fits(job.feeds[x.name])}
-    positions = {x: _narrow(x, f"{x.name}.i32") for x in program.outputs if x in positions_in(program)}
-    if job.module is not None or not (indices or positions):
+    positions = {x: _narrow(x, f"{x.name}.i32") for x in program.outputs if x in all_positions}
+    if not (indices or positions):
         return job
 
     def retyped(node: Node) -> Node:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Job, variables_in
+from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, join_parts
 from cinn_like.reference import Bounded, TooManyTrips, expect, is_blunt, narrowed, root_mean_square
 from cinn_like.xla import Unsupported
 from ._checker import type_mismatch, wrong_elements
 from ._expectation import Expectation
+from ._support import largest_size
 from ._verdict import Result, Verdict
 
 _ALWAYS_AFFORDABLE = 2**24
@@ -23,7 +24,7 @@ class OptimizedHlo:
         if isinstance(read, str):
             raise Unsupported(f"for the optimized HLO, the reference lacks {read}")
         # Inside a fusion, a tensor may be far larger than any that is ever stored.
-        if (size := _largest(read)) > max(_ALWAYS_AFFORDABLE, 4 * _largest(job)):
+        if (size := largest_size(read)) > max(_ALWAYS_AFFORDABLE, 4 * largest_size(job)):
             raise Unsupported(f"the optimized HLO has a tensor of {size} elements, too many for the reference")
         parameters = [x.name for x in read.program.inputs if x.name not in read.constants]
         feeds = {**dict(zip(parameters, job.arguments, strict=True)), **read.feeds}
@@ -58,10 +59,6 @@ class OptimizedHlo:
         note = f"{sum(each.excused for each in overlaps)} elements are right only if the HLO's rounding favours them"
         width = max(result.width or 0, *(each.width for each in overlaps))
         return replace(result, message=f"{result.message}\n{note}".lstrip(), width=width)
-
-
-def _largest(job: Job) -> int:
-    return max((x.size for x in variables_in(job.program)), default=0)
 
 
 class _Overlap(NamedTuple):

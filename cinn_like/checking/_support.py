@@ -5,14 +5,20 @@ from cinn_like.ir import Job, nodes_in, variables_in
 from ._32_bits import positions_in
 
 
+def largest_size(job: Job) -> int:
+    return max((x.size for x in variables_in(job.program)), default=0)
+
+
 def lack_for(job: Job, profile: Profile) -> str | None:
-    variables = variables_in(job.program)
-    if (size := max((x.size for x in variables), default=0)) > profile.max_elements:
+    if (size := largest_size(job)) > profile.max_elements:
         return f"the backend takes no tensor of {size} elements"
     if job.module is not None:  # the graph that was read from a module has further ops and dtypes
         return None
     inside = positions_in(job.program) - set(job.program.outputs) if profile.is_32_bit else set()
-    dtypes, ops = {x.dtype for x in variables if x not in inside}, {node.op for node in nodes_in(job.program)}
+    dtypes, ops = (
+        {x.dtype for x in variables_in(job.program) if x not in inside},
+        {node.op for node in nodes_in(job.program)},
+    )
     lacking = [dtype.name for dtype in profile.lacking_dtypes if dtype in dtypes]
     lacking += [op for op in dict.fromkeys(profile.unsupported_ops) if op in ops]
     return f"the backend lacks {', '.join(lacking)}" if lacking else None

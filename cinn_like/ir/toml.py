@@ -34,6 +34,13 @@ def one_or_more(table: Table, key: str) -> list[str]:
     return list(items)
 
 
+def tables(table: Table, key: str, header: str) -> list[Table]:
+    found = table.get(key, [])
+    are_tables = isinstance(found, list) and all(isinstance(each, dict) for each in found)
+    require(are_tables, f"each {key} must begin with [[{header}]]")
+    return list(found)
+
+
 def amount(table: Table, key: str) -> float | None:
     require(_is_number(table.get(key, 0)) and table.get(key, 0) >= 0, f"`{key}` must be a number, 0 or more")
     return table.get(key)

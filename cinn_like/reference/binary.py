@@ -158,8 +158,9 @@ def _logical_right_shift(x: Array, count: Array) -> Any:
 def _shifted(shift: Callable[[Array, Array], Any], x: Bounded, count: Bounded) -> Bounded:
     """NumPy too shifts everything out for a count that is negative or too large."""
     result = pointwise(shift, x, count)
-    is_wide = (count.low < 0) | (count.high >= bit_width(x.dtype))
-    return result if is_promised(Promise.WIDE_SHIFTS) else result.leaving_out(is_wide)
+    if is_promised(Promise.WIDE_SHIFTS):
+        return result
+    return result.leaving_out((count.low < 0) | (count.high >= bit_width(x.dtype)))
 
 
 _SHIFTS: dict[str, Callable[[Array, Array], Any]] = {

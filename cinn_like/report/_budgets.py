@@ -18,8 +18,9 @@ _MOST_EPS = 8
 
 _DTYPES = {dtype.name: dtype for dtype in FLOATS + COMPLEX}
 
+_OFF = (Symptom.IMPRECISE, Symptom.WRONG_VALUES)
 #: A failure with one of these may go away, or change to another, once there is a budget.
-NUMERIC = (Symptom.IMPRECISE, Symptom.WRONG_VALUES, Symptom.FLUSHED_TO_ZERO)
+NUMERIC = (*_OFF, Symptom.FLUSHED_TO_ZERO)
 
 
 def draft_budgets(records: Iterable[Record]) -> list[Budget]:
@@ -41,7 +42,7 @@ def _measures_one_op(record: Record) -> bool:
 def _budget(op: str, dtype: DType, failures: Sequence[Failure]) -> Budget | None:
     """An absolute budget only if no number of ULP would do, as near a zero of `sin`."""
     small = _MOST_EPS * float(finfo(part_dtype(dtype)).eps)
-    near = [f for f in failures if f.symptom in NUMERIC[:2] and (f.largest_error or math.inf) <= small]
+    near = [f for f in failures if f.symptom in _OFF and (f.largest_error or math.inf) <= small]
     needs_absolute = any(f.symptom == Symptom.WRONG_VALUES and _keeps_its_size(f) for f in near)
     absolute = max(f.largest_error or 0 for f in near) if needs_absolute else 0
     rest = [f.ulps or 0 for f in failures if f.symptom == Symptom.IMPRECISE and not (needs_absolute and f in near)]
@@ -73,8 +74,11 @@ def _admits(budget: Budget, failure: Failure) -> bool:
 
 def may_be_within(record: Record, budgets: Sequence[Budget]) -> bool:
     """Whether the budgets may change the outcome, which a report does not hold enough to tell."""
-    has_op = any(each.op in record.ops for each in budgets)
-    return any(f.symptom in (NUMERIC if has_op else NUMERIC[: bool(budgets)]) for f in record.failures)
+    symptoms = {failure.symptom for failure in record.failures}
+    if any(each.op in record.ops for each in budgets):
+        return not symptoms.isdisjoint(NUMERIC)
+    # The budget of a function also holds inside ops such as `softmax`.
+    return bool(budgets) and Symptom.IMPRECISE in symptoms
 
 
 def as_table(budget: Budget, earlier: Iterable[Budget], backend: str) -> dict[str, Any]:

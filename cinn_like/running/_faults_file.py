@@ -57,9 +57,7 @@ def _fault(number: int, entry: Any, version: int) -> Fault:
         cases = entry["cases"]
         require(isinstance(cases, list) and all(isinstance(c, str) for c in cases), "`cases` must be a list of strings")
         scope = Scope.of(entry)
-        tables = entry.get("finding", [])
-        are_tables = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
-        require(are_tables, "each finding must begin with [[fault.finding]]")
+        tables = toml.tables(entry, "finding", "fault.finding")
         return Fault(
             name,
             [compile_pattern(item.strip()) for item in cases],
