@@ -10,6 +10,7 @@ from cinn_like.testing import (
     OpTest,
     cancelling,
     cases,
+    donated,
     f16,
     f32,
     f64,
@@ -19,6 +20,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -122,6 +124,15 @@ class TestBatchnormGrad(OpTest):
     empty = cases(forward(tensor(0, 3)), ops="batchnorm", dtypes=F32, grad=True)
     gradient = cases(backward(tensor(3, 2, 2)), ops="batch_norm_grad", dtypes=["float32", "float64"], grad=True)
     empty_gradient = cases(backward(tensor(3, 0)), ops="batch_norm_grad", dtypes=F32, grad=True)
+
+
+class TestBatchnormSharded(OpTest):
+    training = sharded(cases(forward(tensor(5, 4, 6), is_test=False), ops="batchnorm"))
+    gradient = sharded(cases(backward(tensor(5, 4)), ops="batch_norm_grad"))
+
+
+class TestBatchnormDonated(OpTest):
+    training = donated(cases(forward(tensor(5, 4, 6), is_test=False), ops="batchnorm"))
 
 
 class TestBatchnormInvalid(OpTest):

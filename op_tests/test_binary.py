@@ -6,6 +6,7 @@ from cinn_like.testing import (
     BROADCASTS,
     CROSS_SPECIALS,
     CROSS_SWEEP,
+    EVEN,
     FLOATS,
     INTEGERS,
     LONG,
@@ -19,10 +20,12 @@ from cinn_like.testing import (
     SHORT_LENGTHS,
     SPECIALS,
     SWEEP,
+    UNEVEN,
     OpTest,
     alike,
     cases,
     declared,
+    donated,
     f32,
     f64,
     i32,
@@ -31,6 +34,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     tensor,
     undeclared,
 )
@@ -170,6 +174,17 @@ class TestBinaryGrad(OpTest):
     broadcast = cases(
         [dict(x=f32(3, 1), y=f32(2, 1, 4)), dict(x=f32(0, 1), y=f32(1, 4))], ops=DIFFERENTIABLE, grad=True
     )
+
+
+class TestBinarySharded(OpTest):
+    subtract = sharded(cases(alike("x y", [EVEN, UNEVEN]), ops="subtract"))
+    broadcast = sharded(cases(ops="less_than", x=tensor(5, 1), y=tensor(8)))
+    # The padding of an uneven shard is divided too, and must not trap.
+    divide = sharded(cases(ops="divide", dtypes=["int32"], x=tensor(7), y=tensor(7)))
+
+
+class TestBinaryDonated(OpTest):
+    subtract = donated(cases(alike("x y", [PLAIN, LONG]), ops="subtract"))
 
 
 class TestBinaryInvalid(OpTest):

@@ -18,6 +18,7 @@ from cinn_like.testing import (
     SHAPES,
     SHORT_LENGTHS,
     SPECIALS,
+    UNEVEN,
     WIDE_FLOATS,
     OpTest,
     alike,
@@ -33,6 +34,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     u8,
@@ -286,6 +288,13 @@ class TestBroadcastGrad(OpTest):
         max=tensor(9).of(uniform(4, 7)),
         grad=True,
     )
+
+
+class TestBroadcastSharded(OpTest):
+    in_dim = sharded(cases(ops="broadcast_in_dim", x=tensor(5, 4), shape=(4, 3, 5), dimensions=(2, 0)))
+    stretched = sharded(cases(ops="broadcast_to", x=tensor(6, 1), out_shape=(6, 7)))
+    repeat = sharded(cases(ops="repeat", x=UNEVEN, repeats=3, axis=1))
+    one_hot = sharded(cases(ops="one_hot", indices=i32(6), on_value=tensor(), off_value=tensor(), depth=5))
 
 
 class TestBroadcastInvalid(OpTest):

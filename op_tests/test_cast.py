@@ -14,13 +14,16 @@ from cinn_like.testing import (
     SHAPES,
     SPECIALS,
     SWEEP,
+    UNEVEN,
     WIDE_FLOATS,
     OpTest,
     cases,
+    donated,
     f32,
     main,
     one_of,
     refusals,
+    sharded,
     tensor,
     undeclared,
     uniform,
@@ -121,6 +124,17 @@ class TestCastConstant(OpTest):
 class TestCastGrad(OpTest):
     between_floats = cases(ops="cast", dtypes=FLOATS, x=tensor(7), dtype=list(FLOATS), grad=True)
     empty = cases(ops="cast", x=f32(0, 3), dtype="float16", grad=True)
+
+
+class TestCastSharded(OpTest):
+    cast = sharded(cases(ops="cast", x=UNEVEN, dtype="bfloat16"))
+    narrower = sharded(cases(ops="bitcast_convert", dtypes=["int32"], x=tensor(6), dtype="int8"))
+    wider = sharded(cases(ops="bitcast_convert", dtypes=["int8"], x=tensor(5, 4), dtype="int32"))
+    packed = sharded(cases(ops="cast", dtypes=["int4"], x=UNEVEN, dtype="int32"))
+
+
+class TestCastDonated(OpTest):
+    cast = donated(cases(ops="cast", x=PLAIN, dtype="float32"))
 
 
 class TestCastInvalid(OpTest):

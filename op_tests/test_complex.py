@@ -6,6 +6,7 @@ from cinn_like.testing import (
     BROADCASTS,
     COMPLEX,
     CROSS_SPECIALS,
+    EVEN,
     LONG,
     PLAIN,
     SHAPES,
@@ -16,11 +17,13 @@ from cinn_like.testing import (
     alike,
     c64,
     cases,
+    donated,
     f32,
     main,
     one_of,
     refusals,
     repeating,
+    sharded,
     tensor,
     undeclared,
 )
@@ -159,6 +162,16 @@ class TestComplexGrad(OpTest):
     def test_filter(self, b, op, x):
         spectrum = op(x, "RFFT", x.shape[-1:])
         return op(b.multiply(spectrum, spectrum), "IRFFT", x.shape[-1:])
+
+
+class TestComplexSharded(OpTest):
+    parts = sharded(cases(ops="complex", real=tensor(7), imag=tensor(7)))
+    fft = sharded(cases(ops="fft", dtypes=["complex64"], x=tensor(5, 16), fft_type=["FFT", "IFFT"], lengths=(16,)))
+    real_fft = sharded(cases(ops="fft", x=EVEN, fft_type="RFFT", lengths=(4, 8)))
+
+
+class TestComplexDonated(OpTest):
+    fft = donated(cases(ops="fft", dtypes=["complex64"], x=tensor(5, 16), fft_type="FFT", lengths=(16,)))
 
 
 class TestComplexInvalid(OpTest):

@@ -15,11 +15,13 @@ from cinn_like.testing import (
     OpTest,
     cases,
     declared,
+    donated,
     everywhere,
     main,
     one_of,
     planted,
     refusals,
+    sharded,
     tensor,
     undeclared,
 )
@@ -118,6 +120,16 @@ GROUPS = [
     dict(x=tensor(4, 3, 7, 5), w=tensor(6, 3, 2, 2), batch_groups=2),
     dict(x=tensor(3, 2, 7, 5), w=tensor(3, 2, 7, 5), batch_groups=3),
     dict(x=tensor(6, 2, 7), w=tensor(6, 2, 3), batch_groups=3),
+]
+
+SPLIT_DOTS = [dot("ik,kj", i=4, k=8, j=12), dot("ki,jk", i=3, k=5, j=7), dot("bik,bkj", b=4, i=2, k=6, j=5)]
+
+#: Windows for which a shard needs elements of its neighbours.
+HALOS = [
+    dict(paddings=((1, 1),)),
+    dict(strides=(2,), paddings=((2, -1),)),
+    dict(x_dilations=(2,), paddings=((2, 1),), window_reversal=(True,)),
+    dict(w_dilations=(3,), strides=(3,), paddings=((0, 2),)),
 ]
 
 
@@ -249,6 +261,20 @@ class TestContractionGrad(OpTest):
         dtypes=F32,
         grad=True,
     )
+
+
+class TestContractionSharded(OpTest):
+    dots = sharded(cases(SPLIT_DOTS, ops="dot_general"))
+    integers = sharded(cases([dot("ik,kj", i=3, k=7, j=4)], ops="dot_general", dtypes=["int8"], result_dtype="int32"))
+    convolution = sharded(cases(HALOS, ops="convolution", x=tensor(1, 1, 8), w=tensor(1, 1, 3)))
+    uneven = sharded(cases(HALOS, ops="convolution", x=tensor(1, 1, 7), w=tensor(1, 1, 2)))
+    wide = sharded(cases(ops="convolution", x=tensor(1, 1, 8), w=tensor(1, 1, 6), paddings=((3, 2),)))
+    features = sharded(cases(ops="convolution", x=tensor(3, 4, 1), w=tensor(6, 2, 1), feature_groups=2))
+    batches = sharded(cases(ops="convolution", x=tensor(4, 3, 1), w=tensor(6, 3, 1), batch_groups=2))
+
+
+class TestContractionDonated(OpTest):
+    square = donated(cases([dot("ik,kj", i=33, k=33, j=33)], ops="dot_general"))
 
 
 class TestContractionInvalid(OpTest):

@@ -12,10 +12,12 @@ from cinn_like.testing import (
     NUMBERS,
     PLAIN,
     SHAPES,
+    UNEVEN,
     WIDE_FLOATS,
     OpTest,
     boolean,
     cases,
+    donated,
     f64,
     i8,
     i32,
@@ -24,6 +26,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     uniform,
@@ -366,6 +369,18 @@ class TestControlGrad(OpTest):
         grad=True,
     )
     barriers = cases(ops="optimization_barrier", dtypes=F32, operands=(tensor(3), f64(2)), grad=True)
+
+
+class TestControlSharded(OpTest):
+    loop = sharded(cases(ops="while_loop", carry=(UNEVEN, UNEVEN, at(0)), cond=below_3, body=swapping))
+    case = sharded(cases(ops="case", index=at(0), branches=(first, second), operands=(UNEVEN, UNEVEN)))
+    scan = sharded(cases([scanned(tensor(6), 5)], ops="scan", body=running_sum, reverse=[False, True]))
+
+
+class TestControlDonated(OpTest):
+    loop = donated(cases(ops="while_loop", carry=(PLAIN, PLAIN, at(0)), cond=below_3, body=swapping))
+    case = donated(cases(ops="case", index=[at(0), at(1)], branches=(first, second), operands=(PLAIN, PLAIN)))
+    scan = donated(cases([scanned(PLAIN)], ops="scan", body=delaying))
 
 
 class TestControlInvalid(OpTest):

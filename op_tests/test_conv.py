@@ -10,6 +10,7 @@ from cinn_like.testing import (
     OpTest,
     cancelling,
     cases,
+    donated,
     f32,
     f64,
     main,
@@ -17,6 +18,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -128,6 +130,11 @@ SMALL = [
 ]
 SMALL_EMPTY = [call(tensor(0, 2, 3, 3), tensor(2, 2, 2, 2))]
 
+SPLIT = [
+    call(tensor(2, 4, 8, 1), tensor(6, 4, 3, 1), paddings=(1, 0)),
+    call(tensor(1, 1, 7, 10), tensor(1, 1, 2, 3), strides=(2, 3), paddings=(1, 2), dilations=(2, 1)),
+]
+
 
 class TestConvShape(OpTest):
     forward = cases(SHAPES + EMPTY + NO_FILTERS, ops="conv2d")
@@ -183,6 +190,16 @@ class TestConvGrad(OpTest):
 
 
 IMAGE, FILTER = tensor(1, 2, 4, 4), tensor(2, 2, 3, 3)
+
+
+class TestConvSharded(OpTest):
+    forward = sharded(cases(SPLIT, ops="conv2d"))
+    backward = sharded(cases(gradients(SPLIT), ops="conv"))
+    depthwise = sharded(cases(depthwise(SPLIT[:1]), ops="depthwise_conv2d"))
+
+
+class TestConvDonated(OpTest):
+    forward = donated(cases([call(tensor(2, 3, 9, 35), tensor(3, 3, 3, 3), paddings=(1, 1))], ops="conv2d"))
 
 
 class TestConvInvalid(OpTest):

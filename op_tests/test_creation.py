@@ -23,6 +23,7 @@ from cinn_like.testing import (
     main,
     one_of,
     refusals,
+    sharded,
     tensor,
     undeclared,
 )
@@ -148,6 +149,12 @@ class TestCreationConstant(OpTest):
     @cases(ops="arange", dtypes=["float32", "int32", "uint8"], x=tensor(5, 67), consumer=["add", "less_than"])
     def test_counted_operand(self, b, op, x, consumer):
         return getattr(b, consumer)(x, op(0, x.shape[-1], 1, x.dtype))
+
+
+class TestCreationSharded(OpTest):
+    iota = sharded(cases(ops="iota", shape=(5, 8), axis=[0, 1], dtype=DTYPE))
+    arange = sharded(cases(ops="arange", start=3, stop=17, step=2, dtype=DTYPE))
+    constant = sharded(cases(ops="constant", value=((1.0, 2.0, 3.0), (4.0, 5.0, 6.0))))
 
 
 class TestCreationInvalid(OpTest):

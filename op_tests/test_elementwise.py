@@ -19,10 +19,12 @@ from cinn_like.testing import (
     SPECIALS,
     SWEEP,
     TIES,
+    UNEVEN,
     OpTest,
     alike,
     boolean,
     cases,
+    donated,
     f16,
     f32,
     f64,
@@ -33,6 +35,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     u8,
@@ -214,6 +217,15 @@ class TestElementwiseGrad(OpTest):
     dropout = cases(**DROPPING, x=SMALL, grad=True)
     select = cases(choices(SMALL), ops="select", grad=True)
     sum = cases(ops="sum", inputs=triples(SMALL), grad=True)
+
+
+class TestElementwiseSharded(OpTest):
+    select = sharded(cases(ops="select", condition=boolean(5, 7), true_value=UNEVEN, false_value=UNEVEN.constant()))
+
+
+class TestElementwiseDonated(OpTest):
+    select = donated(cases(ops="select", condition=boolean(5, 67), true_value=PLAIN, false_value=PLAIN))
+    sum = donated(cases(ops="sum", inputs=(PLAIN, PLAIN, PLAIN)))
 
 
 class TestElementwiseInvalid(OpTest):

@@ -15,11 +15,13 @@ from cinn_like.testing import (
     PLAIN,
     SHAPES,
     TIES,
+    UNEVEN,
     WIDE_FLOATS,
     Data,
     OpTest,
     cases,
     declared,
+    donated,
     f64,
     i8,
     i32,
@@ -28,6 +30,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -110,6 +113,8 @@ def small_window(x):
 
 
 MAX_POOL_GRADIENT = dict(init=0, select="greater_equal", scatter="add")
+
+SPLIT_POOLINGS = [pooling(tensor(8), (2,), (2,)), pooling(tensor(11), (4,), (2,), ((1, 2),))]
 
 
 class TestFoldShape(OpTest):
@@ -310,6 +315,20 @@ class TestFoldConstant(OpTest):
 
 class TestFoldGrad(OpTest):
     cumulative = cases(ops=CUMULATIVE, dtypes=WIDE_FLOATS, x=tensor(2, 7), axis=1, reverse=[False, True], grad=True)
+
+
+class TestFoldSharded(OpTest):
+    reduce = sharded(cases([*ARITHMETIC[2:], *UNUSUAL[:2]], ops="reduce", operands=(tensor(7),), axes=(0,)))
+    bits = sharded(cases(BITWISE, ops="reduce", dtypes=["uint8"], operands=(tensor(7),), axes=(0,)))
+    positions = sharded(cases([with_positions(UNEVEN)], ops="reduce", axes=(1,)))
+    window = sharded(cases([WINDOWS[5], DILATED[3]], [SUM], ops="reduce_window_general", operands=(tensor(8, 11),)))
+    scatter = sharded(cases(SPLIT_POOLINGS, [MAX_POOL_GRADIENT], ops="select_and_scatter"))
+    running = sharded(cases(ops=["cumsum", "cummax"], x=[tensor(8), tensor(7)], axis=0, reverse=one_of([False, True])))
+
+
+class TestFoldDonated(OpTest):
+    running = donated(cases(ops="cumsum", x=[PLAIN, tensor(1025)], axis=0, reverse=one_of([False, True])))
+    scatter = donated(cases([pooling(PLAIN, (2, 3))], [MAX_POOL_GRADIENT], ops="select_and_scatter"))
 
 
 class TestFoldInvalid(OpTest):

@@ -9,9 +9,11 @@ from cinn_like.testing import (
     PLAIN,
     SHAPES,
     SPECIALS,
+    UNEVEN,
     WIDE_FLOATS,
     OpTest,
     cases,
+    donated,
     f32,
     f64,
     i32,
@@ -19,6 +21,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
 )
@@ -122,6 +125,15 @@ def baked(row, *names):
         name: tuple(x.constant() for x in row[name]) if isinstance(row[name], tuple) else row[name].constant()
         for name in names
     }
+
+
+#: Rows; rows that are out of range; blocks that straddle shards; and a batch.
+SPLIT = [
+    rows(tensor(8), i32(6, 1)),
+    rows(UNEVEN, i32(12, 1).of(repeating(-1, 4, 5, 0, 7, -9, 2, 100))),
+    addressed(tensor(8), i32(4, 1).of(repeating(0, 3, 7, 2)), (3,), (1,), (), (0,)),
+    addressed(tensor(4, 6), i32(4, 5, 1), (1, 1), (), (1,), (1,), ((0,), (0,))),
+]
 
 
 class TestGatherShape(OpTest):
@@ -228,6 +240,16 @@ class TestGatherGrad(OpTest):
 
 
 GATHER, SCATTER = rows(tensor(5, 3), i32(4, 1))
+
+
+class TestGatherSharded(OpTest):
+    gather = sharded(cases(gathers(SPLIT), ops="gather_general"))
+    scatter = sharded(cases(scatters(SPLIT), ops="scatter_general", body="add"))
+    extreme = sharded(cases(scatters(SPLIT[:1]), ops="scatter_general", body=["max", "multiply", subtract_twice]))
+
+
+class TestGatherDonated(OpTest):
+    scatter = donated(cases(scatters([rows(PLAIN, i32(5, 1))]), ops="scatter_general", body="add"))
 
 
 class TestGatherInvalid(OpTest):

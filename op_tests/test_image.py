@@ -17,6 +17,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -117,6 +118,10 @@ class TestImageGrad(OpTest):
     empty = cases(ops="resize", x=f32(0, 2, 3, 3), out_shape=(2, 4), grad=True)
     grid = cases(grids((2, 1, 3, 4), (0, 1, 3, 4), (2, 1, 0, 4)), ops="affine_grid", dtypes=["float32"], grad=True)
     volume = cases(ops="affine_grid", theta=f64(2, 3, 4), out_shape=(2, 1, 2, 3, 2), align_corners=False, grad=True)
+
+
+class TestImageSharded(OpTest):
+    resize = sharded(cases(ops="resize", x=tensor(1, 1, 5, 8), out_shape=(8, 3), mode="bilinear"))
 
 
 class TestImageInvalid(OpTest):

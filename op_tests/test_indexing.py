@@ -13,9 +13,11 @@ from cinn_like.testing import (
     SCATTERED,
     SHAPES,
     SPECIALS,
+    UNEVEN,
     OpTest,
     cancelling,
     cases,
+    donated,
     f32,
     f64,
     i8,
@@ -26,6 +28,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     tensor,
     u8,
     u16,
@@ -200,6 +203,16 @@ class TestIndexingGrad(OpTest):
     tables = cases(
         ops="lookup_table", table=[f32(4, 3), f64(3, 2), f32(3, 0)], ids=i64(2, 5, 1), padding_idx=1, grad=True
     )
+
+
+class TestIndexingSharded(OpTest):
+    each = sharded(accesses([(UNEVEN, i32(4))], ops=["gather", "scatter_assign", "scatter_add"]))
+    lookup = sharded(cases(ops="lookup_table", table=tensor(6, 4), ids=i32(5, 1), padding_idx=1))
+
+
+class TestIndexingDonated(OpTest):
+    scatters = donated(accesses([(PLAIN, i32(5))], ops=SCATTERS))
+    gather = donated(accesses([(PLAIN, i32(5))], ops=["gather"]))
 
 
 class TestIndexingInvalid(OpTest):

@@ -5,6 +5,7 @@ import itertools
 from cinn_like.testing import (
     ALL,
     EMPTY,
+    EVEN,
     LONG_LENGTHS,
     ODD_SHAPES,
     PLAIN,
@@ -12,14 +13,17 @@ from cinn_like.testing import (
     SHAPES,
     SHORT_LENGTHS,
     SWEEP,
+    UNEVEN,
     OpTest,
     cases,
+    donated,
     f32,
     f64,
     i32,
     main,
     one_of,
     refusals,
+    sharded,
     sprinkled,
     tensor,
 )
@@ -39,6 +43,13 @@ LARGE = tensor(259, 257).of(SWEEP)
 
 def backwards(x):
     return list(range(x.rank))[::-1]
+
+
+#: Axes that are merged, split, and regrouped across the edges of the shards.
+SPLIT_RESHAPES = [
+    dict(x=tensor(*old), shape=new)
+    for old, new in [((5, 6), (30,)), ((30,), (3, 10)), ((4, 6), (3, 8)), ((2, 1, 7), (7, 2))]
+]
 
 
 class TestLayoutShape(OpTest):
@@ -185,6 +196,24 @@ class TestLayoutGrad(OpTest):
         axis=1,
     )
     split = cases(ops="split", dtypes=F32, grad=True, x=list(SMALL), num_or_sections=(1, -1, 1), axis=2)
+
+
+class TestLayoutSharded(OpTest):
+    reshape = sharded(cases(SPLIT_RESHAPES, ops="reshape"))
+    transpose = sharded(cases(ops="transpose", x=tensor(4, 5, 6), axis=(2, 0, 1)))
+    reverse = sharded(cases(ops="reverse", x=[EVEN, UNEVEN], axis=(1,)))
+    concat = sharded(cases(ops="concat", xs=[(EVEN, EVEN), (tensor(5), tensor(1), tensor(3))], axis=0))
+    split = sharded(cases(ops="split", x=tensor(10), num_or_sections=(3, 1, 6), axis=0))
+
+
+class TestLayoutDonated(OpTest):
+    transpose = donated(cases(ops="transpose", x=tensor(67, 67), axis=(1, 0)))
+    reverse = donated(cases(ops="reverse", x=PLAIN, axis=(0, 1)))
+
+    @donated
+    @cases(ops="concat", x=tensor(1025))
+    def test_rolled(self, b, op, x):
+        return op(b.split(x, [1000, 25])[::-1])
 
 
 class TestLayoutInvalid(OpTest):

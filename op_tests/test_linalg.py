@@ -10,6 +10,7 @@ from cinn_like.testing import (
     Data,
     OpTest,
     cases,
+    donated,
     drawn,
     everywhere,
     f32,
@@ -19,6 +20,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     tensor,
     undeclared,
 )
@@ -185,6 +187,16 @@ class TestLinalgGrad(OpTest):
         ops="lstsq",
         grad=True,
     )
+
+
+class TestLinalgSharded(OpTest):
+    cholesky = sharded(cases(ops="cholesky", x=tensor(3, 4, 4)))
+    solve = sharded(cases(triangular([(5, 5)], columns=4), ops="triangular_solve"))
+
+
+class TestLinalgDonated(OpTest):
+    cholesky = donated(cases(ops="cholesky", x=tensor(37, 37)))
+    solve = donated(cases(triangular([(9, 9)], columns=9), ops="triangular_solve"))
 
 
 class TestLinalgInvalid(OpTest):

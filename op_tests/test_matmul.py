@@ -12,6 +12,7 @@ from cinn_like.testing import (
     OpTest,
     cancelling,
     cases,
+    donated,
     f32,
     f64,
     i32,
@@ -20,6 +21,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -220,6 +222,16 @@ class TestMatmulGrad(OpTest):
     is_infer = cases(ops="mul", dtypes=["float64"], x=f64(2, 3), y=f64(4, 3), is_infer=True, grad=True)
     layers = cases([layer(tensor(2, 2, 3), 4)], ops="linear", dtypes=["float32", "float64"], grad=True)
     empty_layers = cases([layer(tensor(0, 3), 2), layer(tensor(2, 0), 3)], ops="linear", dtypes=F32, grad=True)
+
+
+class TestMatmulSharded(OpTest):
+    halves = sharded(cases(ops="matmul", dtypes=["bfloat16"], x=tensor(4, 66), y=tensor(66, 7)))
+    linear = sharded(cases(ops="linear", x=tensor(6, 5), weight=tensor(5, 8), bias=tensor(8)))
+    gradient = sharded(cases(ops="matmul", x=tensor(4, 7), y=tensor(7, 6), grad=True))
+
+
+class TestMatmulDonated(OpTest):
+    linear = donated(cases(ops="linear", x=tensor(33, 33), weight=tensor(33, 33), bias=tensor(33)))
 
 
 class TestMatmulInvalid(OpTest):

@@ -14,6 +14,7 @@ from cinn_like.testing import (
     OpTest,
     cancelling,
     cases,
+    donated,
     f32,
     f64,
     main,
@@ -21,6 +22,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -76,6 +78,20 @@ def on_image(b, op, x, **attrs):
         return pooled
     y, dy = (b.create_input(pooled.dtype, pooled.shape, name) for name in ("y", "dy"))
     return op(x, y, dy, **attrs)
+
+
+#: Halos on one side and on both, wider than a shard, and with holes.
+SPLIT_WINDOWS = [
+    dict(x=tensor(size).of(uniform(-8, -1)), **window)
+    for size in (8, 11)
+    for window in [
+        dict(window=(2,), strides=(2,)),
+        dict(window=(3,), paddings=((1, 1),)),
+        dict(window=(7,), paddings=((5, -1),)),
+        dict(window=(2,), strides=(3,), window_dilations=(3,)),
+        dict(window=(3,), strides=(2,), paddings=((1, 2),), base_dilations=(3,)),
+    ]
+]
 
 
 class TestPoolShape(OpTest):
@@ -248,6 +264,19 @@ class TestPoolGrad(OpTest):
 LEGAL_POOL = dict(ops="pool2d", x=tensor(1, 2, 4, 4), pooling_type="max", kernel_size=(2, 2))
 LEGAL_GRADIENT = LEGAL_POOL | dict(ops="pool2d_grad", y=tensor(1, 2, 3, 3), dy=tensor(1, 2, 3, 3))
 LEGAL_WINDOWS = dict(ops="reduce_window", x=tensor(3, 4), reducer="sum", window=(2, 2))
+
+
+class TestPoolSharded(OpTest):
+    windows = sharded(cases(SPLIT_WINDOWS, ops="reduce_window", reducer=one_of(REDUCERS)))
+
+    @sharded
+    @cases([OVERLAPPING], ops=POOLS, x=tensor(1, 1, 8, 7).of(uniform(-8, -1)), pooling_type=one_of(KINDS))
+    def test_pool(self, b, op, x, **attrs):
+        return on_image(b, op, x, **attrs)
+
+
+class TestPoolDonated(OpTest):
+    window = donated(cases(ops="reduce_window", x=PLAIN, reducer="sum", window=(3, 3), paddings=((1, 1), (1, 1))))
 
 
 class TestPoolInvalid(OpTest):

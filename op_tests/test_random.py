@@ -14,6 +14,7 @@ from cinn_like.testing import (
     main,
     one_of,
     refusals,
+    sharded,
     undeclared,
 )
 
@@ -101,6 +102,11 @@ class TestRandomValues(OpTest):
     int64_extremes = cases(
         ranges((-(2**63), 2**63), (-(2**63), 2**62), (2**63 - 2**32 + 1, 2**63)), ops="randint", shape=SAMPLE
     )
+
+
+class TestRandomSharded(OpTest):
+    uniform = sharded(cases(ops="uniform_random", shape=(63, 64), seed=7))
+    bits = sharded(cases(ops="rng_bit_generator", dtypes=["uint32"], shape=(4099,), seed=7))
 
 
 class TestRandomInvalid(OpTest):

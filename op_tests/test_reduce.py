@@ -6,6 +6,7 @@ from cinn_like.testing import (
     ALL,
     BROADCASTS,
     EMPTY,
+    EVEN,
     FLOATS,
     HALVES,
     LANES,
@@ -20,13 +21,16 @@ from cinn_like.testing import (
     SHORT_LENGTHS,
     SPECIALS,
     TIES,
+    UNEVEN,
     WIDE_FLOATS,
     Data,
     OpTest,
     alike,
+    boolean,
     cancelling,
     cases,
     declared,
+    donated,
     everywhere,
     f16,
     f32,
@@ -37,6 +41,7 @@ from cinn_like.testing import (
     planted,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -223,6 +228,23 @@ class TestReduceGrad(OpTest):
         y=tensor(4),
         grad=True,
     )
+
+
+class TestReduceSharded(OpTest):
+    sum = sharded(cases(ops="reduce_sum", x=[EVEN, UNEVEN], axis=[(1,), ()]))
+    # The padding of an uneven shard must not win, whatever the sign of the data.
+    largest = sharded(cases(ops="reduce_max", x=UNEVEN.of(uniform(-8, -1)), axis=(1,)))
+    position = sharded(cases(ops="argmax", x=UNEVEN.of(uniform(-8, -1)), axis=1))
+    smallest = sharded(cases(ops=["reduce_min", "reduce_prod"], dtypes=["int32"], x=tensor(7).of(uniform(1, 8))))
+    with_nan = sharded(cases(ops="reduce_max", x=tensor(8, 8).of(once_a_lane(nan, 1)), axis=(1,)))
+    nan_position = sharded(cases(ops="argmin", x=tensor(8, 8).of(once_a_lane(nan, 1)), axis=1))
+    ties = sharded(cases(ops="argmax", x=tensor(11).of(TIES), axis=0))
+    every = sharded(cases(ops="reduce_all", x=boolean(7).of(repeating(1))))
+    softmax = sharded(cases(ops="softmax", x=UNEVEN))
+
+
+class TestReduceDonated(OpTest):
+    softmax = donated(cases(ops="softmax", x=[PLAIN, tensor(3, 4099)]))
 
 
 class TestReduceInvalid(OpTest):

@@ -4,6 +4,7 @@ from math import inf, nan
 
 from cinn_like.testing import (
     ALL,
+    EVEN,
     FLOATS,
     INTEGERS,
     LONG_LENGTHS,
@@ -13,9 +14,11 @@ from cinn_like.testing import (
     SHAPES,
     SHORT_LENGTHS,
     SWEEP,
+    UNEVEN,
     UNSIGNED,
     OpTest,
     cases,
+    donated,
     f32,
     f64,
     i32,
@@ -24,6 +27,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
 )
@@ -108,6 +112,14 @@ def reads(make):
 
 def writes(make):
     return dynamic_starts(make, "update", tensor)
+
+
+SPLIT_CUTS = [picking(tensor(size), cut) for size in (8, 11) for cut in (CUTS[1], CUTS[2], CUTS[4], CUTS[7])]
+SPLIT_CUTS += [picking(UNEVEN, slice(1, 5), slice(0, 6, 2))]
+SPLIT_PADS = [dict(low=(1,), high=(2,)), dict(low=(-3,), high=(6,)), dict(low=(2,), high=(-1,), interior=(2,))]
+
+#: Starts inside, and clamped at each end.
+AROUND = [at(0, 3), at(0, 9), baked_at(7, -2)]
 
 
 class TestSlicingShape(OpTest):
@@ -377,6 +389,21 @@ class TestSlicingGrad(OpTest):
         dtypes=F32,
         grad=True,
     )
+
+
+class TestSlicingSharded(OpTest):
+    slices = sharded(cases(SPLIT_CUTS, ops="slice"))
+    assign = sharded(cases([replacing(tensor(11), CUTS[2]), replacing(EVEN, CUTS[0], CUTS[4])], ops="slice_assign"))
+    pad = sharded(cases(SPLIT_PADS, ops="pad", x=[tensor(8), tensor(7)], value=9))
+    read = sharded(cases(ops="dynamic_slice", x=EVEN, starts=AROUND, sizes=[(4, 1), (2, 5)]))
+    write = sharded(cases(ops="dynamic_update_slice", x=EVEN, update=[tensor(4, 1), tensor(2, 5)], starts=AROUND))
+    uneven = sharded(cases(ops="dynamic_update_slice", x=tensor(7), update=tensor(3), starts=[at(3), baked_at(6)]))
+
+
+class TestSlicingDonated(OpTest):
+    write = donated(cases(ops="dynamic_update_slice", x=PLAIN, update=BLOCK, starts=at(1, 9)))
+    whole = donated(cases(ops="dynamic_update_slice", x=PLAIN, update=PLAIN, starts=at(1, 9)))
+    shifted = donated(cases(ops="pad", x=tensor(1025), low=(3,), high=(-3,)))
 
 
 class TestSlicingInvalid(OpTest):

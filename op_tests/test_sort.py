@@ -7,6 +7,7 @@ import numpy as np
 
 from cinn_like.testing import (
     ALL,
+    EVEN,
     FLOATS,
     LANES,
     NEIGHBOURS,
@@ -18,9 +19,11 @@ from cinn_like.testing import (
     SHAPES,
     SPECIALS,
     TIES,
+    UNEVEN,
     Data,
     OpTest,
     cases,
+    donated,
     f32,
     f64,
     i8,
@@ -30,8 +33,10 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     tensor,
     undeclared,
+    uniform,
 )
 
 SORTS = ["sort", "argsort"]
@@ -201,6 +206,18 @@ class TestSortGrad(OpTest):
     ascending = cases(ops="sort", operand=UNTIED[0], axis=-1, is_ascend=True, grad=True)
     top = cases(ops="top_k", x=UNTIED, k=3, axis=-1, largest=True, grad=True)
     smallest = cases(ops="top_k", x=UNTIED[0], k=2, axis=0, largest=False, grad=True)
+
+
+class TestSortSharded(OpTest):
+    sort = sharded(cases(ops="sort", operand=[EVEN, UNEVEN], axis=1, is_ascend=True))
+    stable = sharded(cases(ops="argsort", operand=[tensor(8), tensor(11)], axis=0, is_ascend=False))
+    top = sharded(cases(ops="top_k", x=[tensor(2, 16).of(TIES), UNEVEN.of(uniform(-8, -1))], k=3, axis=1, largest=True))
+    wide_top = sharded(cases(ops="top_k", x=tensor(4, 4099), k=2, axis=1, largest=True))
+
+
+class TestSortDonated(OpTest):
+    sort = donated(cases(ops="sort", operand=PLAIN, axis=[0, 1], is_ascend=True))
+    pair = donated(cases(ops="sort_general", operands=(PLAIN, PLAIN), axis=1, comparator="less_than"))
 
 
 class TestSortInvalid(OpTest):

@@ -24,6 +24,7 @@ from cinn_like.testing import (
     one_of,
     refusals,
     repeating,
+    sharded,
     sprinkled,
     tensor,
     undeclared,
@@ -87,6 +88,11 @@ class TestSpecialConstant(OpTest):
 class TestSpecialGrad(OpTest):
     of_one = cases(ops=OF_ONE, dtypes=WIDE_FLOATS, x=tensor(3, 7), grad=True)
     fma = cases(alike("x y z", [tensor(7)]), ops="fma", dtypes=WIDE_FLOATS, grad=True)
+
+
+class TestSpecialSharded(OpTest):
+    fma = sharded(cases(alike("x y z", [tensor(7)]), ops="fma"))
+    lgamma = sharded(cases(ops="lgamma", x=tensor(7)))
 
 
 class TestSpecialInvalid(OpTest):

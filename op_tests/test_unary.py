@@ -5,6 +5,7 @@ import numpy as np
 from cinn_like.testing import (
     ALL,
     BITS,
+    EVEN,
     FLOATS,
     INTEGERS,
     LONG,
@@ -18,17 +19,20 @@ from cinn_like.testing import (
     SHORT_LENGTHS,
     SPECIALS,
     SWEEP,
+    UNEVEN,
     Data,
     OpTest,
     bf16,
     cases,
     declared,
+    donated,
     f16,
     f32,
     f64,
     main,
     one_of,
     refusals,
+    sharded,
     tensor,
     undeclared,
 )
@@ -92,6 +96,14 @@ class TestUnaryGrad(OpTest):
     smooth = cases(ops=DIFFERENTIABLE, dtypes=["float32", "float64"], x=tensor(3, 7), grad=True)
     halves = cases(ops=DIFFERENTIABLE, x=one_of([f16(3, 3).of(MODERATE), bf16(3, 3).of(MODERATE)]), grad=True)
     empty = cases(ops=DIFFERENTIABLE, x=f32(3, 0), grad=True)
+
+
+class TestUnarySharded(OpTest):
+    each = sharded(cases(ops=["identity", "log"], x=[EVEN, UNEVEN]))
+
+
+class TestUnaryDonated(OpTest):
+    each = donated(cases(ops=["identity", "exp"], x=PLAIN))
 
 
 class TestUnaryInvalid(OpTest):

@@ -21,6 +21,9 @@ ELSEWHERE = "cinn_like.backends._elsewhere:Elsewhere"
 #: JAX has no rules of its own for this platform, so what it lowers for it calls no library.
 _NO_PLATFORM = "stablehlo"
 
+#: For devices that cost nothing to add: the CPU's, each of which is a few threads, and described ones.
+MOST_VIRTUAL_DEVICES = 256
+
 NO_KERNEL_RAN = "No kernel ran: the values are those of the optimized HLO, as the reference works them out."
 
 
@@ -49,6 +52,8 @@ class Backend:
     variables: tuple[tuple[str, str], ...] = ()
     #: Whether modules are only made for it, and compiled elsewhere.
     only_lowers: bool = False
+    #: How many devices the worker opens.
+    devices: int = 1
 
     def __post_init__(self) -> None:
         is_name = isinstance(self.name, str) and self.name
@@ -89,6 +94,8 @@ class Environment:
     warnings: tuple[str, ...] = ()
     #: How many workers the devices can serve at once. None if only the cores limit them.
     most_workers: int | None = None
+    #: How many devices a job can have.
+    most_devices: int = 1
     #: The XLA options with which a program that has a product is checked a second time, if it is.
     library_options: Mapping[str, str] = field(default_factory=dict)
     #: For a compiler behind a class: what the user gave as the backend. `backend` is then the class's own name.

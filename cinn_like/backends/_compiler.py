@@ -2,8 +2,10 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
 from ._backend import WITHOUT_A_GPU, Backend, Environment
 
@@ -14,6 +16,18 @@ if TYPE_CHECKING:
 _CLASSES = dict.fromkeys(WITHOUT_A_GPU, "cinn_like.backends._offline:OfflineCompiler")
 _PJRT = "cinn_like.backends._pjrt:PjrtCompiler"
 _BY_CLASS = "cinn_like.backends._by_class:ClassCompiler"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was on the devices after a run."""
+
+    #: The first replica of each result.
+    outputs: list[Array]
+    #: The further replicas whose bits differ from the first's, by the result's position and their own number.
+    replicas: Mapping[tuple[int, int], Array] = field(default_factory=dict)
+    #: Says which buffer was overwritten that should have been kept, if one was.
+    damage: str | None = None
 
 
 @runtime_checkable
@@ -37,13 +51,13 @@ class XlaCompiler(Protocol):
 
     def compile(self, lowered: "Lowered", options: Mapping[str, Any]) -> "Compiled": ...
 
-    def run(self, compiled: "Compiled", arguments: Sequence[Any]) -> list[Array] | None:
+    def run(self, compiled: "Compiled", arguments: Sequence[Any]) -> Reading | None:
         """None from a backend that only compiles."""
 
-    def compile_module(self, module: str, options: Mapping[str, Any]) -> Any:
+    def compile_module(self, module: str, devices: int, options: Mapping[str, Any]) -> Any:
         """PJRT's executable for StableHLO text, of which JAX sees nothing."""
 
-    def run_module(self, executable: Any, arguments: Sequence[Array]) -> list[Array] | None: ...
+    def run_module(self, executable: Any, job: Job) -> Reading | None: ...
 
 
 def open_compiler(backend: Backend) -> XlaCompiler | TextCompiler:

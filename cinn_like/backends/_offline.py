@@ -11,16 +11,16 @@ from typing import Any
 import jax
 import jaxlib
 from jax.experimental import topologies
-from jax.extend.backend import get_compile_options
 from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 from jax.sharding import SingleDeviceSharding
 from jaxlib.xla_client import DeviceList
 from packaging.version import Version
 
-from cinn_like.ir import Error, read_text, require
-from ._backend import CUDA_HLO, NO_KERNEL_RAN, Backend, Environment
+from cinn_like.ir import Error, Job, read_text, require
+from ._backend import CUDA_HLO, MOST_VIRTUAL_DEVICES, NO_KERNEL_RAN, Backend, Environment
 from ._versions import has_cuda_plugin, versions
+from .devices import compile_options
 
 _GPUS = ("t4", "a100", "h100", "b200")
 
@@ -44,18 +44,20 @@ class OfflineCompiler:
             require("cuda_compute_capability" in self._target, "it gives no cuda_compute_capability")
             if is_shipped and Version(jaxlib.__version__) < _CUB_WITHOUT_A_GPU:
                 self._target = re.sub(r" *cub_version:.*\n", "", self._target)
-            topology = topologies.get_topology_desc(platform="cuda", target_config=self._target, topology="1x1x1")
+            host = f"1x1x{backend.devices}"
+            topology = topologies.get_topology_desc(platform="cuda", target_config=self._target, topology=host)
         except FileNotFoundError:
             raise Error(f"the GPU target {gpu} is no file, and none of {', '.join(_GPUS)}") from None
         except (OSError, ValueError, RuntimeError) as cause:
             raise Error(f"cannot use the GPU target in {file}: {cause}") from None
-        self._device: Any = topology.devices[0]
+        self._devices: Sequence[Any] = topology.devices
+        self._device: Any = self._devices[0]
 
     def describe(self) -> Environment:
         name, kind = str(self._backend.name), self._device.device_kind
         found = Environment(name, kind, versions(), compiles_for="cuda", target=self._target)
         if not found.judges_hlo:
-            return found
+            return replace(found, most_devices=MOST_VIRTUAL_DEVICES)
         has_chosen = _TRITON in dict(self._backend.options) or _TRITON in os.environ.get("XLA_FLAGS", "")
         return replace(found, warnings=(NO_KERNEL_RAN,), library_options={} if has_chosen else {_TRITON: "false"})
 
@@ -71,10 +73,9 @@ class OfflineCompiler:
     def run(self, compiled: jax.stages.Compiled, arguments: Sequence[Any]) -> None:
         return None
 
-    def compile_module(self, module: str, options: Mapping[str, Any]) -> Any:
-        settings = get_compile_options(1, 1, env_options_overrides=dict(options))
-        parsed = ir.Module.parse(module, make_ir_context())
-        return self._device.client.compile(parsed, DeviceList((self._device,)), settings)
+    def compile_module(self, module: str, devices: int, options: Mapping[str, Any]) -> Any:
+        parsed, used = ir.Module.parse(module, make_ir_context()), tuple(self._devices[:devices])
+        return self._device.client.compile(parsed, DeviceList(used), compile_options(module, used, options))
 
-    def run_module(self, executable: Any, arguments: Sequence[Any]) -> None:
+    def run_module(self, executable: Any, job: Job) -> None:
         return None

@@ -46,6 +46,8 @@ class Accuracy:
     #: By op and dtype.
     budgets: Mapping[tuple[str, DType], list[Budget]] = field(default_factory=dict)
     promises: frozenset[Promise] = frozenset(Promise)
+    #: Whether a product may be split over devices, each of which rounds its partial sum to the result's dtype.
+    splits_sums: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,31 @@
 """The three things that a user does with a program."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from cinn_like.backends import NO_KERNEL_RAN, WITHOUT_A_GPU, Backend, Environment
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, nodes_in, require, require_known, require_size
+from cinn_like.ir import (
+    DEFAULT_MAX_ELEMENTS,
+    Job,
+    Program,
+    Variable,
+    checked_sharding,
+    nodes_in,
+    require,
+    require_known,
+    require_size,
+)
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, verify
+from cinn_like.ops import OPS, devices_for, verify
 from cinn_like.reference import expect
-from cinn_like.xla import EXECUTE, Controls, worker_for
+from cinn_like.xla import EXECUTE, Controls, Unsupported, worker_for
 from ._feeds import checked_feeds, generate_cotangents, generate_feeds
 from ._judge import DEFAULT_TIMEOUT, judge
+from ._support import lack_for
 from ._verdict import Result
 
 
@@ -41,8 +52,11 @@ def run(
     _admit(program, max_elements)
     job = _job(program, {} if feeds is None else feeds, constants)
     require(backend not in WITHOUT_A_GPU, f"the backend {backend!r} runs nothing; `check` compiles a program for it")
-    execution = worker_for(Backend(backend)).call(EXECUTE, job, Controls(), timeout=checked_timeout(timeout))
-    return [np.array(output) for output in execution.outputs]
+    if lack := lack_for(job, (worker := worker_for(Backend(backend))).ready()):
+        raise Unsupported(lack)
+    worker.provide(devices_for(job))
+    execution = worker.call(EXECUTE, job, Controls(), timeout=checked_timeout(timeout))
+    return [np.array(output) for output in execution.reading.outputs]
 
 
 def check(
@@ -53,6 +67,9 @@ def check(
     timeout: float = DEFAULT_TIMEOUT,
     constants: Collection[str] = (),
     grad: bool = False,
+    mesh: Mapping[str, int] | None = None,
+    shardings: Mapping[Variable | str, Iterable[Any]] | None = None,
+    donated: Collection[str] = (),
     max_elements: int = DEFAULT_MAX_ELEMENTS,
 ) -> Result:
     """Whether `jax.jit` agrees with NumPy. A fault of the backend is a verdict, never an exception.
@@ -63,11 +80,18 @@ def check(
         timeout: Seconds that the backend has to compile and run the program, and the reference to work out gradients.
         constants: Names of inputs to bake into the program, where XLA rewrites them differently.
         grad: Also check `jax.vjp` for each float input that is not a constant.
+        mesh: The size of each axis of a mesh of devices, such as {"a": 2, "b": 2}.
+        shardings: For any input, intermediate or output, how the mesh splits it, such as {x: (None, "a")}.
+        donated: Names of inputs whose buffers the backend may reuse.
         max_elements: A program with a larger tensor is refused. The reference takes up to 200 bytes an element.
     """
     _admit(program, max_elements)
     rng = np.random.default_rng(0)
     job = _job(program, generate_feeds(program, rng) if feeds is None else feeds, constants)
+    donations = _input_names("donated", donated, program)
+    require(job.constants.isdisjoint(donations), "donated: a constant has no buffer to donate")
+    sharding = checked_sharding(program, {} if mesh is None else mesh, {} if shardings is None else shardings)
+    job = dataclasses.replace(job, sharding=sharding, donated=donations)
     if grad:
         lacking = sorted({node.op for node in nodes_in(program) if not OPS[node.op].has_gradient})
         require(not lacking, f"grad: there is no gradient of {', '.join(lacking)}")
@@ -90,12 +114,17 @@ def _admit(program: Program, max_elements: int) -> None:
 
 
 def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str]) -> Job:
-    is_list = isinstance(constants, Collection) and not isinstance(constants, str)
-    require(is_list, f"constants must be a list of input names, not {constants!r}")
+    baked_in = _input_names("constants", constants, program)
+    return Job(program, checked_feeds(program, feeds), baked_in, narrows=True)
+
+
+def _input_names(argument: str, names: Collection[str], program: Program) -> frozenset[str]:
+    is_list = isinstance(names, Collection) and not isinstance(names, str)
+    require(is_list, f"{argument} must be a list of input names, not {names!r}")
     inputs = [variable.name for variable in program.inputs]
-    for name in constants:
-        require_known(name, inputs, f"constants: the program has no input {name!r}")
-    return Job(program, checked_feeds(program, feeds), frozenset(constants), narrows=True)
+    for name in names:
+        require_known(name, inputs, f"{argument}: the program has no input {name!r}")
+    return frozenset(names)
 
 
 def checked_timeout(timeout: float) -> float:

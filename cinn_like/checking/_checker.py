@@ -24,6 +24,11 @@ def wrong_elements(got: Array, low: Array, high: Array) -> Array:
     return np.asarray(~np.where(np.isnan(low), np.isnan(found), is_within))
 
 
+def differing_elements(first: Array, other: Array) -> Array:
+    """Of two replicas. A NaN equals any other NaN."""
+    return np.asarray((first != other) & ((first == first) | (other == other)))
+
+
 def type_mismatch(got: Array, expected: Array) -> str | None:
     if got.dtype != expected.dtype:
         return f"got dtype {got.dtype}, expected {expected.dtype}"

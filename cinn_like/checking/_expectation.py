@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from cinn_like.backends import Accuracy
 from cinn_like.ir import Job, regions_of
 from cinn_like.ir.dtypes import Array
+from cinn_like.ops import devices_for
 from cinn_like.reference import (
     Bounded,
     Sharpness,
@@ -81,7 +82,7 @@ class Expectation:
 def expectation_of(
     job: Job, platform: str, accuracy: Accuracy | None = None, deadline: float = math.inf
 ) -> Expectation:
-    with allowing(accuracy or Accuracy()):
+    with allowing(replace(accuracy or Accuracy(), splits_sums=devices_for(job) > 1)):
         return _expectation_of(job, platform, deadline)
 
 

@@ -23,6 +23,8 @@ class Symptom(enum.StrEnum):
     IMPRECISE = "imprecise"
     WRONG_VALUES = "wrong-values"
     NOT_RANDOM = "not-random"
+    REPLICAS_DIFFER = "replicas-differ"
+    OVERWRITTEN = "overwritten"
     ERROR = "error"
     ABORT = "abort"
     SEGFAULT = "segfault"

@@ -9,11 +9,12 @@ from dataclasses import replace
 from cinn_like import xla
 from cinn_like.backends import Accuracy, Environment
 from cinn_like.fusion import fusion_complaint
-from cinn_like.ir import Error, FatalError, Job, nodes_in
+from cinn_like.ir import Error, FatalError, Job
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, Role
+from cinn_like.ops import devices_for
 from cinn_like.reference import TooManyTrips
 from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Contents, Controls, Execution, Stage
+from ._buffers import compared_buffers, writes_by_index
 from ._checker import seeding_complaint
 from ._classify import failure_of
 from ._expectation import Expectation, expectation_of
@@ -21,7 +22,7 @@ from ._failure import Failure, Symptom
 from ._optimized import OptimizedHlo
 from ._reseeding import plan_reseeding
 from ._support import lack_for
-from ._verdict import FAILING, Result, Verdict
+from ._verdict import FAILING, Result, Verdict, failed
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -35,8 +36,9 @@ _PRODUCTS = frozenset({"dot", "dot_general"})
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
     environment, controls = worker.ready(), controls or Controls()
-    if lack := lack_for(job, environment.profile):
+    if lack := lack_for(job, environment):
         return Result(Verdict.UNSUPPORTED, lack)
+    worker.provide(devices_for(job))
     deadline = time.monotonic() + timeout
     expected = functools.cache(lambda: expectation_of(job, environment.platform, environment.accuracy, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
@@ -116,7 +118,7 @@ def _judge(
 ) -> Result:
     def outputs_of(other: Job) -> list[Array]:
         executions.append(again := worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
-        return OptimizedHlo(again.optimized, other).values if again.outputs is None else list(again.outputs)
+        return OptimizedHlo(again.optimized, other).values if again.reading is None else again.reading.outputs
 
     environment = worker.ready()
     with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
@@ -124,28 +126,24 @@ def _judge(
         execution: Execution = answer()
     executions: list[Execution] = [execution]
 
-    result, outputs = Result(Verdict.COMPILED), execution.outputs
+    result, outputs = Result(Verdict.COMPILED), None
     if execution.optimized is not None:
         hlo = OptimizedHlo(execution.optimized, job)
         result, outputs = hlo.compared(expected), hlo.values
-    elif outputs is not None:
-        result = expected.compared(outputs)
+    elif execution.reading is not None:
+        result, outputs = compared_buffers(execution.reading, expected, environment.platform), execution.reading.outputs
     if outputs is not None:
         plan = plan_reseeding(job.program)
         reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))
         if result.ok and (complaint := seeding_complaint(outputs, plan.calls, plan.other_seeds, *reruns)):
-            result = _failed(result, Verdict.WRONG, Failure(Symptom.NOT_RANDOM, detail=complaint))
+            result = failed(result, Failure(Symptom.NOT_RANDOM, detail=complaint))
     if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
-        result = _failed(result, Verdict.UNFUSED, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint))
+        result = failed(result, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint), Verdict.UNFUSED)
     if result.ok and (result := expected.doubted(result)).verdict == Verdict.INCONCLUSIVE and not expected.in_time:
         result = replace(
             result, message=f"the reference did not finish the gradients within the timeout of {timeout:g} s"
         )
     return replace(result, xla_seconds=sum(each.xla_seconds for each in executions))
-
-
-def _failed(result: Result, verdict: Verdict, failure: Failure) -> Result:
-    return replace(result, verdict=verdict, message=str(failure), failures=(failure,))
 
 
 def _kernel_complaint(job: Job, execution: Execution, environment: Environment) -> str | None:
@@ -156,12 +154,6 @@ def _kernel_complaint(job: Job, execution: Execution, environment: Environment) 
 
 def _may_have_damaged_the_worker(job: Job, result: Result, environment: Environment) -> bool:
     if result.verdict == Verdict.WRONG:
-        return _writes_by_index(job)  # the write may have missed its buffer, and a later case would crash for it
+        return writes_by_index(job)  # the write may have missed its buffer, and a later case would crash for it
     # After an illegal access, a GPU fails every later call of that process.
     return environment.platform != "cpu" and any(failure.stage == Stage.RUNNING for failure in result.failures)
-
-
-def _writes_by_index(job: Job) -> bool:
-    """The gradient of an op that reads by index writes by index."""
-    ops = [OPS[node.op] for node in nodes_in(job.program)]
-    return any(op.writes_by_index or (job.cotangents and op.parameters_with(Role.INDEX | Role.START)) for op in ops)

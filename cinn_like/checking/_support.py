@@ -1,7 +1,8 @@
-"""Whether a backend's profile admits a program. Only the worker can tell whether it admits the lowered module too."""
+"""Whether a backend admits a program. Only the worker can tell whether it admits the lowered module too."""
 
-from cinn_like.backends import Profile
+from cinn_like.backends import Environment
 from cinn_like.ir import Job, nodes_in, variables_in
+from cinn_like.ops import devices_for
 from ._32_bits import positions_in
 
 
@@ -9,11 +10,16 @@ def largest_size(job: Job) -> int:
     return max((x.size for x in variables_in(job.program)), default=0)
 
 
-def lack_for(job: Job, profile: Profile) -> str | None:
+def lack_for(job: Job, environment: Environment) -> str | None:
+    profile = environment.profile
+    if (devices := devices_for(job)) > environment.most_devices:
+        return f"it needs {devices} devices, and the backend has {environment.most_devices}"
     if (size := largest_size(job)) > profile.max_elements:
         return f"the backend takes no tensor of {size} elements"
     if job.module is not None:  # the graph that was read from a module has further ops and dtypes
         return None
+    if job.donated and environment.class_path:
+        return "a backend's class is given no buffers to reuse"
     inside = positions_in(job.program) - set(job.program.outputs) if profile.is_32_bit else set()
     dtypes, ops = (
         {x.dtype for x in variables_in(job.program) if x not in inside},

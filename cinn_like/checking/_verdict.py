@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cinn_like.ir import Program
 from ._failure import Failure, Symptom
@@ -83,3 +83,8 @@ class Result:
     @property
     def ok(self) -> bool:
         return self.verdict.ok
+
+
+def failed(result: Result, failure: Failure, verdict: Verdict = Verdict.WRONG) -> Result:
+    """For a result whose values are right."""
+    return replace(result, verdict=verdict, message=str(failure), failures=(failure,))

@@ -50,7 +50,7 @@ class _Writing(Task):
         return case.job(self.flags.seed, group(), self.flags.max_elements)
 
     def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
-        if lack := lack_for(job, runner.profile):
+        if lack := lack_for(job, runner.environment):
             return Result(Verdict.UNSUPPORTED, lack)
         try:
             module = runner.worker.call(PORTABLE, job, timeout=self.flags.case_timeout)

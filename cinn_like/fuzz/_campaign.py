@@ -11,10 +11,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.checking import FAILING, Result, Verdict
-from cinn_like.ir import Job, require
+from cinn_like.ir import Error, Job, require
 from cinn_like.ops import OPS, find_op
 from cinn_like.report import write_coverage
-from cinn_like.running import LIST, CaseRunner, Recorder, RunFlags, Task, flag, non_negative, run_tasks, seconds
+from cinn_like.running import (
+    LIST,
+    CaseRunner,
+    Recorder,
+    RunFlags,
+    Task,
+    flag,
+    non_negative,
+    positive,
+    run_tasks,
+    seconds,
+)
 from cinn_like.triage import Finding, Findings, investigate
 from ._coverage import Coverage, Edge, edges_of
 from ._grower import NoProgram, grow
@@ -36,6 +47,7 @@ class FuzzFlags(RunFlags):
     )
     first: int = flag(0, "begin with the program of this number", type=non_negative, metavar="N")
     op: list[str] | None = flag(None, "make programs of these ops alone", metavar="A,B", **LIST)
+    devices: int = flag(1, "shard programs over up to so many devices, and donate inputs", type=positive, metavar="N")
 
 
 @dataclass
@@ -80,11 +92,16 @@ class FuzzTask(Task):
 
 def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
     """Returns the exit status."""
-    asked_for = [find_op(name).name for name in flags.op or OPS]
+    asked_for = [find_op(name).name for name in flags.op or (OPS if flags.devices > 1 else Vocabulary.ops)]
+    for name in asked_for:
+        require(flags.devices > 1 or not OPS[name].is_collective, f"{name} needs several devices: give --devices")
     runner = CaseRunner(flags)
+    if flags.devices > (most := runner.environment.most_devices):
+        raise Error(f"--devices={flags.devices}: the backend {runner.environment.backend} has {most}")
     vocabulary = Vocabulary(
         tuple(name for name in OPS if name in asked_for and name not in runner.profile.unsupported_ops),
         tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.lacking_dtypes),
+        flags.devices,
     )
     planned = plans(flags.seed, vocabulary)
     print(runner.headline, flush=True)

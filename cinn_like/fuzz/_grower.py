@@ -16,6 +16,7 @@ from ._biased_draw import BiasedDraw
 from ._fitting import Fitter
 from ._partial_program import PartialProgram
 from ._planner import ProgramPlan, Step, is_control_operand, is_source, weighted
+from ._sharding import distributed
 from ._values import DataStyle, data_for, notable_number, with_specials
 
 _ATTEMPTS = 10
@@ -36,7 +37,8 @@ class NoProgram(Exception):
 
 
 def grow(plan: ProgramPlan) -> Job:
-    return _Grower(plan).job()
+    job, devices = _Grower(plan).job(), plan.vocabulary.devices
+    return job if devices == 1 else distributed(job, devices, plan.rng().spawn(1)[0])
 
 
 @functools.cache

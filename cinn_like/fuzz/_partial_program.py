@@ -1,6 +1,7 @@
 """A program under construction, with the reference's result for each tensor so far."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from cinn_like.ir import Error, Job, Node, Program, TensorType, Variable, producers_of, require, results_of
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, GraphBuilder
+from cinn_like.ops import OPS, GraphBuilder, mesh_of
 from cinn_like.reference import Bounded, expect_input, expect_node
 from ._planner import Vocabulary
 
@@ -52,6 +53,7 @@ class PartialProgram:
         """Adds a node, and returns its first result."""
         require(name in self._vocabulary.ops and len(self.nodes) < MOST_NODES, "no room for this op")
         outputs = self._graph.call(OPS[name], OPS[name].bind((), given))
+        require(self._vocabulary.devices % math.prod(mesh_of(self.nodes[-1]) or ()) == 0, "no such mesh")
         for result in outputs:
             self.require_room_for(result.type)
         self.values.update(zip(outputs, expect_node(self.nodes[-1], self.values), strict=True))

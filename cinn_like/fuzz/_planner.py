@@ -31,8 +31,10 @@ _REPEAT = 0.12
 class Vocabulary:
     """What programs may be made of."""
 
-    ops: tuple[str, ...] = tuple(OPS)
+    ops: tuple[str, ...] = tuple(name for name, op in OPS.items() if not op.is_collective)
     dtypes: DTypes = ALL + COMPLEX
+    #: With several, programs get shardings and donations.
+    devices: int = 1
 
 
 @dataclass(frozen=True)

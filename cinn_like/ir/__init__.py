@@ -18,4 +18,5 @@ from ._graph import (
 from ._job import Job, Module
 from ._program import Program
 from ._saved import job_from_json, job_to_json
+from ._sharding import Partition, Sharding, checked_sharding, shardable
 from ._size_limit import DEFAULT_MAX_ELEMENTS, TooLarge, require_size

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ._graph import TensorType
 from ._program import Program
+from ._sharding import Sharding
 from .dtypes import FLOATS, Array
 
 
@@ -18,6 +19,9 @@ class Module:
     sources: Mapping[str, str]
     #: Its ops that have no result, such as a call that prints. The program lacks them.
     side_effects: tuple[str, ...] = ()
+    devices: int = 1
+    #: Whether the module claims that a value is the same on several devices, and its ops do not show that.
+    has_unchecked_replicas: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Job:
     narrows: bool = False
     #: Whether a `dot_general` or a `convolution` of 16-bit floats must add up in float32.
     wide_sums: bool = False
+    sharding: Sharding = field(default_factory=Sharding)
+    #: The parameters whose buffers the backend may reuse for its results.
+    donated: frozenset[str] = frozenset()
 
     @property
     def parameters(self) -> list[str]:
@@ -48,6 +55,10 @@ class Job:
     def arguments(self) -> list[Array]:
         """What the job's StableHLO takes: the parameters, and then the cotangents in order of position."""
         return [*(self.feeds[name] for name in self.parameters), *(x for _, x in sorted(self.cotangents.items()))]
+
+    @property
+    def donated_positions(self) -> list[int]:
+        return [position for position, name in enumerate(self.parameters) if name in self.donated]
 
     @property
     def result_types(self) -> list[TensorType]:
@@ -69,7 +80,14 @@ class Job:
         names = [f"output {position}" if count > 1 else "" for position in range(count)]
         return names + [f"gradient of %{name}" for name in self.differentiated]
 
+    @property
+    def remarks(self) -> list[str]:
+        """How its tensors reach the backend, where that is not as plain parameters on one device."""
+        lines = [f"%{name} is a constant" for name in sorted(self.constants)]
+        lines += [f"%{name} is donated" for name in sorted(self.donated)]
+        lines += [f"%{name} is split as {self.sharding.text_of(name)}" for name in self.sharding.partitions]
+        return lines + [self.sharding.mesh_text] * bool(self.sharding)
+
     def __str__(self) -> str:
-        constants = [f"%{name} is a constant" for name in sorted(self.constants)]
         gradients = [f"the gradient of %{name} is a result too" for name in self.differentiated]
-        return "\n  ".join([str(self.program), *constants, *gradients])
+        return "\n  ".join([str(self.program), *self.remarks, *gradients])

@@ -11,9 +11,11 @@ from ._errors import Error, require, require_known
 from ._graph import TensorType, Variable
 from ._job import Job
 from ._program import Program
+from ._sharding import checked_sharding
 from .dtypes import FLOATS, Array, is_complex, is_float, join_parts, limits_of, part_dtype, split_parts
 
 _KEYS = ("version", "name", "inputs", "nodes", "outputs", "data", "constants", "cotangents")
+_KEYS_OF_VERSION_2 = ("mesh", "shardings", "donated")
 
 
 def job_to_json(job: Job) -> str:
@@ -22,11 +24,15 @@ def job_to_json(job: Job) -> str:
     document["data"] = {name: _stored(feed) for name, feed in job.feeds.items()}
     document["constants"] = sorted(job.constants)
     document["cotangents"] = {str(position): _stored(array) for position, array in job.cotangents.items()}
+    if job.sharding:
+        document |= dict(version=2, mesh=job.sharding.mesh, shardings=job.sharding.partitions)
+    if job.donated:
+        document |= dict(version=2, donated=sorted(job.donated))
 
     def text(key: str, value: Any) -> str:
         if value and key in ("inputs", "nodes"):
             return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
-        if value and isinstance(value, dict):
+        if value and isinstance(value, dict) and key != "mesh":
             return "{\n    " + ",\n    ".join(json.dumps({k: v})[1:-1] for k, v in value.items()) + "\n  }"
         return json.dumps(value)
 
@@ -47,15 +53,22 @@ def job_from_json(text: str | bytes) -> Job:
     """Its feeds are only those that the text gives."""
     program, document = Program.from_json(text), json.loads(text)
     for key in document:
-        require_known(key, _KEYS, f"unknown field {key!r}")
+        require_known(key, _KEYS + _KEYS_OF_VERSION_2, f"unknown field {key!r}")
     inputs = {x.name: x for x in program.used_inputs}
     unused = {x.name for x in program.inputs} - inputs.keys()
     outputs = {str(position): x for position, x in enumerate(program.outputs) if x.dtype in FLOATS}
-    constants = document.get("constants", [])
-    is_list = isinstance(constants, list) and all(name in [*inputs, *unused] for name in constants)
-    require(is_list, "`constants` must list names of inputs")
+    constants, donated = (_input_names(document, key, program) for key in ("constants", "donated"))
+    require(constants.isdisjoint(donated), "a constant cannot be donated")
+    sharding = checked_sharding(program, document.get("mesh", {}), document.get("shardings", {}))
     cotangents = {int(key): x for key, x in _arrays(document, "cotangents", outputs).items()}
-    return Job(program, _arrays(document, "data", inputs, unused), frozenset(constants), cotangents)
+    feeds = _arrays(document, "data", inputs, unused)
+    return Job(program, feeds, constants, cotangents, sharding=sharding, donated=donated)
+
+
+def _input_names(document: Mapping[str, Any], key: str, program: Program) -> frozenset[str]:
+    names, inputs = document.get(key, []), [x.name for x in program.inputs]
+    require(isinstance(names, list) and all(name in inputs for name in names), f"`{key}` must list names of inputs")
+    return frozenset(names)
 
 
 def _arrays(

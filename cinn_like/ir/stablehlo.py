@@ -54,22 +54,16 @@ ABSENT_OPS = {
         "send",
     ),
     "programs have no tuples": ("get_tuple_element", "tuple"),
-    "programs run on one device": (
-        "all_gather",
-        "all_reduce",
-        "all_to_all",
-        "collective_broadcast",
-        "collective_permute",
-        "collective_reduce",
-        "partition_id",
-        "reduce_scatter",
-        "replica_id",
-    ),
+    "the IR has only the collectives that run on the CPU too": ("collective_broadcast", "collective_reduce"),
+    "`shard_map` numbers its devices as partitions": ("replica_id",),
     "the specification lists them as deprecated": ("map", "rng"),
 }
 
 #: The same for element types.
 ABSENT_TYPES = {"the IR has no 2-bit integers or 6-bit floats": ("si2", "ui2", "f6E2M3FN", "f6E3M2FN")}
+
+#: The attributes by which JAX marks an argument as donated.
+DONORS = ("tf.aliasing_output", "jax.buffer_donor")
 
 _SIGNLESS = re.compile(r"i(?!1$)\d+")
 

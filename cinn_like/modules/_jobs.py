@@ -17,6 +17,9 @@ from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
 MAX_ELEMENTS = 2**24
 
+#: Each device rounds its partial sum. The bound for a sum in float32 allows for only so many such roundings.
+_FEW_DEVICES = 8
+
 _READING_SECONDS = 300
 
 _OTHER_ARGUMENTS = (
@@ -53,7 +56,7 @@ def job_of_module(
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
-    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
+    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises and job.module.devices <= _FEW_DEVICES
     return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums)
 
 

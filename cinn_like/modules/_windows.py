@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cinn_like.checking import FAILING, Result, Verdict
-from cinn_like.ir import Job, Node, Program, Region, regions_of
+from cinn_like.ir import Job, Node, Program, Region, Sharding, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS
 from cinn_like.reference import expect
@@ -89,7 +89,15 @@ def _graphs(job: Job) -> Iterator[Windows]:
 def _job_of(outer: Job, region: Region, arguments: Sequence[Array]) -> Job:
     program = Program("region", region.inputs, region.nodes, region.outputs)
     feeds = {x.name: array for x, array in zip(region.inputs, arguments, strict=True)}
-    return dataclasses.replace(outer, program=program, feeds=feeds, constants=frozenset(), module=None)
+    return dataclasses.replace(
+        outer,
+        program=program,
+        feeds=feeds,
+        constants=frozenset(),
+        module=None,
+        sharding=Sharding(),
+        donated=frozenset(),
+    )
 
 
 def _results(outer: Job, region: Region, arguments: Sequence[Array]) -> list[Array]:

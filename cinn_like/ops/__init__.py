@@ -13,3 +13,4 @@ from ._random_calls import draw_once, draw_program
 from ._reducers import Init, closed_form, init_number, never_rounds
 from ._regions import rebuilt_region
 from ._table import Context, Interpreter, OpTable
+from .collective import devices_for, mesh_of

@@ -106,6 +106,10 @@ class Op:
     def family(self) -> str:
         return self.rule.__module__.rpartition(".")[2]
 
+    @property
+    def is_collective(self) -> bool:
+        return self.family == "collective"
+
     @functools.cached_property
     def signature(self) -> inspect.Signature:
         """The rule's signature without `self`."""

@@ -5,6 +5,7 @@ from .batchnorm import BatchnormOps
 from .binary import BinaryOps
 from .broadcast import BroadcastOps
 from .cast import CastOps
+from .collective import CollectiveOps
 from .complex import ComplexOps
 from .contraction import ContractionOps
 from .control import ControlOps
@@ -32,6 +33,7 @@ class NetBuilder(
     BinaryOps,
     BroadcastOps,
     CastOps,
+    CollectiveOps,
     ComplexOps,
     ContractionOps,
     ControlOps,

@@ -11,6 +11,7 @@ from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
 from ._arithmetic import convert
 from ._bounded import Bounded, around, moved
+from ._budgets import accuracy
 from ._gpu import GPUS, may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
@@ -37,7 +38,7 @@ def _as_multiplied(ctx: Context, x: Bounded, precision: str) -> Bounded:
 
 def _accumulation(ctx: Context) -> dict[str, bool]:
     """On a GPU, XLA multiplies in 16 bits in a small product, and cuBLASLt may split a long sum into 16-bit parts."""
-    return dict(widened=ctx.wide_sums, rounds_parts=ctx.platform in GPUS)
+    return dict(widened=ctx.wide_sums, rounds_parts=ctx.platform in GPUS or accuracy.get().splits_sums)
 
 
 @reference("dot_general", context=True)

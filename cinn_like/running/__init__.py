@@ -2,7 +2,7 @@
 
 from ._case_runner import CaseRunner, file_name
 from ._faults_file import KNOWN_FAULTS_VERSION, load_faults
-from ._flags import LIST, RunFlags, comma_list, cores, declare_jobs, flag, non_negative, seconds
+from ._flags import LIST, RunFlags, comma_list, cores, declare_jobs, flag, non_negative, positive, seconds
 from ._known_faults import Fault, KnownFaults
 from ._patterns import compile_pattern
 from ._pool import LOST, run_tasks

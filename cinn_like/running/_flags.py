@@ -36,6 +36,12 @@ def non_negative(text: str) -> int:
     return int(text)
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("there must be at least 1")
+    return int(text)
+
+
 def _assignment(text: str) -> str:
     if not re.match(r"\w+=", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
@@ -126,13 +132,8 @@ def _shard_from_environment() -> str | None:
 
 
 def declare_jobs(parser: argparse.ArgumentParser) -> None:
-    def count(text: str) -> int:
-        if int(text) < 1:
-            raise argparse.ArgumentTypeError("there must be at least 1")
-        return int(text)
-
     help_text = "workers (default: one a core, or as many as the devices can serve)"
-    parser.add_argument("--jobs", type=count, metavar="N", help=help_text)
+    parser.add_argument("--jobs", type=positive, metavar="N", help=help_text)
 
 
 def cores() -> int:

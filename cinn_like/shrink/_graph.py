@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cinn_like.ir import Job, results_of, variables_in, with_dtypes
+from cinn_like.ir import Job, Sharding, results_of, variables_in, with_dtypes
 from cinn_like.ir.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, INT32, is_integral
 from cinn_like.ops import OPS
 from ._locating import intermediates, known_at_compile_time, part_of
@@ -19,6 +19,7 @@ from ._shrinker import Candidates, Shrinker
 
 def drop_nodes(shrinker: Shrinker) -> None:
     shrinker.attempt(dataclasses.replace(shrinker.job, cotangents={}))
+    shrinker.attempt(dataclasses.replace(shrinker.job, sharding=Sharding(), donated=frozenset()))
     shrinker.first(_beginnings(shrinker.job))
     shrinker.first(_endings(shrinker.job))
     shrinker.exhaust(_with_a_piece_less)

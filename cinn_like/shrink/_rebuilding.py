@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_cotangents
-from cinn_like.ir import Error, Job, Node, TensorType, Variable, require
+from cinn_like.ir import Error, Job, Node, Sharding, TensorType, Variable, require, shardable
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, GraphBuilder, Op, Role
 
@@ -60,7 +60,22 @@ def _build(job: Job, nodes: Sequence[Node], aliases: Mapping[str, str]) -> Job:
     for position, old in job.cotangents.items():
         if position in cotangents and program.outputs[position].type == TensorType(old.dtype, old.shape):
             cotangents[position] = old
-    return dataclasses.replace(job, program=program, feeds=feeds, constants=constants, cotangents=cotangents)
+    donated = frozenset(inputs[old] for old in job.donated if inputs.get(old) in used)
+    built = dataclasses.replace(job, program=program, feeds=feeds, constants=constants, cotangents=cotangents)
+    return dataclasses.replace(built, donated=donated, sharding=_followed(job, scope).within(program))
+
+
+def _followed(job: Job, scope: Mapping[str, Variable]) -> Sharding:
+    """The job's sharding, for the variables that have taken the place of its own."""
+    partitions = {}
+    for old in shardable(job.program):
+        if (partition := job.sharding.partitions.get(old.name)) is not None and (new := scope.get(old.name)):
+            if new.rank == old.rank - 1:
+                lost = next((axis for axis in range(new.rank) if new.shape[axis] != old.shape[axis]), new.rank)
+                partition = partition[:lost] + partition[lost + 1 :]
+            if len(partition) == new.rank:
+                partitions[new.name] = partition
+    return Sharding(job.sharding.mesh, partitions)
 
 
 def _call(graph: GraphBuilder, op: Op, arguments: dict[str, Any]) -> tuple[Variable, ...]:

@@ -111,7 +111,7 @@ def _largest_tensor(job: Job) -> int:
 
 
 def _fingerprint(job: Job) -> bytes:
-    digest = hashlib.blake2b(f"{job.program.to_json()} {sorted(job.constants)} {list(job.cotangents)}".encode())
+    digest = hashlib.blake2b(f"{job.program.to_json()} {job.remarks} {list(job.cotangents)}".encode())
     for array in (*job.feeds.values(), *job.cotangents.values()):
         digest.update(array.tobytes())
     return digest.digest()

@@ -37,6 +37,7 @@ from ._data import (
     sprinkled,
     uniform,
 )
+from ._donated import donated
 from ._grid import cases, declared, one_of, refusals, undeclared
 from ._op_test import OpTest
 from ._operands import DTYPE, bf16, boolean, c64, c128, f16, f32, f64, i8, i16, i32, i64, tensor, u8, u16, u32, u64
@@ -44,6 +45,7 @@ from ._saved import saved_programs
 from ._shapes import (
     BROADCASTS,
     EMPTY,
+    EVEN,
     LANES,
     LONG,
     LONG_LENGTHS,
@@ -52,8 +54,10 @@ from ._shapes import (
     RANK_8,
     SHAPES,
     SHORT_LENGTHS,
+    UNEVEN,
     alike,
 )
+from ._sharded import sharded
 
 __all__ = [
     "ALL",
@@ -64,6 +68,7 @@ __all__ = [
     "CROSS_SWEEP",
     "DTYPE",
     "EMPTY",
+    "EVEN",
     "EVERY",
     "FLOAT8S",
     "FLOATS",
@@ -88,6 +93,7 @@ __all__ = [
     "SPECIALS",
     "SWEEP",
     "TIES",
+    "UNEVEN",
     "UNSIGNED",
     "WIDE_FLOATS",
     "Data",
@@ -100,6 +106,7 @@ __all__ = [
     "cancelling",
     "cases",
     "declared",
+    "donated",
     "drawn",
     "everywhere",
     "f16",
@@ -116,6 +123,7 @@ __all__ = [
     "refusals",
     "repeating",
     "saved_programs",
+    "sharded",
     "sprinkled",
     "tensor",
     "u8",

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cinn_like.checking import generate_cotangents, generate_feeds
 from cinn_like.fusion import kernel_limit
-from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, require_size
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, Sharding, require_size, shardable
 from cinn_like.ir.dtypes import DType, as_dtype
 from cinn_like.ops import OPS, NetBuilder
 from ._names import label
@@ -50,6 +50,10 @@ class Case:
     broken_rule: str | None = None
     #: Whether a CUDA compiler is held to the program's fusion plan.
     count_kernels: bool = False
+    sharding: Sharding = field(default_factory=Sharding)
+    donated: frozenset[str] = frozenset()
+    #: Names of variables to return after the results.
+    also_returns: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -76,7 +80,9 @@ class Case:
                 arguments[name] = [variables[f"{name}{position}"] for position in range(len(value))]
         method = getattr(builder, self.op)
         results = self.body(test, builder, method, **arguments) if self.body else method(**arguments)
-        return builder.build(*results) if isinstance(results, list | tuple) else builder.build(results)
+        program = builder.build(*results) if isinstance(results, list | tuple) else builder.build(results)
+        by_name = {x.name: x for x in shardable(program)}
+        return replace(program, outputs=(*program.outputs, *(by_name[name] for name in self.also_returns)))
 
     def job(self, seed: int, test: object = None, max_elements: int = DEFAULT_MAX_ELEMENTS) -> Job:
         """The program with its data, which depends on the case's name and on `seed` alone."""
@@ -88,6 +94,7 @@ class Case:
             if x.data is not None and name in feeds:
                 feeds[name] = np.asarray(x.data.make(rng, feeds[name]))
         constants = frozenset(name for name, x in self.inputs() if x.is_constant)
+        job = Job(program, feeds, constants, sharding=self.sharding, donated=self.donated)
         if self.grad:  # the plan knows nothing of the backward pass
-            return Job(program, feeds, constants, generate_cotangents(program, rng))
-        return Job(program, feeds, constants, kernels=kernel_limit(program) if self.count_kernels else None)
+            return replace(job, cotangents=generate_cotangents(program, rng))
+        return replace(job, kernels=kernel_limit(program) if self.count_kernels else None)

@@ -92,8 +92,7 @@ class _CaseTask(Task):
         if job is None:
             inputs = [{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()]
             return fields | dict(ops=[case.op], inputs=inputs)
-        lines = [*map(str, job.program.nodes), *(f"%{name} is a constant" for name in sorted(job.constants))]
-        return fields | dict(program="\n".join(lines))
+        return fields | dict(program="\n".join([*map(str, job.program.nodes), *job.remarks]))
 
 
 def script_of(group: type) -> list[str]:

@@ -34,6 +34,9 @@ PLAIN = tensor(5, 67)
 
 RANK_8 = tensor(2, 3, 1, 2, 3, 2, 2, 5)
 
+#: For the Sharded group. Over 4 devices, the first has shards of one element, and the second an empty shard.
+EVEN, UNEVEN = tensor(4, 8), tensor(5, 7)
+
 #: Room for every 16-bit pattern, and an odd tail.
 LONG = tensor(65543)
 

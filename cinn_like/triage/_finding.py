@@ -50,6 +50,7 @@ def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str |
     ops.update(node.op for node in job.program.nodes if not ops.total() or node.op == "cast")
     words = [f"{op}s" if count > 1 else op for op, count in sorted(ops.items())]
     words += ["constant"] * bool(job.constants) + ["gradient"] * bool(job.differentiated)
+    words += ["sharded"] * bool(job.sharding) + ["donated"] * bool(job.donated)
     name = re.sub(
         r"[^\w.+-]", "_", f"{kind_of(result.failures[0])}.{guilty_pass or 'no-pass'}.{'+'.join(words)}", flags=re.ASCII
     )
@@ -61,16 +62,21 @@ def sketch(job: Job) -> list[str]:
     """A line for each node, with types for inputs and no default attribute. Known faults are matched against it."""
 
     def operand(x: Variable) -> str:
-        return f"%{x.name}" if x.name not in job.feeds else "const " * (x.name in job.constants) + str(x.type)
+        if x.name not in job.feeds:
+            return f"%{x.name}"
+        kind = "const " * (x.name in job.constants) + "donated " * (x.name in job.donated)
+        return f"{kind}{x.type}{job.sharding.text_of(x.name)}"
 
     def line(node: Node) -> str:
         defaults = OPS[node.op].signature.parameters
         attrs = {name: format_value(value) for name, value in node.attrs.items()}
         given = [f"{name}={text}" for name, text in attrs.items() if text != format_value(defaults[name].default)]
-        return f"{node.op}({', '.join([*map(operand, node.inputs), *given])})"
+        partitions = "".join(job.sharding.text_of(x.name) for x in node.outputs)
+        return f"{node.op}({', '.join([*map(operand, node.inputs), *given])})" + f" -> {partitions}" * bool(partitions)
 
     nodes, rest = job.program.nodes[:_MOST_SKETCHED], len(job.program.nodes) - _MOST_SKETCHED
-    return [*map(line, nodes), *[f"and {rest} more nodes"] * (rest > 0), *["gradient"] * bool(job.differentiated)]
+    further = [f"and {rest} more nodes"] * (rest > 0) + ["gradient"] * bool(job.differentiated)
+    return [*map(line, nodes), *further, *[job.sharding.mesh_text] * bool(job.sharding)]
 
 
 def integer_data(job: Job) -> str:

@@ -11,10 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.backends import BUILT_IN, NO_KERNEL_RAN
-from cinn_like.checking import FAILING, Result, Verdict, expectation_of, plan_reseeding, wrong_elements
+from cinn_like.checking import (
+    FAILING,
+    Result,
+    Verdict,
+    expectation_of,
+    must_replicas_agree,
+    plan_reseeding,
+    wrong_elements,
+)
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
+from cinn_like.ops import devices_for
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
 from cinn_like.xla import STANDALONE, BackendError, BackendWorker, as_result, typed
@@ -69,6 +78,13 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         ready=_READY,
         packed=arrays.packed,
     )
+    if devices_for(job) > 1 or job.donated:
+        fields["devices"] = dict(
+            count=devices_for(job),
+            donated=job.donated_positions,
+            must_agree=must_replicas_agree(job, environment.platform),
+            source=_file_of("cinn_like.backends.devices"),
+        )
     if job.kernels is not None and environment.platform == "cuda" and not result.xla_options:
         fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
     if environment.runs or needs_gpu:
@@ -87,12 +103,17 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
 
 
 def _class_fields(choice: str) -> dict[str, str]:
-    """A built-in class is copied into the script. Its file is only read, since importing it would load the compiler."""
+    """A built-in class is copied into the script."""
     if choice not in BUILT_IN:
         return dict(class_path=choice)
-    spec = importlib.util.find_spec(BUILT_IN[choice].partition(":")[0])
+    return dict(class_path=BUILT_IN[choice], class_source=_file_of(BUILT_IN[choice].partition(":")[0]))
+
+
+def _file_of(module: str) -> str:
+    """The source of a module that this process must not import, since that would load a compiler."""
+    spec = importlib.util.find_spec(module)
     assert spec is not None and spec.origin is not None
-    return dict(class_path=BUILT_IN[choice], class_source=Path(spec.origin).read_text(encoding="utf-8"))
+    return Path(spec.origin).read_text(encoding="utf-8")
 
 
 def _types_of(job: Job) -> list[tuple[str, list[int]]]:

@@ -212,4 +212,8 @@ def _notes_on(shrinker: Shrinker) -> list[str]:
 def _outline(shrinker: Shrinker) -> Hashable:
     job = shrinker.job
     ops = tuple(node.op for node in nodes_in(job.program))
-    return kind_of(shrinker.result.failures[0]), ops, bool(job.constants), bool(job.differentiated)
+    return (
+        kind_of(shrinker.result.failures[0]),
+        ops,
+        *map(bool, (job.constants, job.differentiated, job.sharding, job.donated)),
+    )

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cinn_like.backends import Backend, Environment
+from cinn_like.backends import Backend, Environment, Reading
 from cinn_like.ir import Job
-from cinn_like.ir.dtypes import Array
 from ._stages import Contents
 from ._worker import Worker
 
@@ -43,7 +42,7 @@ class Controls:
 @dataclass(frozen=True)
 class Execution:
     #: None from a backend that only compiles.
-    outputs: list[Array] | None
+    reading: Reading | None
     #: Spent compiling and running.
     xla_seconds: float
     #: Only for a job that counts its kernels.
@@ -73,6 +72,13 @@ class BackendWorker(Worker):
         if (backend := self._arguments[0]).name is None:
             self._arguments = (dataclasses.replace(backend, name=environment.backend),)
         return environment
+
+    def provide(self, devices: int) -> None:
+        """JAX finds its devices as it starts, so a child with too few is replaced. It never goes back to fewer."""
+        with self._lock:
+            if (backend := self._arguments[0]).devices < devices:
+                self._arguments = (dataclasses.replace(backend, devices=devices),)
+                self.stop()
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import re
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,11 @@ from jax.interpreters.mlir import make_ir_context
 from cinn_like.backends import Backend, Environment, TextCompiler, XlaCompiler, is_jax_variable, open_compiler
 from cinn_like.ir import Error, FatalError, Job, TensorType, require
 from cinn_like.ir.dtypes import DTYPES
-from cinn_like.ir.stablehlo import element_type
+from cinn_like.ir.stablehlo import DONORS, element_type
+from cinn_like.ops import devices_for
 from ._calls import Controls, Execution, PortableModule, typed
 from ._errors import BackendError, OwnFault, Stage, Unsupported
-from ._lowering import as_function
+from ._lowering import as_function, traced_flat
 from ._porting import ported
 from ._stages import Contents, announce, printed_by, stage
 from ._units import GivenModule, LoweredProgram, PortedModule, Unit
@@ -91,7 +92,7 @@ def _try_the_compiler() -> None:
         try:
             unit: Unit
             if isinstance(_compiler, TextCompiler):
-                module = _ported(_flat_module(trivial, arguments))
+                module = _ported(_flat_module(lambda: jax.jit(trivial).trace(*arguments)))
                 unit = PortedModule(_compiler, module, arguments, [TensorType(arguments[0].dtype, (4,))])
             else:
                 unit = LoweredProgram(_compiler, _compiler.trace(trivial, arguments).lower(), arguments)
@@ -111,9 +112,9 @@ def execute(job: Job, controls: Controls) -> Execution:
         compiled = unit.compile(options) if controls.dump is None else _compile_and_dump(unit, options, controls.dump)
         optimized_hlo = None if job.kernels is None else unit.optimized_hlo(compiled)
     with stage(Stage.RUNNING):
-        outputs = unit.run(compiled)
+        reading = unit.run(compiled)
     seconds = time.perf_counter() - started
-    return Execution(outputs, seconds, optimized_hlo, _read(unit, compiled) if _environment.judges_hlo else None)
+    return Execution(reading, seconds, optimized_hlo, _read(unit, compiled) if _environment.judges_hlo else None)
 
 
 def _read(unit: Any, compiled: Any) -> Job | str:
@@ -144,9 +145,9 @@ def portable(job: Job) -> PortableModule:
 def _unit_of(job: Job) -> Unit:
     if isinstance(_compiler, TextCompiler):
         return PortedModule(_compiler, _ported(_module_of(job)), job.arguments, job.result_types)
-    if job.module is None:
+    if job.module is None and devices_for(job) == 1 and not job.donated:
         return LoweredProgram(_compiler, _lower(_compiler, job), _arguments(job))
-    return GivenModule(_compiler, job.module.text, job.arguments)
+    return GivenModule(_compiler, _text_of(job), job)
 
 
 def _ported(module: Any) -> PortableModule:
@@ -158,21 +159,34 @@ def standalone(job: Job) -> tuple[str, dict[str, Any]]:
     """The StableHLO and the XLA options, for a script that compiles the job without this package."""
     if _backend.is_class:
         return _ported(_module_of(job)).text, {}
-    return str(_module_of(job)) if job.module is None else job.module.text, typed(dict(_backend.options))
+    return _text_of(job), typed(dict(_backend.options))
+
+
+def _text_of(job: Job) -> str:
+    if job.module is not None:
+        return job.module.text
+    text = str(_module_of(job))
+    if job.donated and not any(donor in text for donor in DONORS):
+        raise Unsupported(f"on {_environment.platform}, JAX can reuse none of the donated buffers for a result")
+    return text
 
 
 def _module_of(job: Job) -> Any:
     """It takes `job.arguments`."""
-    if job.module is None:
-        return _flat_module(as_function(job), _arguments(job))
-    return ir.Module.parse(job.module.text, make_ir_context())
+    if job.module is not None:
+        return ir.Module.parse(job.module.text, make_ir_context())
+    module = _flat_module(lambda: traced_flat(job))
+    # JAX counts one partition where the meshes are abstract and no argument is sharded.
+    module.operation.attributes["mhlo.num_partitions"] = ir.Attribute.parse(f"{devices_for(job)} : i32", module.context)
+    return module
 
 
-def _flat_module(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-    platforms = None if _environment.runs and not _backend.is_class else (_environment.lowers_for,)
+def _flat_module(trace: Callable[[], jax.stages.Traced]) -> Any:
+    # A plugin's platform may have another name than the one by which it is asked for.
+    device = jax.config.values["jax_default_device"]
+    platform = _environment.lowers_for if device is None else device.platform
     with _lowering():
-        traced = _traced(lambda: jax.jit(function, keep_unused=True).trace(*arguments))
-        return traced.lower(lowering_platforms=platforms).compiler_ir("stablehlo")
+        return _traced(trace).lower(lowering_platforms=(platform,)).compiler_ir("stablehlo")
 
 
 def _arguments(job: Job) -> tuple[Any, ...]:

@@ -9,9 +9,10 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 
-from cinn_like.backends import TextCompiler, XlaCompiler
-from cinn_like.ir import TensorType
+from cinn_like.backends import Reading, TextCompiler, XlaCompiler
+from cinn_like.ir import Job, TensorType
 from cinn_like.ir.dtypes import Array
+from cinn_like.ops import devices_for
 from ._answers import as_result
 from ._calls import PortableModule
 from ._contents import contents_of
@@ -40,15 +41,17 @@ class LoweredProgram:
     def optimized_hlo(self, compiled: Any) -> Any:
         return compiled.as_text()
 
-    def run(self, compiled: Any) -> list[Array] | None:
+    def run(self, compiled: Any) -> Reading | None:
         return self.compiler.run(compiled, self.arguments)
 
 
 @dataclass(frozen=True)
 class GivenModule:
+    """It goes to PJRT as text, which gives control of each device's buffers."""
+
     compiler: XlaCompiler
     source: str
-    arguments: Sequence[Array]
+    job: Job
 
     def contents(self) -> Contents:
         return contents_of(ir.Module.parse(self.source, make_ir_context()))
@@ -57,7 +60,7 @@ class GivenModule:
         return self.source
 
     def compile(self, options: Mapping[str, Any]) -> Any:
-        return self.compiler.compile_module(self.source, options)
+        return self.compiler.compile_module(self.source, devices_for(self.job), options)
 
     def executable(self, compiled: Any) -> Any:
         return compiled
@@ -68,8 +71,8 @@ class GivenModule:
         except jax.errors.JaxRuntimeError:  # a plugin need not give it
             return None
 
-    def run(self, compiled: Any) -> list[Array] | None:
-        return self.compiler.run_module(compiled, self.arguments)
+    def run(self, compiled: Any) -> Reading | None:
+        return self.compiler.run_module(compiled, self.job)
 
 
 @dataclass(frozen=True)
@@ -91,12 +94,12 @@ class PortedModule:
     def optimized_hlo(self, compiled: Any) -> None:
         return None
 
-    def run(self, compiled: Any) -> list[Array]:
+    def run(self, compiled: Any) -> Reading:
         answers = compiled([np.array(argument, order="C") for argument in self.arguments])
         if not isinstance(answers, list | tuple):
             raise TypeError(f"the results must come as a list, not as a {type(answers).__name__}")
         results = [as_result(answer, x.dtype, x.shape) for answer, x in zip(answers, self.results, strict=False)]
-        return [*results, *map(np.asarray, answers[len(results) :])]
+        return Reading([*results, *map(np.asarray, answers[len(results) :])])
 
 
 Unit = LoweredProgram | GivenModule | PortedModule

@@ -1,18 +1,26 @@
 """Walks a module from its @main, with every call inlined."""
 
+import contextlib
+import dataclasses
 import functools
+import math
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from jax.extend.mlir import ir
 
-from cinn_like.ir import Error, Job, Module, Variable, require
+from cinn_like.ir import Error, Job, Module, Sharding, Variable, require
+from cinn_like.ir.stablehlo import DONORS
 from .._errors import Unsupported
 from ._call import READINGS, Call
+from ._collectives import COLLECTIVES
 from ._importing import imported
+from ._manual import DEVICE_NUMBER, MANUAL, ManualReader
 from ._parsing import parsed
 from ._scope import Computed, Constant, Scope, Value
+from ._shardings import devices_of, mesh_of, partition_of
 from ._values import MlirOp, MlirValue, returns_tuple, source_of, type_of
 
 #: Counted with every call inlined, so a small module can exceed it.
@@ -22,7 +30,9 @@ _DEEPEST_NESTING = 100
 _INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition", "mhlo.async_start": "called_computation"}
 #: These unpack a tuple, or what an asynchronous call has started.
 _ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
-_RETURNS = ("func.return", "stablehlo.return", "mhlo.return")
+_RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
+#: Those that the reader follows itself, and not by `READINGS`.
+_STRUCTURAL = frozenset({*_INLINED, _ELEMENT, _DONE, MANUAL, DEVICE_NUMBER, *COLLECTIVES})
 
 _Known = ChainMap[MlirValue, Value]
 
@@ -31,7 +41,7 @@ def read(source: str | bytes) -> Job:
     """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unsupported` by name."""
     module = parsed(source)
     with module.context:
-        reader = _Reader(module)
+        reader = Reader(module)
         main, scope = reader.main, reader.root
         results = reader.read_main()
         program = scope.builder.build(*map(scope.variable, results))
@@ -39,22 +49,31 @@ def read(source: str | bytes) -> Job:
             source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
         )
         names = _result_names(main, len(results))
-    facts = Module(str(text), names, reader.sources, tuple(sorted(reader.side_effects)))
-    return Job(program, scope.constants, frozenset(scope.constants), module=facts)
+        notes = zip(scope.parameters, _notes(main, "arg_attrs", len(scope.parameters)), strict=True)
+        donated = frozenset(x.name for x, note in notes if any(donor in note for donor in DONORS))
+    side_effects = tuple(sorted(reader.side_effects))
+    facts = Module(str(text), names, reader.sources, side_effects, reader.devices, reader.manual.has_unchecked_replicas)
+    job = Job(program, scope.constants, frozenset(scope.constants), module=facts)
+    return dataclasses.replace(job, sharding=reader.sharding.within(program), donated=donated)
 
 
 def read_optimized(hlo: Any) -> Job:
     """The same for an `HloModule` that XLA has compiled."""
     module = imported(hlo)
     with module.context:
-        reader = _Reader(module)
+        reader = Reader(module)
         program = reader.root.builder.build(*map(reader.root.variable, reader.read_main()))
     return Job(program, reader.root.constants, frozenset(reader.root.constants))
 
 
+def _notes(main: MlirOp, name: str, count: int) -> list[Any]:
+    """The attributes of each argument, or of each result."""
+    return list(main.attributes[name]) if name in main.attributes else [{}] * count
+
+
 def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
     """JAX notes each result's path in the function's pytree."""
-    notes = list(main.attributes["res_attrs"]) if "res_attrs" in main.attributes else [{}] * count
+    notes = _notes(main, "res_attrs", count)
     paths = [note["jax.result_info"].value if "jax.result_info" in note else "" for note in notes]
     return tuple(path or f"output {position}" for position, path in enumerate(paths)) if count > 1 else ("",)
 
@@ -78,17 +97,21 @@ def _attributes_of(op: MlirOp) -> object:
     return next((each for each in found if isinstance(each, ir.DictAttr)), op.attributes)
 
 
-class _Reader:
+class Reader:
     def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
         self._functions = {op.attributes["sym_name"].value: op for op in functions if len(op.regions[0].blocks)}
         require("main" in self._functions, "the module has no function @main")
         self.main = self._functions["main"]
-        attributes = module.operation.attributes
-        if any(
-            name in attributes and attributes[name].value > 1 for name in ("mhlo.num_partitions", "mhlo.num_replicas")
-        ):
-            raise Unsupported("programs over several devices")
+        self.module, attributes = module.operation, module.operation.attributes
+        self.devices = devices_of(self.module)
+        if "mhlo.num_replicas" in attributes and attributes["mhlo.num_replicas"].value > 1:
+            raise Unsupported("programs with several replicas, as opposed to partitions")
+        #: The device for which an op inside a `shard_map` is being read.
+        self.device: int | None = None
+        self.manual = ManualReader(self)
+        #: As much of the module's as a job can hold. With it, a part of the graph is split as the module was.
+        self.sharding = Sharding()
         self.root = Scope(list(map(type_of, self.main.regions[0].blocks[0].arguments)), name="main")
         #: The "file:line" of the op that gave each variable of the root, by name.
         self.sources: dict[str, str] = {}
@@ -105,36 +128,56 @@ class _Reader:
         if self._unknown:
             raise Unsupported(", ".join(sorted(self._unknown)))
         arguments = [Computed(self.root, x) for x in self.root.parameters]
-        results = self._region(ChainMap(), self.main.regions[0], self.root, arguments)
+        self._note_shardings(arguments, "arg_attrs")
+        results = self.region(ChainMap(), self.main.regions[0], self.root, arguments)
+        self._note_shardings(results, "res_attrs")
         if not results:  # JAX dumps such modules
             raise Unsupported("anything to check: @main returns nothing")
         return results
 
+    def _note_shardings(self, values: Sequence[Value], name: str) -> None:
+        for value, note in zip(values, _notes(self.main, name, len(values)), strict=True):
+            if "sdy.sharding" in note:
+                self._note_sharding(value, note["sdy.sharding"])
+
+    def _note_sharding(self, value: Value, sharding: Any) -> None:
+        """A variable keeps its first partition, and a job its first mesh."""
+        mesh, partition = mesh_of(self.module, sharding).sizes, partition_of(sharding)
+        fits = mesh == self.sharding.mesh if self.sharding else math.prod(mesh.values()) == self.devices > 1
+        if fits and self.device is None and isinstance(value, Computed) and value.scope is self.root:
+            self.sharding = Sharding(mesh, {value.variable.name: partition, **self.sharding.partitions})
+
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
-        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in (*_INLINED, _ELEMENT, _DONE):
+        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in _STRUCTURAL:
             self._unknown.add(_for_users(name))
         elif op.name != _ELEMENT and any(isinstance(x.type, ir.TupleType) for x in op.operands):
             self._unknown.add("tuples that are passed on whole")
         return ir.WalkResult.ADVANCE
 
-    def _region(self, outside: _Known, region: ir.Region, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
+    @contextlib.contextmanager
+    def nested(self, block: ir.Block) -> Iterator[tuple[list[MlirOp], MlirOp]]:
+        """For as long as a block is read. Gives its ops, and apart from them the last, which returns."""
         if self._depth > _DEEPEST_NESTING:
             raise Unsupported(f"calls and regions that are recursive, or nested more than {_DEEPEST_NESTING} deep")
-        self._depth += 1
-        known = outside.new_child(dict(zip(region.blocks[0].arguments, arguments, strict=True)))
-        *ops, last = (op.operation for op in region.blocks[0].operations)
+        *ops, last = (op.operation for op in block.operations)
         if last.name not in _RETURNS:
             raise Unsupported(last.name)
-        for op in ops:
-            results = self._op(op, scope, known)
-            if returns_tuple(op) or op.name == "mhlo.async_start":
-                self._tuples[op.results[0]] = results
-            else:
-                known.update(zip(op.results, results, strict=True))
+        self._depth += 1
+        yield ops, last
         self._depth -= 1
+
+    def region(self, outside: _Known, region: ir.Region, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
+        known = outside.new_child(dict(zip(region.blocks[0].arguments, arguments, strict=True)))
+        with self.nested(region.blocks[0]) as (ops, last):
+            for op in ops:
+                results = self.op(op, scope, known)
+                if returns_tuple(op) or op.name == "mhlo.async_start":
+                    self._tuples[op.results[0]] = results
+                else:
+                    known.update(zip(op.results, results, strict=True))
         return [known[value] for value in last.operands]
 
-    def _op(self, op: MlirOp, scope: Scope, known: _Known) -> list[Value]:
+    def op(self, op: MlirOp, scope: Scope, known: _Known) -> list[Value]:
         self._count += 1
         require(self._count <= MOST_OPS, f"with its calls inlined, the module has more than {MOST_OPS} ops")
         if op.name == _DONE:
@@ -142,12 +185,20 @@ class _Reader:
         if op.name == _ELEMENT:
             return [self._tuples[op.operands[0]][op.attributes["index"].value]]
         name, values = _name_of(op), [known[value] for value in op.operands]
-        if name in _INLINED:
-            return self._inlined(op, op.attributes[_INLINED[name]].value, scope, values)
+        if (callee := self.callee_of(op)) is not None:
+            return self._inlined(op, callee, scope, values)
         if not len(op.results):
-            self.side_effects.add(_for_users(name))
+            self.side_effects.update([_for_users(name)] if name != "sdy.sharding_group" else [])
             return []
-        call = Call(op, scope, values, _attributes_of(op), functools.partial(self._region, known))
+        if name == MANUAL:
+            return list(self.manual.read(op, scope, values))
+        if name == DEVICE_NUMBER and (self.device is not None or self.devices == 1):
+            return [Constant(np.array(self.device or 0, np.uint32))]
+        if name in _STRUCTURAL:
+            raise Unsupported(f"{name} outside a shard_map")
+        if name in ("sdy.sharding_constraint", "sdy.reshard"):
+            self._note_sharding(values[0], op.attributes["sharding"])
+        call = Call(op, scope, values, _attributes_of(op), functools.partial(self.region, known))
         try:
             found = READINGS[name](call)
         except Error as obstacle:
@@ -168,10 +219,16 @@ class _Reader:
                     self.sources.setdefault(result.variable.name, source)
         return results
 
-    def _inlined(self, call: MlirOp, callee: str, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
-        if callee not in self._functions:
+    def callee_of(self, op: MlirOp) -> MlirOp | None:
+        """The function that is read in place of the op, if there is one."""
+        if (name := _name_of(op)) not in _INLINED:
+            return None
+        if (callee := op.attributes[_INLINED[name]].value) not in self._functions:
             raise Unsupported(f"the external function @{callee}")
+        return self._functions[callee]
+
+    def _inlined(self, call: MlirOp, callee: MlirOp, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
         outer_site, self._call_site = self._call_site, source_of(call) or self._call_site
-        results = self._region(ChainMap(), self._functions[callee].regions[0], scope, arguments)
+        results = self.region(ChainMap(), callee.regions[0], scope, arguments)
         self._call_site = outer_site
         return results

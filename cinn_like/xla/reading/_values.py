@@ -1,6 +1,7 @@
 """MLIR's types, constants and locations, as ours."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +27,13 @@ _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 def type_of(value: MlirValue) -> TensorType:
     return _tensor_type(value.type)
+
+
+def ops_in(op: MlirOp) -> Iterator[MlirOp]:
+    """The op, and all those in its regions."""
+    yield op
+    for inner in (each for region in op.regions for block in region.blocks for each in block.operations):
+        yield from ops_in(inner.operation)
 
 
 def returns_tuple(op: MlirOp) -> bool:

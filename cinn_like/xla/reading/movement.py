@@ -19,8 +19,9 @@ reads("concatenate")(lambda call: call.b.concat(call.operands, call.integer("dim
 reads("dynamic_slice")(lambda call: call.b.dynamic_slice(call.x, call.operands[1:], call.array("slice_sizes")))
 reads("dynamic_update_slice")(lambda call: call.b.dynamic_update_slice(call.x, call.operands[1], call.operands[2:]))
 
-# On one device, these only say where a value is kept.
-reads("sdy.sharding_constraint", "@Sharding", "@LayoutConstraint")(lambda call: call.values[0])
+# These only say where a value is kept.
+reads("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier")(lambda call: call.values[0])
+reads("@Sharding", "@LayoutConstraint")(lambda call: call.values[0])
 reads("@AllocateBuffer")(lambda call: call.unspecified(call.out))
 
 

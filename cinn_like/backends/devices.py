@@ -1,0 +1,113 @@
+"""Runs a module on one device or several, with its donations. This needs only jax, since a reproducer holds a copy."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.backend import get_compile_options
+from jax.extend.mlir import ir
+from jax.interpreters.mlir import make_ir_context
+from jaxlib.xla_client import HloSharding
+
+
+def compile_options(module: str, devices: Sequence[Any], xla_options: Mapping[str, Any]) -> Any:
+    """As `jax.jit` does, it lets the compiler choose the sharding of each argument and result that has none."""
+    assignment = np.array([[device.id for device in devices]])
+    options = get_compile_options(1, len(devices), assignment, env_options_overrides=dict(xla_options))
+    if len(devices) > 1:
+        parsed = ir.Module.parse(module, make_ir_context())
+        main: Any = ir.SymbolTable(parsed.operation)["main"]
+
+        def are_free(name: str, count: int) -> list[bool]:
+            notes = main.attributes[name] if name in main.attributes else [{}] * count
+            return ["sdy.sharding" not in note and "mhlo.sharding" not in note for note in notes]
+
+        build = options.executable_build_options
+        build.allow_spmd_sharding_propagation_to_parameters = are_free("arg_attrs", len(main.type.inputs))
+        build.allow_spmd_sharding_propagation_to_output = are_free("res_attrs", len(main.type.results))
+    return options
+
+
+def run_on_devices(
+    executable: Any, arguments: Sequence[Any], shapes: Sequence[Sequence[int]], donated: Collection[int]
+) -> tuple[list[list[Any]], str | None]:
+    """Every replica of each result, given the results' shapes; and which buffer was overwritten, if one was."""
+    devices = executable.local_devices()
+    shardings = executable.get_parameter_shardings() or itertools.repeat(None)
+    given = [_shards(x, _tiles(sharding, devices, x.ndim)) for x, sharding in zip(arguments, shardings, strict=False)]
+    # The CPU backend may work in the very memory that it is handed, so it gets copies.
+    inputs = [jax.device_put(list(map(np.array, shards)), devices) for shards in given]
+    outputs = executable.execute_sharded(list(map(_bundled, inputs))).disassemble_into_single_device_arrays()
+    got = [list(map(_read, buffers)) for buffers in outputs]
+    shardings = executable.get_output_shardings() or itertools.repeat(None)
+    replicas = [
+        _replicas(shards, _tiles(sharding, devices, len(shape)), shape)
+        for shards, sharding, shape in zip(got, shardings, shapes, strict=False)
+    ]
+    kept = {f"argument {i}": (inputs[i], given[i]) for i in range(len(inputs)) if i not in donated}
+    results = {f"result {i}": pair for i, pair in enumerate(zip(outputs, got, strict=True))}
+    return replicas, _damage(kept, results) if donated else None
+
+
+def _tiles(sharding: Any, devices: Sequence[Any], rank: int) -> Any:
+    """The devices' numbers, with an axis for each axis of the tensor and a last one for its replicas."""
+    if sharding is None or not (sharding := HloSharding.from_proto(sharding)).is_tiled():
+        return np.arange(len(devices)).reshape(*[1] * rank, -1)
+    return np.reshape(list(sharding.tile_assignment_devices()), (*sharding.tile_assignment_dimensions()[:rank], -1))
+
+
+def _shards(array: Any, tiles: Any) -> list[Any]:
+    """By device. Shards are of one size, so an uneven split pads the last ones."""
+    sizes = [-(-size // count) for size, count in zip(array.shape, tiles.shape, strict=False)]
+    shards = [np.zeros(sizes, array.dtype) for _ in range(tiles.size)]
+    for place, device in np.ndenumerate(tiles):
+        part = array[tuple(slice(at * size, (at + 1) * size) for at, size in zip(place, sizes, strict=False))]
+        shards[device][tuple(map(slice, np.shape(part)))] = part
+    return shards
+
+
+def _replicas(shards: Sequence[Any], tiles: Any, shape: Sequence[int]) -> list[Any]:
+    def joined(numbers: Any, axis: int) -> Any:
+        if not np.ndim(numbers):
+            return shards[numbers]
+        if len(numbers) == 1:
+            return joined(numbers[0], axis + 1)
+        return np.concatenate([joined(row, axis + 1) for row in numbers], axis).take(range(shape[axis]), axis)
+
+    return [joined(numbers, 0) for numbers in np.moveaxis(tiles, -1, 0)]
+
+
+def _bundled(buffers: Sequence[Any]) -> Any:
+    """PJRT takes an argument's buffers as one array, and ignores how that claims to be sharded."""
+    mesh = jax.sharding.Mesh(np.array([buffer.device for buffer in buffers]), ("all",))
+    everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    return jax.make_array_from_single_device_arrays(buffers[0].shape, everywhere, buffers)
+
+
+def _read(buffer: Any) -> Any:
+    """Through a copy, since JAX would remember the first reading, and refuses to reuse a buffer that NumPy can see."""
+    return np.array(jax.device_put(buffer, buffer.device, may_alias=False))
+
+
+_overwrite = jax.jit(lambda x: jax.lax.full_like(x, 1), donate_argnums=0, keep_unused=True)
+
+
+def _damage(kept: Mapping[str, Any], results: Mapping[str, Any]) -> str | None:
+    """Each holds buffers and their values. The results are overwritten one by one, to show any that share memory."""
+
+    def changed(live: Mapping[str, Any]) -> str | None:
+        for name, (buffers, values) in live.items():
+            if any(x.is_deleted() or _read(x).tobytes() != y.tobytes() for x, y in zip(buffers, values, strict=True)):
+                return name
+        return None
+
+    if name := changed(kept):
+        return f"{name} was not donated, but the program has overwritten it"
+    live = {**kept, **results}
+    for result in results:
+        jax.block_until_ready(list(map(_overwrite, live.pop(result)[0])))
+        if name := changed(live):
+            return f"{name} shares its memory with {result}"
+    return None

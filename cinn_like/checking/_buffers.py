@@ -1,0 +1,49 @@
+"""Judges all that a run has left on the devices: every replica, and the buffers that must have been kept."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cinn_like.backends import Reading
+from cinn_like.ir import Job, nodes_in
+from cinn_like.ops import OPS, Role
+from cinn_like.reference import GPUS
+from ._checker import differing_elements
+from ._expectation import Expectation
+from ._failure import Failure, Symptom
+from ._verdict import Result, failed
+
+
+def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> Result:
+    outputs, names = reading.outputs, expected.job.result_names
+    if not (result := expected.compared(outputs)).ok:
+        return result
+    for (position, number), replica in reading.replicas.items():
+        if not (own := expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])).ok:
+            return failed(own, replace(own.failures[0], name=_replica_name(number, names[position])))
+    for (position, number), replica in reading.replicas.items() if must_replicas_agree(expected.job, platform) else ():
+        first = outputs[position]
+        if places := np.argwhere(differing_elements(first, replica) & ~expected.results[position].left_out).tolist():
+            at = tuple(places[0])
+            detail = (
+                f"{len(places)} of {first.size} elements differ from replica 0; at {at}: {replica[at]}, not {first[at]}"
+            )
+            name = _replica_name(number, names[position])
+            return failed(result, Failure(Symptom.REPLICAS_DIFFER, output=position, name=name, detail=detail))
+    return result if reading.damage is None else failed(result, Failure(Symptom.OVERWRITTEN, detail=reading.damage))
+
+
+def _replica_name(number: int, result: str) -> str:
+    return f"replica {number} of {result}" if result else f"replica {number}"
+
+
+def must_replicas_agree(job: Job, platform: str) -> bool:
+    """A GPU scatters with atomic adds, whose order differs from one device to the next."""
+    is_unchecked = job.module is not None and job.module.has_unchecked_replicas
+    return not is_unchecked and not (platform in GPUS and writes_by_index(job))
+
+
+def writes_by_index(job: Job) -> bool:
+    """The gradient of an op that reads by index writes by index."""
+    ops = [OPS[node.op] for node in nodes_in(job.program)]
+    return any(op.writes_by_index or (job.cotangents and op.parameters_with(Role.INDEX | Role.START)) for op in ops)

@@ -1,0 +1,114 @@
+"""Users' sharded and donating functions. JAX gives a process its devices once, so the meshes here are abstract."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jax.sharding import AbstractMesh, AxisType, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+import cinn_like as cl
+from cinn_like.xla.reading import read
+from cinn_like.xla.tracing import module_of
+
+MESH = AbstractMesh((2, 2), ("data", "model"), (AxisType.Auto,) * 2)
+X = np.random.default_rng(0).normal(size=(8, 8)).astype("float32")
+RING = [(0, 1), (1, 0)]
+
+
+def split(x, *partition):
+    return lax.with_sharding_constraint(x, NamedSharding(MESH, P(*partition)))
+
+
+def on_each_device(function, out=("data", "model"), **options):
+    return jax.shard_map(function, mesh=MESH, in_specs=P("data", "model"), out_specs=P(*out), **options)
+
+
+def ring(x):
+    def step(carry, _):
+        total, block = carry
+        return (total * 2 + block, lax.ppermute(block, "model", RING)), None
+
+    return lax.psum(lax.scan(step, (x, x), length=3)[0][0], "data")
+
+
+def uneven_trips(x):
+    def body(carry):
+        return carry[0] + 1, lax.psum(carry[1], "model") * 0.5 + carry[1]
+
+    return lax.while_loop(lambda carry: carry[0] < 2, body, (lax.axis_index("data"), x))[1]
+
+
+def by_branch(x):
+    return lax.cond(lax.axis_index("data") == 1, lambda: lax.pmax(x, "model"), lambda: -x)
+
+
+def nested(x):
+    inner = jax.shard_map(lambda y: y - lax.psum(y, "model"), in_specs=P(None, "model"), out_specs=P(None, "model"))
+    outer = functools.partial(jax.shard_map, mesh=MESH, in_specs=P("data"), out_specs=P("data"), axis_names={"data"})
+    return outer(lambda y: inner(y - lax.psum(y, "data")))(x)
+
+
+FUNCTIONS = dict(
+    product=lambda x: split(jnp.tanh(split(x, "data", "model") @ split(x.T, "model")), None, "data"),
+    halves=lambda x: split(x.astype("bfloat16"), None, ("data", "model")) @ x.astype("bfloat16"),
+    all_reduce=on_each_device(lambda x: lax.pmean(x.sum(), ("data", "model")), out=()),
+    all_gather=on_each_device(lambda x: lax.all_gather(x, ("model", "data"), axis=1, tiled=True)),
+    reduce_scatter=on_each_device(lambda x: lax.psum_scatter(x, "data", scatter_dimension=1, tiled=True)),
+    all_to_all=on_each_device(lambda x: lax.all_to_all(x, "model", 0, 1, tiled=True)),
+    index=on_each_device(lambda x: x * lax.axis_index("data") + lax.axis_index("model"), out=(("model", "data"),)),
+    one_way=on_each_device(lambda x: lax.ppermute(x, "data", RING[:1])),
+    ring=on_each_device(ring, out=(None, "model")),
+    uneven_trips=on_each_device(uneven_trips, check_vma=False),
+    by_branch=on_each_device(by_branch, check_vma=False),
+    nested=nested,
+    gradient=jax.grad(lambda x: on_each_device(lambda y: lax.psum(jnp.sin(y), "model"), out=("data",))(x).sum()),
+)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_sharded_function_is_judged_sharply(name):
+    result = cl.check_jax(FUNCTIONS[name], X, backend="cpu")
+    assert result.verdict == "pass", result.message
+    assert not result.left_out and result.width < (0.1 if name == "halves" else 1e-4)
+
+
+def test_the_reference_tells_the_groups_of_a_collective_apart():
+    text, inputs = module_of(on_each_device(lambda x: lax.psum(x, "model")), [X], "cpu")
+    along_rows, along_columns = np.tile(X[:, :4] + X[:, 4:], (1, 2)), np.tile(X[:4] + X[4:], (2, 1))
+    assert cl.check_module(text, inputs, outputs=[along_rows]).verdict == "pass"
+    assert cl.check_module(text, inputs, outputs=[along_columns]).verdict == "wrong"
+
+
+def test_a_false_claim_that_replicas_are_equal_is_not_the_backends_fault():
+    assert (
+        cl.check_jax(on_each_device(lambda x: x, out=("data",), check_vma=False), X, backend="cpu").verdict != "wrong"
+    )
+
+
+def test_a_jitted_function_keeps_its_donations_and_shardings():
+    rows = NamedSharding(MESH, P("data"))
+    step = jax.jit(lambda rate, w, x: w - rate * x, in_shardings=rows, static_argnums=0, donate_argnums=2)
+    job = read(module_of(step, [0.1, X, X], "cpu")[0])
+    assert (job.donated_positions, job.module.devices) == ([1], 4)
+    assert job.sharding.mesh == {"data": 2, "model": 2} and job.sharding.text_of("arg0") == "{data,-}"
+    assert cl.check_jax(step, 0.1, X, X, backend="cpu").verdict == "pass"
+
+
+def test_an_exported_program_is_read_too():
+    exported = jax.export.export(jax.jit(FUNCTIONS["ring"]), platforms=["cpu"])(X)
+    assert cl.check_module(bytes(exported.serialize()), [X], backend="cpu").verdict == "pass"
+
+
+def test_a_fault_of_the_partitioner_is_cut_down_with_its_sharding():
+    def row_maxima(x):
+        return split(jnp.exp(x), None, "model").max(1) + 1
+
+    result = cl.check_jax(row_maxima, np.where(np.eye(8), np.nan, X).astype("float32"), backend="cpu")
+    if result.verdict == "pass":
+        pytest.skip("this XLA keeps a NaN in a split maximum")
+    assert [node.op for node in result.shrunk.nodes] == ["reduce"]
+    assert "mesh model=2" in result.message and "DEVICES = 2" in result.script
