@@ -2,13 +2,13 @@
 
 from ._32_bits import in_32_bits
 from ._api import check, checked_timeout, evaluate, run, with_caveat
-from ._buffers import must_replicas_agree
+from ._buffers import must_replicas_agree, writes_by_index
 from ._checker import wrong_elements
 from ._classify import gist_of, kind_of, label_of, symptom_of_element, symptom_of_signal, without_particulars
 from ._expectation import expectation_of
 from ._failure import Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
-from ._judge import DEFAULT_TIMEOUT, judge, judge_outputs, own_fault, result_of_error
+from ._judge import DEFAULT_TIMEOUT, judge, judge_outputs, own_fault, result_of_error, trial
 from ._reseeding import plan_reseeding
 from ._support import lack_for
 from ._verdict import FAILING, Result, Verdict

@@ -35,6 +35,14 @@ _PRODUCTS = frozenset({"dot", "dot_general"})
 
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
+    result = trial(job, worker, timeout, controls)
+    if result.verdict == Verdict.WRONG and writes_by_index(job):
+        worker.stop()  # the write may have missed its buffer, and a later case would crash for it
+    return result
+
+
+def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
+    """Like `judge`, but the worker is kept after a wrong write. For many variants of one failure in a row."""
     environment, controls = worker.ready(), controls or Controls()
     if lack := lack_for(job, environment):
         return Result(Verdict.UNSUPPORTED, lack)
@@ -70,8 +78,9 @@ def _attempt(
         result = Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
         result, is_unharmed = result_of_error(error), isinstance(error, BackendError) and error.is_of_a_tool
-    if not is_unharmed and _may_have_damaged_the_worker(job, result, environment):
-        worker.stop()
+    failed_to_run = any(failure.stage == Stage.RUNNING for failure in result.failures)
+    if failed_to_run and not is_unharmed and environment.platform != "cpu":
+        worker.stop()  # after an illegal access, a GPU fails every later call of that process
     return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
 
 
@@ -150,10 +159,3 @@ def _kernel_complaint(job: Job, execution: Execution, environment: Environment) 
     if job.kernels is None or environment.platform != "cuda":
         return None
     return fusion_complaint(job.program, execution.optimized_hlo or "", job.kernels)
-
-
-def _may_have_damaged_the_worker(job: Job, result: Result, environment: Environment) -> bool:
-    if result.verdict == Verdict.WRONG:
-        return writes_by_index(job)  # the write may have missed its buffer, and a later case would crash for it
-    # After an illegal access, a GPU fails every later call of that process.
-    return environment.platform != "cpu" and any(failure.stage == Stage.RUNNING for failure in result.failures)

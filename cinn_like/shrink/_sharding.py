@@ -13,7 +13,8 @@ from ._shrinker import Candidates, Shrinker
 def simplify_sharding(shrinker: Shrinker) -> None:
     shrinker.exhaust(_with_fewer_donations)
     shrinker.exhaust(_with_less_sharding)
-    shrinker.exhaust(_with_a_later_beginning)
+    shrinker.exhaust(_with_a_partition_for_a_node)
+    shrinker.exhaust(_with_less_sharding)
 
 
 def _with_fewer_donations(job: Job) -> Candidates:
@@ -43,15 +44,16 @@ def _without(mesh_axis: str, partition: Partition) -> Partition:
     return tuple(tuple(name for name in names if name != mesh_axis) for names in partition)
 
 
-def _with_a_later_beginning(job: Job) -> Iterator[Job | None]:
-    """A node may be needed only for the partition that the compiler gives its result. An input can have that too."""
+def _with_a_partition_for_a_node(job: Job) -> Iterator[Job | None]:
+    """A node may be needed only for the partition that it passes on, to its result or back to its operand."""
     if not job.sharding:
         return
-    values, mesh = intermediates(job), tuple(job.sharding.mesh)
-    for node in job.program.nodes[:-1]:
-        cut, x = part_of(job, job.program.outputs, {x: values[x] for x in node.outputs}), node.outputs[0]
-        along_one = [tuple(mesh * (other == axis) for other in range(x.rank)) for axis in range(x.rank)]
-        for partition in [*(each for each in job.sharding.partitions.values() if len(each) == x.rank), *along_one]:
-            yield rebuilt(
-                replace(cut, sharding=Sharding(job.sharding.mesh, {**cut.sharding.partitions, x.name: partition}))
-            )
+    values, nodes, outputs = intermediates(job), job.program.nodes, job.program.outputs
+    cuts = [(part_of(job, [x]), x) for x in values if x not in outputs]
+    cuts += [(part_of(job, outputs, {x: values[x] for x in node.outputs}), node.outputs[0]) for node in nodes[:-1]]
+    for cut, x in cuts:
+        mesh = job.sharding.mesh
+        own = [each for each in job.sharding.partitions.values() if len(each) == x.rank]
+        along_one = [tuple(tuple(mesh) * (other == axis) for other in range(x.rank)) for axis in range(x.rank)]
+        for partition in own + along_one:
+            yield rebuilt(replace(cut, sharding=Sharding(mesh, {**cut.sharding.partitions, x.name: partition})))

@@ -22,23 +22,16 @@ _MOST_GROWTH, _SMALL = 2, 4096
 
 
 class Shrinker:
-    def __init__(
-        self,
-        job: Job,
-        result: Result,
-        examine: Callable[[Job], Result],
-        deadline: float,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
+    def __init__(self, job: Job, result: Result, examine: Callable[[Job], Result], deadline: float) -> None:
         self.job, self.result = rebuilt(job) or job, result
-        self._examine, self._deadline, self._clock = examine, deadline, clock
+        self._examine, self._deadline = examine, deadline
         self._largest = max(_MOST_GROWTH * _largest_tensor(job), _SMALL)
         self._tried: dict[bytes, Result | None] = {_fingerprint(self.job): result}
         self.trials = 0
 
     @property
     def is_spent(self) -> bool:
-        return self.trials >= _MOST_TRIALS or self._clock() > self._deadline
+        return self.trials >= _MOST_TRIALS or time.monotonic() > self._deadline
 
     def attempt(self, candidate: Job | None) -> bool:
         """Adopts a candidate that is new and fails in the same way."""

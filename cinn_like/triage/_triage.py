@@ -7,8 +7,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
+from typing import Self
 
-from cinn_like.checking import Result, Verdict, judge, kind_of
+from cinn_like.checking import Result, Verdict, gist_of, kind_of, trial, writes_by_index
 from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import STEPS, Shrinker, bisected, size_threshold
@@ -33,7 +34,8 @@ def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -
     least time. The causes that a runner has met are remembered, so a repeat costs little.
     """
     seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
-    return _triage_of(runner).investigate(job, result, time.monotonic() + seconds)
+    with _triage_of(runner) as triage:
+        return triage.investigate(job, result, time.monotonic() + seconds)
 
 
 def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Finding, Job | None]:
@@ -41,11 +43,11 @@ def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Fi
 
     No known fault is matched, since the user needs the script all the same.
     """
-    triage = _Triage(runner, faults=[])
-    if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
-        return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
-    note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
-    return triage.new(job, result, False, lambda: [note]), None
+    with _Triage(runner, faults=[]) as triage:
+        if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
+            return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
+        note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
+        return triage.new(job, result, False, lambda: [note]), None
 
 
 class _Triage:
@@ -56,16 +58,24 @@ class _Triage:
         self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLE, "").split(","))))
         self._settings = (*(runner.flags.xla_option or ()), *runner.environment.assignments)
         self._compiler = runner.environment.backend if runner.environment.class_path else None
-        self._restarting_seconds = 0.0
+        self._may_be_damaged = False
         #: New findings, by each outline (symptom and ops) that their programs had while they were shrunk.
         self._by_outline: dict[Hashable, list[Finding]] = {}
         self._by_cause: dict[str, Finding] = {}
 
     def examine(self, job: Job, controls: Controls | None = None) -> Result:
-        started = time.monotonic()
-        self._runner.worker.ready()
-        self._restarting_seconds += time.monotonic() - started
-        return judge(job, self._runner.worker, self._timeout, controls)
+        result = trial(job, self._runner.worker, self._timeout, controls)
+        self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
+        return result
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """A new worker after each wrong write would take most of the time, so there is one at the end."""
+        if self._may_be_damaged:
+            self._runner.worker.stop()
+        self._may_be_damaged = False
 
     def investigate(self, job: Job, result: Result, deadline: float) -> Finding:
         allowed = self._runner.flags.case_timeout
@@ -74,11 +84,7 @@ class _Triage:
             found := self._repeat_without_shrinking(job, result)
         ):
             return found
-        # Each wrong write by index costs a new worker. Were that time counted, a known fault could stay unshrunk.
-        self._restarting_seconds, is_wrong = 0.0, result.verdict == Verdict.WRONG
-        shrinker = Shrinker(
-            job, result, self.examine, deadline, lambda: time.monotonic() - is_wrong * self._restarting_seconds
-        )
+        shrinker = Shrinker(job, result, self.examine, deadline)
         outlines, checked = set(), None
         for step in STEPS:
             step(shrinker)
@@ -112,7 +118,8 @@ class _Triage:
         ops = Counter(node.op for node in nodes_in(job.program))
         for finding in self._by_cause.values():
             has_ops = Counter(node.op for node in nodes_in(finding.job.program)) <= ops
-            is_alike = has_ops and kind_of(finding.result.failures[0]) == kind_of(result.failures[0])
+            old, new = finding.result.failures[0], result.failures[0]
+            is_alike = has_ops and (kind_of(old), gist_of(old)) == (kind_of(new), gist_of(new))
             if is_alike and finding.guilty_pass and self._passes.is_cured_without(finding.guilty_pass, job):
                 return finding
         return None

@@ -25,7 +25,7 @@ from cinn_like.ops import devices_for
 from ._calls import Controls, Execution, PortableModule, typed
 from ._errors import BackendError, OwnFault, Stage, Unsupported
 from ._lowering import as_function, traced_flat
-from ._porting import ported
+from ._porting import ported, text_of
 from ._stages import Contents, announce, printed_by, stage
 from ._units import GivenModule, LoweredProgram, PortedModule, Unit
 
@@ -147,7 +147,7 @@ def _unit_of(job: Job) -> Unit:
         return PortedModule(_compiler, _ported(_module_of(job)), job.arguments, job.result_types)
     if job.module is None and devices_for(job) == 1 and not job.donated:
         return LoweredProgram(_compiler, _lower(_compiler, job), _arguments(job))
-    return GivenModule(_compiler, _text_of(job), job)
+    return GivenModule(_compiler, _source_of(job), job)
 
 
 def _ported(module: Any) -> PortableModule:
@@ -159,13 +159,13 @@ def standalone(job: Job) -> tuple[str, dict[str, Any]]:
     """The StableHLO and the XLA options, for a script that compiles the job without this package."""
     if _backend.is_class:
         return _ported(_module_of(job)).text, {}
-    return _text_of(job), typed(dict(_backend.options))
+    return _source_of(job), typed(dict(_backend.options))
 
 
-def _text_of(job: Job) -> str:
+def _source_of(job: Job) -> str:
     if job.module is not None:
         return job.module.text
-    text = str(_module_of(job))
+    text = text_of(_module_of(job))
     if job.donated and not any(donor in text for donor in DONORS):
         raise Unsupported(f"on {_environment.platform}, JAX can reuse none of the donated buffers for a result")
     return text

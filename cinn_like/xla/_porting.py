@@ -23,9 +23,14 @@ def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModul
         _apply(f"stablehlo-compatibility-expander{{target={version}}}", module, lack)
         _apply(f"stablehlo-legalize-to-vhlo{{allow-other-dialects}},vhlo-to-version{{target={version}}}", module, lack)
         _apply(f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo", module, lack)
-    text, contents = str(module), contents_of(module)
+    text, contents = text_of(module), contents_of(module)
     artifact = None if version is None else stablehlo.serialize_portable_artifact(module, version, True)
     return PortableModule(text, contents, artifact)
+
+
+def text_of(module: Any) -> str:
+    """For a dynamic_slice of rank 0, StableHLO's printer writes a comma too many, which its parser refuses."""
+    return str(module).replace(", , sizes = []", ", sizes = []")
 
 
 def _apply(passes: str, module: Any, lack: str) -> None:
