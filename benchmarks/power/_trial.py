@@ -10,6 +10,7 @@ from benchmarks.power._fault import Fault, Kind
 from cinn_like.backends._backend import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
 from cinn_like.ir import Job
+from cinn_like.ops import devices_for
 from cinn_like.testing._case import Case
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing.suite import suite_groups
@@ -101,6 +102,9 @@ class PlantingWorker:
         return self.worker.call(f"benchmarks.power._planting:{function}", argument, timeout=DEFAULT_TIMEOUT)
 
     def _judge(self, job: Job) -> Result:
+        if devices_for(job) > 1:
+            self.worker.provide(devices_for(job))  # that may start a new worker
+            self._plant(self._planted)
         result = judge(job, self.worker, DEFAULT_TIMEOUT)
         if result.verdict != Verdict.PASS:
             self._plant(self._planted)  # some failures restart the worker, and a new worker has no fault

@@ -1,6 +1,7 @@
 """Write one case of a report as a script that needs only numpy, and jax or the compiler under test."""
 
 import argparse
+import dataclasses
 import functools
 import hashlib
 import importlib
@@ -39,14 +40,18 @@ def run(options: argparse.Namespace) -> int:
     variables = tuple(
         (name, str(value)) for name, value in (made["environment"] or {}).items() if is_jax_variable(name)
     )
-    runner = CaseRunner(_flags_of(made), variables=variables)
+    flags, notes = _flags_of(made), []
+    if flags.profile is not None and not Path(flags.profile).is_file():
+        notes.append(f"The run's profile, {flags.profile}, is not there, so its dtypes and budgets were not applied.")
+        flags = dataclasses.replace(flags, profile=None)
+    runner = CaseRunner(flags, variables=variables)
     runner.worker.launch()
     job = runner.fitted(_rebuild(record, made, options.module, runner))
 
     timeout = runner.flags.case_timeout
     examine = functools.partial(judge, worker=runner.worker, timeout=timeout)
     result = examine(job)
-    notes = _changes(record, made, job, runner)
+    notes += _changes(record, made, job, runner)
     if job.module is not None and record.finding and record.finding.get("folder"):
         notes.append(f"This is the whole module. The report has more on it, in findings/{record.finding['folder']}.")
     is_graph = job.module is None and len(job.program.nodes) > 1

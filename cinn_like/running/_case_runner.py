@@ -147,7 +147,7 @@ def _start_dump(job: Job, folder: Path) -> Path:
     with writing_to(folder):
         for stale in [folder / "stablehlo.mlir", folder / "optimized.hlo", *folder.glob("kernels*.ptx")]:
             stale.unlink(missing_ok=True)
-        (folder / "program.txt").write_text(f"{job.program}\n", encoding="utf-8", errors="backslashreplace")
+        (folder / "program.txt").write_text(f"{job}\n", encoding="utf-8", errors="backslashreplace")
         (folder / "program.json").write_text(f"{job.program.to_json()}\n", encoding="utf-8")
     return folder.absolute()  # the worker may have started in another folder
 

@@ -71,7 +71,8 @@ def _followed(job: Job, scope: Mapping[str, Variable]) -> Sharding:
     for old in shardable(job.program):
         if (partition := job.sharding.partitions.get(old.name)) is not None and (new := scope.get(old.name)):
             if new.rank == old.rank - 1:
-                lost = next((axis for axis in range(new.rank) if new.shape[axis] != old.shape[axis]), new.rank)
+                fitting = [axis for axis in range(old.rank) if old.shape[:axis] + old.shape[axis + 1 :] == new.shape]
+                lost = min(fitting, key=[len(names) for names in partition].__getitem__, default=0)
                 partition = partition[:lost] + partition[lost + 1 :]
             if len(partition) == new.rank:
                 partitions[new.name] = partition

@@ -16,9 +16,9 @@ from cinn_like.ops import FAMILIES, OPS, Interpreter, OpTable, devices_for
 from ._meshes import lowering_for_devices, named_sharding
 
 
-def position_dtype() -> DType:
-    """int64, or int32 for a backend that has no 64-bit types."""
-    return jax.dtypes.canonicalize_dtype(int)
+def position_dtype(largest: int = 0) -> DType:
+    """int64; or int32 for a backend that has no 64-bit types, if `largest` fits."""
+    return INT64 if largest >= 2**31 else jax.dtypes.canonicalize_dtype(int)
 
 
 def _assert_declared_type(node: Node, variable: Variable, value: jax.Array) -> None:

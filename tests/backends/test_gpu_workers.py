@@ -20,14 +20,14 @@ def opened(monkeypatch):
     class Config:
         values, update = settings, settings.__setitem__
 
-    def open_with(gpus, slot=0, name="cuda", visible="all"):
+    def open_with(gpus, slot=0, name="cuda", visible="all", count=1):
         settings["jax_cuda_visible_devices"] = visible
         devices = jax.devices("cpu")
         monkeypatch.setattr(_pjrt, "visible_gpus", lambda: gpus)
         monkeypatch.setattr(_pjrt, "_named_devices", lambda _: devices)
         with monkeypatch.context() as patch:
             patch.setattr(jax, "config", Config)
-            compiler = _pjrt.PjrtCompiler(Backend(name, slot=slot))
+            compiler = _pjrt.PjrtCompiler(Backend(name, slot=slot, devices=count))
         return settings["jax_cuda_visible_devices"], compiler.describe().most_workers
 
     return open_with
@@ -36,6 +36,10 @@ def opened(monkeypatch):
 def test_each_worker_sees_one_gpu(opened):
     assert [opened([H100] * 3, slot)[0] for slot in range(4)] == ["0", "1", "2", "0"]
     assert [opened([H100] * 3, slot, visible="1,2")[0] for slot in range(3)] == ["1", "2", "1"]
+
+
+def test_a_sharded_job_gets_the_gpus_that_follow_its_workers(opened):
+    assert opened([H100] * 3, slot=2, count=2)[0] == "2,0"
 
 
 def test_the_smallest_gpu_limits_the_workers(opened):

@@ -53,13 +53,18 @@ def test_what_really_needs_64_bits_is_unsupported(judged, body, i, lack):
     assert (result.verdict, result.message) == ("unsupported", f"the backend lacks {lack}")
 
 
+def test_a_resize_whose_positions_overflow_int32_is_unsupported(judged):
+    result = judged(lambda b, x: b.resize(x, [1, 50000], "nearest"), x=np.ones((1, 1, 1, 50001), "float32"))
+    assert (result.verdict, result.message) == ("unsupported", "its lowering needs int64")
+
+
 def test_seeds_that_differ_in_their_upper_half_give_other_numbers(judged, runner):
     from cinn_like.xla import EXECUTE, Controls
 
     def drawn(seed):
         b = cl.NetBuilder("test")
         job = Job(b.build(b.uniform_random([8], seed=seed, dtype="float32")), {})
-        return runner.worker.call(EXECUTE, job, Controls(), timeout=120).outputs[0].tolist()
+        return runner.worker.call(EXECUTE, job, Controls(), timeout=120).reading.outputs[0].tolist()
 
     assert drawn(5) != drawn(5 + 2**32)
 
@@ -67,7 +72,7 @@ def test_seeds_that_differ_in_their_upper_half_give_other_numbers(judged, runner
 def test_every_op_keeps_shape_dtype_and_attr_cases(runner):
     def is_admitted(group, case):
         job = runner.fitted(case.job(0, group()))
-        if lack_for(job, runner.profile):
+        if lack_for(job, runner.environment):
             return False
         try:
             return runner.worker.call(CONTENTS, job, timeout=120).all_types.isdisjoint({"si64", "ui64", "f64"})

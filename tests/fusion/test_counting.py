@@ -3,6 +3,7 @@ import contextlib
 import numpy as np
 import pytest
 
+from cinn_like.backends import Reading
 from cinn_like.backends._backend import Environment
 from cinn_like.checking import judge
 from cinn_like.fusion import kernels_in
@@ -55,9 +56,12 @@ class ThreeKernels:
     def ready(self):
         return Environment(self.backend, "a card", {}, compiles_for="cuda" if self.outputs is None else None)
 
+    def provide(self, devices):
+        assert devices == 1
+
     @contextlib.contextmanager
     def calling(self, *_, timeout, on_lowered):
-        yield lambda: Execution(self.outputs, 0.0, HLO)
+        yield lambda: Execution(self.outputs and Reading(self.outputs), 0.0, HLO)
 
 
 X = np.ones(4, "float32")

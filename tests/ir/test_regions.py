@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends import Profile
+from cinn_like.backends import Environment, Profile
 from cinn_like.checking import lack_for
 from cinn_like.ir import Job, job_from_json, job_to_json
 
@@ -87,7 +87,8 @@ def test_the_nodes_of_a_stored_region_are_checked(loop, old, new, complaint):
 
 
 def test_limits_and_profiles_look_inside_regions(loop, program_of):
-    assert lack_for(Job(loop, {}), Profile((np.dtype("bool"),), ("add",))) == "the backend lacks bool, add"
+    lacking = Environment("cpu", "cpu", {}, profile=Profile((np.dtype("bool"),), ("add",)))
+    assert lack_for(Job(loop, {}), lacking) == "the backend lacks bool, add"
     large = program_of(
         lambda b, x: b.composite([x], lambda b, x: b.reduce_sum(b.broadcast_to(x, [99])), "my.sum"), x=np.int32(3)
     )

@@ -49,7 +49,7 @@ def script_of(job, timeout=60, story="a story", **backend):
 
 def complaints(script):
     """Runs the script in the worker, which has jax loaded already."""
-    check = f"{script}\nfound = complaints(find_device())\nassert not found, found"
+    check = f"{script}\nfound = complaints(find_devices())\nassert not found, found"
     worker = worker_for(Backend(None))
     try:
         worker.call("builtins:exec", check, {"__name__": "builtins"}, timeout=120)
@@ -228,6 +228,13 @@ def test_what_has_changed_since_the_run_is_said(report, capsys):
     assert main(["repro", ".", "*_5", "--module=my_grids.py", "--output=out.py"]) == 0
     printed = capsys.readouterr().out
     assert "rebuilt program differs" in printed and "made with jax 0.1," in printed and "does not fail here" in printed
+
+
+def test_a_profile_that_has_moved_is_named(report, capsys):
+    run = json.loads((report / "run.json").read_text())
+    (report / "run.json").write_text(json.dumps(run | dict(flags=dict(profile="moved.toml"))))
+    assert main(["repro", ".", "*_5", "--module=my_grids.py", "--output=out.py"]) == 0
+    assert "profile, moved.toml, is not there" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from benchmarks.power._catalogue import (
     addressing,
+    collectives,
     combining,
     complex_numbers,
     contracting,
@@ -29,6 +30,7 @@ PARTS = {
         complex_numbers,
         small_types,
         filling,
+        collectives,
     )
 }
 CATALOGUE = tuple(fault for faults in PARTS.values() for fault in faults)
