@@ -46,8 +46,8 @@ class Accuracy:
     #: By op and dtype.
     budgets: Mapping[tuple[str, DType], list[Budget]] = field(default_factory=dict)
     promises: frozenset[Promise] = frozenset(Promise)
-    #: Whether a product may be split over devices, each of which rounds its partial sum to the result's dtype.
-    splits_sums: bool = False
+    #: Over how many devices a product may be split, each of which rounds its partial sum to the result's dtype.
+    devices: int = 1
 
 
 @dataclass(frozen=True)

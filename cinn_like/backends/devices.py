@@ -1,6 +1,5 @@
 """Runs a module on one device or several, with its donations. This needs only jax, since a reproducer holds a copy."""
 
-import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -35,16 +34,16 @@ def run_on_devices(
 ) -> tuple[list[list[Any]], str | None]:
     """Every replica of each result, given the results' shapes; and which buffer was overwritten, if one was."""
     devices = executable.local_devices()
-    shardings = executable.get_parameter_shardings() or itertools.repeat(None)
-    given = [_shards(x, _tiles(sharding, devices, x.ndim)) for x, sharding in zip(arguments, shardings, strict=False)]
-    # The CPU backend may work in the very memory that it is handed, so it gets copies.
-    inputs = [jax.device_put(list(map(np.array, shards)), devices) for shards in given]
+    ins = executable.get_parameter_shardings() or [None] * len(arguments)
+    outs = executable.get_output_shardings() or [None] * len(shapes)
+    given = [_shards(x, _tiles(sharding, devices, x.ndim)) for x, sharding in zip(arguments, ins, strict=True)]
+    # The CPU backend only borrows NumPy's memory, and cannot reuse that. It owns a copy.
+    inputs = [list(map(_copy, jax.device_put(shards, devices))) for shards in given]
     outputs = executable.execute_sharded(list(map(_bundled, inputs))).disassemble_into_single_device_arrays()
     got = [list(map(_read, buffers)) for buffers in outputs]
-    shardings = executable.get_output_shardings() or itertools.repeat(None)
     replicas = [
         _replicas(shards, _tiles(sharding, devices, len(shape)), shape)
-        for shards, sharding, shape in zip(got, shardings, shapes, strict=False)
+        for shards, sharding, shape in zip(got, outs, shapes, strict=True)
     ]
     kept = {f"argument {i}": (inputs[i], given[i]) for i in range(len(inputs)) if i not in donated}
     results = {f"result {i}": pair for i, pair in enumerate(zip(outputs, got, strict=True))}
@@ -86,9 +85,13 @@ def _bundled(buffers: Sequence[Any]) -> Any:
     return jax.make_array_from_single_device_arrays(buffers[0].shape, everywhere, buffers)
 
 
+def _copy(buffer: Any) -> Any:
+    return jax.device_put(buffer, buffer.device, may_alias=False)
+
+
 def _read(buffer: Any) -> Any:
     """Through a copy, since JAX would remember the first reading, and refuses to reuse a buffer that NumPy can see."""
-    return np.array(jax.device_put(buffer, buffer.device, may_alias=False))
+    return np.array(_copy(buffer))
 
 
 _overwrite = jax.jit(lambda x: jax.lax.full_like(x, 1), donate_argnums=0, keep_unused=True)

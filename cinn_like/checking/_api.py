@@ -69,7 +69,7 @@ def check(
     grad: bool = False,
     mesh: Mapping[str, int] | None = None,
     shardings: Mapping[Variable | str, Iterable[Any]] | None = None,
-    donated: Collection[str] = (),
+    donated: Collection[Variable | str] = (),
     max_elements: int = DEFAULT_MAX_ELEMENTS,
 ) -> Result:
     """Whether `jax.jit` agrees with NumPy. A fault of the backend is a verdict, never an exception.
@@ -82,7 +82,7 @@ def check(
         grad: Also check `jax.vjp` for each float input that is not a constant.
         mesh: The size of each axis of a mesh of devices, such as {"a": 2, "b": 2}.
         shardings: For any input, intermediate or output, how the mesh splits it, such as {x: (None, "a")}.
-        donated: Names of inputs whose buffers the backend may reuse.
+        donated: The inputs whose buffers the backend may reuse.
         max_elements: A program with a larger tensor is refused. The reference takes up to 200 bytes an element.
     """
     _admit(program, max_elements)
@@ -118,9 +118,10 @@ def _job(program: Program, feeds: Mapping[str, Any], constants: Collection[str])
     return Job(program, checked_feeds(program, feeds), baked_in, narrows=True)
 
 
-def _input_names(argument: str, names: Collection[str], program: Program) -> frozenset[str]:
-    is_list = isinstance(names, Collection) and not isinstance(names, str)
-    require(is_list, f"{argument} must be a list of input names, not {names!r}")
+def _input_names(argument: str, given: Collection[Variable | str], program: Program) -> frozenset[str]:
+    is_list = isinstance(given, Collection) and not isinstance(given, str)
+    require(is_list, f"{argument} must be a list of input names, not {given!r}")
+    names = [x.name if isinstance(x, Variable) else x for x in given]
     inputs = [variable.name for variable in program.inputs]
     for name in names:
         require_known(name, inputs, f"{argument}: the program has no input {name!r}")

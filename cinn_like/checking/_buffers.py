@@ -21,16 +21,19 @@ def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> 
     for (position, number), replica in reading.replicas.items():
         if not (own := expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])).ok:
             return failed(own, replace(own.failures[0], name=_replica_name(number, names[position])))
-    for (position, number), replica in reading.replicas.items() if must_replicas_agree(expected.job, platform) else ():
-        first = outputs[position]
-        if places := np.argwhere(differing_elements(first, replica) & ~expected.results[position].left_out).tolist():
-            at = tuple(places[0])
-            detail = (
-                f"{len(places)} of {first.size} elements differ from replica 0; at {at}: {replica[at]}, not {first[at]}"
-            )
-            name = _replica_name(number, names[position])
-            return failed(result, Failure(Symptom.REPLICAS_DIFFER, output=position, name=name, detail=detail))
+    if must_replicas_agree(expected.job, platform) and (failure := _disagreement(reading, expected)):
+        return failed(result, failure)
     return result if reading.damage is None else failed(result, Failure(Symptom.OVERWRITTEN, detail=reading.damage))
+
+
+def _disagreement(reading: Reading, expected: Expectation) -> Failure | None:
+    for (position, number), replica in reading.replicas.items():
+        first, name = reading.outputs[position], _replica_name(number, expected.job.result_names[position])
+        if places := np.argwhere(differing_elements(first, replica) & ~expected.results[position].left_out).tolist():
+            example = f"at {(at := tuple(places[0]))}: {replica[at]}, not {first[at]}"
+            detail = f"{len(places)} of {first.size} elements differ from replica 0; {example}"
+            return Failure(Symptom.REPLICAS_DIFFER, output=position, name=name, detail=detail)
+    return None
 
 
 def _replica_name(number: int, result: str) -> str:

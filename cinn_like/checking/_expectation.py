@@ -82,7 +82,7 @@ class Expectation:
 def expectation_of(
     job: Job, platform: str, accuracy: Accuracy | None = None, deadline: float = math.inf
 ) -> Expectation:
-    with allowing(replace(accuracy or Accuracy(), splits_sums=devices_for(job) > 1)):
+    with allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
         return _expectation_of(job, platform, deadline)
 
 

@@ -10,6 +10,11 @@ def largest_size(job: Job) -> int:
     return max((x.size for x in variables_in(job.program)), default=0)
 
 
+def _can_reuse_a_donation(job: Job) -> bool:
+    sizes = {x.size * x.dtype.itemsize for x in job.result_types}
+    return any(feed.nbytes in sizes for name, feed in job.feeds.items() if name in job.donated)
+
+
 def lack_for(job: Job, environment: Environment) -> str | None:
     profile = environment.profile
     if (devices := devices_for(job)) > environment.most_devices:
@@ -20,6 +25,8 @@ def lack_for(job: Job, environment: Environment) -> str | None:
         return None
     if job.donated and environment.class_path:
         return "a backend's class is given no buffers to reuse"
+    if job.donated and not _can_reuse_a_donation(job):
+        return "none of the donated inputs has the size of a result"
     inside = positions_in(job.program) - set(job.program.outputs) if profile.is_32_bit else set()
     dtypes, ops = (
         {x.dtype for x in variables_in(job.program) if x not in inside},

@@ -104,7 +104,9 @@ def read_job(folder: Path) -> Job:
 
 
 def is_answered(folder: Path) -> bool:
-    return (folder / _FAILED).exists() or any(folder.glob("output*.bin"))
+    """A run that died may have left only some of the results."""
+    wanted = (folder / "outputs.txt").read_bytes().count(b".bin") if (folder / "outputs.txt").exists() else 1
+    return (folder / _FAILED).exists() or len(list(folder.glob("output*.bin"))) >= wanted
 
 
 def read_answer(folder: Path, job: Job) -> list[Array] | BackendError:

@@ -14,7 +14,8 @@ _DONATES, _STAYS = 0.25, 0.3
 def distributed(job: Job, devices: int, rng: np.random.Generator) -> Job:
     d = Draw(rng, job.program.outputs[0].dtype)
     reusable = [x.name for x in job.program.used_inputs if x.type in job.result_types and x.name not in job.constants]
-    donated = frozenset(name for name in reusable if d.flip(0.7)) if d.flip(_DONATES) else frozenset()
+    chance = 0.7 if d.flip(_DONATES) else 0
+    donated = frozenset(name for name in reusable if d.flip(chance))
     sharding = Sharding() if donated and d.flip(_STAYS) else _sharding(job, _mesh(devices, d), d)
     return dataclasses.replace(job, sharding=sharding, donated=donated)
 

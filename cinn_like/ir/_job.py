@@ -19,6 +19,8 @@ class Module:
     sources: Mapping[str, str]
     #: Its ops that have no result, such as a call that prints. The program lacks them.
     side_effects: tuple[str, ...] = ()
+    #: The layouts and kinds of memory that its arguments ask for, other than the default ones.
+    special_arguments: tuple[str, ...] = ()
     devices: int = 1
     #: Whether the module claims that a value is the same on several devices, and its ops do not show that.
     has_unchecked_replicas: bool = False

@@ -1,6 +1,6 @@
 """How a job's tensors are split over a mesh of devices. The reference ignores all of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -64,7 +64,7 @@ def checked_sharding(program: Program, mesh: Any, shardings: Any) -> Sharding:
 
 def _checked_partition(x: Variable, given: Any, mesh: Mapping[str, int]) -> Partition:
     where = f"shardings: the partition of {x}"
-    require(isinstance(given, Iterable) and not isinstance(given, str | Mapping), f"{where} must be a tuple")
+    require(isinstance(given, Iterable) and not isinstance(given, str | Mapping | Set), f"{where} must be a tuple")
     entries = [
         () if entry is None else tuple(entry) if isinstance(entry, tuple | list) else (entry,) for entry in given
     ]

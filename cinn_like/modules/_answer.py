@@ -33,6 +33,8 @@ def answered(job: Job, platform: str, whole: Result, survey: Survey | None) -> R
         lines.insert(0, _sharpness([whole]))
         if any(node.op == "rng_bit_generator" for node in nodes_in(job.program)):
             lines.append("The bits of rng_bit_generator are the backend's choice, and were at most tested as a sample.")
+    elif whole.too_wide and job.module is not None and job.module.has_unchecked_replicas:
+        lines.append("A `shard_map` claims that a result is the same on several devices, and it may not be.")
     elif whole.too_wide:
         lines.append(
             "At this precision, rounding errors build up too far for the whole program to be judged."

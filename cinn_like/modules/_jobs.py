@@ -17,9 +17,6 @@ from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
 MAX_ELEMENTS = 2**24
 
-#: Each device rounds its partial sum. The bound for a sum in float32 allows for only so many such roundings.
-_FEW_DEVICES = 8
-
 _READING_SECONDS = 300
 
 _OTHER_ARGUMENTS = (
@@ -52,11 +49,13 @@ def job_of_module(
     assert job.module is not None
     if platform is None and job.module.side_effects:
         raise Unsupported(f"the reference lacks {', '.join(job.module.side_effects)}")
+    if platform is None and job.module.special_arguments:
+        raise Unsupported(f"no argument can be passed with {', '.join(job.module.special_arguments)}")
     parameters = job.program.inputs[: len(job.parameters)]
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
-    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises and job.module.devices <= _FEW_DEVICES
+    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
     return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums)
 
 

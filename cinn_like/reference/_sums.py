@@ -26,14 +26,14 @@ def summed(
     count: Any,
     steps: Sequence[Step],
     widened: bool = True,
-    rounds_parts: bool = False,
+    parts: int = 1,
 ) -> Bounded:
     """A result each element of which is a sum of at most `count` terms, in any order.
 
     A term is the product of one element of each operand. `add_up` computes the result from one array an
     operand, in the dtype that it is given: a sum along axes, a matrix product, a convolution, a scatter.
     `steps` has an entry for each axis that the sum runs along. Unless `widened`, 16-bit floats may be added up as such.
-    With `rounds_parts`, a widened sum may still round each term, and a few partial sums, to 16 bits.
+    With several `parts`, a widened sum may still round each term to 16 bits, and add up so many partial sums as such.
     """
     if operands[0].is_complex:
         return _of_complex(functools.partial(summed, add_up, count=count, steps=steps), *operands)
@@ -48,7 +48,7 @@ def summed(
     sizes = [np.where(mask, abs(x.wide), 0) for x, mask in zip(operands, finite, strict=True)]
     total_size = np.asarray(add_up(*sizes))
     wide_info = finfo(accumulator(dtype) if widened else dtype)
-    parts_info = finfo(dtype) if rounds_parts else wide_info
+    parts_info = finfo(dtype) if parts > 1 else wide_info
     left_out = _reached(add_up, [x.poison for x in operands]) | (total_size > float(parts_info.max))
     norm = np.sqrt(add_up(*(s * s for s in sizes)))
     one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > _FEW_TERMS else 0
@@ -57,7 +57,7 @@ def summed(
     slack += float(finfo(dtype).eps) / 2 * abs(value)
     if parts_info.nmant < wide_info.nmant:
         underflows = np.where(total_size > 0, count * float(parts_info.smallest_subnormal) / 2, 0)
-        slack += float(parts_info.eps) * np.minimum(3 * norm + partial_size, total_size) + underflows
+        slack += (parts + 2) / 4 * float(parts_info.eps) * np.minimum(3 * norm + partial_size, total_size) + underflows
 
     if all(is_whole(x) for x in operands):
         slack = np.where(total_size < 2.0 ** (parts_info.nmant + 1), 0, slack)

@@ -36,9 +36,9 @@ def _as_multiplied(ctx: Context, x: Bounded, precision: str) -> Bounded:
     return loosened(convert(x, ctx.out.dtype), operand_error(x.dtype, precision, ctx.platform))
 
 
-def _accumulation(ctx: Context) -> dict[str, bool]:
+def _accumulation(ctx: Context) -> dict[str, Any]:
     """On a GPU, XLA multiplies in 16 bits in a small product, and cuBLASLt may split a long sum into 16-bit parts."""
-    return dict(widened=ctx.wide_sums, rounds_parts=ctx.platform in GPUS or accuracy.get().splits_sums)
+    return dict(widened=ctx.wide_sums, parts=max(accuracy.get().devices, 2 if ctx.platform in GPUS else 1))
 
 
 @reference("dot_general", context=True)

@@ -21,6 +21,8 @@ _DTYPES = {dtype.name: dtype for dtype in FLOATS + COMPLEX}
 _OFF = (Symptom.IMPRECISE, Symptom.WRONG_VALUES)
 #: A failure with one of these may go away, or change to another, once there is a budget.
 NUMERIC = (*_OFF, Symptom.FLUSHED_TO_ZERO)
+#: A budget admits these too, for a result next to the largest float or to 0.
+_AT_THE_LIMITS = (Symptom.SPURIOUS_INFINITY, Symptom.LOST_INFINITY, Symptom.FLUSHED_TO_ZERO)
 
 
 def draft_budgets(records: Iterable[Record]) -> list[Budget]:
@@ -76,7 +78,7 @@ def may_be_within(record: Record, budgets: Sequence[Budget]) -> bool:
     """Whether the budgets may change the outcome, which a report does not hold enough to tell."""
     symptoms = {failure.symptom for failure in record.failures}
     if any(each.op in record.ops for each in budgets):
-        return not symptoms.isdisjoint(NUMERIC)
+        return not symptoms.isdisjoint({*NUMERIC, *_AT_THE_LIMITS})
     # The budget of a function also holds inside ops such as `softmax`.
     return bool(budgets) and Symptom.IMPRECISE in symptoms
 

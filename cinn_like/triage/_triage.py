@@ -47,6 +47,8 @@ def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Fi
         if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
             return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
         note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
+        if job.module is not None and "sdy.manual_computation" in job.module.text:
+            note += " That graph has no `shard_map` and no collective."
         return triage.new(job, result, False, lambda: [note]), None
 
 

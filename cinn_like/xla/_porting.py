@@ -15,6 +15,8 @@ _EXPAND_CHLO = "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo
 
 def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModule:
     """Uses `module` up. The text has no locations, and each function's signature is on one line."""
+    if any(op.operation.name == "sdy.mesh" for op in module.body.operations):
+        raise Unsupported("a backend's class takes no shardings, even over one device")
     if expand_chlo:
         _apply(_EXPAND_CHLO, module, "StableHLO cannot expand its CHLO")
     if version is not None:

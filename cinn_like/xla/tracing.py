@@ -19,20 +19,37 @@ def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tup
         return fn(*jax.tree.unflatten(tree, [traced.get(i, leaf) for i, leaf in enumerate(leaves)]))
 
     traced = jax.jit(main, keep_unused=True).trace(*arrays.values())
-    if isinstance(fn, jax.stages.Wrapped) and (donated := _donated_by_the_callee(traced)):
-        traced = jax.jit(main, keep_unused=True, donate_argnums=donated).trace(*arrays.values())
+    if options := _options_of_the_callee(traced):
+        traced = jax.jit(main, keep_unused=True, **options).trace(*arrays.values())
     lowered = traced.lower(lowering_platforms=(platform,))
     # JAX may pass the large arrays that `fn` closes over as leading parameters, and has no public way to get them.
     closed_over = lowered._lowering.const_args
     return lowered.as_text(debug_info=True), list(map(_as_passed, [*closed_over, *arrays.values()]))
 
 
-def _donated_by_the_callee(traced: jax.stages.Traced) -> list[int]:
-    """A jitted function donates nothing when another calls it, so the caller must do that in its place."""
+def _options_of_the_callee(traced: jax.stages.Traced) -> dict[str, Any]:
+    """A jitted function that another calls donates nothing, and its shardings are mere constraints.
+
+    So the caller takes them over.
+    """
     jaxpr = traced.jaxpr.jaxpr
-    pairs = (zip(call.invars, call.params.get("donated_invars", ()), strict=False) for call in jaxpr.eqns)
-    donated = [x for each in pairs for x, is_donated in each if is_donated]
-    return [position for position, x in enumerate(jaxpr.invars) if any(x is other for other in donated)]
+
+    def found(variables: Sequence[Any], side: str, param: str) -> list[Any]:
+        pairs = (zip(getattr(call, side), call.params.get(param, ()), strict=False) for call in jaxpr.eqns)
+        by_variable = {id(x): value for each in pairs for x, value in each}
+        return [by_variable.get(id(x)) for x in variables]
+
+    def shardings(variables: Sequence[Any], side: str, param: str) -> list[Any]:
+        return [x if isinstance(x, jax.sharding.NamedSharding) else None for x in found(variables, side, param)]
+
+    options: dict[str, Any] = {}
+    if any(donated := found(jaxpr.invars, "invars", "donated_invars")):
+        options["donate_argnums"] = np.flatnonzero(donated).tolist()
+    if len(jaxpr.eqns) == 1 and any(ins := shardings(jaxpr.invars, "invars", "in_shardings")):
+        options["in_shardings"] = tuple(ins)
+    if len(jaxpr.eqns) == 1 and any(outs := shardings(jaxpr.outvars, "outvars", "out_shardings")):
+        options["out_shardings"] = jax.tree.unflatten(jax.tree.structure(traced.out_info), outs)
+    return options
 
 
 def _as_passed(leaf: Any) -> Array:

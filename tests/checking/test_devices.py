@@ -8,7 +8,7 @@ import pytest
 from jax.sharding import PartitionSpec
 
 import cinn_like as cl
-from cinn_like.backends import Backend, Reading
+from cinn_like.backends import Backend, Reading, devices
 from cinn_like.backends.devices import _damage, _replicas, _shards
 from cinn_like.checking import expectation_of, judge
 from cinn_like.checking._buffers import compared_buffers
@@ -89,6 +89,7 @@ def test_inputs_intermediates_and_outputs_are_split_as_asked(chain, worker):
         (dict(shardings=dict(x=("a",))), "need a mesh"),
         (dict(mesh=SQUARE, shardings=dict(y=())), "no variable 'y'"),
         (dict(mesh=SQUARE, shardings=dict(x="a")), "must be a tuple"),
+        (dict(mesh=SQUARE, shardings=dict(x={"a", "b"})), "must be a tuple"),
         (dict(mesh=SQUARE, shardings=dict(x=("c",))), "'c', which is no axis"),
         (dict(mesh=SQUARE, shardings=dict(x=("a", "a"))), "'a' twice"),
         (dict(mesh=SQUARE, shardings=dict(x=(None, None, "a"))), "has 3 entries"),
@@ -106,8 +107,9 @@ def test_what_cannot_be_tested_is_unsupported(chain, program_of):
     assert (too_many.verdict, too_many.message) == ("unsupported", "it needs 1000 devices, and the backend has 256")
     assert cl.check(chain[0], backend="interpreter", mesh=dict(a=2)).verdict == "unsupported"
     assert cl.check(chain[0], backend="interpreter", donated=["x"]).verdict == "unsupported"
-    unusable = cl.check(program_of(lambda b, x: b.reduce_sum(x), x=X), backend="cpu", donated=["x"])
-    assert unusable.verdict == "unsupported" and "can reuse none" in unusable.message
+    unusable = cl.check(program_of(lambda b, x: b.reduce_sum(x), x=X), backend="cpu", mesh=SQUARE, donated=["x"])
+    assert unusable.verdict == "unsupported" and "the size of a result" in unusable.message
+    assert cl.check(chain[0], backend="interpreter", mesh=dict(a=1), shardings=dict(x=("a",))).verdict == "unsupported"
 
 
 @pytest.mark.parametrize(("factor", "symptom"), [("2.0", "wrong-values"), ("1.0000001", "replicas-differ")])
@@ -140,6 +142,14 @@ def test_results_must_not_share_memory():
 
     assert _damage({}, {"result 0": held(), "result 1": held()}) is None
     assert _damage({}, dict.fromkeys(["result 0", "result 1"], held())) == "result 1 shares its memory with result 0"
+
+
+def test_the_backend_can_really_reuse_a_donated_buffer(monkeypatch):
+    pointers, [device] = [], jax.devices("cpu")[:1]
+    monkeypatch.setattr(devices, "_bundled", lambda xs: pointers.append(xs[0].unsafe_buffer_pointer()) or xs[0])
+    monkeypatch.setattr(devices, "_damage", lambda _, results: results["result 0"][0][0].unsafe_buffer_pointer())
+    executable = device.client.compile_and_load(TAKES_BOTH, [device], devices.compile_options(TAKES_BOTH, [device], {}))
+    assert devices.run_on_devices(executable, [X, X], [X.shape], [0])[1] == pointers[0]
 
 
 def test_shards_follow_the_order_of_the_devices_and_may_be_uneven():

@@ -65,6 +65,7 @@ FUNCTIONS = dict(
     uneven_trips=on_each_device(uneven_trips, check_vma=False),
     by_branch=on_each_device(by_branch, check_vma=False),
     nested=nested,
+    complex_sum=on_each_device(lambda x: lax.psum(x * (1 + 2j), "data")),
     gradient=jax.grad(lambda x: on_each_device(lambda y: lax.psum(jnp.sin(y), "model"), out=("data",))(x).sum()),
 )
 
@@ -95,7 +96,26 @@ def test_a_jitted_function_keeps_its_donations_and_shardings():
     job = read(module_of(step, [0.1, X, X], "cpu")[0])
     assert (job.donated_positions, job.module.devices) == ([1], 4)
     assert job.sharding.mesh == {"data": 2, "model": 2} and job.sharding.text_of("arg0") == "{data,-}"
+    assert "sdy.sharding" in job.module.text.partition("@main")[2].partition("->")[0]
+    assert read(module_of(functools.partial(step, 0.1), [X, X], "cpu")[0]).donated_positions == [1]
     assert cl.check_jax(step, 0.1, X, X, backend="cpu").verdict == "pass"
+
+
+def test_each_of_eight_devices_may_round_its_part_of_a_sum():
+    row = NamedSharding(AbstractMesh((8,), ("all",), (AxisType.Auto,)), P(None, "all"))
+    x = abs(np.random.default_rng(0).normal(size=(256, 8))).astype("float16")
+    assert cl.check_jax(lambda x: lax.with_sharding_constraint(x, row) @ x.T, x, backend="cpu").verdict == "pass"
+
+
+def test_a_collective_over_one_device_changes_nothing():
+    assert cl.check_jax(jax.pmap(lambda x: lax.psum(x, "i"), "i"), X[:1], backend="cpu").verdict == "pass"
+
+
+@pytest.mark.parametrize("note", ['mhlo.layout_mode = "{0,1}"', 'mhlo.memory_kind = "pinned_host"'])
+def test_an_argument_that_cannot_be_passed_as_it_asks_is_unsupported(note):
+    text = f"func.func @main(%x: tensor<8x8xf32> {{{note}}}) -> tensor<8x8xf32> {{ return %x : tensor<8x8xf32> }}"
+    result = cl.check_module(text, [X], backend="cpu")
+    assert result.verdict == "unsupported" and note in result.message
 
 
 def test_an_exported_program_is_read_too():
@@ -110,5 +130,5 @@ def test_a_fault_of_the_partitioner_is_cut_down_with_its_sharding():
     result = cl.check_jax(row_maxima, np.where(np.eye(8), np.nan, X).astype("float32"), backend="cpu")
     if result.verdict == "pass":
         pytest.skip("this XLA keeps a NaN in a split maximum")
-    assert [node.op for node in result.shrunk.nodes] == ["reduce"]
+    assert [node.op for node in result.shrunk.nodes] == ["reduce_max"]
     assert "mesh model=2" in result.message and "DEVICES = 2" in result.script

@@ -3,9 +3,12 @@
 import functools
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from cinn_like.ir import Variable, require
+from cinn_like.ir.dtypes import is_complex
 from ._call import Call
-from ._shardings import groups_of
+from ._shardings import devices_of, groups_of
 from ._values import MlirOp
 
 #: A function takes what each device of one group holds, and gives what each of them gets.
@@ -22,7 +25,7 @@ def _reduced(call: Call, held: Sequence[Variable]) -> Variable:
     if body.nodes[0].op != "add":
         return functools.reduce(getattr(b, body.nodes[0].op), held)
     stacked = b.concat([b.reshape(x, (1, *x.shape)) for x in held], 0)
-    return b.reduce([stacked], [0], body, [0])[0]
+    return b.reduce_sum(stacked, [0]) if is_complex(stacked.dtype) else b.reduce([stacked], [0], body, [0])[0]
 
 
 def _parts(call: Call, x: Variable, axis: int, count: int) -> list[Variable]:
@@ -46,6 +49,13 @@ _IN_GROUPS: dict[str, _InGroup] = {
 }
 
 COLLECTIVES = frozenset({*_IN_GROUPS, "stablehlo.collective_permute"})
+
+
+def stays_on_each_device(module: MlirOp, op: MlirOp) -> bool:
+    if op.name in _IN_GROUPS:
+        return all(len(group) == 1 for group in groups_of(module, op.attributes["replica_groups"]))
+    pairs = np.array(op.attributes["source_target_pairs"])
+    return len(pairs) == devices_of(module) and bool((pairs[:, 0] == pairs[:, 1]).all())
 
 
 def exchanged(module: MlirOp, call: Call, held: Sequence[Variable]) -> list[Variable]:

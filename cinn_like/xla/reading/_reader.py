@@ -15,13 +15,13 @@ from cinn_like.ir import Error, Job, Module, Sharding, Variable, require
 from cinn_like.ir.stablehlo import DONORS
 from .._errors import Unsupported
 from ._call import READINGS, Call
-from ._collectives import COLLECTIVES
+from ._collectives import COLLECTIVES, stays_on_each_device
 from ._importing import imported
 from ._manual import DEVICE_NUMBER, MANUAL, ManualReader
 from ._parsing import parsed
 from ._scope import Computed, Constant, Scope, Value
 from ._shardings import devices_of, mesh_of, partition_of
-from ._values import MlirOp, MlirValue, returns_tuple, source_of, type_of
+from ._values import MlirOp, MlirValue, ops_in, returns_tuple, source_of, type_of
 
 #: Counted with every call inlined, so a small module can exceed it.
 MOST_OPS = 200_000
@@ -33,6 +33,8 @@ _ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
 _RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
 #: Those that the reader follows itself, and not by `READINGS`.
 _STRUCTURAL = frozenset({*_INLINED, _ELEMENT, _DONE, MANUAL, DEVICE_NUMBER, *COLLECTIVES})
+
+_WITHOUT_EFFECT = (*_RETURNS, MANUAL, "sdy.sharding_group")
 
 _Known = ChainMap[MlirValue, Value]
 
@@ -49,10 +51,18 @@ def read(source: str | bytes) -> Job:
             source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
         )
         names = _result_names(main, len(results))
-        notes = zip(scope.parameters, _notes(main, "arg_attrs", len(scope.parameters)), strict=True)
-        donated = frozenset(x.name for x, note in notes if any(donor in note for donor in DONORS))
-    side_effects = tuple(sorted(reader.side_effects))
-    facts = Module(str(text), names, reader.sources, side_effects, reader.devices, reader.manual.has_unchecked_replicas)
+        notes = dict(zip(scope.parameters, _notes(main, "arg_attrs", len(scope.parameters)), strict=True))
+        donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
+        special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
+    facts = Module(
+        str(text),
+        names,
+        reader.sources,
+        tuple(sorted(reader.side_effects)),
+        special,
+        reader.devices,
+        reader.manual.has_unchecked_replicas,
+    )
     job = Job(program, scope.constants, frozenset(scope.constants), module=facts)
     return dataclasses.replace(job, sharding=reader.sharding.within(program), donated=donated)
 
@@ -69,6 +79,11 @@ def read_optimized(hlo: Any) -> Job:
 def _notes(main: MlirOp, name: str, count: int) -> list[Any]:
     """The attributes of each argument, or of each result."""
     return list(main.attributes[name]) if name in main.attributes else [{}] * count
+
+
+def _special_in(note: Any) -> list[str]:
+    usual = {"mhlo.layout_mode": "default", "mhlo.memory_kind": "device"}
+    return [f"{name} = {note[name]}" for name, value in usual.items() if name in note and note[name].value != value]
 
 
 def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
@@ -188,12 +203,15 @@ class Reader:
         if (callee := self.callee_of(op)) is not None:
             return self._inlined(op, callee, scope, values)
         if not len(op.results):
-            self.side_effects.update([_for_users(name)] if name != "sdy.sharding_group" else [])
+            effects = (_name_of(each) for each in ops_in(op) if not len(each.results))
+            self.side_effects.update(_for_users(each) for each in effects if each not in _WITHOUT_EFFECT)
             return []
         if name == MANUAL:
             return list(self.manual.read(op, scope, values))
         if name == DEVICE_NUMBER and (self.device is not None or self.devices == 1):
             return [Constant(np.array(self.device or 0, np.uint32))]
+        if name in COLLECTIVES and stays_on_each_device(self.module, op):  # JAX inlines a map over one device
+            return values
         if name in _STRUCTURAL:
             raise Unsupported(f"{name} outside a shard_map")
         if name in ("sdy.sharding_constraint", "sdy.reshard"):
