@@ -12,6 +12,7 @@ from cinn_like.testing import (
     RANK_8,
     SHAPES,
     SHORT_LENGTHS,
+    SPECIALS,
     SWEEP,
     UNEVEN,
     OpTest,
@@ -23,6 +24,7 @@ from cinn_like.testing import (
     main,
     one_of,
     refusals,
+    repeating,
     sharded,
     sprinkled,
     tensor,
@@ -202,6 +204,8 @@ class TestLayoutSharded(OpTest):
     reshape = sharded(cases(SPLIT_RESHAPES, ops="reshape"))
     transpose = sharded(cases(ops="transpose", x=tensor(4, 5, 6), axis=(2, 0, 1)))
     reverse = sharded(cases(ops="reverse", x=[EVEN, UNEVEN], axis=(1,)))
+    # Some ways of moving shards add them to zeros.
+    specials = sharded(cases(ops="reverse", x=[tensor(2, 16).of(SPECIALS), tensor(3).of(repeating(-0.0))], axis=(0,)))
     concat = sharded(cases(ops="concat", xs=[(EVEN, EVEN), (tensor(5), tensor(1), tensor(3))], axis=0))
     split = sharded(cases(ops="split", x=tensor(10), num_or_sections=(3, 1, 6), axis=0))
 

@@ -114,9 +114,12 @@ def writes(make):
     return dynamic_starts(make, "update", tensor)
 
 
-SPLIT_CUTS = [picking(tensor(size), cut) for size in (8, 11) for cut in (CUTS[1], CUTS[2], CUTS[4], CUTS[7])]
+SPLIT_CUTS = [picking(tensor(size), cut) for size in (4, 8, 11) for cut in (CUTS[1], CUTS[2], CUTS[4], CUTS[7])]
 SPLIT_CUTS += [picking(UNEVEN, slice(1, 5), slice(0, 6, 2))]
-SPLIT_PADS = [dict(low=(1,), high=(2,)), dict(low=(-3,), high=(6,)), dict(low=(2,), high=(-1,), interior=(2,))]
+SPLIT_PADS = [
+    dict(low=(low,), high=(high,), interior=(interior,))
+    for low, high, interior in [(1, 2, 0), (-1, 6, 0), (5, -2, 0), (0, 2, 1), (2, -1, 2), (-1, 1, 1)]
+]
 
 #: Starts inside, and clamped at each end.
 AROUND = [at(0, 3), at(0, 9), baked_at(7, -2)]
@@ -394,7 +397,7 @@ class TestSlicingGrad(OpTest):
 class TestSlicingSharded(OpTest):
     slices = sharded(cases(SPLIT_CUTS, ops="slice"))
     assign = sharded(cases([replacing(tensor(11), CUTS[2]), replacing(EVEN, CUTS[0], CUTS[4])], ops="slice_assign"))
-    pad = sharded(cases(SPLIT_PADS, ops="pad", x=[tensor(8), tensor(7)], value=9))
+    pad = sharded(cases(SPLIT_PADS, ops="pad", x=[tensor(8), tensor(7), tensor(2)], value=9))
     read = sharded(cases(ops="dynamic_slice", x=EVEN, starts=AROUND, sizes=[(4, 1), (2, 5)]))
     write = sharded(cases(ops="dynamic_update_slice", x=EVEN, update=[tensor(4, 1), tensor(2, 5)], starts=AROUND))
     uneven = sharded(cases(ops="dynamic_update_slice", x=tensor(7), update=tensor(3), starts=[at(3), baked_at(6)]))
