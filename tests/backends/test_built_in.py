@@ -33,7 +33,8 @@ def test_the_module_of_each_fault_shows_it(name, fault):
         pytest.skip("it depends on more than the module, or this newer version has fixed it")
     assert result.verdict in fault.verdicts, result.message
     assert fault.limits.message is None or fault.limits.message.search(result.message)
-    assert judged("cpu", fault.reproducer)[1].verdict == "pass"
+    others = (other for other in ("cpu", "interpreter") if other != name)  # XLA shares one of the faults
+    assert any(judged(other, fault.reproducer)[1].verdict == "pass" for other in others)
 
 
 @needs_iree
