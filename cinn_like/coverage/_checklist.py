@@ -172,7 +172,8 @@ def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
 def _refusal_boxes(op: Op, cases: Iterable[Case]) -> Iterator[Box]:
     refusals = [(case, refusal) for case in cases if "dtype must be one of" in (refusal := _refusal_of(case))]
     tried = {case.dtype for case, _ in refusals}
-    yield from (Box(Topic.REFUSED, dtype.name, dtype in tried) for dtype in ALL if dtype not in op.dtypes)
+    if op.data_operands or "dtype" in op.kinds:  # or no call can ask for another
+        yield from (Box(Topic.REFUSED, dtype.name, dtype in tried) for dtype in ALL if dtype not in op.dtypes)
     for operand, dtypes in op.own_dtypes.items():
         if complaints := [f"{operand} is {dtype}," for dtype in ALL if dtype not in dtypes]:
             is_tried = any(complaint in refusal for complaint in complaints for _, refusal in refusals)

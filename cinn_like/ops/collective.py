@@ -12,6 +12,7 @@ from typing import Literal
 
 from cinn_like.ir import FusionClass, Job, Node, Shape, TensorType, Variable, nodes_in, require
 from cinn_like.ir.dtypes import ALL, COMPLEX, INT32, NUMBERS, is_complex
+from ._arguments import Axis
 from ._axes import checked_axes, checked_axis
 from ._builder import Builder, op
 from ._definition import OPS, Arguments
@@ -81,7 +82,8 @@ def _draw_permute(d: Draw) -> Arguments:
 
 def _draw_axis_index(d: Draw) -> Arguments:
     shape = d.offered_or(d.choice(((2,), (4,), (2, 2))))
-    return dict(shape=shape, over=d.axes(len(shape), at_least=1), mesh_rank=len(shape))
+    mesh_rank = 2 if shape == (2, 2) else 1
+    return dict(shape=shape, over=d.axes(mesh_rank, at_least=1), mesh_rank=mesh_rank)
 
 
 class CollectiveOps(Builder):
@@ -95,14 +97,14 @@ class CollectiveOps(Builder):
         return x.type
 
     @_collective(draw=_draw_with_axes("axis"))
-    def all_gather(self, x: Variable, axis: int, over: Sequence[int] = (0,), mesh_rank: int = 1) -> TensorType:
+    def all_gather(self, x: Variable, axis: Axis, over: Sequence[int] = (0,), mesh_rank: int = 1) -> TensorType:
         """Each device gets all that its group holds, joined along `axis`."""
         return _not_empty(
             _scaled(x.type, mesh_rank, axis, times=_group_size(x.shape, over, mesh_rank)), mesh_rank, axis
         )
 
     @_collective(dtypes=NUMBERS + COMPLEX, draw=_draw_with_axes("axis"), domains={"x": terms}, regroups=True)
-    def reduce_scatter(self, x: Variable, axis: int, over: Sequence[int] = (0,), mesh_rank: int = 1) -> TensorType:
+    def reduce_scatter(self, x: Variable, axis: Axis, over: Sequence[int] = (0,), mesh_rank: int = 1) -> TensorType:
         """The sum over a group is split along `axis`, and its k-th device gets the k-th part."""
         return _not_empty(
             _scaled(x.type, mesh_rank, axis, parts=_group_size(x.shape, over, mesh_rank)), mesh_rank, axis
@@ -110,7 +112,7 @@ class CollectiveOps(Builder):
 
     @_collective(draw=_draw_with_axes("split_axis", "concat_axis"))
     def all_to_all(
-        self, x: Variable, split_axis: int, concat_axis: int, over: Sequence[int] = (0,), mesh_rank: int = 1
+        self, x: Variable, split_axis: Axis, concat_axis: Axis, over: Sequence[int] = (0,), mesh_rank: int = 1
     ) -> TensorType:
         """Each device splits its data along `split_axis`. The k-th joins all k-th parts along `concat_axis`."""
         size = _group_size(x.shape, over, mesh_rank)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import cinn_like as cl
+from cinn_like.backends import Reading
 from cinn_like.backends._backend import Environment
 from cinn_like.checking import judge, plan_reseeding
 from cinn_like.checking._checker import seeding_complaint
@@ -58,9 +59,10 @@ def test_other_outputs_cost_no_further_run():
 def test_a_complaint_makes_the_verdict_wrong():
     b = cl.NetBuilder("seeded")
     program = b.build(b.gaussian_random([64]))
-    execution = Execution(cl.evaluate(program), xla_seconds=0)
+    execution = Execution(Reading(cl.evaluate(program)), xla_seconds=0)
     deaf_worker = SimpleNamespace(
         ready=lambda: Environment("cpu", "", {}),
+        provide=lambda _: None,
         calling=lambda *_, **__: contextlib.nullcontext(lambda: execution),
         call=lambda *_, **__: execution,
     )

@@ -31,7 +31,7 @@ def test_what_the_whole_suite_lacks_for_no_reason_is_a_gap(small_suite, capsys):
     assert (
         "\n      f32\nabs    x\nfloor  x\n\n2 of the specification's 108 ops, 1 of its 30 element types.\n" in printed
     )
-    assert "\n  GAP, for no known reason: add, and, " in printed
+    assert "\n  GAP, for no known reason: add, all_gather, " in printed
     assert "\n  programs have no tuples: get_tuple_element, tuple\n" in printed
 
 

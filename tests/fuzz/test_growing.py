@@ -80,7 +80,7 @@ def test_a_plan_whose_dtypes_few_shapes_allow_still_gives_a_program(number):
 
 @pytest.mark.parametrize("op", OPS)
 def test_each_op_alone_gives_programs_that_the_reference_gets_through(op):
-    for job in grown(0, 12, Vocabulary((op,))):
+    for job in grown(0, 12, Vocabulary((op,), devices=4 if OPS[op].is_collective else 1)):
         verify(job.program)
         assert {node.op for node in job.program.nodes} == {op}
         assert len(sharpness(job.program, job.feeds, expect(job.program, job.feeds))) == len(job.program.outputs)

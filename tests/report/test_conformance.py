@@ -29,7 +29,7 @@ def test_a_cell_has_the_mark_of_its_worst_case(cinn_like, record, report_of):
         ["reduce", "F", "F"],
     ]
     assert conclusion.startswith("4 of the specification's 108 ops, 2 of its 30 element types; also fma, which")
-    assert "no tuples: get_tuple_element\n" in conclusion and "in this run: abs, and," in conclusion
+    assert "no tuples: get_tuple_element\n" in conclusion and "in this run: abs, all_gather," in conclusion
     assert "\nadd    x\nfma    x\n\n" in cinn_like("coverage", f"--stablehlo={folder}", "--op=add")[1]
 
 

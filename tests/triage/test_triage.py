@@ -73,7 +73,7 @@ def trials(monkeypatch):
         is_cured = controls and controls.options.get("xla_disable_hlo_passes") == "algsimp"
         return WRONG if "exp" in str(job.program) and not is_cured else Result(Verdict.PASS)
 
-    monkeypatch.setattr(_triage, "judge", judge)
+    monkeypatch.setattr(_triage, "trial", judge)
     monkeypatch.setattr(_triage, "run_script", lambda *_: (ScriptOutcome.FAILS, ""))
     return tried
 

@@ -35,7 +35,7 @@ def groups_of(module: MlirOp, replica_groups: Any) -> list[list[int]]:
     """A collective lists its groups of devices, or names the axes of a mesh along which they lie."""
     if isinstance(replica_groups, ir.DenseElementsAttr):
         return list(np.array(replica_groups).tolist())
-    named = stablehlo.ReplicaGroupMeshAxesAttr(replica_groups)
+    named: Any = stablehlo.ReplicaGroupMeshAxesAttr(replica_groups)
     axes = list(map(stablehlo.AxisRefAttr, named.axes))
     require(isinstance(named.mesh, ir.FlatSymbolRefAttr), "its mesh has no name")
     require(all(axis.sub_axis_info is None for axis in axes), "its groups lie along a part of an axis")
