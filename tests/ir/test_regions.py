@@ -50,6 +50,8 @@ def test_the_version_2_samples_open():
     assert cl.evaluate(cl.Program.from_json((DATA / "program_v2.json").read_bytes()), {"x": np.int32(3)}) == [192]
     job = job_from_json((DATA / "saved_program_v2.json").read_bytes())
     assert [x.tolist() for x in cl.evaluate(job.program, job.feeds)] == [[2 + 4j, -6j], [7, -8, 1]]
+    sharded = job_from_json((DATA / "sharded_saved_program_v2.json").read_bytes())
+    assert sharded.remarks == ["%x0 is donated", "%x0 is split as {a}", "mesh a=4"]
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128", "float8_e4m3fnuz", "float4_e2m1fn", "int4"])
