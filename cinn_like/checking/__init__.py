@@ -10,5 +10,5 @@ from ._failure import Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
 from ._judge import DEFAULT_TIMEOUT, judge, judge_outputs, own_fault, result_of_error, trial
 from ._reseeding import plan_reseeding
-from ._support import lack_for
+from ._support import lack_for, largest_size
 from ._verdict import FAILING, Result, Verdict

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from cinn_like.checking import Result, Symptom, kind_of
-from cinn_like.ir import FatalError, Job, Node, Variable, nodes_in, regions_of, variables_in, variables_of
+from cinn_like.checking import Result, Symptom, kind_of, largest_size
+from cinn_like.ir import FatalError, Job, Node, Variable, nodes_in, regions_of, variables_of
 from cinn_like.ops import OPS, Role
 from cinn_like.reference import expect
 from ._locating import alone, intermediates
@@ -25,7 +25,7 @@ class Shrinker:
     def __init__(self, job: Job, result: Result, examine: Callable[[Job], Result], deadline: float) -> None:
         self.job, self.result = rebuilt(job) or job, result
         self._examine, self._deadline = examine, deadline
-        self._largest = max(_MOST_GROWTH * _largest_tensor(job), _SMALL)
+        self._largest = max(_MOST_GROWTH * largest_size(job), _SMALL)
         self._tried: dict[bytes, Result | None] = {_fingerprint(self.job): result}
         self.trials = 0
 
@@ -59,7 +59,7 @@ class Shrinker:
 
     def _trial(self, candidate: Job) -> Result | None:
         try:
-            if _largest_tensor(candidate) > self._largest or _indexes_out_of_range(candidate):
+            if largest_size(candidate) > self._largest or _indexes_out_of_range(candidate):
                 return None
             if any(map(regions_of, candidate.program.nodes)):
                 expect(candidate.program, candidate.feeds)  # raises for an endless loop, which would cost the worker
@@ -97,10 +97,6 @@ def _indexes_out_of_range(job: Job) -> bool:
         ):
             return True
     return False
-
-
-def _largest_tensor(job: Job) -> int:
-    return max((x.size for x in variables_in(job.program)), default=0)
 
 
 def _fingerprint(job: Job) -> bytes:
