@@ -21,8 +21,8 @@ _DTYPES = {dtype.name: dtype for dtype in FLOATS + COMPLEX}
 _OFF = (Symptom.IMPRECISE, Symptom.WRONG_VALUES)
 #: A failure with one of these may go away, or change to another, once there is a budget.
 NUMERIC = (*_OFF, Symptom.FLUSHED_TO_ZERO)
-#: A budget admits these too, for a result next to the largest float or to 0.
-_AT_THE_LIMITS = (Symptom.SPURIOUS_INFINITY, Symptom.LOST_INFINITY, Symptom.FLUSHED_TO_ZERO)
+#: A budget admits these too, for a result next to the largest float.
+_AT_THE_LIMITS = (Symptom.SPURIOUS_INFINITY, Symptom.LOST_INFINITY)
 
 
 def draft_budgets(records: Iterable[Record]) -> list[Budget]:

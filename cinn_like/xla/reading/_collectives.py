@@ -10,6 +10,7 @@ from cinn_like.ir.dtypes import is_complex
 from ._call import Call
 from ._shardings import devices_of, groups_of
 from ._values import MlirOp
+from .fold import only_op
 
 #: A function takes what each device of one group holds, and gives what each of them gets.
 _InGroup = Callable[[Call, Sequence[Variable]], Sequence[Variable]]
@@ -19,8 +20,7 @@ _NUMBERED_BY_DEVICE = ("stablehlo.all_to_all", "stablehlo.collective_permute", "
 
 def _reduced(call: Call, held: Sequence[Variable]) -> Variable:
     b, (body,) = call.b, call.scalar_regions()
-    is_plain = len(body.nodes) == 1 and set(body.nodes[0].inputs) == set(body.inputs)
-    require(is_plain, "its region is not one op")
+    require(only_op(body), "its region is not one op")
     held = [call.converted(x, body.outputs[0].dtype) for x in held]
     if body.nodes[0].op != "add":
         return functools.reduce(getattr(b, body.nodes[0].op), held)

@@ -63,7 +63,7 @@ def _reduction(call: Call) -> tuple[list[Variable], list[Any], Region]:
     return _promoted(call, operands, body), [call.init(count + k) for k in range(count)], body
 
 
-def _only_op(body: Region) -> str | None:
+def only_op(body: Region) -> str | None:
     """That of a reducer that applies one op to its pair."""
     is_plain = len(body.nodes) == 1 and set(body.nodes[0].inputs) == set(body.inputs) and len(body.inputs) == 2
     return body.nodes[0].op if is_plain else None
@@ -73,7 +73,7 @@ def _only_op(body: Region) -> str | None:
 @_as_declared
 def _reduce(call: Call) -> list[Variable]:
     (operands, inits, body), axes = _reduction(call), call.array("dimensions")
-    if is_complex(call.out.dtype) and _only_op(body) == "add" and inits == [0]:
+    if is_complex(call.out.dtype) and only_op(body) == "add" and inits == [0]:
         return [call.b.reduce_sum(operands[0], axes)] if axes else operands
     require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a sum")
     return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)
@@ -81,7 +81,7 @@ def _reduce(call: Call) -> list[Variable]:
 
 def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: list[int]) -> list[Variable] | None:
     """A maximum or a minimum, perhaps with its position. The reference of those ops is faster, and judges NaNs."""
-    op = _only_op(body) or jax_arg_reduction(call.op)
+    op = only_op(body) or jax_arg_reduction(call.op)
     if op not in ("max", "min") or not axes or not x.size or x.dtype not in NUMBERS:
         return None
     if inits != [init_number(_RUNNING[op][1], x.dtype), 0][: len(inits)]:
@@ -96,7 +96,7 @@ def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: lis
 @_as_declared
 def _reduce_window(call: Call) -> list[Variable]:
     operands, inits, body = _reduction(call)
-    if total := _running_total(call, operands[0], inits[0], _only_op(body)):
+    if total := _running_total(call, operands[0], inits[0], only_op(body)):
         return [total]
     require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a running sum")
     names = ("window_dimensions", "window_strides", "padding", "base_dilations", "window_dilations")
@@ -123,7 +123,7 @@ def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variab
 def _scan(call: Call) -> list[Variable]:
     """A running total that starts from an init, and then its last value."""
     b, body, axis, reverse = call.b, _reducer(call), call.integer("dimension"), call.flag("is_reverse")
-    op = _only_op(body) if body.outputs == body.outputs[:1] * 2 else None
+    op = only_op(body) if body.outputs == body.outputs[:1] * 2 else None
     if op not in _RUNNING:
         raise Error("it is no running sum, product, maximum or minimum")
     x, init = _promoted(call, call.operands, body)
