@@ -12,8 +12,9 @@ import traceback
 from collections import Counter
 
 from cinn_like.checking import Failure, Result, Symptom, Verdict
-from cinn_like.fuzz._grower import grow
-from cinn_like.fuzz._planner import ProgramPlan, Vocabulary, plans
+from cinn_like.fuzz._planner import ProgramPlan, plans
+from cinn_like.fuzz._programs import grow
+from cinn_like.growing import Vocabulary
 from cinn_like.ir import Job
 from cinn_like.reference import expect, sharpness
 from cinn_like.shrink._shrinker import Shrinker

@@ -57,7 +57,7 @@ class PlantingWorker:
         self._cases = collections.defaultdict(list)
         for group in suite_groups():
             for case in cases_of(group):
-                if case.broken_rule is None:
+                if case.broken_rule is None and not case.is_of_a_pattern:
                     self._cases[case.op].append(case)
 
     def __enter__(self) -> Self:

@@ -7,7 +7,7 @@ from cinn_like.running import declare_jobs
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    FuzzFlags.declare(parser.add_argument, without=("resume",))
+    FuzzFlags.declare(parser.add_argument)
     declare_jobs(parser)
 
 

@@ -92,7 +92,8 @@ _SHAPE_GOALS = [
 def checklists(ops: Iterable[Op], groups: Iterable[type[OpTest]]) -> list[Checklist]:
     cases = defaultdict(list)
     for case in itertools.chain(*map(cases_of, groups)):
-        if not case.count_kernels:  # a chain is about its fusion, and must not hide a gap in an op's own cases
+        # A chain is about its fusion or a rewrite, and must not hide a gap in an op's own cases.
+        if not case.count_kernels and not case.is_of_a_pattern:
             cases[case.op].append(case)
     return [checklist(op, cases[op.name]) for op in ops]
 

@@ -4,90 +4,22 @@ import contextlib
 import dataclasses
 import itertools
 import math
-import shlex
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
-from cinn_like.checking import FAILING, Result, Verdict
-from cinn_like.ir import Error, Job, require
+import numpy as np
+
+from cinn_like.checking import FAILING, Verdict
+from cinn_like.growing import Vocabulary
+from cinn_like.ir import Error, require
 from cinn_like.ops import OPS, find_op
-from cinn_like.report import write_coverage
-from cinn_like.running import (
-    LIST,
-    CaseRunner,
-    Recorder,
-    RunFlags,
-    Task,
-    flag,
-    non_negative,
-    positive,
-    run_tasks,
-    seconds,
-)
-from cinn_like.triage import Finding, Findings, investigate
-from ._coverage import Coverage, Edge, edges_of
-from ._grower import NoProgram, grow
-from ._planner import ProgramPlan, Vocabulary, plans
-
-_DEFAULT_SECONDS = 60
-
-#: How long one failure may be shrunk, and how far that may go past the end of the run.
-_SHRINKING_SECONDS = 60
-_OVERTIME_SECONDS = 20
-
-
-@dataclass(frozen=True)
-class FuzzFlags(RunFlags):
-    seed: int = flag(0, "the same seed gives the same programs", type=int)
-    seconds: float | None = flag(None, f"stop after so long (default: {_DEFAULT_SECONDS})", type=seconds, metavar="N")
-    programs: int | None = flag(
-        None, "stop after so many programs, however long they take", type=non_negative, metavar="N"
-    )
-    first: int = flag(0, "begin with the program of this number", type=non_negative, metavar="N")
-    op: list[str] | None = flag(None, "make programs of these ops alone", metavar="A,B", **LIST)
-    devices: int = flag(1, "shard programs over up to so many devices, and donate inputs", type=positive, metavar="N")
-
-
-@dataclass
-class FuzzTask(Task):
-    plan: ProgramPlan
-    flags: FuzzFlags
-    #: When the run is to end, as a value of `time.monotonic()`.
-    end: float = math.inf
-    #: What the child that ran the task has learnt.
-    edges: set[Edge] = dataclasses.field(default_factory=set)
-    finding: Finding | None = None
-
-    is_random = True
-
-    @property
-    def id(self) -> str:
-        return f"Fuzz.{self.plan.theme.name}_{self.plan.number}"
-
-    def job(self, runner: CaseRunner) -> Job | Result:
-        try:
-            job = grow(self.plan)
-        except NoProgram as reason:
-            return Result(Verdict.SKIPPED, str(reason))
-        self.edges = edges_of(job.program)
-        return job
-
-    def explain(self, job: Job, result: Result, runner: CaseRunner) -> Result:
-        deadline = min(time.monotonic() + _SHRINKING_SECONDS, self.end + _OVERTIME_SECONDS)
-        self.finding = investigate(job, result, runner, deadline)
-        if self.finding.fault is not None:
-            return dataclasses.replace(result, verdict=Verdict.KNOWN, fault=self.finding.fault)
-        return dataclasses.replace(result, message=f"{result.message}\nfinding: {self.finding.cause}")
-
-    def fields(self, job: Job | None) -> dict[str, Any]:
-        alone = dataclasses.replace(self.flags.for_rerun(), seconds=None, first=self.plan.number, programs=1)
-        rerun = shlex.join(["cinn-like", "fuzz", *alone.as_arguments()])
-        if job is None:
-            return dict(op=self.plan.steps[-1].op, dtype=self.plan.dtype.name, rerun=rerun)
-        last = job.program.nodes[-1]
-        return dict(op=last.op, dtype=OPS[last.op].dtype_of(last).name, rerun=rerun)
+from cinn_like.report import Record, read_records, read_run, write_coverage
+from cinn_like.running import CaseRunner, Recorder, run_tasks
+from cinn_like.triage import Findings
+from ._coverage import Coverage
+from ._feedback import Feedback, passes_of
+from ._planner import plans
+from ._task import DEFAULT_SECONDS, FuzzFlags, FuzzTask
 
 
 def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
@@ -103,43 +35,79 @@ def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
         tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.lacking_dtypes),
         flags.devices,
     )
-    planned = plans(flags.seed, vocabulary)
-    print(runner.headline, flush=True)
-    recorder, coverage = Recorder(runner, "fuzz"), Coverage(vocabulary)
-    findings = Findings(recorder.folder)
-    total = None if flags.seconds or flags.shard else flags.programs
-    recorder.plan(total)
-    recorder.show_progress(total)
+    return _Campaign(flags, runner, vocabulary).run(runner.default_jobs if jobs is None else jobs)
 
-    started = time.monotonic()
-    end = started + (flags.seconds or (_DEFAULT_SECONDS if flags.programs is None else math.inf))
-    ran_to_its_end = False
-    try:
-        with contextlib.closing(
-            run_tasks(_due(planned, flags, end), runner, runner.default_jobs if jobs is None else jobs)
-        ) as outcomes:
-            for task, record in outcomes:
-                if record.ops:
-                    coverage.add(record.ops, task.edges, record.judged, record.left_out)
-                if task.finding is not None:
-                    if findings.add(task.finding):
-                        recorder.say(f"{findings.describe(task.finding)}\n  found by: {record.rerun}\n")
-                    record = dataclasses.replace(record, finding=findings.as_dict(task.finding))
-                recorder.keep(record, quietly=record.verdict in FAILING or record.warning)
-        ran_to_its_end = True
-    finally:
-        covered = coverage.describe(time.monotonic() - started)
-        recorder.say(f"{findings.summary()}\n{covered}")
-        recorder.note(coverage=covered)
+
+class _Campaign:
+    def __init__(self, flags: FuzzFlags, runner: CaseRunner, vocabulary: Vocabulary) -> None:
+        self._flags, self._runner = flags, runner
+        self._plans = plans(flags.seed, vocabulary)
+        print(runner.headline, flush=True)
+        self._coverage, self._feedback = Coverage(vocabulary), Feedback(passes_of(runner))
+        self._recorder = recorder = Recorder(runner, "fuzz")
+        self._findings = Findings(recorder.folder)
+        #: What the earlier parts of a resumed run have covered.
+        self._covered = ""
+        if flags.resume and recorder.folder is not None:
+            self._covered = str(read_run(recorder.folder).get("coverage") or "")
+            for record in read_records(recorder.folder):
+                self._findings.add_earlier(record)
+
+    def run(self, jobs: int) -> int:
+        flags, recorder = self._flags, self._recorder
+        is_counted = flags.programs is not None and not flags.seconds and not flags.shard
+        left = (flags.programs or 0) - sum(id.count(".") == 1 for id in recorder.done) if is_counted else None
+        recorder.plan(left)
+        recorder.show_progress(left)
+        started = time.monotonic()
+        end = started + (flags.seconds or (DEFAULT_SECONDS if flags.programs is None else math.inf)) - recorder.seconds
+        ran_to_its_end = False
+        try:
+            with contextlib.closing(run_tasks(self._due(end), self._runner, jobs)) as outcomes:
+                for task, record in outcomes:
+                    self._keep(task, record)
+            ran_to_its_end = True
+        finally:
+            self._sum_up(time.monotonic() - started, jobs)
+            recorder.close(ran_to_its_end)
+        counts = recorder.summary.counts
+        has_programs = self._coverage.programs or recorder.done or not counts[Verdict.SKIPPED]
+        require(has_programs, "no program can be made of these ops and dtypes")
+        return recorder.summary.exit_status
+
+    def _due(self, end: float) -> Iterator[FuzzTask]:
+        """Feedback only passes over programs, so each number keeps its program and can be rerun alone."""
+        flags, lots = self._flags, np.random.default_rng(self._flags.seed % 2**64)
+        stop = None if flags.programs is None else flags.first + flags.programs
+        for plan in itertools.islice(self._plans, flags.first, stop):
+            if time.monotonic() >= end:
+                return
+            task = FuzzTask(plan, flags, end, self._feedback.wants_passes_of(plan))
+            is_wanted = flags.programs is not None or lots.random() < self._feedback.chance_of(plan)
+            if is_wanted and flags.in_shard(task.id) and task.id not in self._recorder.done:
+                yield task
+
+    def _keep(self, task: FuzzTask, own: Record) -> None:
+        if own.ops:
+            self._coverage.add(own.ops, task.edges, own.judged, own.left_out, task.triage_seconds)
+        is_new = False
+        for record, finding in task.records(own, self._runner.environment.assignments):
+            if finding is not None:
+                if self._findings.add(finding):
+                    is_new = True
+                    self._recorder.say(f"{self._findings.describe(finding)}\n  found by: {own.rerun}\n")
+                record = dataclasses.replace(record, finding=self._findings.as_dict(finding))
+            if record.id not in self._recorder.done:
+                self._recorder.keep(record, quietly=record.verdict in FAILING or record.warning)
+        self._feedback.add(task.plan, task.passes, is_repeat=bool(task.findings) and not is_new)
+
+    def _sum_up(self, seconds: float, jobs: int) -> None:
+        """The lists of passes are too long for the terminal."""
+        recorder = self._recorder
+        covered, passes = self._coverage.describe(seconds, max(jobs, 1)), self._feedback.describe()
+        recorder.say("\n".join([self._findings.summary(), covered, *passes.splitlines()[:1]]))
+        if self._coverage.programs or not self._covered:
+            self._covered = f"{self._covered}\n\n{covered}\n{passes}".strip()
+        recorder.note(coverage=self._covered)
         if recorder.folder is not None:
-            write_coverage(recorder.folder, covered)
-        recorder.close(ran_to_its_end)
-    counts = recorder.summary.counts
-    require(coverage.programs or not counts[Verdict.SKIPPED], "no program can be made of these ops and dtypes")
-    return recorder.summary.exit_status
-
-
-def _due(planned: Iterator[ProgramPlan], flags: FuzzFlags, end: float) -> Iterator[FuzzTask]:
-    numbered = itertools.islice(planned, flags.first, None if flags.programs is None else flags.first + flags.programs)
-    in_time = itertools.takewhile(lambda _: time.monotonic() < end, numbered)
-    return (task for plan in in_time if flags.in_shard((task := FuzzTask(plan, flags, end)).id))
+            write_coverage(recorder.folder, self._covered)

@@ -1,5 +1,7 @@
 """Makes a program of a plan.
 
+The plan's patterns are filled side by side, or one on the result of another. Their holes may be grown too.
+
 The plan's ops form a chain: each takes the result of the one before, its subject. Most rewrites match on how the other
 operands were made, so these are seldom just inputs. A step whose result the reference cannot judge is undone.
 """
@@ -9,19 +11,30 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cinn_like.growing import (
+    LEAST_JUDGED,
+    MOST_ELEMENTS,
+    BiasedDraw,
+    DataStyle,
+    PartialProgram,
+    data_for,
+    notable_number,
+    weighted,
+    with_specials,
+)
 from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, require, variables_of
 from cinn_like.ir.dtypes import ALL, BOOL, INT32, INTEGERS, DType, is_float
 from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
-from ._biased_draw import BiasedDraw
+from cinn_like.rewrites import Pattern, plainest, traits_of
 from ._fitting import Fitter
-from ._partial_program import PartialProgram
-from ._planner import ProgramPlan, Step, is_control_operand, is_source, weighted
-from ._sharding import distributed
-from ._values import DataStyle, data_for, notable_number, with_specials
+from ._planner import ProgramPlan, Step, is_control_operand, is_source
+from ._shapes import tiny
+from ._variants import draw_variant
 
 _ATTEMPTS = 10
 _DEEPEST_OPERAND = 2
-_LEAST_JUDGED = 0.6
+#: In a program without patterns, and for each pattern.
+_MOST_NODES = 11
 
 #: A larger tensor is too slow for XLA to fold as a constant, and too slow for the families below.
 _SMALL = 2000
@@ -36,9 +49,8 @@ class NoProgram(Exception):
     """The plan's ops need a dtype or another op that the vocabulary lacks."""
 
 
-def grow(plan: ProgramPlan) -> Job:
-    job, devices = _Grower(plan).job(), plan.vocabulary.devices
-    return job if devices == 1 else distributed(job, devices, plan.rng().spawn(1)[0])
+def _room_around(size: int) -> int:
+    return min(max(4 * size, 2 * _SMALL), MOST_ELEMENTS)
 
 
 @functools.cache
@@ -54,23 +66,27 @@ def _ranks_of(op: Op) -> frozenset[int]:
     return frozenset(ranks)
 
 
-class _Grower:
+class Grower:
     def __init__(self, plan: ProgramPlan) -> None:
         self._plan, self._rng = plan, plan.rng()
         self._d = d = Draw(self._rng, plan.dtype)
         self._shape = self._first_shape()
         size = TensorType(plan.dtype, self._shape).size
-        self._partial = PartialProgram(plan.vocabulary, most_elements=min(max(4 * size, 2 * _SMALL), 200_000))
+        self._partial = PartialProgram(plan.vocabulary, _room_around(size), _MOST_NODES)
         self._fitter = Fitter(self._partial, d, self._operand, self._start)
         self._menu = [OPS[name] for name in plan.theme.ops if name in plan.vocabulary.ops and not is_source(OPS[name])]
         self._subject: Variable | None = None
         self._partner: Variable | None = None
+        #: Returned although a node may use them.
+        self._kept: list[Variable] = []
         self._depth = 0
         self._offers_shape = True
 
         # These are drawn once for the whole program. Drawn for each operand, they would average out.
         self._style = d.choice(list(DataStyle))
         self._special_chance = d.choice((0, 0, 0.6) if is_float(plan.dtype) else (0, 0.7))
+        if plan.has_gradients:  # one NaN, or one tie, would leave them out
+            self._style, self._special_chance = DataStyle.USUAL, 0
         self._constant_chance = 1 if size < _SMALL and d.flip(0.06) else d.choice((0, 0, 0.4, 0.9))
         self._index_dtype = d.choice([x for x in (*INTEGERS, INT32, INT32) if x in plan.vocabulary.dtypes] or [INT32])
         reuse = plan.theme.reuse
@@ -89,11 +105,15 @@ class _Grower:
 
     def job(self) -> Job:
         steps, partial = self._plan.steps, self._partial
+        for pattern in self._plan.patterns:
+            self._fill(pattern)
+        if partial.nodes:
+            steps = steps[: self._d.choice((0, 0, 0, 0, 1, 1, 2))]
         for step in steps:
             self._take(step)
         # Among few ops, it may be that none can follow another. They then stand side by side.
         for step in steps * 3:
-            if len(partial.nodes) < 2:
+            if len(partial.nodes) < 2 - bool(self._plan.patterns):
                 self._subject, self._shape = None, self._d.shape(min_size=1)
                 self._take(step, strict=False)
         # Some ops take a form of shape that no random one has. They then draw their own.
@@ -104,13 +124,41 @@ class _Grower:
         if not partial.nodes:
             raise NoProgram(f"no program can be made of {', '.join(sorted({step.op for step in steps}))}")
         # A result that is needed twice cannot be overwritten in place, or be fused away.
-        kept = [self._d.choice(partial.nodes).outputs[0]] if self._d.flip(0.08) else []
-        return partial.job(f"fuzz_{self._plan.number}", kept)
+        self._kept += [self._d.choice(partial.nodes).outputs[0]] if self._d.flip(0.08) else []
+        return partial.job(f"fuzz_{self._plan.number}", self._kept)
+
+    def _fill(self, pattern: Pattern) -> None:
+        """Adds a variant of the pattern, unless every attempt fails."""
+        d, partial, plan = self._d, self._partial, self._plan
+        for attempt in range(_ATTEMPTS):
+            before = self._subject if attempt < 2 and not traits_of(pattern).is_large and d.flip(0.2) else None
+            dtypes = (plan.dtype,) if plan.has_gradients else plan.vocabulary.dtypes
+            dtypes = dtypes if attempt < _ATTEMPTS // 2 else (plainest(pattern).dtype,)
+            shape = before.shape if before else tiny(d, None) if plan.has_gradients else None
+            partial.most_elements, partial.most_nodes = MOST_ELEMENTS, len(partial.nodes) + 2 * _MOST_NODES
+            with partial.tentatively():
+                variant = draw_variant(pattern, d, (before.dtype,) if before else dtypes, may_be_large=shape is None)
+                supply = functools.partial(self._for_a_hole, [before] if before else [])
+                filled = variant.fill(
+                    partial, self._rng, shape, supply, 0 if plan.has_gradients else d.choice((0.7, 0.7, 0.2))
+                )
+                require(
+                    filled.is_counterexample is not False or attempt > 2 or d.flip(0.4), "the rewrite is right here"
+                )
+                self._subject, self._kept = d.choice(filled.results), self._kept + filled.shared
+                break
+        partial.most_elements = _room_around((self._subject or TensorType(plan.dtype, self._shape)).size)
+        partial.most_nodes = len(partial.nodes) + _MOST_NODES
+
+    def _for_a_hole(self, unused: list[Variable], x: TensorType) -> Variable | None:
+        if unused and unused[0].type == x:
+            return unused.pop()
+        return self._operand(x) if x.size < _SMALL and self._d.flip(0.08) else None
 
     def _first_shape(self) -> Shape:
         """Most ops keep the rank, so it should suit them all."""
         d, ops = self._d, [OPS[step.op] for step in self._plan.steps]
-        sample_shape = d.choice(self._plan.theme.shape_samplers)
+        sample_shape = tiny if self._plan.has_gradients else d.choice(self._plan.theme.shape_samplers)
         ranks = _ranks_of(ops[0])
         for op in ops[1:]:
             ranks = ranks & _ranks_of(op) or ranks
@@ -138,7 +186,7 @@ class _Grower:
 
     def _require_informative(self, result: Variable, subject: Variable | None) -> None:
         partial, d = self._partial, self._d
-        require(partial.judged_share(result) >= _LEAST_JUDGED, "too little can be judged")
+        require(partial.judged_share(result) >= LEAST_JUDGED, "too little can be judged")
         if subject is not None and subject.size:
             require(result.size or d.flip(0.1), "nothing is left")
             require(not partial.is_uniform(result) or partial.is_uniform(subject) or d.flip(0.25), "all is alike")

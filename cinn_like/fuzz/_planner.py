@@ -1,4 +1,4 @@
-"""Decides which ops each program chains, and favours pairs that no plan has had yet.
+"""Decides which patterns each program fills and which ops it chains, and favours pairs that no plan has had yet.
 
 Plans are made in order, from the seed alone. So neither the workers' timing nor a verdict can change a program.
 """
@@ -12,29 +12,29 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.ir import FusionClass, require
-from cinn_like.ir.dtypes import ALL, COMPLEX, EVERY, DType, DTypes
+from cinn_like.growing import Vocabulary, weighted
+from cinn_like.ir import FusionClass, nodes_in, require
+from cinn_like.ir.dtypes import ALL, EVERY, FLOAT32, FLOATS, DType, DTypes
 from cinn_like.ops import OPS, Op, draw_program
-from ._themes import ANYTHING, THEMES, Theme
+from cinn_like.rewrites import Pattern, patterns, plainest, traits_of
+from ._themes import ANYTHING, THEMES, THEMES_BY_TOPIC, Theme
 
 _T = TypeVar("_T")
 
 _LENGTHS = (2, 2, 3, 3, 3, 4, 4, 4, 5, 6)
 
+#: The share of the programs that fill patterns, and how many each fills.
+_WITH_PATTERNS, _PATTERN_COUNTS = 0.75, (1, 2, 2, 3)
+_WITH_GRADIENTS = 0.04
+
+#: How often a pattern is in the deck. Otherwise one with attributes is there twice, since it has more near misses.
+#: These topics have had the most faults.
+_COPIES = dict(indexing=3, library_products=6, library_reductions=3)
+
 #: How much likelier an untried pair of ops is than one that has been tried often.
 _NOVELTY = 8
 #: The chance that an op follows itself. Compilers merge such pairs.
 _REPEAT = 0.12
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """What programs may be made of."""
-
-    ops: tuple[str, ...] = tuple(name for name, op in OPS.items() if not op.is_collective)
-    dtypes: DTypes = ALL + COMPLEX
-    #: With several, programs get shardings and donations.
-    devices: int = 1
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,16 @@ class ProgramPlan:
     vocabulary: Vocabulary
     dtype: DType
     steps: tuple[Step, ...]
+    #: These come first, and few of the steps follow them, or none.
+    patterns: tuple[Pattern, ...] = ()
+    has_gradients: bool = False
+
+    @property
+    def sources(self) -> list[str]:
+        return [pattern.name for pattern in self.patterns] or [self.theme.name]
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng([self.seed % 2**64, 1, self.number])
-
-
-def weighted(rng: np.random.Generator, options: Sequence[_T], weights: Sequence[float]) -> _T:
-    totals = np.cumsum(weights)
-    return options[int(np.searchsorted(totals, rng.random() * totals[-1], side="right"))]
 
 
 def plans(seed: int, vocabulary: Vocabulary) -> Iterator[ProgramPlan]:
@@ -95,6 +97,18 @@ def _takes(op: Op, dtype: DType) -> bool:
     return is_control_operand(op, dtype) or (dtype in op.dtypes and bool(op.data_operands))
 
 
+def _can_be_filled(pattern: Pattern, vocabulary: Vocabulary) -> bool:
+    return all(node.op in vocabulary.ops for node in nodes_in(plainest(pattern).alone()[0].program))
+
+
+def _deck(vocabulary: Vocabulary) -> list[Pattern]:
+    is_most = 2 * len(vocabulary.ops) > len(OPS)  # trying every pattern takes seconds
+    usable = [pattern for pattern in patterns().values() if is_most or _can_be_filled(pattern, vocabulary)]
+    return [
+        pattern for pattern in usable for _ in range(_COPIES.get(pattern.topic, 2 - traits_of(pattern).is_pointwise))
+    ]
+
+
 class _Planner:
     def __init__(self, seed: int, vocabulary: Vocabulary) -> None:
         self._seed, self._vocabulary = seed, vocabulary
@@ -105,20 +119,29 @@ class _Planner:
         menus = {theme: [OPS[name] for name in theme.ops if name in usable] for theme in THEMES}
         # A theme with hardly any usable ops would give the same few programs again and again.
         self._menus = {t: ops for t, ops in menus.items() if t is ANYTHING or len(ops) >= min(3, len(usable))}
+        deck = _deck(vocabulary)
+        self._has_patterns = bool(deck)
+        self._patterns = (deck[place] for _ in itertools.count() for place in self._rng.permutation(len(deck)))
 
     def plan(self, number: int) -> ProgramPlan:
-        theme = weighted(self._rng, list(self._menus), [theme.share for theme in self._menus])
+        count = self._any(_PATTERN_COUNTS) if self._has_patterns and self._rng.random() < _WITH_PATTERNS else 0
+        has_gradients = self._rng.random() < _WITH_GRADIENTS
+        filled = tuple(itertools.islice(self._patterns, min(count, 1) if has_gradients else count))
+        near = [theme for theme in self._menus if filled and theme.name in THEMES_BY_TOPIC.get(filled[-1].topic, ())]
+        themes = near or list(self._menus)
+        theme = weighted(self._rng, themes, [theme.share for theme in themes])
         menu = self._menus[theme]
         op = weighted(self._rng, menu, [theme.ops[op.name] for op in menu])
-        first = dtype = self._any(self._dtypes_for(op, theme.dtypes) or self._dtypes_for(op, EVERY))
+        floats = self._dtypes_for(op, (*FLOATS, FLOAT32, FLOAT32)) if has_gradients else []
+        first = dtype = self._any(floats or self._dtypes_for(op, theme.dtypes) or self._dtypes_for(op, EVERY))
         steps = []
         for _ in range(self._any(_LENGTHS)):
             dtype = self._result_dtype(op, dtype, theme, first)
             steps.append(Step(op.name, dtype))
             op = self._successor(op, [each for each in menu if _takes(each, dtype)] or menu, theme)
-            if len(steps) > 1:
+            if len(steps) > 1 and not filled:
                 self._count(*(OPS[step.op] for step in steps[-2:]))
-        return ProgramPlan(self._seed, number, theme, self._vocabulary, first, tuple(steps))
+        return ProgramPlan(self._seed, number, theme, self._vocabulary, first, tuple(steps), filled, bool(floats))
 
     def _successor(self, op: Op, candidates: list[Op], theme: Theme) -> Op:
         if op in candidates and self._rng.random() < _REPEAT:

@@ -27,6 +27,11 @@ def small(d: Draw, rank: int | None) -> Shape:
     )
 
 
+def tiny(d: Draw, rank: int | None) -> Shape:
+    """For gradients, which the reference works out one element at a time."""
+    return tuple(d.integer(2, 4 - (rank or 0) // 3) for _ in range(d.choice((1, 2, 2)) if rank is None else rank))
+
+
 def deep(d: Draw, rank: int | None) -> Shape:
     """Up to eight axes, with a few elements or some thousands."""
     sizes = [d.choice((1, 2, 2, 3)) for _ in range(rank or d.integer(5, 8))]

@@ -6,7 +6,21 @@ A fault needs certain ops next to each other, and among a dozen ops they meet fa
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cinn_like.ir.dtypes import ALL, BITS, FLOAT32, FLOAT64, FLOATS, INT32, NUMBERS, SIGNED, DTypes, as_dtype
+from cinn_like.ir.dtypes import (
+    ALL,
+    BITS,
+    COMPLEX,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT32,
+    NUMBERS,
+    SIGNED,
+    SMALL_FLOATS,
+    SMALL_INTEGERS,
+    DTypes,
+    as_dtype,
+)
 from cinn_like.ops import OPS, find_op
 from ._shapes import ShapeSampler, deep, long, middling, small
 
@@ -14,7 +28,7 @@ from ._shapes import ShapeSampler, deep, long, middling, small
 @dataclass(frozen=True, eq=False)
 class Theme:
     name: str
-    #: Of all programs, in percent.
+    #: Its weight among the themes.
     share: int
     #: The weight of each op.
     ops: Mapping[str, float]
@@ -146,4 +160,53 @@ THEMES = (
         _MOSTLY_32_BITS,
         (*_MOSTLY_SMALL, middling, long),
     ),
+    Theme(
+        "primitives",
+        10,
+        _ops(
+            "dot_general convolution gather_general scatter_general reduce reduce_window_general broadcast_in_dim",
+            "select_and_scatter sort_general transpose reshape pad slice reverse concat iota clamp cumsum",
+            "add multiply cast cummax cumprod while_loop scan case optimization_barrier reduce_precision",
+        ),
+        _MOSTLY_32_BITS,
+        (*_MOSTLY_SMALL, middling),
+    ),
+    Theme(
+        "small_types",
+        4,
+        _ops(
+            "cast bitcast_convert",
+            "transpose reshape slice pad concat reverse broadcast_in_dim dynamic_slice dynamic_update_slice select",
+            "add multiply negative abs max less_than equal dot_general gather_general iota scan",
+        ),
+        (*SMALL_FLOATS, *SMALL_INTEGERS * 4),
+        _MOSTLY_SMALL,
+    ),
+    Theme(
+        "complex",
+        3,
+        _ops(
+            "multiply add real imag conj complex",
+            "divide negative abs cast dot_general transpose fft select equal",
+            "exp log sqrt pow reduce_sum reshape pad reverse slice concat cumsum",
+        ),
+        COMPLEX,
+        _MOSTLY_SMALL,
+    ),
+)
+
+#: The themes whose ops grow around the patterns of each file. Around the others, any theme's do.
+THEMES_BY_TOPIC = dict(
+    arithmetic=("integers", "floats"),
+    bits=("integers",),
+    comparisons=("integers", "floats"),
+    selects=("integers", "floats"),
+    casts=("integers", "floats"),
+    movement=("movement",),
+    indexing=("updates", "indices"),
+    reductions=("reductions",),
+    products=("products",),
+    library_products=("products",),
+    library_reductions=("reductions",),
+    windows=("windows",),
 )

@@ -12,7 +12,7 @@ from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed
 from ._sharpness import Sharpness, is_blunt, sharpness
 from ._statistics import Law
-from .control import TooManyTrips
+from .control import TooManyTrips, following_at_most
 
 for _family in FAMILIES:
     importlib.import_module(f"{__name__}.{_family}")

@@ -28,6 +28,16 @@ _trips_left: ContextVar[Iterator[int] | None] = ContextVar("trips_left", default
 
 
 @contextlib.contextmanager
+def following_at_most(trips: int) -> Iterator[None]:
+    """In the block, all loops together get only so many trips."""
+    token = _trips_left.set(iter(range(trips)))
+    try:
+        yield
+    finally:
+        _trips_left.reset(token)
+
+
+@contextlib.contextmanager
 def _counting_trips() -> Iterator[Callable[[], None]]:
     """Gives a function to call before each trip."""
     left = _trips_left.get() or iter(range(MOST_TRIPS))

@@ -86,8 +86,7 @@ class ReportWriter:
             self._keep_only_checked_cases()
             self.run = earlier | dict(version=VERSION, finished=False, environment=self.run["environment"])
         else:
-            advice = "" if self.run["command"] == "fuzz" else "add --resume, or "
-            require(not has_results, f"{folder} already holds a report; {advice}name another folder")
+            require(not has_results, f"{folder} already holds a report; add --resume, or name another folder")
         self.update()
 
     def _keep_only_checked_cases(self) -> None:

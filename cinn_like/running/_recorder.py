@@ -10,6 +10,9 @@ from cinn_like.report import Record, ReportWriter, Summary, describe_run, printa
 from ._case_runner import CaseRunner
 from ._progress import Progress
 
+#: The time so far is noted this often, so that a run that was killed can be resumed for the time that it had left.
+_NOTED_SECONDS = 10
+
 
 class Recorder:
     """There is one in a run, in its top process. Any method raises `FatalError` if the report cannot be written."""
@@ -37,6 +40,11 @@ class Recorder:
                 self.done.add(record.id)
                 self.summary.add(record)
 
+    @property
+    def seconds(self) -> float:
+        """Those of the earlier parts of a resumed run too."""
+        return time.monotonic() - self._started
+
     def plan(self, remaining: int | None, sources: Collection[str] = (), **facts: Any) -> None:
         """Notes how many cases are still to run, if known, and from which modules or files. `facts` go in run.json."""
         if remaining is not None:
@@ -62,6 +70,8 @@ class Recorder:
     def keep(self, record: Record, quietly: bool = False) -> None:
         if self._writer is not None:
             self._writer.add(record)
+            if self.seconds > (self._writer.run.get("seconds") or 0) + _NOTED_SECONDS:
+                self.note(seconds=round(self.seconds, 1))
         self.summary.add(record)
         if self._progress is not None:
             if (not record.ok or record.warning) and not quietly:
@@ -83,9 +93,7 @@ class Recorder:
         if self._writer is not None and self.folder is not None:
             try:
                 facts = dict(unfinished=sorted(self._unfinished)) if ran_to_its_end else {}
-                self.note(
-                    planned=planned, finished=finished, seconds=round(time.monotonic() - self._started, 1), **facts
-                )
+                self.note(planned=planned, finished=finished, seconds=round(self.seconds, 1), **facts)
             finally:
                 self._writer.close()
             write_html(self.folder)

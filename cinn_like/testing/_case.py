@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -54,6 +54,9 @@ class Case:
     donated: frozenset[str] = frozenset()
     #: Names of variables to return after the results.
     also_returns: tuple[str, ...] = ()
+
+    #: Whether it fills a rewrite's pattern, so that its op is only the last of several.
+    is_of_a_pattern: ClassVar[bool] = False
 
     @property
     def id(self) -> str:

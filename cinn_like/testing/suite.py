@@ -11,10 +11,11 @@ from ._case import Case
 from ._command import new_parser, prepare, stop
 from ._flags import Flags
 from ._op_test import OpTest, cases_of, groups_in
+from ._rewrites import rewrite_cases
 from ._selection import Selection
 from ._session import Session
 
-__all__ = ["Case", "Flags", "cases_of", "groups_in", "run_suite", "selected_cases", "suite_groups"]
+__all__ = ["Case", "Flags", "cases_of", "groups_in", "rewrite_cases", "run_suite", "selected_cases", "suite_groups"]
 
 _PACKAGE = "op_tests"
 

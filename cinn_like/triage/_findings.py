@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.ir import job_to_json
-from cinn_like.report import free_finding_folder, writing_to
+from cinn_like.report import FINDINGS, Record, free_finding_folder, writing_to
 from ._bug_report import upstream_text
 from ._finding import Finding, sketch
 
@@ -18,9 +18,8 @@ class Findings:
         self._folder = folder
         self._hits: Counter[str] = Counter()
         self._known: Counter[str] = Counter()
-        self._folders: dict[str, Path] = {}
-        #: The first finding of each cause that is no known fault. The run exits 1 if there is any.
-        self.new: dict[str, Finding] = {}
+        #: The first finding of each cause that is no known fault, as records keep it.
+        self._new: dict[str, dict[str, Any]] = {}
 
     def add(self, finding: Finding) -> bool:
         """Whether this is the first finding of a cause that is no known fault."""
@@ -28,41 +27,51 @@ class Findings:
             self._known[finding.fault] += 1
             return False
         self._hits[finding.cause] += 1
-        if finding.cause in self.new:
+        if finding.cause in self._new:
             return False
-        self.new[finding.cause] = finding
-        if self._folder is not None:
-            self._folders[finding.cause] = _write(finding, self._folder)
+        folder = None if self._folder is None else _write(finding, self._folder).name
+        self._new[finding.cause] = self.as_dict(finding) | dict(folder=folder)
         return True
+
+    def add_earlier(self, record: Record) -> None:
+        """From an earlier part of a resumed run."""
+        if record.finding is not None and record.fault is not None:
+            self._known[record.fault] += 1
+        elif record.finding is not None:
+            self._hits[record.finding["cause"]] += 1
+            self._new.setdefault(record.finding["cause"], record.finding)
 
     def describe(self, finding: Finding) -> str:
         """What to print as a new finding arrives."""
-        folder = [f"see {self._folders[finding.cause]}"] if finding.cause in self._folders else []
+        folder = [f"see {self._place_of(finding.cause)}"] * (self._folder is not None)
         details = "\n".join([*sketch(finding.job), finding.result.message, *finding.notes, *folder])
         return f"{finding.cause}    {finding.where}\n{textwrap.indent(details, '  ')}"
 
     def as_dict(self, finding: Finding) -> dict[str, Any]:
-        """What the record of a program that met the finding keeps of it."""
-        finding = self.new.get(finding.cause, finding)  # the one in the folder
-        return dict(
+        """What the record of a program that met the finding keeps of it. A repeat gets the one in the folder."""
+        return self._new.get(finding.cause) or dict(
             cause=finding.cause,
             ops=[node.op for node in finding.job.program.nodes],
             program="\n".join(sketch(finding.job)),
             message=finding.result.message,
             guilty_pass=finding.guilty_pass,
             notes=list(finding.notes),
-            folder=self._folders[finding.cause].name if finding.cause in self._folders else None,
+            folder=None,
         )
 
     def summary(self) -> str:
         """What to print as the run ends."""
-        flaky = sum(finding.flaky for finding in self.new.values())
-        lines = [f"new findings: {len(self.new)}" + (f", of which {flaky} flaky" if flaky else "")]
+        flaky = sum(cause.startswith("flaky.") for cause in self._new)
+        lines = [f"new findings: {len(self._new)}" + (f", of which {flaky} flaky" if flaky else "")]
         for cause, hits in self._hits.most_common():
-            lines += [f"{hits:6}x {self._folders.get(cause, cause)}"]
-            lines += [textwrap.indent("\n".join(sketch(self.new[cause].job)), " " * 10)]
+            lines += [f"{hits:6}x {self._place_of(cause)}", textwrap.indent(self._new[cause]["program"], " " * 10)]
         lines += [f"known faults met: {len(self._known)}"] if self._known else []
         return "\n".join(lines + [f"{hits:6}x {name}" for name, hits in self._known.most_common()])
+
+    def _place_of(self, cause: str) -> str:
+        return (
+            cause if self._folder is None else str(self._folder / FINDINGS / (self._new[cause].get("folder") or cause))
+        )
 
 
 def _write(finding: Finding, report: Path) -> Path:

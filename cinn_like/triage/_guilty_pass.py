@@ -1,6 +1,5 @@
 """Finds the XLA pass without which a job is compiled rightly."""
 
-import re
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -9,11 +8,9 @@ from pathlib import Path
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Job
-from cinn_like.xla import Controls
+from cinn_like.xla import NO_PASS, Controls, dump_options, dumps_in
 
 DISABLE = "xla_disable_hlo_passes"
-
-_DUMP = re.compile(r"module_\d+\..*\.\d{4,}\..*\.after_(?P<after>.+)\.before_(?P<before>.+)\.txt")
 
 
 def is_right(result: Result) -> bool:
@@ -63,12 +60,10 @@ class PassSearch:
         """The passes that change the module, in order of their first change, and any that the compiler stopped in."""
         with tempfile.TemporaryDirectory() as folder:
             # JAX's cache ignores the options for dumps, and a hit dumps nothing. Disabling a made-up pass avoids one.
-            result = self._trial(job, Path(folder).name, xla_dump_to=folder, xla_dump_hlo_pass_re=".+")
-            dumps = [(name, file) for file in sorted(Path(folder).iterdir()) if (name := _DUMP.fullmatch(file.name))]
-            modules = [file.read_bytes() for _, file in dumps]
-        names = [
-            name["after"] for (name, _), old, new in zip(dumps[1:], modules, modules[1:], strict=False) if old != new
-        ]
+            result = self._trial(job, Path(folder).name, **dump_options(Path(folder)))
+            dumps = dumps_in(Path(folder))
+            modules = [dump.file.read_bytes() for dump in dumps]
+        names = [dump.after for dump, old, new in zip(dumps[1:], modules, modules[1:], strict=False) if old != new]
         if dumps and result.verdict != Verdict.WRONG:
-            names.append(dumps[-1][0]["before"])
-        return [name for name in dict.fromkeys(names) if name not in ("pipeline-start", "pipeline-end")]
+            names.append(dumps[-1].before)
+        return [name for name in dict.fromkeys(names) if name not in NO_PASS]

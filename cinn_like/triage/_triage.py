@@ -9,10 +9,10 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Self
 
-from cinn_like.checking import Result, Verdict, gist_of, kind_of, trial, writes_by_index
+from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
 from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.running import CaseRunner, Fault
-from cinn_like.shrink import STEPS, Shrinker, bisected, size_threshold
+from cinn_like.shrink import STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
 from ._finding import Finding, cause_of, integer_data, sketch
 from ._guilty_pass import DISABLE, PassSearch, PassSearchResult, is_right
@@ -27,15 +27,23 @@ _BISECTING_SECONDS = 300
 _TRIAL_TIMEOUT = 20
 
 
-def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -> Finding:
+def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -> list[Finding]:
     """Shrink a failing job, find the guilty pass, and match the cause against `runner.faults`.
 
-    `result` is the job's failure. Shrinking stops at `deadline`, a value of `time.monotonic()`, once it has had its
+    `result` is the job's failure. What is left of the job without it is checked again, since one fault may hide
+    another. New findings come first. Shrinking stops at `deadline`, a value of `time.monotonic()`, once it has had its
     least time. The causes that a runner has met are remembered, so a repeat costs little.
     """
-    seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
-    with _triage_of(runner) as triage:
-        return triage.investigate(job, result, time.monotonic() + seconds)
+    findings: dict[str, Finding] = {}
+    rest: Job | None = job
+    while rest is not None and result.verdict in FAILING:
+        with _triage_of(runner) as triage:
+            part, its_result, rest = separated(rest, result, functools.partial(triage.examine_like, result))
+            seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
+            finding = triage.investigate(part, its_result, time.monotonic() + seconds)
+        findings.setdefault(finding.cause, finding)
+        result = result if rest is None else judge(rest, runner.worker, runner.flags.case_timeout)
+    return sorted(findings.values(), key=lambda finding: finding.fault is not None)
 
 
 def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Finding, Job | None]:
@@ -70,6 +78,14 @@ class _Triage:
         self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
         return result
 
+    def examine_like(self, original: Result, job: Job) -> Result:
+        self._set_timeout(original)
+        return self.examine(job)
+
+    def _set_timeout(self, original: Result) -> None:
+        allowed = self._runner.flags.case_timeout
+        self._timeout = allowed if original.verdict == Verdict.TIMEOUT else min(allowed, _TRIAL_TIMEOUT)
+
     def __enter__(self) -> Self:
         return self
 
@@ -80,8 +96,7 @@ class _Triage:
         self._may_be_damaged = False
 
     def investigate(self, job: Job, result: Result, deadline: float) -> Finding:
-        allowed = self._runner.flags.case_timeout
-        self._timeout = allowed if result.verdict == Verdict.TIMEOUT else min(allowed, _TRIAL_TIMEOUT)
+        self._set_timeout(result)
         if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) and (
             found := self._repeat_without_shrinking(job, result)
         ):

@@ -12,6 +12,11 @@ from cinn_like.ops import Draw
 _T = TypeVar("_T")
 
 
+def weighted(rng: np.random.Generator, options: Sequence[_T], weights: Sequence[float]) -> _T:
+    totals = np.cumsum(weights)
+    return options[int(np.searchsorted(totals, rng.random() * totals[-1], side="right"))]
+
+
 class BiasedDraw(Draw):
     """A rewrite mostly asks that all attributes but one be plain: no stride, no gap, no padding on the other axes.
 

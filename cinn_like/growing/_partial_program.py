@@ -3,29 +3,59 @@
 import contextlib
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Error, Job, Node, Program, TensorType, Variable, producers_of, require, results_of
-from cinn_like.ir.dtypes import Array
+from cinn_like.ir import (
+    Error,
+    Job,
+    Node,
+    Program,
+    TensorType,
+    Variable,
+    nodes_needed,
+    producers_of,
+    require,
+    results_of,
+)
+from cinn_like.ir.dtypes import EVERY, Array, DTypes
 from cinn_like.ops import OPS, GraphBuilder, mesh_of
-from cinn_like.reference import Bounded, expect_input, expect_node
-from ._planner import Vocabulary
+from cinn_like.reference import Bounded, expect_input, expect_node, following_at_most
 
-MOST_NODES = 11
+#: The least share of a result's elements that the reference must be able to judge.
+LEAST_JUDGED = 0.6
+
+#: Of one tensor.
+MOST_ELEMENTS = 200_000
+
+#: A drawn loop that makes more trips is taken to be endless.
+_MOST_TRIPS = 40
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What programs may be made of."""
+
+    ops: tuple[str, ...] = tuple(name for name, op in OPS.items() if not op.is_collective)
+    dtypes: DTypes = EVERY
+    #: With several, programs get shardings and donations.
+    devices: int = 1
 
 
 class PartialProgram:
     """A call that would make the program illegal or too large raises `Error`, and `tentatively` undoes it."""
 
-    def __init__(self, vocabulary: Vocabulary, most_elements: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, most_elements: int, most_nodes: int) -> None:
         self._graph = GraphBuilder()
         self.nodes = self._graph.nodes
         #: Inputs and results, in the order that they were made.
         self.values: dict[Variable, Bounded] = {}
         self.constants: set[Variable] = set()
-        self._vocabulary, self._most_elements = vocabulary, most_elements
+        #: Results that are not to be returned, although no node uses them.
+        self.dropped: set[Variable] = set()
+        self.vocabulary, self.most_elements, self.most_nodes = vocabulary, most_elements, most_nodes
 
     @contextlib.contextmanager
     def tentatively(self) -> Iterator[None]:
@@ -36,11 +66,13 @@ class PartialProgram:
         except Error:
             self._graph.roll_back(checkpoint)
             while len(self.values) > values:
-                self.constants.discard(self.values.popitem()[0])
+                undone, _ = self.values.popitem()
+                self.constants.discard(undone)
+                self.dropped.discard(undone)
 
     def require_room_for(self, x: TensorType) -> None:
-        require(max(x.size, *x.shape, 0) <= self._most_elements and x.rank <= 8, "too large")
-        require(x.dtype in self._vocabulary.dtypes, "no such dtype")
+        require(max(x.size, *x.shape, 0) <= self.most_elements and x.rank <= 8, "too large")
+        require(x.dtype in self.vocabulary.dtypes, "no such dtype")
 
     def input(self, data: Array, is_constant: bool) -> Variable:
         variable = self._graph.input(f"x{len(self._graph.inputs)}", TensorType(data.dtype, data.shape))
@@ -51,12 +83,13 @@ class PartialProgram:
 
     def call(self, name: str, /, **given: Any) -> Variable:
         """Adds a node, and returns its first result."""
-        require(name in self._vocabulary.ops and len(self.nodes) < MOST_NODES, "no room for this op")
+        require(name in self.vocabulary.ops and len(self.nodes) < self.most_nodes, "no room for this op")
         outputs = self._graph.call(OPS[name], OPS[name].bind((), given))
-        require(self._vocabulary.devices % math.prod(mesh_of(self.nodes[-1]) or ()) == 0, "no such mesh")
+        require(self.vocabulary.devices % math.prod(mesh_of(self.nodes[-1]) or ()) == 0, "no such mesh")
         for result in outputs:
             self.require_room_for(result.type)
-        self.values.update(zip(outputs, expect_node(self.nodes[-1], self.values), strict=True))
+        with following_at_most(_MOST_TRIPS):
+            self.values.update(zip(outputs, expect_node(self.nodes[-1], self.values), strict=True))
         return outputs[0]
 
     def producer(self, x: Variable) -> Node | None:
@@ -78,8 +111,11 @@ class PartialProgram:
         """Returns the results that no node uses."""
         used = {x for node in self.nodes for x in node.inputs}
         results = results_of(self.nodes)
-        inputs = tuple(x for x in self._graph.inputs if x in used)
-        outputs = tuple(x for x in results if x not in used or x in also_returned)
+        outputs = tuple(x for x in results if (x not in used and x not in self.dropped) or x in also_returned)
+        require(outputs, "the program has no result")
+        nodes = nodes_needed(self.nodes, outputs)
+        needed = {x for node in nodes for x in node.inputs}
+        inputs = tuple(x for x in self._graph.inputs if x in needed)
         feeds = {x.name: self.values[x].value for x in inputs}
         constants = frozenset(x.name for x in inputs if x in self.constants)
-        return Job(Program(name, inputs, tuple(self.nodes), outputs), feeds, constants)
+        return Job(Program(name, inputs, nodes, outputs), feeds, constants)

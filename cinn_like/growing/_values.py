@@ -6,7 +6,18 @@ import functools
 import numpy as np
 
 from cinn_like.ir import TensorType
-from cinn_like.ir.dtypes import BOOL, Array, DType, array_of, bit_width, finfo, is_complex, is_integral, part_dtype
+from cinn_like.ir.dtypes import (
+    BOOL,
+    Array,
+    DType,
+    array_of,
+    bit_width,
+    finfo,
+    is_complex,
+    is_integral,
+    is_unsigned,
+    part_dtype,
+)
 from cinn_like.ops import Domain, ordinary
 
 
@@ -37,6 +48,25 @@ def with_specials(rng: np.random.Generator, data: Array) -> Array:
     result = data.copy()
     result.flat[places] = rng.choice(_specials(data.dtype), count)
     return result
+
+
+def with_edges(rng: np.random.Generator, x: TensorType, share: float) -> Array:
+    """Ordinary data, of which `share` is special values, small whole numbers and the limits of narrower dtypes."""
+    data = ordinary(rng, x)
+    if x.dtype == BOOL or is_complex(x.dtype):
+        return data
+    pools = _specials(x.dtype), array_of(range(-9 * (not is_unsigned(x.dtype)), 11), x.dtype), _landmarks(x.dtype)
+    for pool, part in zip(pools, (0.5, 0.6, 0.15), strict=True):
+        data = np.where(rng.random(x.shape) < share * part, pool[rng.integers(len(pool), size=x.shape)], data)
+    return data
+
+
+@functools.cache
+def _landmarks(dtype: DType) -> Array:
+    """Where a cast begins to round or to wrap."""
+    whole = [2**bits + step for bits in (7, 8, 11, 15, 16, 24, 31) for step in (-1, 1)]
+    numbers = whole if is_integral(dtype) else [*whole, 0.5, 1.5, 2.5, 1 + 2**-8, 1 + 2**-11, 1e-6, 100.7]
+    return array_of([sign * number for number in numbers for sign in (1, -1)], dtype)
 
 
 def notable_number(rng: np.random.Generator, dtype: DType) -> float:

@@ -1,0 +1,100 @@
+"""One program of a run, as a child grows, checks and investigates it."""
+
+import dataclasses
+import functools
+import math
+import shlex
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cinn_like.checking import Result, Verdict
+from cinn_like.ir import Job
+from cinn_like.ops import OPS
+from cinn_like.report import Record
+from cinn_like.running import LIST, CaseRunner, RunFlags, Task, flag, non_negative, positive, seconds
+from cinn_like.triage import Finding, investigate
+from cinn_like.xla import Controls
+from ._coverage import Edge, edges_of
+from ._feedback import with_passes
+from ._grower import NoProgram
+from ._planner import ProgramPlan
+from ._programs import grow
+
+DEFAULT_SECONDS = 60
+
+#: How far shrinking may go past the end of the run.
+_OVERTIME_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class FuzzFlags(RunFlags):
+    seed: int = flag(0, "the same seed gives the same programs", type=int)
+    seconds: float | None = flag(None, f"stop after so long (default: {DEFAULT_SECONDS})", type=seconds, metavar="N")
+    programs: int | None = flag(
+        None, "stop after so many programs, however long they take", type=non_negative, metavar="N"
+    )
+    first: int = flag(0, "begin with the program of this number", type=non_negative, metavar="N")
+    op: list[str] | None = flag(None, "make programs of these ops alone", metavar="A,B", **LIST)
+    devices: int = flag(1, "shard programs over up to so many devices, and donate inputs", type=positive, metavar="N")
+
+
+@dataclass
+class FuzzTask(Task):
+    plan: ProgramPlan
+    flags: FuzzFlags
+    #: When the run is to end, as a value of `time.monotonic()`.
+    end: float = math.inf
+    records_passes: bool = False
+    #: What the child that ran the task has learnt.
+    edges: set[Edge] = dataclasses.field(default_factory=set)
+    passes: frozenset[str] = frozenset()
+    findings: list[Finding] = dataclasses.field(default_factory=list)
+    triage_seconds: float = 0
+
+    is_random = True
+
+    @property
+    def id(self) -> str:
+        return f"Fuzz.{'rewrites' if self.plan.patterns else self.plan.theme.name}_{self.plan.number}"
+
+    def job(self, runner: CaseRunner) -> Job | Result:
+        try:
+            job = grow(self.plan)
+        except NoProgram as reason:
+            return Result(Verdict.SKIPPED, str(reason))
+        self.edges = edges_of(job.program)
+        return job
+
+    def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
+        check = functools.partial(super().examine, job, runner)
+        result, self.passes = with_passes(check, controls) if self.records_passes else (check(controls), frozenset())
+        return result
+
+    def explain(self, job: Job, result: Result, runner: CaseRunner) -> Result:
+        started = time.monotonic()
+        self.findings = investigate(job, result, runner, self.end + _OVERTIME_SECONDS)
+        self.triage_seconds = time.monotonic() - started
+        return _as_found(result, self.findings[0])
+
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        alone = dataclasses.replace(self.flags.for_rerun(), seconds=None, first=self.plan.number, programs=1)
+        rerun = shlex.join(["cinn-like", "fuzz", *alone.as_arguments()])
+        if job is None:
+            return dict(op=self.plan.steps[-1].op, dtype=self.plan.dtype.name, rerun=rerun)
+        last = job.program.nodes[-1]
+        return dict(op=last.op, dtype=OPS[last.op].dtype_of(last).name, rerun=rerun)
+
+    def records(self, own: Record, assignments: list[str]) -> Iterator[tuple[Record, Finding | None]]:
+        """A record holds one finding, so each further one gets a record of its shrunken program."""
+        for count, finding in enumerate(self.findings[1:], 2):
+            record = self.record(_as_found(finding.result, finding), 0, finding.job, assignments)
+            yield dataclasses.replace(record, id=f"{self.id}.{count}"), finding
+        yield own, next(iter(self.findings), None)
+
+
+def _as_found(result: Result, finding: Finding) -> Result:
+    if finding.fault is not None:
+        return dataclasses.replace(result, verdict=Verdict.KNOWN, fault=finding.fault)
+    return dataclasses.replace(result, message=f"{result.message}\nfinding: {finding.cause}")

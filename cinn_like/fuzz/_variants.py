@@ -1,0 +1,51 @@
+"""Draws the dtype and the near misses with which a pattern is filled."""
+
+from cinn_like.growing import weighted
+from cinn_like.ir.dtypes import ALL, COMPLEX, FLOAT32, INT32, DTypes, as_dtype
+from cinn_like.ops import Draw
+from cinn_like.rewrites import Kind, Pattern, Variant, misses_of, plainest, traits_of
+
+_DTYPE_WEIGHTS = (
+    dict.fromkeys(ALL, 1.0)
+    | dict.fromkeys(COMPLEX, 0.4)
+    | {as_dtype(name): weight for name, weight in dict(float32=8, int32=4, int8=2, uint8=2, uint32=1.5).items()}
+)
+_WEIGHT_OF_SMALL_TYPES = 0.1
+
+#: Several at once, since a fault may need several coincidences.
+_COUNTS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 4)
+
+#: A choice among ops or dtypes is drawn anyway.
+_KIND_WEIGHTS = {
+    Kind.ATTRIBUTE: 6,
+    Kind.NUMBER: 4,
+    Kind.POSITION: 3,
+    Kind.SHAPE: 2.5,
+    Kind.BETWEEN: 2.5,
+    Kind.INDEX_TYPE: 1.2,
+    Kind.OP: 1.2,
+    Kind.CONSTANT: 1,
+    Kind.APART: 1,
+    Kind.DATA: 1,
+    Kind.SECOND_USER: 0.6,
+    Kind.SIZE: 0.3,
+}
+#: The further chance of another size: for a pattern that sums, and for one that is large already and can be long.
+_LARGE_SUMS, _LONG = 0.1, 0.5
+#: The chance that a pattern has the dtype for which most rewrites of its kind are written.
+_USUAL = 0.4
+
+
+def draw_variant(pattern: Pattern, d: Draw, dtypes: DTypes, may_be_large: bool) -> Variant:
+    """The pattern may not take the dtype, or the near misses may not go together."""
+    traits = traits_of(pattern)
+    # Some rewrites take the data of an indexing op for indices too.
+    usual = FLOAT32 if traits.is_large else INT32 if pattern.topic == "indexing" else None
+    dtypes = (usual,) if usual is not None and usual in dtypes and d.flip(_USUAL) else dtypes
+    dtype = weighted(d.rng, dtypes, [_DTYPE_WEIGHTS.get(each, _WEIGHT_OF_SMALL_TYPES) for each in dtypes])
+    offered = misses_of(pattern, plainest(pattern).dtype)
+    by_kind = {kind: [name for name in offered if offered[name] == kind] for kind in _KIND_WEIGHTS}
+    kinds = [kind for kind, names in by_kind.items() if names and (may_be_large or kind != Kind.SIZE)]
+    drawn = [weighted(d.rng, kinds, [_KIND_WEIGHTS[kind] for kind in kinds]) for _ in range(d.choice(_COUNTS))]
+    drawn += [Kind.SIZE] * (may_be_large and d.flip(_LONG if traits.is_large else _LARGE_SUMS * traits.sums))
+    return Variant(pattern, dtype, tuple(sorted({d.choice(by_kind[kind]) for kind in drawn})))

@@ -1,0 +1,37 @@
+"""Takes one failure out of a program, so that a second one can show in what is left."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cinn_like.checking import FAILING, Result, Verdict
+from cinn_like.ir import Job, nodes_needed
+from ._locating import alone, intermediates, part_of
+from ._rebuilding import rebuilt
+
+
+class Separated(NamedTuple):
+    #: The first node that goes wrong, with the nodes before it that it needs, and how that fails.
+    part: Job
+    result: Result
+    #: The program without that failure. None if nothing is left, or if the failure needs the whole.
+    rest: Job | None
+
+
+def separated(job: Job, result: Result, examine: Callable[[Job], Result]) -> Separated:
+    """The rest keeps a node that is right alone, since that may begin the pattern of another fault."""
+    outputs, wrong = job.program.outputs, result.failures[0].output
+    is_located = result.verdict == Verdict.WRONG and wrong is not None and wrong < len(outputs)
+    nodes = nodes_needed(job.program.nodes, [outputs[wrong or 0]] if is_located else outputs)
+    for node in nodes:
+        part = part_of(job, [x for x in node.outputs if x in outputs] or node.outputs)
+        found = result if part.program.outputs == outputs else examine(part)
+        if found.verdict not in FAILING:
+            continue
+        values = intermediates(job)
+        lone = alone(job, node, values)
+        if len(part.program.nodes) > 1 and (of_lone := examine(lone)).verdict == found.verdict:
+            part, found = lone, of_lone
+        cut = node.outputs if len(part.program.nodes) == 1 else [x for x in node.inputs if x in values]
+        left = [x for x in outputs if x not in cut and x not in node.outputs]
+        return Separated(part, found, rebuilt(part_of(job, left, {x: values[x] for x in cut})) if left else None)
+    return Separated(job, result, None)

@@ -1,0 +1,49 @@
+"""Cases that are variants of the rewrite patterns. docs/rewrites.md describes the file that lists them."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, require_size
+from cinn_like.rewrites import Variant, listed_variants
+from ._case import Case
+from ._grid import Grid
+from ._operands import Input
+
+
+@dataclass(frozen=True, repr=False)
+class _RewriteCase(Case):
+    variant: Variant = field(kw_only=True)
+
+    is_of_a_pattern = True
+
+    def inputs(self) -> Iterator[tuple[str, Input]]:
+        job = _job_of(self.variant)
+        return ((x.name, Input(x.dtype, x.shape, is_constant=x.name in job.constants)) for x in job.program.inputs)
+
+    def program(self, test: object = None) -> Program:
+        return _job_of(self.variant).program
+
+    def job(self, seed: int, test: object = None, max_elements: int = DEFAULT_MAX_ELEMENTS) -> Job:
+        """The data is part of the near miss, so the seed does not change it."""
+        require_size(self.program(), max_elements, "--max-elements")
+        return _job_of(self.variant)
+
+
+@functools.lru_cache(1)
+def _job_of(variant: Variant) -> Job:
+    return variant.alone()[0]
+
+
+@dataclass(frozen=True)
+class _RewriteGrid(Grid):
+    file: Path = field(kw_only=True)
+
+    def expand(self, group: str, full: bool) -> Iterator[Case]:
+        for op, variant in listed_variants(self.file):
+            yield _RewriteCase(group, f"test_{op}__{variant.name}", op, variant.dtype, {}, None, variant=variant)
+
+
+def rewrite_cases(file: Path) -> Grid:
+    return _RewriteGrid((), None, (), file=file)

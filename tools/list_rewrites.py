@@ -1,0 +1,140 @@
+"""Chooses the suite's cases for each pattern that has none yet, and adds them to op_tests/rewrites.
+
+What is listed already stays, since a case's name is a promise. No compiler is asked.
+Usage: python -m tools.list_rewrites
+"""
+
+import contextlib
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from cinn_like.checking import expectation_of
+from cinn_like.ir import Error, Job, variables_in
+from cinn_like.ir.dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType, as_dtype
+from cinn_like.rewrites import Kind, Pattern, Variant, line_of, listed_variants, misses_of, patterns, traits_of
+
+FOLDER = Path(__file__).parents[1] / "op_tests/rewrites"
+
+INT8, UINT8, UINT32 = map(as_dtype, ("int8", "uint8", "uint32"))
+
+#: For a pattern. They keep these cases to a fifth of the suite's time.
+_MOST_POINTWISE, _MOST_OTHERS = 7, 12
+
+#: The near misses on which rewrites go wrong most often, in two tiers. All others come last.
+_TIERS = [
+    re.compile(r"(stride|interior|low_negative|elsewhere|beyond|_value|dilation|groups|_batch|permuted|_order)$"),
+    re.compile(r"(negative|rank_3|alike|_apart|_up|_low|further|transposed|two_axes|reversal|specials|mixed|_as_\w+)$"),
+]
+
+
+class Choice(NamedTuple):
+    variant: Variant
+    op: str
+    is_counterexample: bool
+
+
+def built(variant: Variant) -> Choice | None:
+    """None unless it makes a case that could fail."""
+    with contextlib.suppress(Error):
+        job, filled = variant.alone()
+        expected = expectation_of(job, "cpu")
+        is_judged = all(2 * x.left_out.sum() <= x.value.size for x in expected.results)
+        if is_judged and has_its_shape(variant, job) and all(width.is_conclusive for width in expected.widths):
+            return Choice(variant, job.program.nodes[-1].op, bool(filled.is_counterexample))
+    return None
+
+
+def has_its_shape(variant: Variant, job: Job) -> bool:
+    """A pattern that gives its own shapes takes no notice of some near misses."""
+    tensors = list(variables_in(job.program))
+    found = dict(
+        rank_3=any(x.rank >= 3 for x in tensors),
+        rank_4=any(x.rank >= 4 for x in tensors),
+        size_wide=any(x.size >= 4096 for x in tensors),
+    )
+    return all(found.get(miss, True) for miss in variant.misses)
+
+
+def lot(*words: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(words).encode()).digest())
+
+
+def near_misses(pattern: Pattern, dtype: DType, *kinds: Kind) -> list[str]:
+    offered = misses_of(pattern, dtype)
+    return sorted((name for name in offered if offered[name] in kinds), key=lambda name: lot(pattern.name, dtype, name))
+
+
+def choices(pattern: Pattern, dtypes_and_misses: Iterable[tuple[DType, str]]) -> Iterable[Choice]:
+    return filter(None, (built(Variant(pattern, dtype, (miss,) if miss else ())) for dtype, miss in dtypes_and_misses))
+
+
+def in_turn(*series: Iterable[Choice]) -> Iterable[Choice]:
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*series)))
+
+
+def of_pointwise(pattern: Pattern) -> list[Choice]:
+    """One where the rewrite applies, and then those dtypes, numbers and ops for which it would be wrong."""
+    signed, unsigned = (INT8, INT32)[lot(pattern.name) % 2], (UINT8, UINT32)[lot(pattern.name) // 2 % 2]
+    plain = list(choices(pattern, ((dtype, "") for dtype in (FLOAT32, signed, unsigned, BOOL, FLOAT16, COMPLEX64))))
+    wrong = [each for each in plain if each.is_counterexample]
+    right = [each for each in plain if not each.is_counterexample]
+    dtypes = [each.variant.dtype for each in plain[:3]]
+
+    def further(dtype: DType, *kinds: Kind) -> Iterable[Choice]:
+        found = choices(pattern, ((dtype, miss) for miss in near_misses(pattern, dtype, *kinds)))
+        return (each for each in found if each.is_counterexample or not pattern.rewritten)
+
+    if not pattern.rewritten:
+        first = plain[:3]
+    else:
+        # Where the plain variant is a counterexample already, other numbers add nothing.
+        first = right[:1] + [each for each in wrong if each.variant.dtype in (*dtypes, BOOL) or len(wrong) < 3]
+    open_dtypes = [each.variant.dtype for each in right if each.variant.dtype in dtypes]
+    likeliest = in_turn(
+        *(further(dtype, Kind.CHOICE) for dtype in dtypes), *(further(dtype, Kind.NUMBER) for dtype in open_dtypes)
+    )
+    other = itertools.islice(further(open_dtypes[-1], Kind.OP, Kind.APART, Kind.CONSTANT), 1) if open_dtypes else ()
+    return first + list(itertools.islice(itertools.chain(likeliest, other), max(_MOST_POINTWISE - len(first), 0)))
+
+
+def of_others(pattern: Pattern) -> list[Choice]:
+    """The plain variant in a float and an integer, and the likeliest near misses in dtypes that take turns."""
+    plain = list(choices(pattern, ((dtype, "") for dtype in (FLOAT32, INT32, UINT8, BOOL, COMPLEX64))))
+    if not plain:
+        return []
+    dtypes = [each.variant.dtype for each in plain[:3]]
+    kinds = misses_of(pattern, dtypes[0])
+
+    def tier(miss: str) -> int:
+        if kinds[miss] == Kind.SIZE:
+            return 0 if traits_of(pattern).is_large else 3
+        is_open = kinds[miss] == Kind.CHOICE or miss == "c_negative"
+        return next((number for number, words in enumerate(_TIERS) if words.search(miss)), 1 if is_open else 2)
+
+    def dtype_for(miss: str) -> DType:
+        dtype = (*dtypes, dtypes[0])[lot(pattern.name, miss) % (len(dtypes) + 1)]
+        return dtype if miss in misses_of(pattern, dtype) else dtypes[0]
+
+    ranked = sorted(near_misses(pattern, dtypes[0], *Kind), key=tier)
+    found = choices(pattern, ((dtype_for(miss), miss) for miss in ranked))
+    return plain[:2] + list(itertools.islice(found, _MOST_OTHERS - len(plain[:2])))
+
+
+def main() -> None:
+    listed = {variant.pattern for file in FOLDER.glob("*.txt") for _, variant in listed_variants(file)}
+    for pattern in patterns().values():
+        if pattern in listed:
+            continue
+        chosen = (of_pointwise if traits_of(pattern).is_pointwise else of_others)(pattern)
+        print(f"{pattern.name}: {len(chosen)} cases")
+        with (FOLDER / f"{pattern.topic}.txt").open("a", encoding="utf-8") as file:
+            for op in dict.fromkeys(each.op for each in chosen):
+                print(line_of(op, [each.variant for each in chosen if each.op == op]), file=file)
+
+
+if __name__ == "__main__":
+    main()
