@@ -21,13 +21,17 @@ FOLDER = Path(__file__).parents[1] / "op_tests/rewrites"
 
 INT8, UINT8, UINT32 = map(as_dtype, ("int8", "uint8", "uint32"))
 
-#: For a pattern. They keep these cases to a fifth of the suite's time.
-_MOST_POINTWISE, _MOST_OTHERS = 7, 12
+#: Cases for a pattern: few if it has no attributes, or is slow. They keep these cases to a quarter of the suite's time.
+_FEW, _MANY = 7, 9
 
 #: The near misses on which rewrites go wrong most often, in two tiers. All others come last.
 _TIERS = [
-    re.compile(r"(stride|interior|low_negative|elsewhere|beyond|_value|dilation|groups|_batch|permuted|_order)$"),
+    re.compile(r"(stride|interior|low_negative|elsewhere|beyond|_value|c_negative|dilation|groups|_batch|permuted|_order)$"),
     re.compile(r"(negative|rank_3|alike|_apart|_up|_low|further|transposed|two_axes|reversal|specials|mixed|_as_\w+)$"),
+]
+_TIERS_OF_LOOPS = [
+    re.compile(r"(_as_\w+_equal|_as_\w+_than|beyond|[cdij]_negative|c_zero|numbers_reversed|index_u8|_reverse)$"),
+    re.compile(r"(_off|_apart|swapped|numbers_equal|index_i8)$"),
 ]
 
 
@@ -98,30 +102,32 @@ def of_pointwise(pattern: Pattern) -> list[Choice]:
         *(further(dtype, Kind.CHOICE) for dtype in dtypes), *(further(dtype, Kind.NUMBER) for dtype in open_dtypes)
     )
     other = itertools.islice(further(open_dtypes[-1], Kind.OP, Kind.APART, Kind.CONSTANT), 1) if open_dtypes else ()
-    return first + list(itertools.islice(itertools.chain(likeliest, other), max(_MOST_POINTWISE - len(first), 0)))
+    return first + list(itertools.islice(itertools.chain(likeliest, other), max(_FEW - len(first), 0)))
 
 
 def of_others(pattern: Pattern) -> list[Choice]:
-    """The plain variant in a float and an integer, and the likeliest near misses in dtypes that take turns."""
+    """The plain variant, and then the likeliest near misses, in dtypes that take turns."""
     plain = list(choices(pattern, ((dtype, "") for dtype in (FLOAT32, INT32, UINT8, BOOL, COMPLEX64))))
     if not plain:
         return []
+    chosen = plain[:1] + [each for each in plain[1:] if each.is_counterexample > plain[0].is_counterexample][:1]
     dtypes = [each.variant.dtype for each in plain[:3]]
+    turns = [*dtypes[1:2], dtypes[0], *dtypes[2:], dtypes[0]]
     kinds = misses_of(pattern, dtypes[0])
+    is_loop = pattern.topic == "loops"
 
     def tier(miss: str) -> int:
         if kinds[miss] == Kind.SIZE:
             return 0 if traits_of(pattern).is_large else 3
-        is_open = kinds[miss] == Kind.CHOICE or miss == "c_negative"
-        return next((number for number, words in enumerate(_TIERS) if words.search(miss)), 1 if is_open else 2)
+        tiers = _TIERS_OF_LOOPS if is_loop else _TIERS
+        usual = 1 if kinds[miss] == Kind.CHOICE else 2
+        return next((number for number, words in enumerate(tiers) if words.search(miss)), usual)
 
-    def dtype_for(miss: str) -> DType:
-        dtype = (*dtypes, dtypes[0])[lot(pattern.name, miss) % (len(dtypes) + 1)]
-        return dtype if miss in misses_of(pattern, dtype) else dtypes[0]
-
-    ranked = sorted(near_misses(pattern, dtypes[0], *Kind), key=tier)
-    found = choices(pattern, ((dtype_for(miss), miss) for miss in ranked))
-    return plain[:2] + list(itertools.islice(found, _MOST_OTHERS - len(plain[:2])))
+    for miss in sorted(near_misses(pattern, dtypes[0], *Kind), key=tier):
+        if len(chosen) < (_FEW if pattern.topic in ("loops", "expanders") else _MANY):
+            dtype = turns[(len(chosen) - 1) % len(turns)]
+            chosen += itertools.islice(choices(pattern, [(dtype, miss), (dtypes[0], miss)]), 1)
+    return chosen
 
 
 def main() -> None:

@@ -85,14 +85,13 @@ def _depends_on(entry: toml.Table, backends: Sequence[str]) -> dict[str, str]:
 
 
 def _signature(table: toml.Table, version: int) -> Signature:
-    toml.require_known_keys(table, ("nodes", "data", "guilty_pass", *_LIMITS))
+    toml.require_known_keys(table, ("nodes", "data", "guilty_pass", "further", *_LIMITS))
     nodes = table.get("nodes", [])
     is_list = nodes and isinstance(nodes, list) and all(node and isinstance(node, str) for node in nodes)
     require(is_list, "a finding's `nodes` must be a list of regular expressions, none empty")
     patterns = [re.compile(node) for node in nodes]
-    return Signature(
-        patterns, _limits(table, version), _pattern(table, "data"), toml.text(table, "guilty_pass") or None
-    )
+    guilty_pass, further = toml.text(table, "guilty_pass") or None, toml.amount(table, "further") or 0
+    return Signature(patterns, _limits(table, version), _pattern(table, "data"), guilty_pass, further)
 
 
 def _limits(table: toml.Table, version: int) -> Limits:

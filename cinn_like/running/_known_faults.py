@@ -62,16 +62,19 @@ def _is_within(number: float | str | None, ends: tuple[float, float] | None) -> 
 class Signature:
     """What a fault looks like once the fuzzer has shrunk a program that meets it."""
 
-    #: Each must match the start of one line of the program's sketch, and there may be no further line.
+    #: Each must match the start of one line of the program's sketch, in this order.
     nodes: Sequence[re.Pattern[str]]
     limits: Limits
     #: Must be found in the text of the program's integer inputs.
     data: re.Pattern[str] | None = None
     #: Disabling it must cure the program.
     guilty_pass: str | None = None
+    #: How many other lines the sketch may have, anywhere.
+    further: float = 0
 
     def fits(self, sketch: Sequence[str], data: str, result: Result) -> bool:
-        is_program = len(sketch) == len(self.nodes) and all(map(re.match, self.nodes, sketch))
+        lines = iter(sketch)
+        is_program = len(sketch) <= len(self.nodes) + self.further and all(any(map(x.match, lines)) for x in self.nodes)
         return is_program and (self.data is None or bool(self.data.search(data))) and self.limits.admit(result)
 
 

@@ -102,6 +102,8 @@ class _Triage:
         ):
             return found
         shrinker = Shrinker(job, result, self.examine, deadline)
+        if found := self._known(shrinker, is_shrunk=False):
+            return found
         outlines, checked = set(), None
         for step in STEPS:
             step(shrinker)
@@ -116,12 +118,13 @@ class _Triage:
             self._by_outline.setdefault(outline, []).append(found)
         return found
 
-    def _known(self, shrinker: Shrinker) -> Finding | None:
+    def _known(self, shrinker: Shrinker, is_shrunk: bool = True) -> Finding | None:
+        """Until needless nodes are dropped, no further one is allowed for, since it may be the one that is wrong."""
         job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
         for fault in self._faults:
             for signature in fault.signatures_fitting(lines, integer_data(job), result):
-                name = signature.guilty_pass
-                if name is None or self._passes.is_cured_without(name, job):
+                name, has_further = signature.guilty_pass, len(lines) > len(signature.nodes)
+                if (is_shrunk or not has_further) and (name is None or self._passes.is_cured_without(name, job)):
                     return Finding(job, result, fault.name, fault=fault.name, guilty_pass=name)
         return None
 
