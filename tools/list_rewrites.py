@@ -7,6 +7,7 @@ Usage: python -m tools.list_rewrites
 import contextlib
 import hashlib
 import itertools
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -54,12 +55,17 @@ def built(variant: Variant) -> Choice | None:
 
 def has_its_shape(variant: Variant, job: Job) -> bool:
     """A pattern that gives its own shapes takes no notice of some near misses."""
-    tensors = list(variables_in(job.program))
+    shapes = [x.shape for x in variables_in(job.program)]
     found = dict(
-        rank_3=any(x.rank >= 3 for x in tensors),
-        rank_4=any(x.rank >= 4 for x in tensors),
-        size_wide=any(x.size >= 4096 for x in tensors),
+        rank_1=max(map(len, shapes)) == 1,
+        rank_3=any(len(shape) == 3 and min(shape) > 5 for shape in shapes),
+        rank_4=any(len(shape) == 4 and min(shape) > 5 for shape in shapes),
+        axis_alike=any(len(set(shape)) < len(shape) and min(shape) > 5 for shape in shapes),
+        axis_unit=any(1 in shape for shape in shapes),
+        axis_empty=any(0 in shape for shape in shapes),
+        size_wide=any(math.prod(shape) >= 4096 for shape in shapes),
     )
+    found["rank_3"] |= traits_of(variant.pattern).is_large
     return all(found.get(miss, True) for miss in variant.misses)
 
 
