@@ -27,7 +27,9 @@ _FEW, _MANY = 7, 9
 
 #: The near misses on which rewrites go wrong most often, in two tiers. All others come last.
 _TIERS = [
-    re.compile(r"(stride|interior|low_negative|elsewhere|beyond|_value|c_negative|dilation|groups|_batch|permuted|_order)$"),
+    re.compile(
+        r"(stride|interior|low_negative|elsewhere|beyond|_value|c_negative|dilation|groups|_batch|permuted|_order)$"
+    ),
     re.compile(r"(negative|rank_3|alike|_apart|_up|_low|further|transposed|two_axes|reversal|specials|mixed|_as_\w+)$"),
 ]
 _TIERS_OF_LOOPS = [

@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 _LENGTHS = (2, 2, 3, 3, 3, 4, 4, 4, 5, 6)
 
 #: The share of the programs that fill patterns, and how many each fills.
-_WITH_PATTERNS, _PATTERN_COUNTS = 0.75, (1, 2, 2, 3)
+_WITH_PATTERNS, _PATTERN_COUNTS = 0.75, (1, 1, 2, 2)
 _WITH_GRADIENTS = 0.04
 
 #: How often a pattern is in the deck. Otherwise one with attributes is there twice, since it has more near misses.

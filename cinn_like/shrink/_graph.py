@@ -23,6 +23,9 @@ def drop_nodes(shrinker: Shrinker) -> None:
     shrinker.first(_beginnings(shrinker.job))
     shrinker.first(_endings(shrinker.job))
     shrinker.exhaust(_with_a_piece_less)
+
+
+def simplify_regions(shrinker: Shrinker) -> None:
     shrinker.exhaust(with_simpler_regions)
 
 

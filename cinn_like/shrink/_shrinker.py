@@ -9,7 +9,8 @@ import numpy as np
 from cinn_like.checking import Result, Symptom, kind_of, largest_size
 from cinn_like.ir import FatalError, Job, Node, Variable, nodes_in, regions_of, variables_of
 from cinn_like.ops import OPS, Role
-from cinn_like.reference import expect
+from cinn_like.ops.control import MOST_TRIPS
+from cinn_like.reference import TooManyTrips, expect, following_at_most
 from ._locating import alone, intermediates
 from ._rebuilding import rebuilt
 
@@ -20,12 +21,16 @@ _MOST_TRIALS = 400
 #: Dropping a stride or a reduction makes tensors larger, so a candidate may grow only this much.
 _MOST_GROWTH, _SMALL = 2, 4096
 
+#: Many edits make a loop endless, and following one to the reference's own limit takes a second.
+_FEW_TRIPS = 64
+
 
 class Shrinker:
     def __init__(self, job: Job, result: Result, examine: Callable[[Job], Result], deadline: float) -> None:
         self.job, self.result = rebuilt(job) or job, result
         self._examine, self._deadline = examine, deadline
         self._largest = max(_MOST_GROWTH * largest_size(job), _SMALL)
+        self._most_trips = _FEW_TRIPS if _ends_within(job, _FEW_TRIPS) else MOST_TRIPS
         self._tried: dict[bytes, Result | None] = {_fingerprint(self.job): result}
         self.trials = 0
 
@@ -59,10 +64,10 @@ class Shrinker:
 
     def _trial(self, candidate: Job) -> Result | None:
         try:
-            if largest_size(candidate) > self._largest or _indexes_out_of_range(candidate):
+            if largest_size(candidate) > self._largest or not _ends_within(candidate, self._most_trips):
                 return None
-            if any(map(regions_of, candidate.program.nodes)):
-                expect(candidate.program, candidate.feeds)  # raises for an endless loop, which would cost the worker
+            if _indexes_out_of_range(candidate):
+                return None
             self.trials += 1
             return self._examine(candidate)
         except FatalError:
@@ -81,6 +86,17 @@ def is_same_failure(original: Result, other: Result) -> bool:
 def index_operands(node: Node) -> list[Variable]:
     """The operands that must hold positions within another."""
     return [x for name in OPS[node.op].parameters_with(Role.INDEX) for x in variables_of(node.operands[name])]
+
+
+def _ends_within(job: Job, trips: int) -> bool:
+    """An endless loop would cost the worker."""
+    try:
+        if any(map(regions_of, job.program.nodes)):
+            with following_at_most(trips):
+                expect(job.program, job.feeds)
+    except TooManyTrips:
+        return False
+    return True
 
 
 def _indexes_out_of_range(job: Job) -> bool:

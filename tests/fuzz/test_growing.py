@@ -3,9 +3,9 @@ import itertools
 
 import numpy as np
 import pytest
+from cinn_like.fuzz._biased_draw import BiasedDraw
 
 import cinn_like as cl
-from cinn_like.fuzz._biased_draw import BiasedDraw
 from cinn_like.fuzz._grower import grow
 from cinn_like.fuzz._planner import Step, Vocabulary, plans
 from cinn_like.ir import job_to_json
