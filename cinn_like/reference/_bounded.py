@@ -12,6 +12,8 @@ import numpy as np
 from cinn_like.ir import Shape
 from cinn_like.ir.dtypes import (
     DTYPES,
+    FLOAT16,
+    FLOAT32,
     Array,
     DType,
     finfo,
@@ -195,10 +197,19 @@ def rounded(
         low, high = low - slack, high + slack
     left_out = left_out | cannot_hold(dtype, low) | cannot_hold(dtype, high)
     ends = (nominal, nominal) if is_point else (round_to(low, dtype), round_to(high, dtype))
+    for wider in _computed_in(dtype):
+        low, high = np.minimum(low, round_to(low, wider)), np.maximum(high, round_to(high, wider))
     low = np.minimum(low, ends[0].astype(low.dtype)).astype(wide_dtype(dtype), copy=False)
     high = np.maximum(high, ends[1].astype(high.dtype)).astype(wide_dtype(dtype), copy=False)
     anything = (low == -np.inf) & (high == np.inf)
     return Bounded(nominal, *_flushable(low, high, dtype), left_out | anything).with_free_zero_sign()
+
+
+@functools.cache
+def _computed_in(dtype: DType) -> list[DType]:
+    """The wider dtypes in which a backend computes a narrow one. Their rounding may lead away from the narrow one's."""
+    candidates = [wider for wider in (FLOAT16, FLOAT32) if wider.itemsize > dtype.itemsize]
+    return [wider for wider in candidates if float(finfo(wider).max) >= float(finfo(dtype).max)]
 
 
 def around(dtype: DType, value: Array, radius: Any, left_out: Any) -> Bounded:
