@@ -28,6 +28,10 @@ class TestRewritesCasts(OpTest):
     variants = rewrite_cases(LISTS / "casts.txt")
 
 
+class TestRewritesFolding(OpTest):
+    variants = rewrite_cases(LISTS / "folding.txt")
+
+
 class TestRewritesMovement(OpTest):
     variants = rewrite_cases(LISTS / "movement.txt")
 

@@ -97,13 +97,14 @@ def _takes(op: Op, dtype: DType) -> bool:
     return is_control_operand(op, dtype) or (dtype in op.dtypes and bool(op.data_operands))
 
 
-def _can_be_filled(pattern: Pattern, vocabulary: Vocabulary) -> bool:
-    return all(node.op in vocabulary.ops for node in nodes_in(plainest(pattern).alone()[0].program))
+@functools.cache
+def _ops_of(pattern: Pattern) -> frozenset[str]:
+    return frozenset(node.op for node in nodes_in(plainest(pattern).alone()[0].program))
 
 
 def _deck(vocabulary: Vocabulary) -> list[Pattern]:
     is_most = 2 * len(vocabulary.ops) > len(OPS)  # trying every pattern takes seconds
-    usable = [pattern for pattern in patterns().values() if is_most or _can_be_filled(pattern, vocabulary)]
+    usable = [pattern for pattern in patterns().values() if is_most or _ops_of(pattern).issubset(vocabulary.ops)]
     return [
         pattern for pattern in usable for _ in range(_COPIES.get(pattern.topic, 2 - traits_of(pattern).is_pointwise))
     ]

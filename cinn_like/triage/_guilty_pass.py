@@ -12,6 +12,9 @@ from cinn_like.xla import NO_PASS, Controls, dump_options, dumps_in
 
 DISABLE = "xla_disable_hlo_passes"
 
+#: Passes that inherit the rewrites of another.
+_OTHER_FORMS = {"algsimp": ("gpu-algebraic-simplifier",)}
+
 
 def is_right(result: Result) -> bool:
     """Whether the backend's answer is within the reference's ranges, however wide those are."""
@@ -34,6 +37,10 @@ class PassSearch:
 
     def is_cured_without(self, name: str, job: Job) -> bool:
         return is_right(self._trial(job, name))
+
+    def is_cured_without_any_form(self, name: str, job: Job) -> bool:
+        """One known fault then serves each backend, whatever that calls the pass."""
+        return is_right(self._trial(job, name, *_OTHER_FORMS.get(name, ())))
 
     def find(self, job: Job, deadline: float) -> PassSearchResult:
         """The last pass whose absence cures it. Disabling an earlier one often just hides the pattern from it."""

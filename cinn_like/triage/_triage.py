@@ -124,7 +124,9 @@ class _Triage:
         for fault in self._faults:
             for signature in fault.signatures_fitting(lines, integer_data(job), result):
                 name, has_further = signature.guilty_pass, len(lines) > len(signature.nodes)
-                if (is_shrunk or not has_further) and (name is None or self._passes.is_cured_without(name, job)):
+                if (is_shrunk or not has_further) and (
+                    name is None or self._passes.is_cured_without_any_form(name, job)
+                ):
                     return Finding(job, result, fault.name, fault=fault.name, guilty_pass=name)
         return None
 

@@ -170,3 +170,15 @@ def test_two_sums_may_be_regrouped_only_if_one_feeds_the_other(program_of, is_co
     feeds = dict(x=f32(0.1), y=f32(0.2))
     first, second = expect(program_of(body, **feeds), feeds)
     assert compare([f32(0.29999998), second.value], [first, second]).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("dtype", "x", "y", "allowed", "refused"),
+    [("bfloat16", 2**24, 3, 2**24 + 4, 2**24 + 6), ("float8_e4m3fn", 256, 0.21875, 256.25, 256.5)],
+)
+def test_a_narrow_result_may_stay_as_a_wider_dtype_rounded_it(judged, dtype, x, y, allowed, refused):
+    feeds = dict(x=np.array([x], dtype), y=np.array([y], dtype))
+    verdicts = [
+        judged(lambda b, x, y: b.cast(b.add(x, y), "float64"), [float(z)], **feeds).ok for z in (allowed, refused)
+    ]
+    assert verdicts == [True, False]

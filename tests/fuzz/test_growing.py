@@ -3,12 +3,12 @@ import itertools
 
 import numpy as np
 import pytest
-from cinn_like.fuzz._biased_draw import BiasedDraw
 
 import cinn_like as cl
-from cinn_like.fuzz._grower import grow
-from cinn_like.fuzz._planner import Step, Vocabulary, plans
-from cinn_like.ir import job_to_json
+from cinn_like.fuzz._planner import Step, plans
+from cinn_like.fuzz._programs import grow
+from cinn_like.growing import BiasedDraw, Vocabulary
+from cinn_like.ir import job_to_json, nodes_in, regions_of
 from cinn_like.ir.dtypes import ALL, FLOAT64, as_dtype
 from cinn_like.ops import OPS, verify
 from cinn_like.reference import expect, sharpness
@@ -25,13 +25,18 @@ def jobs():
     return grown(0, 300)
 
 
+@pytest.fixture(scope="module")
+def first_plan():
+    return next(plans(0, EVERYTHING))
+
+
 def test_programs_are_legal_and_mostly_judged(jobs):
     shares = []
     for job in jobs:
         verify(job.program)
         shares += [1 - output.left_out.mean() for output in expect(job.program, job.feeds) if output.value.size]
     assert sum(shares) / len(shares) > 0.9
-    assert sum(2 <= len(job.program.nodes) <= 12 for job in jobs) > 0.97 * len(jobs)
+    assert sum(2 <= len(list(nodes_in(job.program))) <= 24 for job in jobs) > 0.9 * len(jobs)
 
 
 @pytest.mark.parametrize(
@@ -39,13 +44,21 @@ def test_programs_are_legal_and_mostly_judged(jobs):
     [
         pytest.param(lambda job: job.constants, id="constants"),
         pytest.param(lambda job: any(len(set(n.inputs)) < len(n.inputs) for n in job.program.nodes), id="used twice"),
-        pytest.param(lambda job: any(x.rank >= 7 for x in job.program.inputs), id="deep"),
         pytest.param(lambda job: any(max(x.shape, default=0) > 4096 for x in job.program.inputs), id="long"),
         pytest.param(lambda job: any(x.dtype == "uint8" for x in job.program.inputs), id="narrow"),
+        pytest.param(lambda job: any(x.dtype not in ALL for x in job.program.inputs), id="further types"),
+        pytest.param(lambda job: any(map(regions_of, job.program.nodes)), id="regions"),
+        pytest.param(lambda job: any(n.op in ("while_loop", "scan") for n in job.program.nodes), id="loops"),
+        pytest.param(lambda job: job.differentiated, id="gradients"),
     ],
 )
 def test_what_real_faults_have_needed_is_drawn_often(jobs, has_trait):
     assert sum(bool(has_trait(job)) for job in jobs) >= 5
+
+
+def test_free_growth_reaches_high_ranks():
+    free = (plan for plan in plans(0, EVERYTHING) if not plan.patterns)
+    assert sum(any(x.rank >= 7 for x in grow(plan).program.inputs) for plan in itertools.islice(free, 300)) >= 5
 
 
 def test_a_vocabulary_is_kept_to():
@@ -63,7 +76,8 @@ def test_an_empty_vocabulary_is_refused():
 def test_a_seed_gives_the_same_programs_and_data_in_any_process(python, jobs):
     script = (
         "import itertools\n"
-        "from cinn_like.fuzz._campaign import Vocabulary, grow, plans\n"
+        "from cinn_like.fuzz._campaign import Vocabulary, plans\n"
+        "from cinn_like.fuzz._programs import grow\n"
         "from cinn_like.ir import job_to_json\n"
         "print(*map(job_to_json, map(grow, itertools.islice(plans(0, Vocabulary()), 20, 60))), sep='', end='')"
     )
@@ -72,9 +86,9 @@ def test_a_seed_gives_the_same_programs_and_data_in_any_process(python, jobs):
 
 
 @pytest.mark.parametrize("number", range(40))
-def test_a_plan_whose_dtypes_few_shapes_allow_still_gives_a_program(number):
+def test_a_plan_whose_dtypes_few_shapes_allow_still_gives_a_program(first_plan, number):
     steps = (Step("bitcast_convert", FLOAT64), Step("exp", FLOAT64))
-    plan = dataclasses.replace(next(plans(0, EVERYTHING)), number=number, dtype=as_dtype("int8"), steps=steps)
+    plan = dataclasses.replace(first_plan, number=number, dtype=as_dtype("int8"), steps=steps, patterns=())
     assert grow(plan).program.nodes
 
 

@@ -44,12 +44,6 @@ def test_utf_16_is_named(tmp_path):
         list(read_records(tmp_path))
 
 
-def test_the_fuzzer_is_not_advised_to_resume(tmp_path):
-    shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
-    with pytest.raises(cl.Error, match="already holds a report; name another folder"):
-        ReportWriter(tmp_path, RUN | dict(command="fuzz"))
-
-
 def test_a_report_is_written_as_it_is_read_and_never_overwritten(tmp_path):
     writer = ReportWriter(tmp_path, RUN)
     for record in read_records(SAMPLE):

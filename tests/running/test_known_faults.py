@@ -187,5 +187,6 @@ def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
     else:
         signs = dict(wrong="AssertionError", error="RuntimeError", crash="the worker was killed")
         assert failure.removeprefix("Jax").startswith(
-            tuple(signs[verdict] for verdict in fault.verdicts) + ("AssertionError",) * bool(depends_on)
+            tuple(signs[verdict] for verdict in signs if verdict in fault.verdicts)
+            + ("AssertionError",) * bool(depends_on)
         )

@@ -34,7 +34,7 @@ def test_only_the_sharding_that_matters_is_kept(program_of):
 
 def test_the_fuzzer_draws_legal_shardings_and_donations():
     planned = plans(0, Vocabulary(tuple(OPS), devices=4))
-    jobs = [grow(next(planned)) for _ in range(60)]
+    jobs = [grow(next(planned)) for _ in range(120)]
     assert {tuple(job.sharding.mesh.values()) for job in jobs} == {(), (2,), (4,), (2, 2)}
     assert any(job.donated for job in jobs) and all(4 % devices_for(job) == 0 for job in jobs)
     assert all(job_from_json(job_to_json(job)).sharding == job.sharding for job in jobs)

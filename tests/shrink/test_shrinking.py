@@ -8,6 +8,7 @@ import pytest
 from cinn_like.checking import Failure, Result, Symptom, Verdict, generate_feeds, kind_of
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program, verify
+from cinn_like.reference import expect, following_at_most
 from cinn_like.shrink._shapes import size_threshold
 from cinn_like.shrink._shrinker import Shrinker, is_same_failure
 from cinn_like.shrink._steps import STEPS
@@ -148,6 +149,27 @@ def test_a_loop_keeps_only_the_values_and_nodes_that_the_fault_needs(program_of)
     (loop,) = shrunk(Job(program, feeds), is_faulty).job.program.nodes
     assert [x.size for x in loop.inputs] == [1, 1]
     assert not {"tanh", "abs"} & {node.op for node in loop.attrs["body"].nodes}
+
+
+def test_no_candidate_is_a_loop_that_has_become_endless(program_of):
+    def body(b, i, step):
+        return b.while_loop(
+            [i],
+            lambda b, i, _: b.less_than(i, b.fill_constant([], 9, dtype="int32")),
+            lambda b, *xs: b.add(*xs),
+            [step],
+        )
+
+    def is_faulty(job):
+        tried.append(job)
+        return nodes_of(job, "while_loop")
+
+    feeds, tried = dict(i=np.int32(0), step=np.int32(3)), []
+    shrunk(Job(program_of(body, **feeds), feeds), is_faulty)
+    assert tried
+    for job in tried:
+        with following_at_most(100):
+            expect(job.program, job.feeds)
 
 
 def test_a_fault_that_needs_no_branch_is_taken_out_of_it(program_of):

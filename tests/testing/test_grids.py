@@ -81,7 +81,7 @@ def test_a_case_that_cannot_do_its_job_is_broken(grid, cause):
 
 def test_the_suite_keeps_its_sizes_and_its_names_need_no_quoting():
     default, full = ([case.id for cls in suite_groups() for case in cases_of(cls, full)] for full in (False, True))
-    assert 13_000 < len(default) < 16_000
+    assert 18_000 < len(default) < 22_000
     assert len(set(full)) == len(full) >= 30_000
     assert set(default) < set(full)
     assert [name for name in full if not re.fullmatch(r"Test\w+\.test_\w+", name, re.ASCII)] == []

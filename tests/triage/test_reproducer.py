@@ -149,6 +149,7 @@ def test_options_and_text_reach_the_script_as_they_are(program_of):
             ScriptOutcome.FAILS,
             "XLA raised",
         ),
+        ("    executable = ", "    raise RuntimeError('bad access')\n    _ = ", ScriptOutcome.FAILS, "XLA raised"),
         (
             "    executable = ",
             "    raise jax.errors.JaxRuntimeError('RESOURCE_EXHAUSTED')\n    _ = ",

@@ -22,7 +22,8 @@ if "cinn_like.xla._serve" in sys.orig_argv:
         reversed_ones.append(functions["reverse"](x, axis))
         return reversed_ones[-1]
     def absolute(x):
-        return functions["abs"](x) + x.dtype.type(any(x is each for each in reversed_ones))
+        size = functions["abs"](x)
+        return size + size.dtype.type(any(x is each for each in reversed_ones))
     lowering.functions.update(reverse=reverse, abs=absolute)
 """
 
@@ -70,10 +71,11 @@ def trials(monkeypatch):
 
     def judge(job, worker, timeout, controls):
         tried.append(job)
-        is_cured = controls and controls.options.get("xla_disable_hlo_passes") == "algsimp"
+        is_cured = controls and "algsimp" in controls.options.get("xla_disable_hlo_passes", "").split(",")
         return WRONG if "exp" in str(job.program) and not is_cured else Result(Verdict.PASS)
 
     monkeypatch.setattr(_triage, "trial", judge)
+    monkeypatch.setattr(_triage, "judge", lambda job, *_: judge(job, None, None, None))
     monkeypatch.setattr(_triage, "run_script", lambda *_: (ScriptOutcome.FAILS, ""))
     return tried
 
@@ -88,6 +90,7 @@ def trials(monkeypatch):
         ("nodes = ['exp']\ndata = 'ff'", False),
         ("nodes = ['abs', 'exp']", False),
         ("nodes = ['exp']\nguilty_pass = 'fusion'", False),
+        ("nodes = ['abs']\nfurther = 2", False),
         ("nodes = ['exp']\nmessage = 'expected nan'", False),
     ],
 )
@@ -95,7 +98,8 @@ def test_an_entry_explains_only_its_own_cause(job, trials, tmp_path, signature, 
     (tmp_path / "faults.toml").write_text(ENTRY + signature)
     runner = CaseRunner(RunFlags("cpu", known_faults=str(tmp_path / "faults.toml")))
     findings = Findings(tmp_path)
-    assert findings.add(investigate(job, WRONG, runner, math.inf)) != is_known
+    (finding,) = investigate(job, WRONG, runner, math.inf)
+    assert findings.add(finding) != is_known
     assert ("1x ours" in findings.summary()) == is_known
     assert (tmp_path / "findings").exists() != is_known
 
@@ -112,16 +116,16 @@ def test_a_malformed_signature_names_its_entry(tmp_path, signature, cause):
 
 def test_a_repeat_is_cheap_and_no_folder_is_overwritten(job, trials, tmp_path):
     runner, findings = CaseRunner(RunFlags("cpu", no_known_faults=True)), Findings(tmp_path)
-    first = investigate(job, WRONG, runner, math.inf)
+    (first,) = investigate(job, WRONG, runner, math.inf)
     trials.clear()
-    again = investigate(job, WRONG, runner, math.inf)
+    (again,) = investigate(job, WRONG, runner, math.inf)
     assert len(trials) <= 4
     assert [findings.add(first), findings.add(again), Findings(tmp_path).add(first)] == [True, False, True]
     assert sorted(path.name for path in tmp_path.glob("findings/*")) == [first.cause, f"{first.cause}.2"]
 
 
 def test_a_failure_that_does_not_come_again_is_flaky_and_has_no_script(job, tmp_path):
-    finding = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True)), math.inf)
+    (finding,) = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True)), math.inf)
     assert finding.flaky and Findings(tmp_path).add(finding)
     (folder,) = (tmp_path / "findings").iterdir()
     assert folder.name.startswith("flaky.") and not (folder / "repro.py").exists()
@@ -129,5 +133,34 @@ def test_a_failure_that_does_not_come_again_is_flaky_and_has_no_script(job, tmp_
 
 def test_a_script_that_breaks_confirms_nothing(job, trials, monkeypatch):
     monkeypatch.setattr(_triage, "run_script", lambda *_: (ScriptOutcome.BROKEN, "ImportError: gone\ncannot tell"))
-    finding = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True, seed=1)), math.inf)
+    (finding,) = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True, seed=1)), math.inf)
     assert finding.script is None and "ImportError" in finding.notes[-1]
+
+
+@pytest.mark.parametrize(("further", "is_known"), [(0, False), (1, True)])
+def test_a_signature_allows_only_so_many_further_lines(tmp_path, further, is_known):
+    (tmp_path / "faults.toml").write_text(f"{ENTRY}nodes = ['abs', 'exp']\nfurther = {further}")
+    (fault,) = load_faults(tmp_path / "faults.toml").faults
+    assert any(fault.signatures_fitting(["abs(x)", "tanh(%1)", "exp(%2)"], "", WRONG)) == is_known
+    assert not any(fault.signatures_fitting(["exp(x)", "abs(%1)"], "", WRONG))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(lambda b, x: [b.exp(x), b.tanh(b.abs(x))], id="side by side"),
+        pytest.param(lambda b, x: b.tanh(b.abs(b.exp(x))), id="one after the other"),
+    ],
+)
+def test_a_known_fault_does_not_hide_a_second_one(program_of, monkeypatch, tmp_path, body):
+    def judge(job, *_):
+        ops = {node.op for node in job.program.nodes}
+        return WRONG if "exp" in ops or {"abs", "tanh"} <= ops else Result(Verdict.PASS)
+
+    monkeypatch.setattr(_triage, "trial", judge)
+    monkeypatch.setattr(_triage, "judge", judge)
+    monkeypatch.setattr(_triage, "run_script", lambda *_: (ScriptOutcome.FAILS, ""))
+    (tmp_path / "faults.toml").write_text(ENTRY + "nodes = ['exp']")
+    runner, x = CaseRunner(RunFlags("cpu", known_faults=str(tmp_path / "faults.toml"))), np.ones(3, "float32")
+    new, known = investigate(Job(program_of(body, x=x), {"x": x}), WRONG, runner, math.inf)
+    assert ([node.op for node in new.job.program.nodes], new.fault, known.fault) == (["abs", "tanh"], None, "ours")

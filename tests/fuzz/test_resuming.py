@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+FUZZ = ["-m", "cinn_like.cli", "fuzz", "--op=abs,negative,reverse", "--jobs=1"]
+
+PLANT = """
+import sys
+if "cinn_like.xla._serve" in sys.orig_argv:
+    from cinn_like.xla._lowering import lowering
+    sound = lowering.functions["abs"]
+    lowering.functions["abs"] = lambda x: sound(x) + sound(x).dtype.type(1)
+"""
+
+
+@pytest.fixture
+def fuzz(python, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(PLANT)
+    return lambda *flags: python(*FUZZ, f"--report={tmp_path / 'r'}", *flags, path=tmp_path)
+
+
+def test_a_run_that_was_cut_short_goes_on_with_its_programs_and_findings(fuzz, results, tmp_path):
+    report = tmp_path / "r"
+    assert fuzz("--programs=14").returncode == 1
+    whole, folders = results(report), sorted(report.glob("findings/*"))
+    lines = (report / "results.jsonl").read_text().splitlines(keepends=True)
+    kept = max(n for n, line in enumerate(lines) if json.loads(line)["verdict"] == "wrong")
+    assert any(json.loads(line)["verdict"] == "wrong" for line in lines[:kept])
+    (report / "results.jsonl").write_text("".join(lines[:kept]))
+
+    assert "add --resume" in fuzz("--programs=14").stderr
+    assert fuzz("--programs=14", "--resume").returncode == 1
+    assert [(each["id"], each["verdict"]) for each in results(report)] == [(x["id"], x["verdict"]) for x in whole]
+    assert sorted(report.glob("findings/*")) == folders
+    assert "cannot resume" in fuzz("--programs=14", "--resume", "--seed=1").stderr
+
+
+def test_a_timed_run_gets_only_the_time_that_it_had_left(fuzz, results, tmp_path):
+    fuzz("--seconds=1", "--op=negative,reverse")
+    before = results(tmp_path / "r")
+    assert fuzz("--seconds=1", "--op=negative,reverse", "--resume").returncode in (0, 1)
+    assert results(tmp_path / "r") == before != []
