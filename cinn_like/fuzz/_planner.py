@@ -29,7 +29,7 @@ _WITH_GRADIENTS = 0.04
 
 #: How often a pattern is in the deck. Otherwise one with attributes is there twice, since it has more near misses.
 #: These topics have had the most faults.
-_COPIES = dict(indexing=3, library_products=6, library_reductions=3)
+_COPIES = dict(indexing=3, library_products=9, library_reductions=3)
 
 #: How much likelier an untried pair of ops is than one that has been tried often.
 _NOVELTY = 8

@@ -197,6 +197,7 @@ THEMES = (
 
 #: The themes whose ops grow around the patterns of each file. Around the others, any theme's do.
 THEMES_BY_TOPIC = dict(
+    folding=("integers", "floats"),
     arithmetic=("integers", "floats"),
     bits=("integers",),
     comparisons=("integers", "floats"),

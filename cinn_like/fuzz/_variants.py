@@ -14,6 +14,8 @@ _WEIGHT_OF_SMALL_TYPES = 0.1
 
 #: Several at once, since a fault may need several coincidences.
 _COUNTS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 4)
+#: A library's kernels go wrong by size and layout, and most near misses only keep the library from being called.
+_COUNTS_IF_LARGE = (0, 0, 0, 1, 1)
 
 #: A choice among ops or dtypes is drawn anyway.
 _KIND_WEIGHTS = {
@@ -21,7 +23,7 @@ _KIND_WEIGHTS = {
     Kind.NUMBER: 4,
     Kind.POSITION: 3,
     Kind.SHAPE: 2.5,
-    Kind.BETWEEN: 2.5,
+    Kind.BETWEEN: 5,
     Kind.INDEX_TYPE: 1.2,
     Kind.OP: 1.2,
     Kind.CONSTANT: 1,
@@ -31,9 +33,9 @@ _KIND_WEIGHTS = {
     Kind.SIZE: 0.3,
 }
 #: The further chance of another size: for a pattern that sums, and for one that is large already and can be long.
-_LARGE_SUMS, _LONG = 0.1, 0.5
+_LARGE_SUMS, _LONG = 0.1, 0.7
 #: The chance that a pattern has the dtype for which most rewrites of its kind are written.
-_USUAL = 0.4
+_USUAL = 0.65
 
 
 def draw_variant(pattern: Pattern, d: Draw, dtypes: DTypes, may_be_large: bool) -> Variant:
@@ -46,6 +48,7 @@ def draw_variant(pattern: Pattern, d: Draw, dtypes: DTypes, may_be_large: bool) 
     offered = misses_of(pattern, plainest(pattern).dtype)
     by_kind = {kind: [name for name in offered if offered[name] == kind] for kind in _KIND_WEIGHTS}
     kinds = [kind for kind, names in by_kind.items() if names and (may_be_large or kind != Kind.SIZE)]
-    drawn = [weighted(d.rng, kinds, [_KIND_WEIGHTS[kind] for kind in kinds]) for _ in range(d.choice(_COUNTS))]
+    count = d.choice(_COUNTS_IF_LARGE if traits.is_large else _COUNTS)
+    drawn = [weighted(d.rng, kinds, [_KIND_WEIGHTS[kind] for kind in kinds]) for _ in range(count)]
     drawn += [Kind.SIZE] * (may_be_large and d.flip(_LONG if traits.is_large else _LARGE_SUMS * traits.sums))
     return Variant(pattern, dtype, tuple(sorted({d.choice(by_kind[kind]) for kind in drawn})))
