@@ -112,7 +112,7 @@ class Filling:
                 return self._named(name, hole, Want(shape, want.dtype, want.room))
             case ast.Subscript(whole, index):
                 entries, place = self.value_of(whole, Want()), self.value_of(index, Want())
-                require(np.all(np.less(place, len(entries))), "there is no such entry")
+                require(np.isin(place, range(-len(entries), len(entries))).all(), "there is no such entry")
                 return entries[place]
             case ast.Call():
                 return self._called(node, want)

@@ -26,6 +26,9 @@ _TAIL_CHARACTERS = 2000
 #: The outer frames of a C++ stack, which would push the failed CHECK above them out of a message.
 _DEEP_STACK = re.compile(r"((?:^ +@ +0x.*\n){8})(?:^ +@ +0x.*\n)+", re.MULTILINE)
 
+#: The frames of our own lowering, which XLA adds to a failed CHECK and which would do the same.
+_PYTHON_FRAME = re.compile(r"^  \S.*:\d+:\d+ \[\S+\]\n", re.MULTILINE)
+
 #: Stands for the pid of a child that belongs to the process from which this one was forked.
 _INHERITED = -1
 
@@ -174,7 +177,8 @@ class Worker:
 
     def _end_of_log(self) -> str:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        return _DEEP_STACK.sub(r"\1    ...\n", self._log.read().decode(errors="replace"))[-_TAIL_CHARACTERS:].strip()
+        printed = _PYTHON_FRAME.sub("", self._log.read().decode(errors="replace"))
+        return _DEEP_STACK.sub(r"\1    ...\n", printed)[-_TAIL_CHARACTERS:].strip()
 
 
 def _start_afresh_after_fork() -> None:

@@ -68,6 +68,12 @@ def test_a_near_miss_that_does_not_come_up_is_refused():
         filled("-x + y", FLOAT32, "pad_interior")
 
 
+@pytest.mark.parametrize("place", [0, -1])
+def test_an_axis_that_a_drawn_shape_lacks_is_a_refusal(place):
+    with pytest.raises(cl.Error, match="no such entry"):
+        filled(f"y = -x[()]; y + shape(y)[{place}]")
+
+
 @pytest.mark.parametrize(
     ("text", "dtype", "is_wrong"),
     [

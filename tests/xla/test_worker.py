@@ -37,8 +37,11 @@ def test_what_an_earlier_call_printed_leaves_no_trace_in_a_crash(worker):
         worker.call("builtins:exec", "import os; os.write(2, b'out of registers'); os.abort()", timeout=60)
 
 
-def test_a_deep_stack_does_not_push_the_failed_check_out_of_the_message(worker):
-    output = b"Check failed: rank > 0\n" + b"    @     0x7f19d5440634  xla::HloPassPipeline::Run()\n" * 200
+@pytest.mark.parametrize(
+    "frame", [b"    @     0x7f19d5440634  xla::HloPassPipeline::Run()\n", b"  /src/ops.py:86:15 [Interpreter.run]\n"]
+)
+def test_a_deep_stack_does_not_push_the_failed_check_out_of_the_message(worker, frame):
+    output = b"Check failed: rank > 0\n" + frame * 200
     with pytest.raises(Crash, match="SIGABRT\nCheck failed: rank > 0"):
         worker.call("builtins:exec", f"import os; os.write(2, {output}); os.abort()", timeout=60)
 

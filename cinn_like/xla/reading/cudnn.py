@@ -9,6 +9,7 @@ import numpy as np
 from cinn_like.ir import Shape, Variable, require
 from cinn_like.ir.dtypes import FLOAT64, is_integral, limits_of
 from cinn_like.ops.contraction import Layouts
+from .._errors import Stage, error_of
 from ._call import Call, reads
 from ._epilogues import activated, scaled, working_dtype
 
@@ -92,6 +93,8 @@ def _forward(call: Call) -> list[Variable]:
 def _backward_input(call: Call) -> list[Variable]:
     b, conv = call.b, _Forward.of(call)
     dy, w = b.transpose(call.x, conv.layouts.result), b.transpose(call.operands[1], conv.layouts.w)
+    if dy.shape[0] != (batch := call.out.shape[conv.layouts.x[0]]):
+        raise error_of(Stage.COMPILING, f"the call to cuDNN is ill-formed: a batch of {dy.shape[0]} gives {batch}")
     outputs, inputs, *kernel = w.shape
     grouped = b.reshape(w, [conv.groups, outputs // conv.groups, inputs, *kernel])
     swapped = b.transpose(grouped, [0, 2, 1, *range(3, grouped.rank)])
