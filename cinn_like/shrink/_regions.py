@@ -10,6 +10,7 @@ from cinn_like.ir import (
     Error,
     Job,
     Node,
+    Program,
     Region,
     Variable,
     labelled_regions,
@@ -19,6 +20,7 @@ from cinn_like.ir import (
     variables_of,
 )
 from cinn_like.ops import OPS, Role, rebuilt_region
+from ._locating import intermediates, known_at_compile_time
 from ._rebuilding import rebuilt, with_node
 from ._values import plainer_attributes
 
@@ -26,6 +28,7 @@ from ._values import plainer_attributes
 def with_simpler_regions(job: Job) -> Iterator[Job | None]:
     for node in filter(regions_of, job.program.nodes):
         yield from (_inlined(job, node, region) for region in regions_of(node))
+        yield from (_on_first_rows(job, node, region) for region in regions_of(node))
         yield from (_in_place_of(job, node, narrower) for narrower in _narrower(node))
         yield from (with_node(job, node, attrs=attrs) for attrs in _simpler_attrs(node))
 
@@ -45,6 +48,18 @@ def _inlined(job: Job, node: Node, region: Region) -> Job | None:
     return rebuilt(
         job, nodes, aliases={x.name: outer[y].name for x, y in zip(node.outputs, region.outputs, strict=True)}
     )
+
+
+def _on_first_rows(job: Job, node: Node, region: Region) -> Job | None:
+    """A body that takes rows of its node's operands, as a program of its own."""
+    operands = dict(zip(region.inputs, OPS[node.op].data_of(node), strict=False))
+    if not OPS[node.op].passes_operands or all(x.rank == y.rank or not y.size for x, y in operands.items()):
+        return None
+    values = {x: job.feeds[x.name] for x in job.program.inputs} | intermediates(job)
+    feeds = {x.name: values[y] if x.rank == y.rank else values[y][0, ...] for x, y in operands.items()}
+    constants = frozenset(x.name for x, y in operands.items() if y in known_at_compile_time(job))
+    program = Program(job.program.name, region.inputs, region.nodes, region.outputs)
+    return rebuilt(dataclasses.replace(job, program=program, feeds=feeds, constants=constants, cotangents={}))
 
 
 def _in_place_of(job: Job, old: Node, new: Node) -> Job | None:

@@ -179,6 +179,13 @@ def test_a_fault_that_needs_no_branch_is_taken_out_of_it(program_of):
     assert sketch(job) == ["exp(f32[])"]
 
 
+def test_a_fault_that_needs_no_scan_is_taken_out_of_it(program_of):
+    feeds = dict(rows=np.ones((2, 3), "float32"), y=np.ones((3, 4), "float32"))
+    program = program_of(lambda b, rows, y: b.scan([], [rows], lambda b, *xs: b.concat(xs[:1] * 2), [y]), **feeds)
+    job = shrunk(Job(program, feeds), lambda job: "concat(" in str(job.program)).job
+    assert [node.op for node in job.program.nodes] == ["concat"]
+
+
 def test_a_reduction_loses_the_operand_that_does_not_matter(program_of):
     feeds = dict(x=np.ones(4, "float32"), y=np.ones(4, "int32"))
     program = program_of(lambda b, x, y: b.reduce([x, y], [0, "lowest"], "add max", [0]), **feeds)
