@@ -142,8 +142,8 @@ def convert(x: Bounded, dtype: DType) -> Bounded:
     if dtype == BOOL:
         can_be_false, can_be_true = (x.low <= 0) & (x.high >= 0), (x.low != 0) | (x.high != 0)
         return Bounded(x.wide != 0, ~can_be_false, can_be_true, x.left_out)
-    if is_float(dtype):
-        return _to_float(x, dtype)
+    if is_float(dtype):  # a cast there and back may be dropped, so a chain of products goes on across it
+        return dataclasses.replace(_to_float(x, dtype), exponent_sums=x.exponent_sums)
     if x.is_integral:
         return pointwise(lambda a: a.astype(dtype), x, dtype=dtype)
     lowest, highest = limits_of(dtype)

@@ -26,6 +26,10 @@ def product(b, x, y, z):
     return b.multiply(b.multiply(x, y), z)
 
 
+def quotient_across_casts(b, x, y, z):
+    return b.divide(b.divide(z, x), b.cast(b.cast(b.divide(y, z), "float64"), "float32"))
+
+
 #: The body, the dtype, the operands' values, and the names of those that are constants.
 ALLOWED = {
     "flushed_operand": (same("log"), "float32", [SUBNORMALS], ""),
@@ -57,6 +61,7 @@ ALLOWED = {
     "root_of_square": (lambda b, x: b.sqrt(b.multiply(x, x)), "float32", [[1e30, -1e-30, 3]], ""),
     "product_of_exps": (lambda b, x, y: b.multiply(b.exp(x), b.exp(y)), "float32", [[100, *A * 4], [-100, *B * 4]], ""),
     "quotient_of_quotient": (lambda b, x, y, z: b.divide(b.divide(x, y), z), "float32", [1e30, 1e30, 1e30], ""),
+    "quotients_across_casts": (quotient_across_casts, "float32", [-0.33, 1.2e-38, -0.24], ""),
     "sign_of_zero_decides": (lambda b, x, y: b.reciprocal(b.add(x, y)), "float32", [-0.0, 0], "y"),
     "float64_rounded_twice": (lambda b, x: b.cast(x, "float16"), "float64", [1 + 2**-11 + 2**-30], ""),
     "int32_rounded_twice": (lambda b, x: b.cast(x, "bfloat16"), "int32", [2**30 + 2**22 + 1], ""),
