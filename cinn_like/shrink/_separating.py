@@ -33,5 +33,7 @@ def separated(job: Job, result: Result, examine: Callable[[Job], Result]) -> Sep
             part, found = lone, of_lone
         cut = node.outputs if len(part.program.nodes) == 1 else [x for x in node.inputs if x in values]
         left = [x for x in outputs if x not in cut and x not in node.outputs]
-        return Separated(part, found, rebuilt(part_of(job, left, {x: values[x] for x in cut})) if left else None)
+        rest = rebuilt(part_of(job, left, {x: values[x] for x in cut})) if left else None
+        # A node of several results stays if any other of them is needed, and the same failure would come again.
+        return Separated(part, found, rest if rest and len(rest.program.nodes) < len(job.program.nodes) else None)
     return Separated(job, result, None)
