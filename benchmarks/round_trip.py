@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
 from cinn_like.checking._compare import compare
-from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._grower import NoProgram
+from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._programs import grow
 from cinn_like.growing import Vocabulary
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job

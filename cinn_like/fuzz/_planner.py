@@ -13,10 +13,10 @@ from typing import TypeVar
 import numpy as np
 
 from cinn_like.growing import Vocabulary, weighted
-from cinn_like.ir import FusionClass, nodes_in, require
+from cinn_like.ir import FusionClass, require
 from cinn_like.ir.dtypes import ALL, EVERY, FLOAT32, FLOATS, DType, DTypes
 from cinn_like.ops import OPS, Op, draw_program
-from cinn_like.rewrites import Pattern, patterns, plainest, traits_of
+from cinn_like.rewrites import Pattern, calls_only, patterns, traits_of
 from ._themes import ANYTHING, THEMES, THEMES_BY_TOPIC, Theme
 
 _T = TypeVar("_T")
@@ -25,7 +25,7 @@ _LENGTHS = (2, 2, 3, 3, 3, 4, 4, 4, 5, 6)
 
 #: The share of the programs that fill patterns, and how many each fills.
 _WITH_PATTERNS, _PATTERN_COUNTS = 0.75, (1, 1, 2, 2)
-_WITH_GRADIENTS = 0.04
+_WITH_GRADIENTS = 0.06
 
 #: How often a pattern is in the deck. Otherwise one with attributes is there twice, since it has more near misses.
 #: These topics have had the most faults.
@@ -97,14 +97,8 @@ def _takes(op: Op, dtype: DType) -> bool:
     return is_control_operand(op, dtype) or (dtype in op.dtypes and bool(op.data_operands))
 
 
-@functools.cache
-def _ops_of(pattern: Pattern) -> frozenset[str]:
-    return frozenset(node.op for node in nodes_in(plainest(pattern).alone()[0].program))
-
-
 def _deck(vocabulary: Vocabulary) -> list[Pattern]:
-    is_most = 2 * len(vocabulary.ops) > len(OPS)  # trying every pattern takes seconds
-    usable = [pattern for pattern in patterns().values() if is_most or _ops_of(pattern).issubset(vocabulary.ops)]
+    usable = [pattern for pattern in patterns().values() if calls_only(pattern, vocabulary.ops)]
     return [
         pattern for pattern in usable for _ in range(_COPIES.get(pattern.topic, 2 - traits_of(pattern).is_pointwise))
     ]

@@ -52,6 +52,26 @@ RELATIVE = {one: other for pair in reversed(_RELATIVES) for one, other in (pair,
 _POINTWISE_FAMILIES = ("binary", "unary", "special", "cast", "elementwise", "complex")
 _GIVES_ANOTHER_DTYPE = (*_COMPARISONS, "is_nan", "is_inf", "is_finite", "real", "imag", "complex")
 
+#: The short calls whose op has another name.
+_OPS_OF_FORMS = _REDUCTIONS | dict(
+    broadcast="broadcast_in_dim",
+    update="dynamic_update_slice",
+    take="gather_general",
+    put="scatter_general",
+    dot="dot_general",
+    window="reduce_window",
+    conv="convolution",
+    bitcast="bitcast_convert",
+)
+
+
+def op_of(name: str) -> str:
+    return _OPS_OF_FORMS.get(name, name)
+
+
+def stem_of(name: str) -> str:
+    return name.rstrip("0123456789")
+
 
 def is_pointwise(name: str) -> bool:
     is_of_family = name in OPS and OPS[name].family in _POINTWISE_FAMILIES and name not in ("fft", "sum")

@@ -2,9 +2,7 @@
 
 import ast
 import contextlib
-import functools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,8 +12,9 @@ from cinn_like.growing import PartialProgram
 from cinn_like.ir import Error, Shape, TensorType, Variable, require, variables_of
 from cinn_like.ir.dtypes import BOOL, DType, array_of, is_complex
 from cinn_like.ops import Domain
-from ._calls import CLASSES, RELATIVE, build, is_pointwise, sums
-from ._holes import DTYPE_HOLES, DTYPE_NAMES, MASKS, POSITIONS, Holes, Traits, is_tensor_hole, letter_of, named_number
+from ._arithmetic import ARITHMETIC, QUERIES
+from ._calls import CLASSES, RELATIVE, build, stem_of
+from ._holes import DTYPE_HOLES, DTYPE_NAMES, MASKS, POSITIONS, Holes, is_tensor_hole, letter_of, named_number
 from ._misses import Kind, Misses
 from ._pattern import Pattern, callee
 from ._site import Freedom, Site, Term, Want
@@ -25,45 +24,6 @@ Supply = Callable[[TensorType], Variable | None]
 
 #: XLA is slow to fold a larger constant.
 _LARGEST_CONSTANT = 20_000
-
-
-#: What is worked out as the pattern is filled, if all its arguments are numbers.
-_ARITHMETIC: dict[str, Callable[..., Any]] = dict(
-    add=operator.add,
-    subtract=operator.sub,
-    multiply=operator.mul,
-    divide=operator.truediv,
-    floor_divide=operator.floordiv,
-    mod=operator.mod,
-    pow=lambda base, exponent: base ** min(exponent, 64),
-    left_shift=lambda number, count: number << min(count, 64),
-    right_shift=operator.rshift,
-    bitwise_and=operator.and_,
-    bitwise_or=operator.or_,
-    bitwise_xor=operator.xor,
-    bitwise_not=operator.invert,
-    negative=operator.neg,
-    abs=abs,
-    max=max,
-    min=min,
-    inverse=np.argsort,
-)
-_QUERIES: dict[str, Callable[[Variable], Any]] = dict(
-    shape=lambda x: np.array(x.shape, int), size=lambda x: x.size, rank=lambda x: x.rank, dtype=lambda x: x.dtype
-)
-
-
-@functools.cache
-def traits_of(pattern: Pattern) -> Traits:
-    nodes = [node for statement in pattern.statements for node in ast.walk(statement)]
-    called = {member for call in pattern.labels for member in CLASSES.get(_stem(callee(call)), [callee(call)])}
-    called -= {*_ARITHMETIC, *_QUERIES}
-    names = frozenset(node.id for node in nodes if isinstance(node, ast.Name))
-    return Traits(names, all(map(is_pointwise, called)), any(map(sums, called)), pattern.topic.startswith("library"))
-
-
-def _stem(name: str) -> str:
-    return name.rstrip("0123456789")
 
 
 class Filling:
@@ -141,10 +101,10 @@ class Filling:
                 return Freedom.SETTLED if self._is_shaped_hole(node) else self.freedom_of(whole)
             case ast.List(items) | ast.Tuple(items):
                 return min(map(self.freedom_of, items), default=Freedom.NUMBER)
-            case ast.Call(_, args) if callee(node) not in _QUERIES:
+            case ast.Call(_, args) if callee(node) not in QUERIES:
                 least = min(map(self.freedom_of, args), default=Freedom.NUMBER)
                 if least == Freedom.NUMBER:
-                    return least if callee(node) in _ARITHMETIC else Freedom.OPEN_HOLE
+                    return least if callee(node) in ARITHMETIC else Freedom.OPEN_HOLE
                 return min(least, Freedom.OPEN_CALL)
         return Freedom.NUMBER
 
@@ -259,16 +219,16 @@ class Filling:
 
     def _called(self, node: ast.Call, want: Want) -> Any:
         name, label = callee(node), self._pattern.labels.get(node, "")
-        if name in _QUERIES:
+        if name in QUERIES:
             asked = node.args[0]
             known = self._filled.get(asked.id) if isinstance(asked, ast.Name) and asked.id not in self._locals else None
-            return _QUERIES[name](known if isinstance(known, Variable) else self.tensor_of(asked, Want()))
-        if name in _ARITHMETIC and self.freedom_of(node) == Freedom.NUMBER:
+            return QUERIES[name](known if isinstance(known, Variable) else self.tensor_of(asked, Want()))
+        if name in ARITHMETIC and self.freedom_of(node) == Freedom.NUMBER:
             values = [self.value_of(arg, want) for arg in node.args]
             with _as_illegal():
-                return _ARITHMETIC[name](*(np.array(each) if isinstance(each, list) else each for each in values))
+                return ARITHMETIC[name](*(np.array(each) if isinstance(each, list) else each for each in values))
         site = Site(self, label, want)
-        if _stem(name) in CLASSES:
+        if stem_of(name) in CLASSES:
             name = self._member(name)
         elif name in RELATIVE and site.misses(f"as_{RELATIVE[name]}", Kind.OP):
             name = RELATIVE[name]
@@ -281,7 +241,7 @@ class Filling:
         return self._after_a_cheap_op(site, result)
 
     def _member(self, name: str) -> str:
-        members = CLASSES[_stem(name)]
+        members = CLASSES[stem_of(name)]
         if name not in self._filled:
             self._filled[name] = self.misses.pick(Kind.CHOICE, name, members) or self.d.choice(members)
         return str(self._filled[name])

@@ -12,10 +12,11 @@ from cinn_like.growing import LEAST_JUDGED, MOST_ELEMENTS, PartialProgram, Vocab
 from cinn_like.ir import Error, Job, Shape, Variable, require, results_of
 from cinn_like.ir.dtypes import ALL, COMPLEX64, FLOAT32, INT32, DType, short_name
 from cinn_like.ops import Draw
-from ._filling import Filling, Supply, traits_of
+from ._filling import Filling, Supply
 from ._holes import Holes
 from ._misses import Kind, Misses
 from ._pattern import Pattern
+from ._traits import traits_of
 
 _MOST_NODES = 24
 _ATTEMPTS = 12

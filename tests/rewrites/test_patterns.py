@@ -7,7 +7,8 @@ import pytest
 import cinn_like as cl
 from cinn_like.ir import nodes_in
 from cinn_like.ir.dtypes import FLOAT32, INT32
-from cinn_like.rewrites import Kind, Pattern, Variant, line_of, listed_variants, misses_of, patterns
+from cinn_like.ops import OPS
+from cinn_like.rewrites import Kind, Pattern, Variant, calls_only, line_of, listed_variants, misses_of, patterns
 
 INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
 LISTS = sorted(Path(__file__).parents[2].glob("op_tests/rewrites/*.txt"))
@@ -93,6 +94,24 @@ def test_the_data_shows_where_a_rewrite_would_be_wrong(text, dtype, is_wrong):
 def test_what_a_body_uses_from_outside_becomes_an_operand():
     (loop,) = nodes("while_loop([x, 0], lambda x, i: i < c, lambda x, i: (x + y, i + 1))[0]")
     assert [len(loop.operands[role]) for role in ("carry", "operands")] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "ops"),
+    [
+        ("slice(x[2 * n], 0, shape(x) - 1) * c", {"slice", "multiply"}),
+        ("take(typed(x, u8), i) @ y", {"gather_general", "dot_general"}),
+        ("extreme(x, -c)", {"min"}),
+    ],
+)
+def test_the_text_tells_which_ops_a_pattern_needs(text, ops):
+    pattern = Pattern("mine", "mine", text)
+    assert calls_only(pattern, ops)
+    assert not any(calls_only(pattern, ops - {op}) for op in ops)
+
+
+def test_every_pattern_calls_ops_that_exist():
+    assert [name for name, pattern in patterns().items() if not calls_only(pattern, OPS)] == []
 
 
 def test_every_pattern_has_cases_in_the_file_of_its_topic():

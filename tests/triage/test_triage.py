@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -7,6 +8,7 @@ import cinn_like as cl
 from cinn_like.checking import Failure, Result, Symptom, Verdict
 from cinn_like.ir import Job
 from cinn_like.running import CaseRunner, RunFlags, load_faults
+from cinn_like.shrink import separated
 from cinn_like.triage import _triage
 from cinn_like.triage._findings import Findings
 from cinn_like.triage._reproducer import ScriptOutcome
@@ -164,3 +166,15 @@ def test_a_known_fault_does_not_hide_a_second_one(program_of, monkeypatch, tmp_p
     runner, x = CaseRunner(RunFlags("cpu", known_faults=str(tmp_path / "faults.toml"))), np.ones(3, "float32")
     new, known = investigate(Job(program_of(body, x=x), {"x": x}), WRONG, runner, math.inf)
     assert ([node.op for node in new.job.program.nodes], new.fault, known.fault) == (["abs", "tanh"], None, "ours")
+
+
+def test_separating_ends_although_the_failing_node_stays_for_another_of_its_results(program_of):
+    def body(b, x):
+        values, positions = b.top_k(x, 2, 0, True)
+        return [positions, b.abs(b.exp(values))]
+
+    x = np.ones(3, "float32")
+    job = Job(program_of(body, x=x), {"x": x})
+    wrong = Result(Verdict.WRONG, failures=(dataclasses.replace(FAILURE, output=1),))
+    found = separated(job, wrong, lambda job: wrong if len(job.program.nodes) == 2 else Result(Verdict.PASS))
+    assert len(found.part.program.nodes) == 2 and found.rest is None
