@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 import shlex
 import time
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ from ._programs import grow
 
 DEFAULT_SECONDS = 60
 
-#: How far shrinking may go past the end of the run.
+#: How long after the end of the run a failure is still investigated in full.
 _OVERTIME_SECONDS = 20
 
 
@@ -92,6 +93,12 @@ class FuzzTask(Task):
             record = self.record(_as_found(finding.result, finding), 0, finding.job, assignments)
             yield dataclasses.replace(record, id=f"{self.id}.{count}"), finding
         yield own, next(iter(self.findings), None)
+
+
+def number_in(id: str) -> int | None:
+    """That of the program, if this is the id of its own record."""
+    found = re.fullmatch(r"Fuzz\.\w+_(\d+)", id)
+    return int(found[1]) if found else None
 
 
 def _as_found(result: Result, finding: Finding) -> Result:

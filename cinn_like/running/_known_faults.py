@@ -69,12 +69,14 @@ class Signature:
     data: re.Pattern[str] | None = None
     #: Disabling it must cure the program.
     guilty_pass: str | None = None
-    #: How many other lines the sketch may have, anywhere.
+    #: How many other nodes the sketch may have, anywhere. A mesh or a gradient must be among `nodes`.
     further: float = 0
 
     def fits(self, sketch: Sequence[str], data: str, result: Result) -> bool:
         lines = iter(sketch)
         is_program = len(sketch) <= len(self.nodes) + self.further and all(any(map(x.match, lines)) for x in self.nodes)
+        needs = [line for line in sketch if line.startswith(("mesh", "gradient"))]
+        is_program = is_program and all(any(x.match(line) for x in self.nodes) for line in needs)
         return is_program and (self.data is None or bool(self.data.search(data))) and self.limits.admit(result)
 
 

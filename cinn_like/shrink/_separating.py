@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cinn_like.checking import FAILING, Result, Verdict
+from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Job, nodes_needed
 from ._locating import alone, intermediates, part_of
 from ._rebuilding import rebuilt
@@ -25,7 +25,7 @@ def separated(job: Job, result: Result, examine: Callable[[Job], Result]) -> Sep
     for node in nodes:
         part = part_of(job, [x for x in node.outputs if x in outputs] or node.outputs)
         found = result if part.program.outputs == outputs else examine(part)
-        if found.verdict not in FAILING:
+        if found.verdict != result.verdict:
             continue
         values = intermediates(job)
         lone = alone(job, node, values)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
-from cinn_like.ir import Error, FatalError, Job, nodes_in
+from cinn_like.ir import Error, FatalError, Job, nodes_in, regions_of
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
@@ -31,18 +31,20 @@ def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -
     """Shrink a failing job, find the guilty pass, and match the cause against `runner.faults`.
 
     `result` is the job's failure. What is left of the job without it is checked again, since one fault may hide
-    another. New findings come first. Shrinking stops at `deadline`, a value of `time.monotonic()`, once it has had its
-    least time. The causes that a runner has met are remembered, so a repeat costs little.
+    another. New findings come first. At `deadline`, a value of `time.monotonic()`, the failure in hand is
+    the last, and shrinking stops once it has had its least time. The causes that a runner has met are remembered,
+    so a repeat costs little.
     """
     findings: dict[str, Finding] = {}
-    rest: Job | None = job
-    while rest is not None and result.verdict in FAILING:
+    while result.verdict in FAILING:
         with _triage_of(runner) as triage:
-            part, its_result, rest = separated(rest, result, functools.partial(triage.examine_like, result))
+            part, its_result, rest = separated(job, result, functools.partial(triage.examine_like, result))
             seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
             finding = triage.investigate(part, its_result, time.monotonic() + seconds)
         findings.setdefault(finding.cause, finding)
-        result = result if rest is None else judge(rest, runner.worker, runner.flags.case_timeout)
+        if rest is None or time.monotonic() > deadline:
+            break
+        job, result = rest, judge(rest, runner.worker, runner.flags.case_timeout)
     return sorted(findings.values(), key=lambda finding: finding.fault is not None)
 
 
@@ -102,7 +104,8 @@ class _Triage:
         ):
             return found
         shrinker = Shrinker(job, result, self.examine, deadline)
-        if found := self._known(shrinker, is_shrunk=False):
+        # A whole program may stand inside one node's region.
+        if not any(map(regions_of, job.program.nodes)) and (found := self._known(shrinker, is_shrunk=False)):
             return found
         outlines, checked = set(), None
         for step in STEPS:
@@ -119,7 +122,7 @@ class _Triage:
         return found
 
     def _known(self, shrinker: Shrinker, is_shrunk: bool = True) -> Finding | None:
-        """Until needless nodes are dropped, no further one is allowed for, since it may be the one that is wrong."""
+        """Before shrinking, `further` is ignored, since an extra node may be the faulty one."""
         job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
         for fault in self._faults:
             for signature in fault.signatures_fitting(lines, integer_data(job), result):

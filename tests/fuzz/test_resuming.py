@@ -35,8 +35,11 @@ def test_a_run_that_was_cut_short_goes_on_with_its_programs_and_findings(fuzz, r
     assert "cannot resume" in fuzz("--programs=14", "--resume", "--seed=1").stderr
 
 
-def test_a_timed_run_gets_only_the_time_that_it_had_left(fuzz, results, tmp_path):
+def test_a_timed_run_whose_time_is_spent_only_tries_its_broken_programs_again(fuzz, results, tmp_path):
+    report = tmp_path / "r"
     fuzz("--seconds=1", "--op=negative,reverse")
-    before = results(tmp_path / "r")
-    assert fuzz("--seconds=1", "--op=negative,reverse", "--resume").returncode in (0, 1)
-    assert results(tmp_path / "r") == before != []
+    first, *others = before = results(report)
+    lines = map(json.dumps, [first | dict(verdict="broken"), *others])
+    (report / "results.jsonl").write_text("".join(f"{line}\n" for line in lines))
+    assert fuzz("--seconds=1", "--op=negative,reverse", "--resume").returncode == 0
+    assert [(each["id"], each["verdict"]) for each in results(report)] == [(x["id"], x["verdict"]) for x in before]

@@ -144,7 +144,8 @@ def test_a_signature_allows_only_so_many_further_lines(tmp_path, further, is_kno
     (tmp_path / "faults.toml").write_text(f"{ENTRY}nodes = ['abs', 'exp']\nfurther = {further}")
     (fault,) = load_faults(tmp_path / "faults.toml").faults
     assert any(fault.signatures_fitting(["abs(x)", "tanh(%1)", "exp(%2)"], "", WRONG)) == is_known
-    assert not any(fault.signatures_fitting(["exp(x)", "abs(%1)"], "", WRONG))
+    for other in (["exp(x)", "abs(%1)"], ["abs(x)", "exp(%1)", "mesh a=2"], ["abs(x)", "exp(%1)", "gradient"]):
+        assert not any(fault.signatures_fitting(other, "", WRONG))
 
 
 @pytest.mark.parametrize(
@@ -178,3 +179,9 @@ def test_separating_ends_although_the_failing_node_stays_for_another_of_its_resu
     wrong = Result(Verdict.WRONG, failures=(dataclasses.replace(FAILURE, output=1),))
     found = separated(job, wrong, lambda job: wrong if len(job.program.nodes) == 2 else Result(Verdict.PASS))
     assert len(found.part.program.nodes) == 2 and found.rest is None
+
+
+def test_a_wrong_value_on_the_way_does_not_stand_in_for_a_crash(job):
+    crash = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
+    found = separated(job, crash, lambda part: crash if len(part.program.nodes) == 2 else WRONG)
+    assert found.result is crash and [node.op for node in found.part.program.nodes] == ["abs", "exp"]
