@@ -106,6 +106,11 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
     return basic(function, x, y, slack=slack).leaving_out(could_overflow)
 
 
+def rounded_once_more(x: Bounded) -> Bounded:
+    """A term that a compiler may first add to something else."""
+    return pointwise(np.positive, x, slack=_eps(x) * np.nan_to_num(abs(x.wide), posinf=0))
+
+
 def _eps(x: Bounded) -> float:
     return float(finfo(x.dtype).eps)
 

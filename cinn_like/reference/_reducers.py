@@ -10,6 +10,7 @@ import numpy as np
 from cinn_like.ir import Region
 from cinn_like.ir.dtypes import BOOL, Array, is_float
 from cinn_like.ops import Context, closed_form, never_rounds
+from ._arithmetic import rounded_once_more
 from ._bounded import Bounded, moved
 from ._choice import or_else
 from ._products import Fold, multiplied
@@ -119,6 +120,7 @@ def scattered(
     def result(k: int) -> Bounded:
         if (form := closed_form(body, k)) is not None:
             runs = moved(lambda new, old: np.insert(new, firsts, old), updates[k], olds[k])
+            runs = rounded_once_more(runs) if ctx.chained and runs.is_float else runs
             starts = firsts + np.arange(cells.size)
             return sum_or_product(form, lambda u, a: u.reduceat(a, starts, dtype=a.dtype), runs, hits + 1, along([0]))
         if not never_rounds(body, k):

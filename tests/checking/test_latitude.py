@@ -30,6 +30,11 @@ def quotient_across_casts(b, x, y, z):
     return b.divide(b.divide(z, x), b.cast(b.cast(b.divide(y, z), "float64"), "float32"))
 
 
+def scatter_then_add(b, x, y, z):
+    indices = b.constant([1, 2, 3], dtype="int32")
+    return b.add(z, b.scatter_general([x], indices, [y], "add", [], [0], [0], index_vector_dim=1)[0])
+
+
 #: The body, the dtype, the operands' values, and the names of those that are constants.
 ALLOWED = {
     "flushed_operand": (same("log"), "float32", [SUBNORMALS], ""),
@@ -62,6 +67,8 @@ ALLOWED = {
     "product_of_exps": (lambda b, x, y: b.multiply(b.exp(x), b.exp(y)), "float32", [[100, *A * 4], [-100, *B * 4]], ""),
     "quotient_of_quotient": (lambda b, x, y, z: b.divide(b.divide(x, y), z), "float32", [1e30, 1e30, 1e30], ""),
     "quotients_across_casts": (quotient_across_casts, "float32", [-0.33, 1.2e-38, -0.24], ""),
+    "addend_joins_a_scatter": (scatter_then_add, "float32", [[2] * 4, [-2] * 3, [0.4152371] * 4], ""),
+    "log_of_a_flushed_quotient": (lambda b, x, y: b.log(b.divide(x, y)), "complex64", [1.18e-38, 1.7 + 0.2j], ""),
     "sign_of_zero_decides": (lambda b, x, y: b.reciprocal(b.add(x, y)), "float32", [-0.0, 0], "y"),
     "float64_rounded_twice": (lambda b, x: b.cast(x, "float16"), "float64", [1 + 2**-11 + 2**-30], ""),
     "int32_rounded_twice": (lambda b, x: b.cast(x, "bfloat16"), "int32", [2**30 + 2**22 + 1], ""),
