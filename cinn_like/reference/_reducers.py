@@ -120,7 +120,7 @@ def scattered(
     def result(k: int) -> Bounded:
         if (form := closed_form(body, k)) is not None:
             runs = moved(lambda new, old: np.insert(new, firsts, old), updates[k], olds[k])
-            runs = rounded_once_more(runs) if ctx.chained and runs.is_float else runs
+            runs = rounded_once_more(runs) if ctx.chained else runs
             starts = firsts + np.arange(cells.size)
             return sum_or_product(form, lambda u, a: u.reduceat(a, starts, dtype=a.dtype), runs, hits + 1, along([0]))
         if not never_rounds(body, k):

@@ -90,10 +90,11 @@ def _analytic(
         moved_to = (function(*centres[:position], join_parts(*corner), *centres[position + 1 :]) for corner in corners)
         spread = spread + functools.reduce(np.maximum, (abs(each - value) for each in moved_to), 0)
     unknown = functools.reduce(np.logical_or, (x.poison | ~(abs(x.wide) < float(info.max) / 4) for x in operands))
-    for position, x in enumerate(operands if not is_linear else ()):
+    for position, x in enumerate(operands):
         # A pole at 0 lies between the corners of a number that may be flushed.
-        at_zero = function(*centres[:position], np.zeros_like(x.wide), *centres[position + 1 :])
-        unknown = unknown | (((x.split.low <= 0) & (x.split.high >= 0)).all(-1) & ~np.isfinite(at_zero))
+        if not is_linear and (may_be_zero := ((x.split.low <= 0) & (x.split.high >= 0)).all(-1)).any():
+            at_zero = function(*centres[:position], np.zeros_like(x.wide), *centres[position + 1 :])
+            unknown = unknown | (may_be_zero & ~np.isfinite(at_zero))
     unknown = unknown | ~(abs(value) < float(info.max) / 4) | ~(spread <= (np.inf if is_linear else abs(value) / 4))
     radius = 1.5 * spread + budget * float(info.eps) * abs(value) + 4 * float(info.tiny)
     return around(operands[0].dtype, value, radius, unknown)

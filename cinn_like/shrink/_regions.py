@@ -57,7 +57,8 @@ def _on_first_rows(job: Job, node: Node, region: Region) -> Job | None:
         return None
     values = {x: job.feeds[x.name] for x in job.program.inputs} | intermediates(job)
     feeds = {x.name: values[y] if x.rank == y.rank else values[y][0, ...] for x, y in operands.items()}
-    constants = frozenset(x.name for x, y in operands.items() if y in known_at_compile_time(job))
+    known = known_at_compile_time(job)
+    constants = frozenset(x.name for x, y in operands.items() if y in known)
     program = Program(job.program.name, region.inputs, region.nodes, region.outputs)
     return rebuilt(dataclasses.replace(job, program=program, feeds=feeds, constants=constants, cotangents={}))
 
