@@ -47,7 +47,8 @@ def test_xla_flags_reach_the_report_the_rerun_line_and_the_script(python, result
 
 def test_a_findings_text_and_script_have_the_options(python, tmp_path):
     options = [f"--xla-option={flag[2:]}" for flag in FAST_MATH.split()]
-    flags = ["--backend=cpu", "--op=is_nan,exp,add", "--programs=22", "--jobs=1", f"--report={tmp_path}"]
+    # The log of a negative number is a NaN, so about a third of these programs fail, whatever the seed.
+    flags = ["--backend=cpu", "--op=is_nan,log", "--programs=22", "--jobs=1", f"--report={tmp_path}"]
     assert python(*CLI, "fuzz", *flags, *options).returncode == 1
     folder = min((tmp_path / "findings").iterdir())
     assert "xla_cpu_fast_math_honor_nans=false" in (folder / "report.md").read_text()
