@@ -31,11 +31,11 @@ _FILTERS: dict[str, tuple[int, Callable[[Array], Array]]] = {"bilinear": (1, _tr
 
 
 def _taps(size: int, count: int, mode: str, dtype: DType) -> _Taps:
-    exponent_sums, weight_at = _FILTERS[mode]
+    reach, weight_at = _FILTERS[mode]
     # Positions are whole numbers of this fraction of a cell, so none is rounded.
     parts = 2 * count
     positions = (2 * np.arange(count)[:, None] + 1) * size - count
-    cells = positions // parts + np.arange(1 - exponent_sums, 1 + exponent_sums)
+    cells = positions // parts + np.arange(1 - reach, 1 + reach)
     weights = weight_at(abs(cells * parts - positions).astype(np.longdouble) / parts)
     return cells.clip(0, size - 1), weights.astype(dtype)
 
