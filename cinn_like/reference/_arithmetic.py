@@ -22,7 +22,7 @@ from cinn_like.ir.dtypes import (
     limits_of,
     part_dtype,
 )
-from ._bounded import Bounded, exact, from_parts, is_whole, joined, part, rounded
+from ._bounded import Bounded, OpenSum, exact, from_parts, is_whole, joined, part, rounded
 from ._budgets import budget
 from ._floats import greater, lesser, round_to, wide_dtype
 from ._pointwise import pointwise
@@ -92,7 +92,8 @@ def basic(function: Callable[..., Any], *operands: Bounded, **latitude: Any) -> 
 
 
 def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: bool) -> Bounded:
-    if not (chained and x.is_float):
+    is_open = bool(x.open_sum or y.open_sum)
+    if not ((chained or is_open) and x.is_float):
         return basic(function, x, y)
     size = abs(x.wide) + abs(y.wide)
     could_overflow = np.isfinite(size) & (size > float(finfo(x.dtype).max) / 2)
@@ -103,12 +104,17 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
         # A mask puts the lowest float in place of a logit, and what is then subtracted is too small to change it.
         is_absorbed = could_overflow & (np.minimum(abs(x.wide) + x.radius, abs(y.wide) + y.radius) < slack / 16)
         slack, could_overflow = np.where(is_absorbed, 0, slack), could_overflow & ~is_absorbed
-    return basic(function, x, y, slack=slack).leaving_out(could_overflow)
+    if not is_open:
+        return basic(function, x, y, slack=slack).leaving_out(could_overflow)
+    result = basic(function, x, y, slack=slack + _joining_error(x, y) + _joining_error(y, x))
+    both = OpenSum(*map(np.add, x.as_open_sum(), y.as_open_sum()))
+    return dataclasses.replace(result, open_sum=both).leaving_out(could_overflow)
 
 
-def rounded_once_more(x: Bounded) -> Bounded:
-    """A term that a compiler may first add to something else."""
-    return pointwise(np.positive, x, slack=_eps(x) * np.nan_to_num(abs(x.wide), posinf=0))
+def _joining_error(total: Bounded, addend: Bounded) -> Array:
+    """What rounding can cost if the sum starts from the addend. A sum of whole numbers is then no longer exact."""
+    error_share, size = total.as_open_sum()
+    return np.asarray(error_share * (addend.as_open_sum().size + np.where(total.low < total.high, 0, size)))
 
 
 def _eps(x: Bounded) -> float:

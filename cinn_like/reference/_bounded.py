@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,15 @@ CORRECT = 0.5
 values_only = ContextVar("values_only", default=False)
 
 
+class OpenSum(NamedTuple):
+    """A sum that a backend may start from a value that is only added later, as XLA does with a scatter's."""
+
+    #: The most that rounding can cost, as a share of `size`. It is 0 for an element that is no such sum.
+    error_share: Array
+    #: The sum of the sizes of its terms.
+    size: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Bounded:
     #: What `evaluate` returns, in the tensor's own dtype.
@@ -48,6 +57,8 @@ class Bounded:
     left_out: Array
     #: For a product: the summed binary exponents of its factors above 1, and of those below 1.
     exponent_sums: tuple[Array, Array] | None = None
+    #: For the sum of a scatter: what it costs if a later addend joins its terms.
+    open_sum: OpenSum | None = None
     #: For a result that no range can judge: says what is wrong with the backend's whole array, if anything.
     own_test: Callable[[Array], str | None] | None = None
     #: For a gradient: how large its elements are for a typical cotangent, where those of this one may cancel.
@@ -128,6 +139,10 @@ class Bounded:
             return np.asarray(np.hypot.reduce(self.split.radius, -1))
         distance = np.maximum(self.high - self.wide, self.wide - self.low)
         return np.where(np.isfinite(distance) & ~self.poison, distance, 0)
+
+    def as_open_sum(self) -> OpenSum:
+        """Any other tensor is a sum of one term."""
+        return self.open_sum or OpenSum(np.zeros(self.shape), np.nan_to_num(abs(self.wide), posinf=0))
 
     def leaving_out(self, mask: Any) -> "Bounded":
         return dataclasses.replace(self, left_out=self.left_out | mask)
@@ -237,7 +252,11 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     high = low if all(x.is_exact for x in operands) else move(*(x.high for x in operands))
     only = operands[0].exponent_sums if len(operands) == 1 else None
     exponent_sums = None if only is None else (move(only[0]), move(only[1]))
-    return Bounded(move(*(x.value for x in operands)), low, high, move(*(x.left_out for x in operands)), exponent_sums)
+    open_sum = None
+    if any(x.open_sum for x in operands):
+        open_sum = OpenSum(*map(move, *(x.as_open_sum() for x in operands)))
+    value, left_out = move(*(x.value for x in operands)), move(*(x.left_out for x in operands))
+    return Bounded(value, low, high, left_out, exponent_sums, open_sum)
 
 
 def is_whole(x: Bounded) -> bool:

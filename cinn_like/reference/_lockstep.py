@@ -92,7 +92,9 @@ class Lockstep(Interpreter[Bounded]):
             if not (OPS[op].never_rounds or own.is_exact):
                 self._add_noise(op, x, own, walks)
             x = self._reconciled(x, own, walks, narrows=own is not x and (OPS[op].regroups or OPS[op].sums))
-        return Sampled(x.value, x.low, x.high, x.left_out, x.exponent_sums, walks=walks, unspecified=own.poison)
+        return Sampled(
+            x.value, x.low, x.high, x.left_out, x.exponent_sums, x.open_sum, walks=walks, unspecified=own.poison
+        )
 
     def _add_noise(self, op: str, x: Bounded, own: Bounded, walks: Array) -> None:
         reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(op, x.wide, self.rng)
@@ -154,7 +156,7 @@ def _in_doubt(x: Bounded) -> Bounded:
 
 
 def _nominal(x: Bounded) -> Bounded:
-    return exact(x.value, x.unspecified) if isinstance(x, Sampled) else x
+    return dataclasses.replace(exact(x.value, x.unspecified), open_sum=x.open_sum) if isinstance(x, Sampled) else x
 
 
 def _walked(

@@ -10,7 +10,6 @@ import numpy as np
 from cinn_like.ir import Region
 from cinn_like.ir.dtypes import BOOL, Array, is_float
 from cinn_like.ops import Context, closed_form, never_rounds
-from ._arithmetic import rounded_once_more
 from ._bounded import Bounded, moved
 from ._choice import or_else
 from ._products import Fold, multiplied
@@ -36,11 +35,13 @@ def written(old: Bounded, index: Any, new: Bounded) -> Bounded:
     return moved(write, old, new)
 
 
-def sum_or_product(form: str, fold: Fold, x: Bounded, count: Any, steps: Sequence[Step]) -> Bounded:
+def sum_or_product(
+    form: str, fold: Fold, x: Bounded, count: Any, steps: Sequence[Step], is_open: bool = False
+) -> Bounded:
     """In any order, and in the dtype of x."""
     if form == "product":
         return multiplied(fold, x, count, widened=False)
-    return summed(functools.partial(fold, np.add), x, count=count, steps=steps, widened=False)
+    return summed(functools.partial(fold, np.add), x, count=count, steps=steps, widened=False, is_open=is_open)
 
 
 def reduced(ctx: Context, body: Region, lanes: list[Bounded], inits: list[Bounded], rank: int) -> list[Bounded]:
@@ -117,12 +118,13 @@ def scattered(
     forwards = functools.cache(lambda: in_order(lambda turn: np.array(turn)))
     backwards = functools.cache(lambda: in_order(lambda turn: hits - 1 - turn))
 
+    def fold_runs(function: np.ufunc, runs: Array) -> Array:
+        return function.reduceat(runs, firsts + np.arange(cells.size), dtype=runs.dtype)
+
     def result(k: int) -> Bounded:
         if (form := closed_form(body, k)) is not None:
             runs = moved(lambda new, old: np.insert(new, firsts, old), updates[k], olds[k])
-            runs = rounded_once_more(runs) if ctx.chained else runs
-            starts = firsts + np.arange(cells.size)
-            return sum_or_product(form, lambda u, a: u.reduceat(a, starts, dtype=a.dtype), runs, hits + 1, along([0]))
+            return sum_or_product(form, fold_runs, runs, hits + 1, along([0]), is_open=True)
         if not never_rounds(body, k):
             return forwards()[k].leaving_out(hits > 1)
         return _agreed(forwards()[k], backwards()[k]).leaving_out(is_order_bound(k))

@@ -1,5 +1,6 @@
 """Carries ranges through sums of products. docs/numerics.md derives the bound."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
-from ._bounded import Bounded, around, from_parts, is_whole, part, point, rounded, values_only
+from ._bounded import Bounded, OpenSum, around, from_parts, is_whole, part, point, rounded, values_only
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
 Step = Sequence[tuple[int, int]]
@@ -27,6 +28,7 @@ def summed(
     steps: Sequence[Step],
     widened: bool = True,
     parts: int = 1,
+    is_open: bool = False,
 ) -> Bounded:
     """A result each element of which is a sum of at most `count` terms, in any order.
 
@@ -34,6 +36,7 @@ def summed(
     operand, in the dtype that it is given: a sum along axes, a matrix product, a convolution, a scatter.
     `steps` has an entry for each axis that the sum runs along. Unless `widened`, 16-bit floats may be added up as such.
     With several `parts`, a widened sum may still round each term to 16 bits, and add up so many partial sums as such.
+    If `is_open`, a value that is added to the result may become one of its terms.
     """
     if operands[0].is_complex:
         return _of_complex(functools.partial(summed, add_up, count=count, steps=steps), *operands)
@@ -67,7 +70,11 @@ def summed(
             # Times an infinity, a factor that may be 0 gives NaN or either infinity.
             near_zero = [(x.low <= 0) & (x.high >= 0) & (x.low < x.high) for x in operands]
             left_out = left_out | (_reached(add_up, near_zero) & ~np.isfinite(value))
-    return rounded(dtype, value, value, value, left_out, slack=slack)
+    result = rounded(dtype, value, value, value, left_out, slack=slack)
+    if not is_open:
+        return result
+    error_share = np.broadcast_to((count - 1) * float(wide_info.eps) / 2, value.shape)
+    return dataclasses.replace(result, open_sum=OpenSum(error_share, total_size))
 
 
 def _of_complex(real_sum: Callable[..., Bounded], x: Bounded, y: Bounded | None = None) -> Bounded:

@@ -73,7 +73,7 @@ def _added(x: Bounded, rows: Bounded, updates: Bounded) -> Bounded:
 
     hits = _by_row(np.bincount(rows.value, minlength=x.shape[0]), x.rank)
     terms = moved(lambda old, new: np.concatenate([old, new[order]]), x, updates)
-    sums = summed(add_up, terms, count=hits + 1, steps=along([0]))
+    sums = summed(add_up, terms, count=hits + 1, steps=along([0]), is_open=True)
     return moved(lambda old, new: np.where(hits > 0, new, old), x, sums).with_free_zero_sign()
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.reference import expect
 
 RNG = np.random.default_rng(0)
 A, B, C = RNG.uniform(0.1, 9, (3, 1000)) * RNG.choice([-1, 1], (3, 1000))
@@ -28,11 +29,6 @@ def product(b, x, y, z):
 
 def quotient_across_casts(b, x, y, z):
     return b.divide(b.divide(z, x), b.cast(b.cast(b.divide(y, z), "float64"), "float32"))
-
-
-def scatter_then_add(b, x, y, z):
-    indices = b.constant([1, 2, 3], dtype="int32")
-    return b.add(z, b.scatter_general([x], indices, [y], "add", [], [0], [0], index_vector_dim=1)[0])
 
 
 #: The body, the dtype, the operands' values, and the names of those that are constants.
@@ -67,7 +63,6 @@ ALLOWED = {
     "product_of_exps": (lambda b, x, y: b.multiply(b.exp(x), b.exp(y)), "float32", [[100, *A * 4], [-100, *B * 4]], ""),
     "quotient_of_quotient": (lambda b, x, y, z: b.divide(b.divide(x, y), z), "float32", [1e30, 1e30, 1e30], ""),
     "quotients_across_casts": (quotient_across_casts, "float32", [-0.33, 1.2e-38, -0.24], ""),
-    "addend_joins_a_scatter": (scatter_then_add, "float32", [[2] * 4, [-2] * 3, [0.4152371] * 4], ""),
     "log_of_a_flushed_quotient": (lambda b, x, y: b.log(b.divide(x, y)), "complex64", [1.18e-38, 1.7 + 0.2j], ""),
     "sign_of_zero_decides": (lambda b, x, y: b.reciprocal(b.add(x, y)), "float32", [-0.0, 0], "y"),
     "float64_rounded_twice": (lambda b, x: b.cast(x, "float16"), "float64", [1 + 2**-11 + 2**-30], ""),
@@ -87,3 +82,33 @@ def test_latitude_is_no_fault(program_of, name):
     feeds = {operand: np.array(value).astype(dtype) for operand, value in zip("xyz", values, strict=False)}
     result = cl.check(program_of(body, **feeds), feeds, constants=list(constants))
     assert result.verdict == "pass", result.message
+
+
+SCATTERS = {
+    "general": lambda b, x, y, i: b.scatter_general([x], i, [y], "add", [], [0], [0], index_vector_dim=1)[0],
+    "scatter_add": lambda b, x, y, i: b.scatter_add(x, y, i),
+    "scatter": lambda b, x, y, i: b.scatter(x, i, y, overwrite=False),
+}
+
+
+def scatter_and_addend(program_of, scatter, terms, addend):
+    """100 updates for each of 9 cells."""
+
+    def body(b, x, y, z):
+        return b.add(z, SCATTERS[scatter](b, x, y, b.constant([k % 9 for k in range(900)], dtype="int32")))
+
+    feeds = {name: a.astype("float32") for name, a in dict(x=terms[:9], y=terms[9:909], z=addend[:9]).items()}
+    return program_of(body, **feeds), feeds
+
+
+@pytest.mark.parametrize("scatter", SCATTERS)
+@pytest.mark.parametrize("terms, addend", [(np.rint(A), B), (A, B * 1e5)], ids=["whole_terms", "large_addend"])
+def test_a_scatter_may_start_from_a_later_addend(program_of, scatter, terms, addend):
+    result = cl.check(*scatter_and_addend(program_of, scatter, terms, addend))
+    assert result.verdict == "pass", result.message
+
+
+@pytest.mark.parametrize("scatter", SCATTERS)
+def test_an_addend_does_not_hide_a_lost_update(program_of, scatter):
+    (total,) = expect(*scatter_and_addend(program_of, scatter, A, B))
+    assert (total.high - total.low).max() < abs(A).min() / 10
