@@ -6,7 +6,6 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from cinn_like.checking import FAILING, Verdict
 from cinn_like.growing import Vocabulary
 from cinn_like.ir import Error, require
 from cinn_like.ops import OPS, find_op
-from cinn_like.report import RESULTS, Record, read_records, read_run, write_coverage
+from cinn_like.report import Record, read_records, read_run, write_coverage
 from cinn_like.running import CaseRunner, Recorder, run_tasks
 from cinn_like.triage import Findings
 from ._coverage import Coverage
@@ -39,21 +38,12 @@ def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
     return _Campaign(flags, runner, vocabulary).run(runner.default_jobs if jobs is None else jobs)
 
 
-def _earlier_verdicts(flags: FuzzFlags) -> dict[int, str]:
-    if not (flags.resume and flags.report and Path(flags.report, RESULTS).exists()):
-        return {}
-    numbered = ((number_in(record.id), record.verdict) for record in read_records(Path(flags.report)))
-    return {number: verdict for number, verdict in numbered if number is not None}
-
-
 class _Campaign:
     def __init__(self, flags: FuzzFlags, runner: CaseRunner, vocabulary: Vocabulary) -> None:
         self._flags, self._runner = flags, runner
         self._plans = plans(flags.seed, vocabulary)
         print(runner.headline, flush=True)
         self._coverage, self._feedback = Coverage(vocabulary), Feedback(passes_of(runner))
-        #: The verdicts of an earlier part of the run, by number. The recorder drops the broken ones, to be tried again.
-        self._earlier = _earlier_verdicts(flags)
         self._recorder = recorder = Recorder(runner, "fuzz")
         self._findings = Findings(recorder.folder)
         #: What the earlier parts of a resumed run have covered.
@@ -89,7 +79,8 @@ class _Campaign:
         """Feedback only passes over programs, so each number keeps its program and can be rerun alone."""
         flags, lots = self._flags, np.random.default_rng(self._flags.seed % 2**64)
         stop = None if flags.programs is None else flags.first + flags.programs
-        reached = max(self._earlier, default=-1)
+        done, broken = self._recorder.done, self._recorder.broken
+        reached = max((number for number in map(number_in, done | broken) if number is not None), default=-1)
         for plan in itertools.islice(self._plans, flags.first, stop):
             if plan.number > reached and time.monotonic() >= end:
                 return
@@ -99,8 +90,8 @@ class _Campaign:
             elif plan.number > reached:
                 is_wanted = lots.random() < self._feedback.chance_of(plan)
             else:
-                is_wanted = self._earlier.get(plan.number) == Verdict.BROKEN
-            if is_wanted and flags.in_shard(task.id) and task.id not in self._recorder.done:
+                is_wanted = task.id in broken
+            if is_wanted and flags.in_shard(task.id) and task.id not in done:
                 yield task
 
     def _keep(self, task: FuzzTask, own: Record) -> None:

@@ -6,7 +6,7 @@ from ._budgets import as_table, draft_budgets, is_within
 from ._conformance import Conformance
 from ._diff import Change, Diff
 from ._draft import CaseLister, draft_entries
-from ._folder import RESULTS, ReportWriter, describe_run, read_records, read_run
+from ._folder import ReportWriter, describe_run, read_records, read_run
 from ._merge import Merged, merge
 from ._record import Record
 from ._settings import headline

@@ -66,6 +66,8 @@ class ReportWriter:
 
     def __init__(self, folder: Path, run: Mapping[str, Any], resume: bool = False) -> None:
         self._folder, self.run = folder, dict(run)
+        #: The ids of the broken cases that resuming has dropped.
+        self.dropped: set[str] = set()
         with self._writing():
             folder.mkdir(parents=True, exist_ok=True)
             self._results = (folder / RESULTS).open("a+b")
@@ -91,7 +93,9 @@ class ReportWriter:
 
     def _keep_only_checked_cases(self) -> None:
         """A resumed run tries the broken cases again. The file is replaced whole, so a kill here loses nothing."""
-        kept = [record for record in read_records(self._folder) if record.verdict != Verdict.BROKEN]
+        records = list(read_records(self._folder))
+        kept = [record for record in records if record.verdict != Verdict.BROKEN]
+        self.dropped = {record.id for record in records if record.verdict == Verdict.BROKEN}
         new = self._folder / f"{RESULTS}.new"
         with self._results:
             self._results = new.open("w+b")

@@ -22,6 +22,8 @@ class Recorder:
         self.summary = Summary()
         #: The cases that an earlier part of a resumed run has checked.
         self.done: set[str] = set()
+        #: Those that were broken in it, and are to be tried again.
+        self.broken: set[str] = set()
         self.folder = None if flags.report is None else Path(flags.report)
         self._environment = runner.environment
         self._writer: ReportWriter | None = None
@@ -33,6 +35,7 @@ class Recorder:
         if self.folder is not None:
             run = describe_run(self._environment, dataclasses.asdict(flags), command) | dict(notes=runner.notes)
             self._writer = ReportWriter(self.folder, run, flags.resume)
+            self.broken = self._writer.dropped
             self._planned = self._writer.run["planned"]
             self._unfinished = set(map(str, self._writer.run.get("unfinished") or ()))
             self._started -= self._writer.run.get("seconds") or 0
