@@ -107,14 +107,14 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
     if not is_open:
         return basic(function, x, y, slack=slack).leaving_out(could_overflow)
     result = basic(function, x, y, slack=slack + _joining_error(x, y) + _joining_error(y, x))
-    both = OpenSum(*map(np.add, x.as_open_sum(), y.as_open_sum()))
+    both = OpenSum(*map(np.add, x.as_open_sum, y.as_open_sum))
     return dataclasses.replace(result, open_sum=both).leaving_out(could_overflow)
 
 
 def _joining_error(total: Bounded, addend: Bounded) -> Array:
     """What rounding can cost if the sum starts from the addend. A sum of whole numbers is then no longer exact."""
-    error_share, size = total.as_open_sum()
-    return np.asarray(error_share * (addend.as_open_sum().size + np.where(total.low < total.high, 0, size)))
+    error_share, size = total.as_open_sum
+    return np.asarray(error_share * (addend.as_open_sum.size + np.where(total.low < total.high, 0, size)))
 
 
 def _eps(x: Bounded) -> float:

@@ -140,6 +140,7 @@ class Bounded:
         distance = np.maximum(self.high - self.wide, self.wide - self.low)
         return np.where(np.isfinite(distance) & ~self.poison, distance, 0)
 
+    @functools.cached_property
     def as_open_sum(self) -> OpenSum:
         """Any other tensor is a sum of one term."""
         return self.open_sum or OpenSum(np.zeros(self.shape), np.nan_to_num(abs(self.wide), posinf=0))
@@ -254,7 +255,7 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     exponent_sums = None if only is None else (move(only[0]), move(only[1]))
     open_sum = None
     if any(x.open_sum for x in operands):
-        open_sum = OpenSum(*map(move, *(x.as_open_sum() for x in operands)))
+        open_sum = OpenSum(*map(move, *(x.as_open_sum for x in operands)))
     value, left_out = move(*(x.value for x in operands)), move(*(x.left_out for x in operands))
     return Bounded(value, low, high, left_out, exponent_sums, open_sum)
 
