@@ -23,7 +23,7 @@ from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.reference import narrowed
 from cinn_like.testing.suite import cases_of, suite_groups
-from cinn_like.xla import EXECUTE, STANDALONE, BackendWorker, Controls, Unsupported, worker_for
+from cinn_like.xla import EXECUTE, STANDALONE, BackendWorker, Controls, Unchecked, worker_for
 
 
 def suite_jobs(every: int) -> Iterator[tuple[str, Job]]:
@@ -45,8 +45,8 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
     try:
         text, _ = worker.call(STANDALONE, job, timeout=DEFAULT_TIMEOUT)
         return judge(job_of_module(text, inputs, worker, None, 0, DEFAULT_MAX_ELEMENTS, ""), worker, DEFAULT_TIMEOUT)
-    except (Unsupported, Error) as lack:  # StableHLO cannot parse a dynamic_slice of rank 0 that it has printed
-        return Result(Verdict.UNSUPPORTED, str(lack))
+    except (Unchecked, Error) as lack:  # StableHLO cannot parse a dynamic_slice of rank 0 that it has printed
+        return Result(Verdict.UNCHECKED, str(lack))
 
 
 def as_narrowed(job: Job, worker: BackendWorker) -> Result:
@@ -68,13 +68,13 @@ def main() -> int:
     jobs = suite_jobs(options.every) if options.source == "suite" else fuzz_jobs(options.programs, options.seed)
     for name, job in jobs:
         result = (as_narrowed if options.source == "narrowed" else as_a_module)(job, worker)
-        if not result.ok and result.verdict == judge(job, worker, DEFAULT_TIMEOUT).verdict:
+        if result.verdict.fails and result.verdict == judge(job, worker, DEFAULT_TIMEOUT).verdict:
             verdicts[f"{result.verdict} either way"] += 1
             continue
         verdicts[result.verdict] += 1
-        if result.verdict == Verdict.UNSUPPORTED:
+        if result.verdict == Verdict.UNCHECKED:
             lacks[result.message] += 1
-        elif not result.ok:
+        elif result.verdict.fails:
             print(f"{result.verdict}  {name}: {result.message}", flush=True)
     print(*(f"{count:6}  {lack}" for lack, count in lacks.most_common()), sep="\n")
     print(f"of {verdicts.total()}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}")

@@ -87,6 +87,8 @@ def _attempt(
 def result_of_error(error: Exception) -> Result:
     if isinstance(error, xla.Unsupported):
         return Result(Verdict.UNSUPPORTED, str(error))
+    if isinstance(error, xla.Unchecked):
+        return Result(Verdict.UNCHECKED, str(error))
     if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
         return own_fault(error)
     failure = failure_of(error)

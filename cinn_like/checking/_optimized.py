@@ -8,7 +8,7 @@ import numpy as np
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, join_parts
 from cinn_like.reference import Bounded, TooManyTrips, expect, is_blunt, narrowed, root_mean_square
-from cinn_like.xla import Unsupported
+from cinn_like.xla import Unchecked
 from ._checker import type_mismatch, wrong_elements
 from ._expectation import Expectation
 from ._support import largest_size
@@ -18,21 +18,21 @@ _ALWAYS_AFFORDABLE = 2**24
 
 
 class OptimizedHlo:
-    """`read` is what the worker made of the HLO of `job`. Raises `Unsupported` where the reference cannot follow it."""
+    """`read` is what the worker made of the HLO of `job`. Raises `Unchecked` where the reference cannot follow it."""
 
     def __init__(self, read: Job | str, job: Job) -> None:
         if isinstance(read, str):
-            raise Unsupported(f"for the optimized HLO, the reference lacks {read}")
+            raise Unchecked(f"for the optimized HLO, the reference lacks {read}")
         # Inside a fusion, a tensor may be far larger than any that is ever stored.
         if (size := largest_size(read)) > max(_ALWAYS_AFFORDABLE, 4 * largest_size(job)):
-            raise Unsupported(f"the optimized HLO has a tensor of {size} elements, too many for the reference")
+            raise Unchecked(f"the optimized HLO has a tensor of {size} elements, too many for the reference")
         parameters = [x.name for x in read.program.inputs if x.name not in read.constants]
         feeds = {**dict(zip(parameters, job.arguments, strict=True)), **read.feeds}
         self._job = replace(read, feeds=feeds, narrows=job.narrows, wide_sums=True)
         try:
             self._results = expect(read.program, feeds, "cuda", wide_sums=True)
         except TooManyTrips as limit:
-            raise Unsupported(f"in the optimized HLO, {limit}") from None
+            raise Unchecked(f"in the optimized HLO, {limit}") from None
 
     @property
     def values(self) -> list[Array]:
@@ -55,7 +55,7 @@ class OptimizedHlo:
         if not result.ok:
             return result
         if in_doubt := sum(each.in_doubt for each in overlaps):
-            raise Unsupported(f"the optimized HLO leaves {in_doubt} of {result.judged} elements in doubt")
+            raise Unchecked(f"the optimized HLO leaves {in_doubt} of {result.judged} elements in doubt")
         note = f"{sum(each.excused for each in overlaps)} elements are right only if the HLO's rounding favours them"
         width = max(result.width or 0, *(each.width for each in overlaps))
         return replace(result, message=f"{result.message}\n{note}".lstrip(), width=width)

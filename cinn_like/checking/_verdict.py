@@ -15,7 +15,10 @@ class Verdict(enum.StrEnum):
     CRASH = "crash"
     TIMEOUT = "timeout"
     UNFUSED = "unfused"
+    #: The backend lacks what the message names.
     UNSUPPORTED = "unsupported"
+    #: cinn_like lacks it.
+    UNCHECKED = "unchecked"
     COMPILED = "compiled"
     KNOWN = "known"
     FIXED = "fixed"
@@ -30,8 +33,13 @@ class Verdict(enum.StrEnum):
 
     @property
     def ok(self) -> bool:
-        """Whether a run stays green."""
-        return self in ("pass", "unsupported", "compiled", "known", "skipped", "illegal")
+        """Whether the backend was found right."""
+        return self in ("pass", "compiled")
+
+    @property
+    def fails(self) -> bool:
+        """Whether one such case fails a run. `Summary` decides whether the others are evidence enough."""
+        return not self.ok and self not in ("unsupported", "unchecked", "known", "skipped", "illegal")
 
 
 #: The verdicts that blame the backend.

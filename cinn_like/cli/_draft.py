@@ -97,7 +97,7 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
         cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
         unexplained -= cases
         if report.run["backend"] in fault.depends_on:  # those that passed this time may not the next
-            cases |= {record.id for record in report.records if record.ok and fault.lists(record.id)}
+            cases |= {record.id for record in report.records if not record.fails and fault.lists(record.id)}
         if cases:
             yield {**fault.as_written, "cases": lister.items(cases)}
     if unexplained:

@@ -20,13 +20,14 @@ def run(options: argparse.Namespace) -> int:
     if options.output:
         merged.write(options.output)
     records = merged.records
-    failures = sorted((record for record in records if not record.ok), key=lambda record: record.id)
+    summary = Summary(merged.run["command"], records)
+    failures = sorted((record for record in records if record.fails), key=lambda record: record.id)
     parts = [
         "\n".join(record.describe().rstrip() for record in failures),
         _slowest(records),
         accuracy_table(records) if options.ulps else "",
         "\n".join(f"note: {note}" for note in merged.notes),
-        f"{Summary(records)}  ({headline(merged.run)})",
+        f"{summary}  ({headline(merged.run)})",
     ]
     print(printable("\n\n".join(filter(None, parts))))
     is_merged = merged.run["parts"] or options.output  # and not just one shard, which is whole as it is

@@ -153,7 +153,7 @@ def _changes(record: Record, made: Mapping[str, Any], job: Job, runner: CaseRunn
 
 def _failure(record: Record, made: Mapping[str, Any], result: Result, runner: CaseRunner) -> str:
     """As it is here, or else as it was in the run."""
-    if result.ok:
+    if not result.verdict.fails:
         verdict, message, where = record.verdict, record.message, f"{made['backend']}, in the report"
     else:
         verdict, message, where = result.verdict, result.message, str(runner.environment)

@@ -56,7 +56,7 @@ class _Writing(Task):
             module = runner.worker.call(PORTABLE, job, timeout=self.flags.case_timeout)
         except BackendError as error:
             result = result_of_error(error)
-            return result if result.ok else Result(Verdict.BROKEN, f"it cannot be lowered: {result.message}")
+            return Result(Verdict.BROKEN, f"it cannot be lowered: {result.message}") if result.verdict.fails else result
         write_case(self.entry.folder(self.root), job, module)
         return Result(Verdict.COMPILED, stablehlo_types=module.contents.types_by_op)
 
@@ -83,7 +83,7 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
             entries[task.id] = Entry(
                 record.id, record.op, record.dtype, verdict, record.message, record.stablehlo_types
             )
-            if not record.ok:
+            if record.fails:
                 tqdm.write(record.describe())
     kept = {name: getattr(flags, name) for name in KEPT_FLAGS}
     kept["profile"] = flags.profile and str(Path(flags.profile).absolute())  # `judge` may run in another folder

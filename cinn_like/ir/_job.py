@@ -24,6 +24,8 @@ class Module:
     devices: int = 1
     #: Whether the module claims that a value is the same on several devices, and its ops do not show that.
     has_unchecked_replicas: bool = False
+    #: Whether its inputs were generated, with no knowledge of what they mean.
+    has_generated_inputs: bool = False
 
 
 @dataclass(frozen=True)

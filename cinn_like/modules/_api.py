@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
 from cinn_like.ir import require
-from cinn_like.xla import Unsupported, worker_for
+from cinn_like.xla import Unchecked, worker_for
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ def check_module(
     try:
         source = text if isinstance(text, str) else bytes(text)
         job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
-    except Unsupported as lack:
-        return Result(Verdict.UNSUPPORTED, str(lack))
+    except Unchecked as lack:
+        return Result(Verdict.UNCHECKED, str(lack))
     task = ModuleTask(job, None if outputs is None else checked_outputs(job, inputs, outputs), platform)
     runner.run(task)
     return with_caveat(task.result, runner.environment)

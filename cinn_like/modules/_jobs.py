@@ -12,7 +12,7 @@ from cinn_like.checking import generate_feeds
 from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
-from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unsupported
+from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unchecked
 
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
 MAX_ELEMENTS = 2**24
@@ -33,7 +33,7 @@ def job_of_module(
     max_elements: int,
     setting: str,
 ) -> Job:
-    """`Error` for bad input, and `Unsupported` for what the reference lacks.
+    """`Error` for bad input, and `Unchecked` for what the reference lacks.
 
     `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
     `setting` is how the user raises `max_elements`.
@@ -42,21 +42,22 @@ def job_of_module(
     require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
     try:
         job: Job = worker.call(READ, source, timeout=_READING_SECONDS)
-    except Unsupported as lack:
-        raise Unsupported(f"the reference lacks {lack}") from None
+    except Unchecked as lack:
+        raise Unchecked(f"the reference lacks {lack}") from None
     except (Crash, Timeout) as failure:
         raise Error(f"MLIR's parser fails on it: {failure.ending}") from None
     assert job.module is not None
     if platform is None and job.module.side_effects:
-        raise Unsupported(f"the reference lacks {', '.join(job.module.side_effects)}")
+        raise Unchecked(f"the reference lacks {', '.join(job.module.side_effects)}")
     if platform is None and job.module.special_arguments:
-        raise Unsupported(f"no argument can be passed with {', '.join(job.module.special_arguments)}")
+        raise Unchecked(f"no argument can be passed with {', '.join(job.module.special_arguments)}")
     parameters = job.program.inputs[: len(job.parameters)]
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
     wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
-    return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums)
+    module = dataclasses.replace(job.module, has_generated_inputs=inputs is None)
+    return dataclasses.replace(job, module=module, feeds=feeds, narrows=True, wide_sums=wide_sums)
 
 
 def accuracy_of(worker: BackendWorker, platform: str | None) -> Accuracy:

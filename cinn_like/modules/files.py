@@ -19,7 +19,7 @@ from cinn_like.ir.dtypes import Array
 from cinn_like.report import FINDINGS
 from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_tasks
 from cinn_like.triage import Findings
-from cinn_like.xla import Unsupported
+from cinn_like.xla import Unchecked
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 from ._task import ModuleTask
 
@@ -48,8 +48,8 @@ class FileTask(ModuleTask):
             job, self.outputs = _read(self.file, self.flags, runner, self.platform)
         except FatalError:
             raise
-        except Unsupported as lack:
-            return Result(Verdict.UNSUPPORTED, str(lack))
+        except Unchecked as lack:
+            return Result(Verdict.UNCHECKED, str(lack))
         except Error as refusal:
             return Result(Verdict.INCONCLUSIVE if isinstance(refusal, TooLarge) else Verdict.MALFORMED, str(refusal))
         return job
@@ -106,7 +106,7 @@ def job_of_file(file: str, flags: Mapping[str, Any], runner: CaseRunner) -> Job:
     own = CheckFlags(**{name: flags[name] for name in ("seed", "inputs", "max_elements") if name in flags})
     try:
         return _read(file, own, runner, None)[0]
-    except Unsupported as lack:
+    except Unchecked as lack:
         raise Error(f"{file}: {lack}") from None
 
 

@@ -32,8 +32,8 @@ class _State(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "_State":
-        is_explained = record.verdict == Verdict.KNOWN or not record.ok
-        return cls(Verdict(record.verdict), record.cause if is_explained else "", record.ok)
+        is_explained = record.verdict == Verdict.KNOWN or record.fails
+        return cls(Verdict(record.verdict), record.cause if is_explained else "", not record.fails)
 
     @property
     def is_right(self) -> bool:

@@ -157,7 +157,7 @@ def _each_case_once(
 def _severity(record: Record) -> tuple[bool, ...]:
     verdict = record.verdict
     return (
-        not record.ok,
+        record.fails,
         verdict in FAILING,
         verdict != Verdict.FIXED,
         verdict == Verdict.KNOWN,

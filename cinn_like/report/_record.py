@@ -35,6 +35,9 @@ class Record:
     outputs: list[dict[str, Any]] | None = None
     failures: tuple[Failure, ...] = ()
     width: float | None = None
+    noticed: float | None = None
+    too_wide: int = 0
+    nans: int = 0
     allowance_used: float | None = None
     gradients: bool = False
     refused: bool = False
@@ -63,8 +66,9 @@ class Record:
         """`more` adds or replaces fields. The program's text and the rerun line are kept only for what went wrong."""
         nodes = program.nodes if program else ()
         main_node = next((node for node in nodes if node.op == op), nodes[-1] if nodes else None)
-        went_wrong = not result.ok or result.verdict == Verdict.KNOWN
+        went_wrong = result.verdict.fails or result.verdict == Verdict.KNOWN
         fields: dict[str, Any] = {name: value for name, value in vars(result).items() if name in _NAMES}
+        del fields["too_wide"]
         fields |= dict(
             verdict=result.verdict.value,
             xla_seconds=result.xla_seconds and round(result.xla_seconds, 4),
@@ -92,9 +96,16 @@ class Record:
         return fields | (dict(symptom=self.symptom, failures=failures) if failures else {})
 
     @property
-    def ok(self) -> bool:
-        """Whether the run stays green."""
-        return self.warning or Verdict(self.verdict).ok
+    def fails(self) -> bool:
+        """Whether this case alone fails the run."""
+        return Verdict(self.verdict).fails and not self.warning
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether the backend did what was expected of it. A pass with no element says next to nothing of it."""
+        if self.verdict == Verdict.PASS:
+            return self.judged > 0
+        return self.verdict in (Verdict.COMPILED, Verdict.KNOWN, Verdict.FIXED)
 
     @property
     def symptom(self) -> str | None:

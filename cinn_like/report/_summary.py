@@ -9,7 +9,17 @@ from ._record import Record
 from ._text import counted, first_few, printable
 
 _CAUSES_SHOWN, _OPS_SHOWN = 10, 6
-_SHOWN_ONLY_IF_ANY = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.BROKEN, Verdict.ILLEGAL, Verdict.MALFORMED)
+_SHOWN_ONLY_IF_ANY = (
+    Verdict.UNCHECKED,
+    Verdict.SKIPPED,
+    Verdict.INCONCLUSIVE,
+    Verdict.BROKEN,
+    Verdict.ILLEGAL,
+    Verdict.MALFORMED,
+)
+
+#: By command, the share of a run's cases that may be `unchecked`. A user who names a module wants a verdict on it.
+_MOST_UNCHECKED = dict(suite=0.02, fuzz=0.02, replay=0.02, check=0)
 
 #: Counted in place of `pass` for a call that the builder rightly refused, since no backend saw it.
 REFUSED = "refused"
@@ -26,7 +36,11 @@ class _Group:
 
 
 class Summary:
-    def __init__(self, records: Iterable[Record] = ()) -> None:
+    """Decides whether a run is green, for every command and for the page."""
+
+    def __init__(self, command: str, records: Iterable[Record] = ()) -> None:
+        self._most_unchecked = _MOST_UNCHECKED.get(command, 0)
+        self._has_evidence = False
         self.counts: Counter[str] = Counter()
         self._groups: dict[tuple[str, str], _Group] = {}
         for record in records:
@@ -34,19 +48,40 @@ class Summary:
 
     def add(self, record: Record) -> None:
         self.counts[counted_as(record)] += 1
-        if not record.ok:
+        self._has_evidence |= record.is_evidence
+        if record.fails:
             group = self._groups.setdefault((record.verdict, record.cause), _Group(record.id))
             group.ops[record.op] += 1
             # The shortest name is usually the simplest case, and does not depend on the order of the results.
             group.example = min(group.example, record.id, key=lambda name: (len(name), name))
 
     @property
+    def objection(self) -> str | None:
+        """Why the run is not green even if no case failed."""
+        counts, unchecked = self.counts, self.counts[Verdict.UNCHECKED]
+        if unchecked > self._most_unchecked * counts.total():
+            return f"{unchecked} of {counted(counts.total(), 'case')} could not be checked"
+        if self._has_evidence or self._groups or not counts:
+            return None
+        # A rightly refused call or an empty result counts only in a run that had nothing else to ask of the backend.
+        is_all_answered = counts.keys() - {Verdict.SKIPPED} and counts.keys() <= {
+            REFUSED,
+            Verdict.ILLEGAL,
+            Verdict.PASS,
+            Verdict.SKIPPED,
+        }
+        return None if is_all_answered else "nothing was judged"
+
+    @property
     def exit_status(self) -> int:
-        """2 if something could not be checked through a fault of ours or of the input, else 1 if a case failed."""
-        return 2 if self.counts[Verdict.BROKEN] or self.counts[Verdict.MALFORMED] else int(bool(self._groups))
+        """2 if too little was checked, or something was broken or unreadable; else 1 if a case failed."""
+        if self.objection or self.counts[Verdict.BROKEN] or self.counts[Verdict.MALFORMED]:
+            return 2
+        return int(bool(self._groups))
 
     def __str__(self) -> str:
-        return printable("\n".join([*self._causes(), self._counts_line()]))
+        objections = [f"error: {self.objection}"] if self.objection else []
+        return printable("\n".join([*self._causes(), *objections, self._counts_line()]))
 
     def _causes(self) -> list[str]:
         if not self._groups:

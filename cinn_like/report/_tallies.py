@@ -27,7 +27,7 @@ class Outcome(enum.StrEnum):
             return cls.NOT_RUN
         if record.verdict == Verdict.FIXED and record.warning:
             return cls.PASSED
-        return _OUTCOMES.get(record.verdict, cls.NOT_RUN if record.ok else cls.FAILED)
+        return _OUTCOMES.get(record.verdict, cls.FAILED if record.fails else cls.NOT_RUN)
 
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -35,6 +35,7 @@ _OUTCOMES: dict[str, Outcome] = {
     Verdict.KNOWN: Outcome.KNOWN,
     Verdict.COMPILED: Outcome.COMPILED,
     Verdict.UNSUPPORTED: Outcome.UNSUPPORTED,
+    Verdict.UNCHECKED: Outcome.UNCHECKED,
     Verdict.INCONCLUSIVE: Outcome.UNCHECKED,
     Verdict.BROKEN: Outcome.UNCHECKED,
     Verdict.MALFORMED: Outcome.UNCHECKED,

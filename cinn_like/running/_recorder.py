@@ -19,7 +19,7 @@ class Recorder:
 
     def __init__(self, runner: CaseRunner, command: str = "suite") -> None:
         flags = runner.flags
-        self.summary = Summary()
+        self.summary = Summary(command)
         #: The cases that an earlier part of a resumed run has checked.
         self.done: set[str] = set()
         #: Those that were broken in it, and are to be tried again.
@@ -77,7 +77,7 @@ class Recorder:
                 self.note(seconds=round(self.seconds, 1))
         self.summary.add(record)
         if self._progress is not None:
-            if (not record.ok or record.warning) and not quietly:
+            if (record.fails or record.warning) and not quietly:
                 self.say(record.describe(self._environment))
             self._progress.advance()
 

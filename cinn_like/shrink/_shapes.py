@@ -40,8 +40,8 @@ def size_threshold(shrinker: Shrinker) -> int | None:
     if group is None or (size := group[0].size) <= _NEAR:
         return None
     shorter = _resized(shrinker.job, group, 0, size - 1)
-    result = shorter and shrinker.result_of(shorter)
-    return size if result and result.ok else None
+    result = None if shorter is None else shrinker.result_of(shorter)
+    return size if result is not None and result.verdict.ok else None
 
 
 def _shorten_an_axis(shrinker: Shrinker) -> bool:

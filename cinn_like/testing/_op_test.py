@@ -65,7 +65,7 @@ class OpTest(parameterized.TestCase):
             self.fail(str(session.fatal_error))
         self._record = record
         session.keep(record)
-        if not record.ok:
+        if record.fails:
             self._failure = record.describe(session.runner.environment)
             self.fail(self._failure)
         if record.verdict == Verdict.SKIPPED:

@@ -16,6 +16,6 @@ from ._calls import (
     worker_for,
 )
 from ._dumps import NO_PASS, dump_options, dumps_in
-from ._errors import BackendError, Crash, OwnFault, Stage, Timeout, Unsupported, failure_of_tool
+from ._errors import BackendError, Crash, OwnFault, Stage, Timeout, Unchecked, Unsupported, failure_of_tool
 from ._stages import Contents
 from ._worker import Worker

@@ -23,7 +23,7 @@ from cinn_like.ir.dtypes import DTYPES
 from cinn_like.ir.stablehlo import DONORS, element_type
 from cinn_like.ops import devices_for
 from ._calls import Controls, Execution, PortableModule, typed
-from ._errors import BackendError, OwnFault, Stage, Unsupported
+from ._errors import BackendError, OwnFault, Stage, Unchecked, Unsupported
 from ._lowering import as_function, traced_flat
 from ._porting import ported, text_of
 from ._stages import Contents, announce, printed_by, stage
@@ -123,7 +123,7 @@ def _read(unit: Any, compiled: Any) -> Job | str:
     announce(Stage.COMPARING)
     try:
         return read_optimized(unit.executable(compiled).hlo_modules()[0])
-    except (Unsupported, Error) as lack:
+    except (Unchecked, Error) as lack:
         return str(lack)
 
 

@@ -40,6 +40,10 @@ class Unsupported(BackendError):
     """The program needs what the backend is known to lack."""
 
 
+class Unchecked(BackendError):
+    """cinn_like lacks what the program needs, so the backend cannot be judged on it."""
+
+
 class OwnFault(BackendError):
     """cinn_like's own code raised in the worker, so the backend is not to blame."""
 

@@ -150,7 +150,9 @@ def _listed(records: Sequence[Record], command: str, linked: Collection[str]) ->
         return command in ("replay", "check") or not is_plain
 
     order = list(Outcome)
-    listed = sorted(filter(is_listed, records), key=lambda r: (order.index(Outcome.of(r)), -r.left_out * r.ok, r.id))
+    listed = sorted(
+        filter(is_listed, records), key=lambda r: (order.index(Outcome.of(r)), 0 if r.fails else -r.left_out, r.id)
+    )
     limit = min(max(_MESSAGE_BUDGET // (len(listed) or 1), _SHORTEST_MESSAGE), _LONGEST_MESSAGE)
 
     def row(r: Record) -> list[Any]:

@@ -13,7 +13,7 @@ from jax.extend.mlir.dialects import sdy
 
 from cinn_like.ir import Error, Partition, Variable
 from cinn_like.ir.dtypes import INT32
-from .._errors import Unsupported
+from .._errors import Unchecked
 from ._call import Call
 from ._collectives import COLLECTIVES, exchanged
 from ._scope import Computed, Scope, Value
@@ -88,7 +88,7 @@ class ManualReader:
         if op.name == "stablehlo.case":
             return self._case(op, scope, known, operands)
         if op.name not in COLLECTIVES:
-            raise Unsupported(f"a collective inside {op.name}")
+            raise Unchecked(f"a collective inside {op.name}")
         call = Call(op, scope, operands[0], op.attributes, functools.partial(self._reader.region, known[0]))
         try:
             got = [
@@ -96,7 +96,7 @@ class ManualReader:
                 for held in zip(*operands, strict=True)
             ]
         except Error as obstacle:
-            raise Unsupported(f"this use of {op.name}: {obstacle}") from None
+            raise Unchecked(f"this use of {op.name}: {obstacle}") from None
         return [[Computed(scope, x) for x in own] for own in zip(*got, strict=True)]
 
     def _find_names_in(self, op: MlirOp) -> frozenset[str]:

@@ -13,7 +13,7 @@ from jax.extend.mlir import ir
 
 from cinn_like.ir import Error, Job, Module, Sharding, Variable, require
 from cinn_like.ir.stablehlo import DONORS
-from .._errors import Unsupported
+from .._errors import Unchecked
 from ._call import READINGS, Call
 from ._collectives import COLLECTIVES, stays_on_each_device
 from ._importing import imported
@@ -40,7 +40,7 @@ _Known = ChainMap[MlirValue, Value]
 
 
 def read(source: str | bytes) -> Job:
-    """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unsupported` by name."""
+    """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unchecked` by name."""
     module = parsed(source)
     with module.context:
         reader = Reader(module)
@@ -121,7 +121,7 @@ class Reader:
         self.module, attributes = module.operation, module.operation.attributes
         self.devices = devices_of(self.module)
         if "mhlo.num_replicas" in attributes and attributes["mhlo.num_replicas"].value > 1:
-            raise Unsupported("programs with several replicas, as opposed to partitions")
+            raise Unchecked("programs with several replicas, as opposed to partitions")
         #: The device for which an op inside a `shard_map` is being read.
         self.device: int | None = None
         self.manual = ManualReader(self)
@@ -141,13 +141,13 @@ class Reader:
     def read_main(self) -> list[Value]:
         self.main.parent.walk(self._note_unknown)
         if self._unknown:
-            raise Unsupported(", ".join(sorted(self._unknown)))
+            raise Unchecked(", ".join(sorted(self._unknown)))
         arguments = [Computed(self.root, x) for x in self.root.parameters]
         self._note_shardings(arguments, "arg_attrs")
         results = self.region(ChainMap(), self.main.regions[0], self.root, arguments)
         self._note_shardings(results, "res_attrs")
         if not results:  # JAX dumps such modules
-            raise Unsupported("anything to check: @main returns nothing")
+            raise Unchecked("anything to check: @main returns nothing")
         return results
 
     def _note_shardings(self, values: Sequence[Value], name: str) -> None:
@@ -173,10 +173,10 @@ class Reader:
     def nested(self, block: ir.Block) -> Iterator[tuple[list[MlirOp], MlirOp]]:
         """For as long as a block is read. Gives its ops, and apart from them the last, which returns."""
         if self._depth > _DEEPEST_NESTING:
-            raise Unsupported(f"calls and regions that are recursive, or nested more than {_DEEPEST_NESTING} deep")
+            raise Unchecked(f"calls and regions that are recursive, or nested more than {_DEEPEST_NESTING} deep")
         *ops, last = (op.operation for op in block.operations)
         if last.name not in _RETURNS:
-            raise Unsupported(last.name)
+            raise Unchecked(last.name)
         self._depth += 1
         yield ops, last
         self._depth -= 1
@@ -213,7 +213,7 @@ class Reader:
         if name in COLLECTIVES and stays_on_each_device(self.module, op):  # JAX inlines a map over one device
             return values
         if name in _STRUCTURAL:
-            raise Unsupported(f"{name} outside a shard_map")
+            raise Unchecked(f"{name} outside a shard_map")
         if name in ("sdy.sharding_constraint", "sdy.reshard"):
             self._note_sharding(values[0], op.attributes["sharding"])
         call = Call(op, scope, values, _attributes_of(op), functools.partial(self.region, known))
@@ -223,7 +223,7 @@ class Reader:
             if self._count > MOST_OPS:
                 raise
             rule = str(obstacle).rpartition("): ")[2]  # without our own op's call, which the user has never seen
-            raise Unsupported(f"this use of {name}: {rule}") from None
+            raise Unchecked(f"this use of {name}: {rule}") from None
         results = [
             Computed(scope, x) if isinstance(x, Variable) else x
             for x in (found if isinstance(found, Sequence) else [found])
@@ -242,7 +242,7 @@ class Reader:
         if (name := _name_of(op)) not in _INLINED:
             return None
         if (callee := op.attributes[_INLINED[name]].value) not in self._functions:
-            raise Unsupported(f"the external function @{callee}")
+            raise Unchecked(f"the external function @{callee}")
         return self._functions[callee]
 
     def _inlined(self, call: MlirOp, callee: MlirOp, scope: Scope, arguments: Sequence[Value]) -> list[Value]:

@@ -8,7 +8,7 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import sdy, stablehlo
 
 from cinn_like.ir import Partition, require
-from .._errors import Unsupported
+from .._errors import Unchecked
 from ._values import MlirOp
 
 
@@ -62,6 +62,6 @@ def partition_of(sharding: Any) -> Partition:
     """A part of a mesh's axis is left out. It only says where data is kept, and no `shard_map` splits by one."""
     whole = sdy.TensorShardingAttr(sharding)
     if whole.unreduced_axes:
-        raise Unsupported("unreduced shardings")
+        raise Unchecked("unreduced shardings")
     by_axis = (map(sdy.AxisRefAttr, sdy.DimensionShardingAttr(each).axes) for each in whole.dimension_shardings)
     return tuple(tuple(axis.name for axis in axes if axis.sub_axis_info is None) for axes in by_axis)

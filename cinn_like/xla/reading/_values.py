@@ -9,7 +9,7 @@ from jax.extend.mlir import ir
 
 from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import BOOL, DTYPES, Array, DType, bit_width, is_complex, is_float, part_dtype
-from .._errors import Unsupported
+from .._errors import Unchecked
 
 #: The bindings' own types say little: an attribute's class is known only at run time.
 MlirOp: TypeAlias = Any
@@ -50,11 +50,11 @@ def result_types(op: MlirOp) -> list[TensorType]:
 
 def _tensor_type(tensor: ir.Type) -> TensorType:
     if not isinstance(tensor, ir.RankedTensorType):
-        raise Unsupported(f"the type {tensor}")
+        raise Unchecked(f"the type {tensor}")
     if not tensor.has_static_shape:
-        raise Unsupported(f"dynamic shapes, as in {tensor}")
+        raise Unchecked(f"dynamic shapes, as in {tensor}")
     if (dtype := _DTYPES.get(str(tensor.element_type))) is None:
-        raise Unsupported(f"the element type {tensor.element_type}")
+        raise Unchecked(f"the element type {tensor.element_type}")
     return TensorType(dtype, tuple(tensor.shape))
 
 
@@ -67,7 +67,7 @@ def array_of(constant: ir.Operation) -> Array:
     for name in [name for name in copy.attributes if name != "value"]:  # a layout is printed like the elements
         del copy.attributes[name]
     if (dense := _DENSE.search(str(copy))) is None:
-        raise Unsupported("a constant that is sparse, elided or kept in a resource")
+        raise Unchecked("a constant that is sparse, elided or kept in a resource")
     if x.dtype == BOOL and dense[1].startswith('"'):  # releases of MLIR differ in how they pack these
         flat = np.array(constant.attributes["value"], BOOL)
     elif dense[1].startswith('"'):
