@@ -9,7 +9,7 @@ from jaxlib import xla_client
 from ml_dtypes import float8_e4m3fn
 
 import cinn_like as cl
-from cinn_like.xla import Unsupported
+from cinn_like.xla import Unchecked
 from cinn_like.xla.reading import read_optimized
 
 RNG = np.random.default_rng(0)
@@ -87,6 +87,29 @@ def test_an_asynchronous_fusion_is_too():
 def test_a_map_applies_its_region_to_each_element():
     region, x = "f {a = f32[] parameter(0)\nc = f32[] constant(2)\nROOT n = f32[] subtract(c, a)}", normal(3)
     np.testing.assert_array_equal(evaluated("ROOT m = f32[3] map(p0), to_apply=f", x, before=region), [2 - x])
+
+
+DOUBLING = """
+cond {s = (f32[], s32[]) parameter(0)\ni = s32[] get-tuple-element(s), index=1
+    n = s32[] constant(2)\nROOT c = pred[] compare(i, n), direction=LT}
+body {s = (f32[], s32[]) parameter(0)\nx = f32[] get-tuple-element(s), index=0\ni = s32[] get-tuple-element(s), index=1
+    n = s32[] constant(1)\ny = f32[] add(x, x)\nj = s32[] add(i, n)\nROOT t = (f32[], s32[]) tuple(y, j)}"""
+
+
+@pytest.mark.parametrize(
+    ("attributes", "trips"),
+    [
+        ("", 2),
+        (', backend_config={"known_induction_variable":{"tuple_index":"1"}}', 2),
+        (', backend_config={"known_trip_count":{"n":"1"}}', 1),
+        (', backend_config={"known_trip_count":{}}', 0),
+        (', frontend_attributes={a="b"}, backend_config={"known_trip_count":{"n":"5"}}', 5),
+    ],
+)
+def test_a_loop_makes_its_known_trips_whatever_its_condition_says(attributes, trips):
+    loop = f"w = (f32[], s32[]) while(t), condition=cond, body=body{attributes}"
+    body = f"t = (f32[], s32[]) tuple(p0, p1)\n{loop}\nROOT r = f32[] get-tuple-element(w), index=0"
+    assert evaluated(body, np.float32(1), np.int32(0), before=DOUBLING) == [2**trips]
 
 
 def test_alpha_scales_the_product_alone_and_the_activation_comes_last():
@@ -183,7 +206,7 @@ def test_pivots_are_swaps_in_turn():
 
 def test_what_is_not_understood_is_named():
     x = normal(2, 2)
-    with pytest.raises(Unsupported, match=r"__cudnn\$fmhaSoftmax"):
+    with pytest.raises(Unchecked, match=r"__cudnn\$fmhaSoftmax"):
         called("__cudnn$fmhaSoftmax", ["f32[2,2]"], [x], {})
-    with pytest.raises(Unsupported, match="the epilogue SILU"):
+    with pytest.raises(Unchecked, match="the epilogue SILU"):
         gemm(["f32[2,2]"], x, x, epilogue="SILU")

@@ -1,4 +1,7 @@
-"""Turns optimized HLO into a module of StableHLO, with MHLO's ops for what only XLA has."""
+"""Turns optimized HLO into a module of StableHLO, with MHLO's ops for what only XLA has.
+
+XLA's importer drops some facts that the runtime obeys. They are first copied, in the HLO's text, to where it keeps them.
+"""
 
 import json
 import re
@@ -9,18 +12,39 @@ from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 from jaxlib import xla_client
 
+from ._values import MlirOp
+
 _CONVOLUTION_CALL = re.compile(r"(custom-call\(.*?\), )(.*?dim_labels=.*?)(, custom_call_target=.*?backend_config=\{)")
+_LOOP = re.compile(r"( while\(.*?)(, backend_config=)(\{.*\})$", re.MULTILINE)
+
+_NOTES = "frontend_attributes={"
+_TRIP_COUNT = "cinn_like_trip_count"
 
 
 def imported(hlo: Any) -> ir.Module:
-    if "dim_labels=" in hlo.to_string():
-        hlo = _with_windows_in_configs(hlo)
+    if re.search("dim_labels=|known_trip_count", hlo.to_string()):
+        options = xla_client.hlo.HloPrintOptions()
+        options.print_large_constants, options.print_metadata = True, False
+        text = _CONVOLUTION_CALL.sub(_with_window_in_config, hlo.to_string(options))
+        hlo = xla_client.hlo.hlo_module_from_text(_LOOP.sub(_with_trip_count_in_notes, text))
     return ir.Module.parse(mlir.hlo_to_stablehlo(hlo.as_serialized_hlo_module_proto()), make_ir_context())
 
 
-def _with_windows_in_configs(hlo: Any) -> Any:
-    """XLA's importer drops the window and the axes of a call to cuDNN, but keeps its backend config."""
-    options = xla_client.hlo.HloPrintOptions()
-    options.print_large_constants, options.print_metadata = True, False
-    text = _CONVOLUTION_CALL.sub(lambda m: f'{m[0]}"convolution":{json.dumps(m[2])},', hlo.to_string(options))
-    return xla_client.hlo.hlo_module_from_text(text)
+def trip_count_of(loop: MlirOp) -> int | None:
+    """The number of trips that XLA has worked out for an imported loop, if it has."""
+    notes = loop.attributes["mhlo.frontend_attributes"] if "mhlo.frontend_attributes" in loop.attributes else {}
+    return int(notes[_TRIP_COUNT].value) if _TRIP_COUNT in notes else None
+
+
+def _with_window_in_config(call: re.Match[str]) -> str:
+    """The importer drops the window and the axes of a call to cuDNN, but keeps its backend config."""
+    return f'{call[0]}"convolution":{json.dumps(call[2])},'
+
+
+def _with_trip_count_in_notes(loop: re.Match[str]) -> str:
+    """The importer drops a loop's backend config, but keeps its frontend attributes."""
+    if (count := json.loads(loop[3]).get("known_trip_count")) is None:
+        return loop[0]
+    note = f'{_NOTES}{_TRIP_COUNT}="{count.get("n", 0)}"'  # protobuf may leave a 0 out
+    head = loop[1].replace(_NOTES, f"{note},") if _NOTES in loop[1] else f"{loop[1]}, {note}}}"
+    return head + loop[2] + loop[3]
