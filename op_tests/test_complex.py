@@ -60,6 +60,22 @@ def _half_near_axes(rng, usual):
 MODERATE_OR_NEAR_AXES = Data("moderate_or_near_axes", _half_near_axes)
 
 
+def spectrum_of(lengths):
+    """The half spectrum of a real signal of these sizes, which is all that IRFFT is defined for."""
+
+    def make(_, usual):
+        valid = usual.copy()
+        # These bins are their own mirror images, so frequency -k of the other axes holds the conjugate of k.
+        own_mirrors = [0] if lengths[-1] % 2 else [0, -1]
+        bins = mirrored = usual[..., own_mirrors]
+        for axis in range(-len(lengths), -1):
+            mirrored = mirrored.take(-np.arange(lengths[axis]), axis)
+        valid[..., own_mirrors] = bins.real + mirrored.real + 1j * (bins.imag - mirrored.imag)
+        return valid
+
+    return Data("", make)
+
+
 def transforms(*shapes, axes=1):
     """Each kind of transform, over the last `axes` of each shape."""
     return [
@@ -69,7 +85,7 @@ def transforms(*shapes, axes=1):
             ("FFT", c64(*shape)),
             ("IFFT", c64(*shape)),
             ("RFFT", f32(*shape)),
-            ("IRFFT", c64(*shape[:-1], shape[-1] // 2 + 1)),
+            ("IRFFT", c64(*shape[:-1], shape[-1] // 2 + 1).of(spectrum_of(shape[-axes:]))),
         ]
     ]
 
@@ -95,7 +111,11 @@ class TestComplexDtype(OpTest):
     whole = cases(ops="complex", dtypes=WIDE_FLOATS, real=PLAIN, imag=PLAIN)
     fft = cases(ops="fft", dtypes=COMPLEX, x=tensor(5, 34), fft_type=["FFT", "IFFT"], lengths=(34,))
     rfft = cases(ops="fft", dtypes=WIDE_FLOATS, x=tensor(5, 34), fft_type="RFFT", lengths=(34,))
-    irfft = cases(ops="fft", dtypes=COMPLEX, x=tensor(5, 34), fft_type="IRFFT", lengths=[(66,), (67,)])
+    irfft = cases(
+        [dict(x=tensor(5, 34).of(spectrum_of((n,))), fft_type="IRFFT", lengths=(n,)) for n in (66, 67)],
+        ops="fft",
+        dtypes=COMPLEX,
+    )
     functions = cases(ops=GROWING + TAME, dtypes=COMPLEX, x=PLAIN)
     of_two = cases(ops=OF_TWO, dtypes=COMPLEX, x=PLAIN, y=PLAIN)
     sums = cases(ops="reduce_sum", dtypes=COMPLEX, x=PLAIN, axis=[(0,), (1,)])

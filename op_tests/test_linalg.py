@@ -36,12 +36,27 @@ RANK_8 = (2, 1, 3, 1, 2, 2, 3, 3)
 
 NAN_ABOVE = Data("nan_above", lambda _, usual: np.where(np.tri(usual.shape[-1]), usual, nan))
 NAN_BELOW = Data("nan_below", lambda _, usual: np.where(np.tri(usual.shape[-1]).T, usual, nan))
-NAN_UNLESS_BELOW = Data("nan_unless_below", lambda _, usual: np.where(np.tri(usual.shape[-1], k=-1), usual, nan))
 ILL_CONDITIONED = drawn("condition_300", conditioned(300))
 RANK_2 = drawn("rank_2", conditioned(4, rank=2))
 SCALED = [
     Data(f"times_2_to_{name}", lambda _, usual, e=e: np.ldexp(usual, e)) for name, e in [("30", 30), ("m30", -30)]
 ]
+
+
+def with_ones(batch, count):
+    """StableHLO defines `unit_diagonal` only for a diagonal of ones, which the first `count` matrices get.
+
+    The others are for a backend that promises not to read the diagonal.
+    """
+    is_chosen = np.arange(len(batch))[:, None, None] < count
+    return np.where(is_chosen & np.eye(batch.shape[-1], dtype=bool), 1, batch)
+
+
+FIRST_HAS_ONES = Data("", lambda _, usual: with_ones(usual, 1))
+ALL_HAVE_ONES = Data("", lambda _, usual: with_ones(usual, len(usual)))
+NAN_UNLESS_BELOW = Data(
+    "nan_unless_below", lambda _, usual: with_ones(np.where(np.tri(usual.shape[-1], k=-1), usual, nan), 1)
+)
 
 
 def triangular(shapes, columns=3, data=None):
@@ -90,7 +105,7 @@ class TestLinalgAttr(OpTest):
     upper = cases(ops="cholesky", x=tensor(3, 33, 33), upper=BOTH)
     flags = cases(
         ops="triangular_solve",
-        input1=tensor(2, 5, 5),
+        input1=tensor(2, 5, 5).of(FIRST_HAS_ONES),
         input2=tensor(2, 5, 5),
         left_side=BOTH,
         upper=BOTH,
@@ -171,7 +186,7 @@ class TestLinalgGrad(OpTest):
         [
             dict(input1=f32(4, 4), input2=f32(4, 2)),
             dict(input1=f32(3, 3), input2=f32(2, 2, 3), left_side=False, upper=True),
-            dict(input1=f64(2, 3, 3), input2=f64(3, 2), transpose_a=True, unit_diagonal=True),
+            dict(input1=f64(2, 3, 3).of(ALL_HAVE_ONES), input2=f64(3, 2), transpose_a=True, unit_diagonal=True),
             dict(input1=f32(3, 3), input2=f32(3, 0)),
         ],
         ops="triangular_solve",
