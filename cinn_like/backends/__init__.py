@@ -13,6 +13,6 @@ from ._backend import (
     is_jax_variable,
 )
 from ._compiler import Reading, TextCompiler, XlaCompiler, open_compiler
-from ._profile import Accuracy, Budget, Profile, Promise
+from ._profile import MANTISSA_BITS, Accuracy, Arithmetic, Budget, Profile, Promise
 from ._profile_file import PROFILE_VERSION, load_profile
 from ._scope import Scope, package_of

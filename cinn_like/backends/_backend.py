@@ -70,6 +70,8 @@ class Backend:
     def profile(self) -> Profile:
         if self.name in BUILT_IN:
             return shipped_profile(self.name) | self.own_profile
+        if self.name == "tpu":
+            return shipped_profile("xla") | shipped_profile("tpu") | self.own_profile
         return self.own_profile if self.is_class else shipped_profile("xla") | self.own_profile
 
 

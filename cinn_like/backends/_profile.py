@@ -4,6 +4,7 @@ import enum
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,29 @@ class Promise(enum.StrEnum):
     CHOLESKY_NAN = "cholesky-nan"
     #: A shift by the width or more shifts everything out.
     WIDE_SHIFTS = "wide-shifts"
+    #: `triangular_solve` with `unit_diagonal` never reads the diagonal.
+    UNIT_DIAGONAL = "unit-diagonal"
+    #: An IRFFT ignores the part of its operand that no real signal's spectrum has, as NumPy's does.
+    ANY_SPECTRUM = "any-spectrum"
+
+
+#: The formats to which a product may cut its float32 operands, and how many bits each keeps after the leading one.
+MANTISSA_BITS = {"float32": 23, "tf32": 10, "bfloat16": 7}
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """How a target multiplies matrices, divides and takes roots. The fields are the keys of `[[arithmetic]]`."""
+
+    #: One of `MANTISSA_BITS`, for a product at each `precision` below "highest".
+    default_precision: str = "float32"
+    high_precision: str = "float32"
+    #: How many bits after the leading one the sum of a float8 product keeps.
+    float8_sum_bits: int = MANTISSA_BITS["float32"]
+    #: Of a float32 division.
+    divide_ulps: float = 2
+    #: Of a lone `sqrt` or `reciprocal`.
+    sqrt_ulps: float = 2
 
 
 @dataclass(frozen=True)
@@ -41,13 +65,19 @@ class Budget:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """What a profile says of one backend and version."""
+    """What a profile says of one backend and version. The defaults are the strictest, as for XLA's CPU backend."""
 
     #: By op and dtype.
     budgets: Mapping[tuple[str, DType], list[Budget]] = field(default_factory=dict)
     promises: frozenset[Promise] = frozenset(Promise)
     #: Over how many devices a product may be split, each of which rounds its partial sum to the result's dtype.
     devices: int = 1
+    arithmetic: Arithmetic = Arithmetic(sqrt_ulps=0.5)
+
+    @property
+    def defines_every_case(self) -> bool:
+        """Whether it makes the promises that the suite's cases are written for. Their spectra are all valid."""
+        return self.promises >= set(Promise) - {Promise.ANY_SPECTRUM}
 
 
 @dataclass(frozen=True)
@@ -59,6 +89,8 @@ class Profile:
     max_elements: float = math.inf
     budgets: tuple[tuple[Scope, Budget], ...] = ()
     promises: tuple[tuple[Scope, Promise], ...] = ()
+    #: The name of a field of `Arithmetic`, and its value.
+    arithmetic: tuple[tuple[Scope, tuple[str, Any]], ...] = ()
 
     def __or__(self, later: "Profile") -> "Profile":
         return Profile(
@@ -68,6 +100,7 @@ class Profile:
             self.max_elements if later.max_elements == math.inf else later.max_elements,
             self.budgets + later.budgets,
             self.promises + later.promises,
+            self.arithmetic + later.arithmetic,
         )
 
     @property
@@ -79,9 +112,11 @@ class Profile:
         return tuple(dict.fromkeys(self.unsupported_dtypes + (COMPLEX128,) * self.is_32_bit))
 
     def accuracy(self, platform: str, versions: Mapping[str, str]) -> Accuracy:
-        """A later budget for the same op, dtype and results replaces an earlier one."""
+        """A later budget for the same op, dtype and results replaces an earlier one, as does a key of `arithmetic`."""
         latest = {(b.op, b.dtype, b.results): b for scope, b in self.budgets if scope.holds(platform, versions)}
         budgets: dict[tuple[str, DType], list[Budget]] = {}
         for budget in latest.values():
             budgets.setdefault((budget.op, budget.dtype), []).append(budget)
-        return Accuracy(budgets, frozenset(each for scope, each in self.promises if scope.holds(platform, versions)))
+        promises = frozenset(each for scope, each in self.promises if scope.holds(platform, versions))
+        stated = dict(each for scope, each in self.arithmetic if scope.holds(platform, versions))
+        return Accuracy(budgets, promises, arithmetic=Arithmetic(**stated))

@@ -7,19 +7,23 @@ import tomllib
 from collections.abc import Callable
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cinn_like.ir import Error, read_text, require, require_known, toml
 from cinn_like.ir.dtypes import as_dtype, is_integral
 from cinn_like.ir.stablehlo import find_stablehlo_op
 from cinn_like.ops import find_op
-from ._profile import Budget, Profile, Promise
+from ._profile import MANTISSA_BITS, Budget, Profile, Promise
 from ._scope import Scope
 
-PROFILE_VERSION = 2
+PROFILE_VERSION = 3
 
-_KEYS_OF_VERSION_1 = ("version", "unsupported_dtypes", "unsupported_ops")
-_KEYS = (*_KEYS_OF_VERSION_1, "unsupported_stablehlo_ops", "max_elements", "budget", "promise")
+#: Each key, and the version that brought it.
+_KEYS = {
+    **dict.fromkeys(("version", "unsupported_dtypes", "unsupported_ops"), 1),
+    **dict.fromkeys(("unsupported_stablehlo_ops", "max_elements", "budget", "promise"), 2),
+    "arithmetic": 3,
+}
 _AMOUNTS = ("ulps", "relative", "absolute")
 
 _Entry = TypeVar("_Entry")
@@ -28,10 +32,10 @@ _Entry = TypeVar("_Entry")
 def load_profile(path: str | Path | Traversable) -> Profile:
     try:
         document = tomllib.loads(read_text(Path(path) if isinstance(path, str) else path))
-        toml.require_known_keys(document, _KEYS)
-        if toml.format_version(document, PROFILE_VERSION) == 1:
-            for key in document:
-                require(key in _KEYS_OF_VERSION_1, f"`{key}` needs `version = 2`")
+        toml.require_known_keys(document, list(_KEYS))
+        version = toml.format_version(document, PROFILE_VERSION)
+        for key in document:
+            require(_KEYS[key] <= version, f"`{key}` needs `version = {_KEYS[key]}`")
         limit = toml.amount(document, "max_elements")
         return Profile(
             tuple(map(as_dtype, _names(document, "unsupported_dtypes"))),
@@ -40,6 +44,7 @@ def load_profile(path: str | Path | Traversable) -> Profile:
             math.inf if limit is None else limit,
             _entries(document, "budget", _budgets),
             _entries(document, "promise", _promises),
+            _entries(document, "arithmetic", _arithmetic),
         )
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read the profile {path}: {cause}") from None
@@ -88,3 +93,35 @@ def _promises(table: toml.Table) -> list[Promise]:
     name = toml.text(table, "name")
     require_known(name, list(map(str, Promise)), f"there is no promise {name!r}")
     return [Promise(name)]
+
+
+def _arithmetic(table: toml.Table) -> list[tuple[str, Any]]:
+    readers = {
+        "default_precision": _operand_format,
+        "high_precision": _operand_format,
+        "float8_sum_bits": _bits,
+        "divide_ulps": _ulps,
+        "sqrt_ulps": _ulps,
+    }
+    toml.require_known_keys(table, (*readers, "reason", *Scope.KEYS))
+    stated = [(key, read(table, key)) for key, read in readers.items() if key in table]
+    require(stated, f"it needs one of {', '.join(f'`{key}`' for key in readers)}")
+    return stated
+
+
+def _operand_format(table: toml.Table, key: str) -> str:
+    name = toml.text(table, key).strip()
+    require(name in MANTISSA_BITS, f"`{key}` must be one of {', '.join(MANTISSA_BITS)}, not {name!r}")
+    return name
+
+
+def _bits(table: toml.Table, key: str) -> int:
+    least, most = MANTISSA_BITS["bfloat16"], MANTISSA_BITS["float32"]
+    require(table[key] in range(least, most + 1), f"`{key}` must be a whole number from {least} to {most}")
+    return int(table[key])
+
+
+def _ulps(table: toml.Table, key: str) -> float:
+    ulps = toml.amount(table, key) or 0
+    require(0.5 <= ulps < math.inf, f"`{key}` must be finite, and cannot be below 0.5, which is correct rounding")
+    return ulps

@@ -1,8 +1,8 @@
 """StableHLO's dot_general and convolution. Nothing is widened, so a sum may be carried in the result's dtype.
 
 `result_dtype` is by default that of x. It must hold every value of both operands, and be of their kind: float, integer
-or complex. Below the `precision` "highest", a backend other than the CPU may round float32 operands: to TF32 for
-"high", and to bfloat16 for "default".
+or complex. Below the `precision` "highest", a backend may cut float32 operands to the format that its profile names:
+TF32 on a GPU, and on a TPU bfloat16 for "default".
 """
 
 import functools

@@ -25,6 +25,11 @@ def allowing(of_backend: Accuracy) -> Iterator[None]:
         accuracy.reset(token)
 
 
+def promising(promise: Promise) -> contextlib.AbstractContextManager[None]:
+    current = accuracy.get()
+    return allowing(dataclasses.replace(current, promises=current.promises | {promise}))
+
+
 def is_promised(promise: Promise) -> bool:
     return promise in accuracy.get().promises
 

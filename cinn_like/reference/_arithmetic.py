@@ -23,7 +23,7 @@ from cinn_like.ir.dtypes import (
     part_dtype,
 )
 from ._bounded import Bounded, OpenSum, exact, from_parts, is_whole, joined, part, rounded
-from ._budgets import budget
+from ._budgets import accuracy, budget
 from ._floats import greater, lesser, round_to, wide_dtype
 from ._pointwise import pointwise
 
@@ -44,14 +44,15 @@ def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
 
 def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     if not (chained and x.is_float):
-        return basic(np.multiply, x, y)
+        return basic(np.multiply, x, y).made_from(x, y)
     product = _with_exponent_sums(basic(np.multiply, x, y, ulps=2), _exponent_sums(x), _exponent_sums(y))
-    return _keeping_zeros(product, x, y)
+    return _keeping_zeros(product, x, y).made_from(x, y)
 
 
 def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     """Of floats. The budget leaves room for multiplying by a reciprocal."""
-    quotient = basic(np.divide, x, y, ulps=2 + chained)
+    ulps = accuracy.get().arithmetic.divide_ulps if x.dtype == FLOAT32 else 2
+    quotient = basic(np.divide, x, y, ulps=ulps + chained).made_from(x)
     if not chained:
         return quotient
     return _keeping_zeros(_with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1]), x)
@@ -154,7 +155,7 @@ def convert(x: Bounded, dtype: DType) -> Bounded:
         can_be_false, can_be_true = (x.low <= 0) & (x.high >= 0), (x.low != 0) | (x.high != 0)
         return Bounded(x.wide != 0, ~can_be_false, can_be_true, x.left_out)
     if is_float(dtype):  # a cast there and back may be dropped, so a chain of products goes on across it
-        return dataclasses.replace(_to_float(x, dtype), exponent_sums=x.exponent_sums)
+        return dataclasses.replace(_to_float(x, dtype), exponent_sums=x.exponent_sums).made_from(x)
     if x.is_integral:
         return pointwise(lambda a: a.astype(dtype), x, dtype=dtype)
     lowest, highest = limits_of(dtype)

@@ -12,6 +12,7 @@ import numpy as np
 from cinn_like.ir import Shape
 from cinn_like.ir.dtypes import (
     DTYPES,
+    FLOAT8S,
     FLOAT16,
     FLOAT32,
     Array,
@@ -65,6 +66,8 @@ class Bounded:
     typical_size: float | None = None
     #: For a gradient: how many of the sampled elements were left out, at a kink or an infinite slope.
     kinks: int = 0
+    #: Whether it was cast from float8, and since then only moved or scaled. A product may then take the float8 itself.
+    from_float8: bool = False
 
     def __post_init__(self) -> None:
         # NumPy returns scalars where rank-0 arrays go in.
@@ -97,6 +100,14 @@ class Bounded:
     @property
     def is_complex(self) -> bool:
         return is_complex(self.dtype)
+
+    @property
+    def holds_float8(self) -> bool:
+        return self.from_float8 or self.dtype in FLOAT8S
+
+    def made_from(self, *sources: "Bounded") -> "Bounded":
+        """For a tensor that is one of `sources`, cast, moved or scaled."""
+        return dataclasses.replace(self, from_float8=True) if any(x.holds_float8 for x in sources) else self
 
     @functools.cached_property
     def split(self) -> "Bounded":
@@ -257,7 +268,9 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     if any(x.open_sum for x in operands):
         open_sum = OpenSum(*map(move, *(x.as_open_sum for x in operands)))
     value, left_out = move(*(x.value for x in operands)), move(*(x.left_out for x in operands))
-    return Bounded(value, low, high, left_out, exponent_sums, open_sum)
+    return Bounded(
+        value, low, high, left_out, exponent_sums, open_sum, from_float8=any(x.from_float8 for x in operands)
+    )
 
 
 def is_whole(x: Bounded) -> bool:

@@ -31,7 +31,7 @@ class FreeWalk(Interpreter[Bounded]):
         if not x.is_integral and (rounds := real.low < real.high).any():
             wide = real.wide + np.where(rounds, reach_of(real), 0) * Noise(op, real.wide, self.rng).draw(self.walk)
             wide = join_parts(wide[..., 0], wide[..., 1]) if x.is_complex else wide
-        return point(x.dtype, wide, x.poison)
+        return point(x.dtype, wide, x.poison).made_from(x)
 
 
 def spanned(nominal: Bounded, walks: Sequence[Bounded]) -> Bounded:

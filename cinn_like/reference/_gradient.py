@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cinn_like.backends import Promise
 from cinn_like.ir import FusionClass, Program, Variable, nodes_in, regions_of, results_of, variables_in, with_dtypes
 from cinn_like.ir.dtypes import (
     COMPLEX128,
@@ -22,6 +23,7 @@ from cinn_like.ir.dtypes import (
     underflow,
 )
 from cinn_like.ops import OPS
+from ._accuracy import promising
 from ._bounded import Bounded, exact, moved, rounded
 from ._floats import root_mean_square
 from ._interpreter import expect, expect_node, propagate
@@ -55,8 +57,9 @@ def expect_gradients(
         is_pointwise = all(node.fusion_class in _POINTWISE for node in program.nodes)
         if not _is_smooth(program, values) or (steep and not is_pointwise):
             return unknown_gradients(feeds, names)
-        differences = _Differences(program, feeds, cotangents, values, steep, deadline)
-        return [differences.gradient(name) for name in names]
+        with promising(Promise.UNIT_DIAGONAL):  # the differences move a diagonal of ones, which the backend never sees
+            differences = _Differences(program, feeds, cotangents, values, steep, deadline)
+            return [differences.gradient(name) for name in names]
 
 
 def unknown_gradients(feeds: Mapping[str, Array], names: Sequence[str]) -> list[Bounded]:

@@ -13,8 +13,8 @@ from cinn_like.ir import Node, Variable
 from cinn_like.ir.dtypes import BOOL, Array, finfo, join_parts, split_parts
 from cinn_like.ops import OPS, Interpreter
 from ._bounded import Bounded, exact, joined, point, values_only
+from ._cut_operands import loosened, operand_error
 from ._noise import Noise, reach_of
-from .contraction import loosened, operand_error
 
 WALKS = 16
 
@@ -23,6 +23,9 @@ FACTOR = 8
 
 #: The op that is blamed for a range that no node gave, such as that of a subnormal input.
 _ANY_ROUNDING = "cast"
+
+#: The first walk to which `Noise` gives no bias of its own.
+_TRUNCATING_WALK = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,10 +76,12 @@ class Lockstep(Interpreter[Bounded]):
         return self._sampled(op, x, x, _repeated(x))
 
     def _loosened(self, x: Bounded, precision: str) -> Bounded:
-        if not (error := operand_error(x.dtype, precision, self.platform)):
+        if not (error := operand_error(x.dtype, precision)):
             return x
         walks = x.walks.copy() if isinstance(x, Sampled) else _repeated(x)
-        return self._sampled(_ANY_ROUNDING, loosened(x, error), loosened(_nominal(x), error), walks)
+        # Rounding errs by up to half of `error` either way. Truncation does the same around a bias towards zero.
+        walks[_TRUNCATING_WALK] *= 1 - error / 2
+        return self._sampled(_ANY_ROUNDING, loosened(x, error), loosened(_nominal(x), error / 2), walks)
 
     def _sampled(self, op: str, x: Bounded, own: Bounded, walks: Array) -> Bounded:
         """x comes from the operands' ranges, `own` from their nominal values, and `walks` have no noise yet."""
@@ -92,9 +97,8 @@ class Lockstep(Interpreter[Bounded]):
             if not (OPS[op].never_rounds or own.is_exact):
                 self._add_noise(op, x, own, walks)
             x = self._reconciled(x, own, walks, narrows=own is not x and (OPS[op].regroups or OPS[op].sums))
-        return Sampled(
-            x.value, x.low, x.high, x.left_out, x.exponent_sums, x.open_sum, walks=walks, unspecified=own.poison
-        )
+        kept = (x.value, x.low, x.high, x.left_out, x.exponent_sums, x.open_sum)
+        return Sampled(*kept, from_float8=x.from_float8, walks=walks, unspecified=own.poison)
 
     def _add_noise(self, op: str, x: Bounded, own: Bounded, walks: Array) -> None:
         reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(op, x.wide, self.rng)
@@ -156,7 +160,9 @@ def _in_doubt(x: Bounded) -> Bounded:
 
 
 def _nominal(x: Bounded) -> Bounded:
-    return dataclasses.replace(exact(x.value, x.unspecified), open_sum=x.open_sum) if isinstance(x, Sampled) else x
+    if not isinstance(x, Sampled):
+        return x
+    return dataclasses.replace(exact(x.value, x.unspecified), open_sum=x.open_sum, from_float8=x.from_float8)
 
 
 def _walked(

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from cinn_like.backends import MANTISSA_BITS
 from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
 from ._bounded import Bounded, OpenSum, around, from_parts, is_whole, part, point, rounded, values_only
+from ._budgets import accuracy
+from ._cut_operands import cutting_error, may_overflow
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.
 Step = Sequence[tuple[int, int]]
@@ -29,6 +32,7 @@ def summed(
     widened: bool = True,
     parts: int = 1,
     is_open: bool = False,
+    operand_error: float = 0,
 ) -> Bounded:
     """A result each element of which is a sum of at most `count` terms, in any order.
 
@@ -37,9 +41,11 @@ def summed(
     `steps` has an entry for each axis that the sum runs along. Unless `widened`, 16-bit floats may be added up as such.
     With several `parts`, a widened sum may still round each term to 16 bits, and add up so many partial sums as such.
     If `is_open`, a value that is added to the result may become one of its terms.
+    With an `operand_error`, the two operands of a product may first be cut to a format that has that epsilon.
     """
     if operands[0].is_complex:
-        return _of_complex(functools.partial(summed, add_up, count=count, steps=steps), *operands)
+        real_sum = functools.partial(summed, add_up, count=count, steps=steps, operand_error=operand_error)
+        return _of_complex(real_sum, *operands)
     value = np.asarray(add_up(*(x.wide for x in operands)))
     dtype = operands[0].dtype
     if operands[0].is_integral:
@@ -56,20 +62,25 @@ def summed(
     norm = np.sqrt(add_up(*(s * s for s in sizes)))
     one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > _FEW_TERMS else 0
     partial_size = np.maximum(abs(value), one_sided * total_size)
-    slack = _rounding_error(partial_size, total_size, norm, count, wide_info)
+    unit = max(float(wide_info.eps) / 2, _float8_unit(operands))
+    slack = _rounding_error(partial_size, total_size, norm, count, unit, float(wide_info.tiny))
     slack += float(finfo(dtype).eps) / 2 * abs(value)
     if parts_info.nmant < wide_info.nmant:
         underflows = np.where(total_size > 0, count * float(parts_info.smallest_subnormal) / 2, 0)
         slack += (parts + 2) / 4 * float(parts_info.eps) * np.minimum(3 * norm + partial_size, total_size) + underflows
 
     if all(is_whole(x) for x in operands):
-        slack = np.where(total_size < 2.0 ** (parts_info.nmant + 1), 0, slack)
+        slack = np.where(total_size < min(2.0 ** (parts_info.nmant + 1), 1 / unit), 0, slack)
     elif not all(x.is_exact for x in operands):
         slack += abs(add_up(*(size + x.radius for size, x in zip(sizes, operands, strict=True))) - total_size)
         if len(operands) > 1 and not all(mask.all() for mask in finite):
             # Times an infinity, a factor that may be 0 gives NaN or either infinity.
             near_zero = [(x.low <= 0) & (x.high >= 0) & (x.low < x.high) for x in operands]
             left_out = left_out | (_reached(add_up, near_zero) & ~np.isfinite(value))
+    if operand_error:
+        x, y = (np.where(mask, each.wide, 0) for each, mask in zip(operands, finite, strict=True))
+        slack += cutting_error(add_up, x, y, operand_error, value, norm, total_size)
+        left_out = left_out | _reached(add_up, [may_overflow(size, operand_error) for size in sizes])
     result = rounded(dtype, value, value, value, left_out, slack=slack)
     if not is_open:
         return result
@@ -117,14 +128,20 @@ def _ahead(signs: Array, axis: int, by: int) -> Array:
     return np.moveaxis(behind, -1, axis)
 
 
-def _rounding_error(size: Array, total_size: Array, norm: Array, count: Any, info: Any) -> Array:
+def _float8_unit(operands: Sequence[Bounded]) -> float:
+    """The relative error of each addition in a product of float8 numbers, on a target that truncates such a sum."""
+    bits = accuracy.get().arithmetic.float8_sum_bits
+    is_short = len(operands) == 2 and bits < MANTISSA_BITS["float32"] and all(x.holds_float8 for x in operands)
+    return 2.0**-bits if is_short else 0
+
+
+def _rounding_error(size: Array, total_size: Array, norm: Array, count: Any, unit: float, tiny: float) -> Array:
     """`size` is how large the partial sums grow, beyond what random signs give."""
-    unit = float(info.eps) / 2
     scatter = 8 * unit * np.sqrt(count) * (norm + size)
     # Terms of one sign make the partial sums grow, and their rounding errors need not cancel.
     drift = count * unit * size / 2 * np.where(total_size > 0, size / total_size, 0)
     worst_case = (count + 1) * unit * total_size
-    flushed = np.where(total_size > 0, count * float(info.tiny), 0)
+    flushed = np.where(total_size > 0, count * tiny, 0)
     return np.asarray(np.minimum(scatter + drift, worst_case) + flushed)
 
 

@@ -13,9 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from cinn_like.backends import Promise
 from cinn_like.ir.dtypes import BOOL, Array, finfo, join_parts
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
+from ._accuracy import is_promised
 from ._bounded import Bounded, around, from_parts, joined, part
 from ._interpreter import reference
 from ._pointwise import pointwise
@@ -161,6 +163,19 @@ _TRANSFORMS: dict[str, Callable[..., Any]] = dict(
 )
 
 
+def _invalid_part(spectrum: Array, lengths: Sequence[int]) -> Array:
+    """For each IRFFT, the summed size of what no real signal's spectrum has. A backend may drop that, or add it in.
+
+    The first bin of the last axis, and the last bin for an even length, mirror themselves: along the other axes,
+    frequency -k must hold the conjugate of frequency k. With one axis, they must be real.
+    """
+    axes = tuple(range(-len(lengths), 0))
+    bins = mirrored = spectrum[..., [0] if lengths[-1] % 2 else [0, -1]]
+    for axis in axes[:-1]:
+        mirrored = np.roll(np.flip(mirrored, axis), 1, axis)
+    return np.asarray(abs(bins - mirrored.conj()).sum(axes, keepdims=True) / 2)
+
+
 @reference("fft", context=True)
 def _fft(ctx: Context, x: Bounded, fft_type: str, lengths: Sequence[int]) -> Bounded:
     """Rounding errors spread over a transform's results, so the bound follows their root mean square."""
@@ -169,6 +184,8 @@ def _fft(ctx: Context, x: Bounded, fft_type: str, lengths: Sequence[int]) -> Bou
     # An inverse divides by the count, and IRFFT reads most of its operand twice.
     scale = {"IFFT": 1 / count, "IRFFT": 2 / count}.get(fft_type, 1)
     norm, total, carried = (a.sum(axes, keepdims=True) for a in (abs(x.wide) ** 2, abs(x.wide), x.radius))
+    if fft_type == "IRFFT" and not is_promised(Promise.ANY_SPECTRUM):
+        carried = carried + _invalid_part(x.wide, lengths)
     rounding = 4 * float(info.eps) * math.log2(2 * count) * (scale * np.sqrt(norm) + abs(value))
     unknown = x.poison.any(axes, keepdims=True) | ~(total < float(info.max) / 4)
     return around(ctx.out.dtype, value, rounding + scale * carried + count * float(info.tiny), unknown)

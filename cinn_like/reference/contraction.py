@@ -6,39 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import FLOAT32, Array, DType, part_dtype
+from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
 from ._arithmetic import convert
-from ._bounded import Bounded, around, moved
+from ._bounded import Bounded, moved
 from ._budgets import accuracy
+from ._cut_operands import operand_error
 from ._gpu import GPUS, may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
 from ._windows import cells_of
 from .conv import convolved, is_unusable
 
-#: The relative error of an operand that is cut to TF32, or to bfloat16.
-_OPERAND_ERRORS = {"high": 2.0**-10, "default": 2.0**-7}
 
-
-def operand_error(dtype: DType, precision: str, platform: str) -> float:
-    is_kept = precision == "highest" or platform == "cpu" or part_dtype(dtype) != FLOAT32
-    return 0 if is_kept else _OPERAND_ERRORS[precision]
-
-
-def loosened(x: Bounded, error: float) -> Bounded:
-    return around(x.dtype, x.wide, x.radius + error * abs(x.wide), x.poison) if error else x
-
-
-def _as_multiplied(ctx: Context, x: Bounded, precision: str) -> Bounded:
-    """An operand in the result's dtype, which holds it exactly, with what a lower precision may take from it."""
-    return loosened(convert(x, ctx.out.dtype), operand_error(x.dtype, precision, ctx.platform))
-
-
-def _accumulation(ctx: Context) -> dict[str, Any]:
+def _accumulation(ctx: Context, x: Bounded, y: Bounded, precision: str) -> dict[str, Any]:
     """On a GPU, XLA multiplies in 16 bits in a small product, and cuBLASLt may split a long sum into 16-bit parts."""
-    return dict(widened=ctx.wide_sums, parts=max(accuracy.get().devices, 2 if ctx.platform in GPUS else 1))
+    parts = max(accuracy.get().devices, 2 if ctx.platform in GPUS else 1)
+    error = max(operand_error(each.dtype, precision) for each in (x, y))
+    return dict(widened=ctx.wide_sums, parts=parts, operand_error=error)
 
 
 @reference("dot_general", context=True)
@@ -65,8 +51,9 @@ def _dot_general(
 
     steps = [[(a, 1), (b, 1)] for a, b in zip(x_contracting, y_contracting, strict=True)]
     count = math.prod(x.shape[axis] for axis in x_contracting)
-    operands = (_as_multiplied(ctx, each, precision) for each in (x, y))
-    return summed(add_up, *operands, count=count, steps=steps, **_accumulation(ctx))
+    accumulation = _accumulation(ctx, x, y, precision)
+    operands = (convert(each, ctx.out.dtype) for each in (x, y))
+    return summed(add_up, *operands, count=count, steps=steps, **accumulation)
 
 
 @reference("convolution", context=True)
@@ -83,8 +70,9 @@ def _convolution(
 ) -> Bounded:
     layouts = Layouts.of(dimension_numbers, x.rank)
     turned = tuple(2 + axis for axis, is_reversed in enumerate(window_reversal) if is_reversed)
-    x = moved(lambda a: a.transpose(layouts.x), _as_multiplied(ctx, x, precision))
-    w = moved(lambda a: np.flip(a.transpose(layouts.w), turned), _as_multiplied(ctx, w, precision))
+    accumulation = _accumulation(ctx, x, w, precision)
+    x = moved(lambda a: a.transpose(layouts.x), convert(x, ctx.out.dtype))
+    w = moved(lambda a: np.flip(a.transpose(layouts.w), turned), convert(w, ctx.out.dtype))
     windows = convolution_windows(w.shape[2:], **attrs)
     shape = tuple(ctx.out.shape[axis] for axis in layouts.result)
     groups, places, terms = feature_groups * batch_groups, math.prod(shape[2:]), math.prod(w.shape[1:])
@@ -98,7 +86,7 @@ def _convolution(
 
     steps: list[Step] = [[(1, 1), (1, 1)], *([(2 + a, each.dilation), (2 + a, 1)] for a, each in enumerate(windows))]
     unusable = is_unusable(w).sum(tuple(range(1, w.rank))).reshape(-1, *[1] * len(windows))
-    result = convolved(add_up, x, w, terms, steps, unusable, **_accumulation(ctx))
+    result = convolved(add_up, x, w, terms, steps, unusable, **accumulation)
     if may_transform(ctx.platform, w.shape[2:], attrs["strides"], attrs["x_dilations"], attrs["w_dilations"]):
         result = transformed(result, add_up, x, w)
     return moved(lambda a: a.transpose(np.argsort(layouts.result)), result)

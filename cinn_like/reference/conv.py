@@ -67,7 +67,7 @@ def convolved(
     count: int,
     steps: list[Step],
     unusable: Array,
-    **accumulation: bool,
+    **accumulation: Any,
 ) -> Bounded:
     """`kernel` convolved with `base`. `unusable` counts the kernel elements of each result that are not finite.
 

@@ -10,8 +10,8 @@ import numpy as np
 from cinn_like.ir.dtypes import BOOL, Array, bit_width, bits_of, finfo
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
-from ._bounded import CORRECT, Bounded
-from ._budgets import approximated
+from ._bounded import Bounded
+from ._budgets import accuracy, approximated
 from ._interpreter import reference
 from ._pointwise import pointwise
 
@@ -50,8 +50,9 @@ reference("exp", context=True)(lambda ctx, x: arithmetic.exp(x, ctx.chained))
 
 
 def _root_or_quotient_budget(ctx: Context) -> float:
-    """A CPU has correctly rounded instructions. Elsewhere they are approximations."""
-    return CORRECT if ctx.platform == "cpu" and not ctx.chained else 2
+    """In a chain, a compiler may merge the op with another, as it does 1 / sqrt(x)."""
+    ulps = accuracy.get().arithmetic.sqrt_ulps
+    return max(ulps, 2) if ctx.chained else ulps
 
 
 @reference("sqrt", context=True)
