@@ -1,7 +1,6 @@
 """Write one case of a report as a script that needs only numpy, and jax or the compiler under test."""
 
 import argparse
-import dataclasses
 import functools
 import hashlib
 import importlib
@@ -16,8 +15,8 @@ from typing import Any
 from cinn_like.backends import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.checking import FAILING, Result, Verdict, judge
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
-from cinn_like.report import Record, printable, read_records, read_run
-from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern
+from cinn_like.report import Record, holds_its_profile, printable, profile_of, read_records, read_run
+from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern, digest_of_target
 from cinn_like.shrink import locate
 
 _LONGEST_NAME = 150
@@ -27,6 +26,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="REPORT", help="the folder that a run wrote with --report")
     parser.add_argument("case", metavar="CASE", help="a case's id, or a glob that matches one case")
     parser.add_argument("--module", help="the module or .py file of the case's grid (default: the op_tests package)")
+    parser.add_argument(
+        "--profile", metavar="FILE", help="the run's, if it has moved and the report is too old to hold it"
+    )
     parser.add_argument("--output", type=Path, metavar="FILE", help="default: repro_<case>.py in the current folder")
 
 
@@ -40,18 +42,20 @@ def run(options: argparse.Namespace) -> int:
     variables = tuple(
         (name, str(value)) for name, value in (made["environment"] or {}).items() if is_jax_variable(name)
     )
-    flags, notes = _flags_of(made), []
-    if flags.profile is not None and not Path(flags.profile).is_file():
-        notes.append(f"The run's profile, {flags.profile}, is not there, so its dtypes and budgets were not applied.")
-        flags = dataclasses.replace(flags, profile=None)
-    runner = CaseRunner(flags, variables=variables)
+    if options.profile is not None:
+        require(not holds_its_profile(made), "--profile is only for an old report, which has just the path of its own")
+        made["flags"]["profile"] = options.profile
+    elif not holds_its_profile(made) and not Path(str(gone := made["flags"]["profile"])).is_file():
+        raise Error(f"the run's profile, {gone}, is not there; say where it is with --profile")
+    with profile_of(made) as profile:
+        runner = CaseRunner(_flags_of(made, profile), variables=variables)
     runner.worker.launch()
     job = runner.fitted(_rebuild(record, made, options.module, runner))
 
     timeout = runner.flags.case_timeout
     examine = functools.partial(judge, worker=runner.worker, timeout=timeout)
     result = examine(job)
-    notes += _changes(record, made, job, runner)
+    notes = _changes(record, made, job, runner)
     if job.module is not None and record.finding and record.finding.get("folder"):
         notes.append(f"This is the whole module. The report has more on it, in findings/{record.finding['folder']}.")
     is_graph = job.module is None and len(job.program.nodes) > 1
@@ -91,16 +95,19 @@ def _file_name(case_id: str) -> str:
     return f"repro_{name}.py"
 
 
-def _flags_of(made: Mapping[str, Any]) -> RunFlags:
+def _flags_of(made: Mapping[str, Any], profile: Path | None) -> RunFlags:
     """Those of the run's flags that decide what the backend does with a job."""
-    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str, profile=str, backend=str)
+    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str, backend=str)
     kept = {name: made["flags"][name] for name in kinds if made["flags"].get(name) is not None}
     for name, value in kept.items():
         require(isinstance(value, kinds[name]), f"run.json: the flag {name} cannot be {value!r}")
     if not is_class(kept.get("backend")):
         kept["backend"] = made["backend"]
     require(kept["backend"] != ELSEWHERE, "the case ran elsewhere; its exported folder has the module and the inputs")
-    return RunFlags(no_known_faults=True, **kept)
+    if then := (made["digests"] or {}).get("gpu_target"):
+        target = kept.get("gpu_target", "")
+        require(digest_of_target(target) == then, f"the run's GPU target, {target}, is gone or has changed")
+    return RunFlags(no_known_faults=True, profile=None if profile is None else str(profile), **kept)
 
 
 def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner: CaseRunner) -> Job:
@@ -114,8 +121,7 @@ def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner
     if made["command"] == "check":
         from cinn_like.modules.files import job_of_file
 
-        require(record.config, f"{record.id} names no file to read it from")
-        return job_of_file(str(record.config), made["flags"], runner)
+        return job_of_file(record, made["flags"], runner)
 
     from cinn_like.testing.suite import cases_of, groups_in, suite_groups
 
@@ -146,6 +152,11 @@ def _changes(record: Record, made: Mapping[str, Any], job: Job, runner: CaseRunn
     if not is_same or (lines and not lines.issuperset("\n".join(map(str, job.program.nodes)).splitlines())):
         ran = textwrap.indent(record.program or ", ".join(record.ops), "  ")
         notes.append(f"The rebuilt program differs from the report's, which was:\n{ran}")
+    unverified = [] if holds_its_profile(made) else [made["flags"]["profile"]]
+    if made["command"] == "check" and record.digests is None:
+        unverified += filter(None, [record.config, made["flags"].get("inputs")])
+    if unverified:
+        notes.append(f"The report is too old to tell whether these have changed since: {', '.join(unverified)}.")
     if (then := made["versions"].get("jax")) != (now := runner.environment.versions["jax"]):
         notes.append(f"The report was made with jax {then}, and this StableHLO with jax {now}.")
     return notes

@@ -14,10 +14,10 @@ from cinn_like.backends import ELSEWHERE, is_class
 from cinn_like.checking import Result, Verdict, lack_for, result_of_error
 from cinn_like.ir import Job, require
 from cinn_like.report import counted, writing_to
-from cinn_like.running import BAD_INPUT, CaseRunner, Task, run_tasks
+from cinn_like.running import BAD_INPUT, CaseRunner, Task, profile_text, run_tasks
 from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
 from cinn_like.xla import PORTABLE, BackendError, Controls
-from ._files import KEPT_FLAGS, Entry, Manifest, write_case
+from ._files import KEPT_FLAGS, PROFILE, Entry, Manifest, write_case
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
     """Returns the exit status."""
     require(not root.exists() or (root.is_dir() and not any(root.iterdir())), f"{root} exists; name a new folder")
     runner = CaseRunner(dataclasses.replace(flags, backend=require_class(flags.backend), no_known_faults=True))
+    profile = profile_text(flags.profile)
     runner.worker.launch()
     cases = [case for case in selected_cases(flags) if case.broken_rule is None]
     require(cases, "none of these cases reaches a backend")
@@ -75,6 +76,8 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
     print(runner.headline, flush=True)
     with writing_to(root):
         root.mkdir(parents=True, exist_ok=True)
+        if profile is not None:
+            (root / PROFILE).write_text(profile, encoding="utf-8")
     entries = {case.id: Entry(case.id, case.op, case.dtype.name) for case in cases}
     tasks = [_Writing(entry, root, flags) for entry in entries.values()]
     with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
@@ -86,7 +89,7 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
             if record.fails:
                 tqdm.write(record.describe())
     kept = {name: getattr(flags, name) for name in KEPT_FLAGS}
-    kept["profile"] = flags.profile and str(Path(flags.profile).absolute())  # `judge` may run in another folder
+    kept["profile"] = flags.profile and PROFILE
     Manifest(kept, list(entries.values())).write(root)
     counts = Counter(entry.verdict for entry in entries.values())
     left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)

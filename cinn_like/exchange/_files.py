@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,19 @@ from typing import Any
 from cinn_like.checking import Verdict
 from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require
 from cinn_like.ir.dtypes import DTYPES, Array
-from cinn_like.report import writing_to
+from cinn_like.report import digest_of_data, digest_of_parts, digest_of_source, writing_to
 from cinn_like.running import file_name
 from cinn_like.xla import BackendError, PortableModule, Stage, Timeout, Unsupported, as_result, failure_of_tool
 
-VERSION = 1
+VERSION = 2
+
+#: The export's copy of its profile.
+PROFILE = "profile.toml"
 
 #: The flags of an export that hold for judging it too.
 KEPT_FLAGS = ("backend", "profile", "case", "op", "full", "seed", "shard")
 
-_MANIFEST, _FAILED = "cases.json", "failed.txt"
+_MANIFEST, _PROGRAM, _FAILED, _OUTPUTS = "cases.json", "program.json", "failed.txt", "output*.bin"
 _HOW_IT_FAILED = re.compile(r"(compiling|running|unsupported)(?:\s+(\d{1,3}))?")
 #: The status of the `timeout` command.
 _TIMED_OUT = 124
@@ -51,14 +54,20 @@ class Manifest:
     #: Those of the export.
     flags: Mapping[str, Any]
     cases: list[Entry]
+    holds_its_profile: bool = True
+
+    @property
+    def digest(self) -> str:
+        return digest_of_data([asdict(entry) for entry in self.cases])
 
     def write(self, root: Path) -> None:
         cases = [
             {key: value for key, value in asdict(entry).items() if value not in (None, "")} for entry in self.cases
         ]
         lines = ",\n".join(map(json.dumps, cases))
+        version = VERSION if self.flags["profile"] else 1  # which earlier releases read too
         with writing_to(root):
-            text = f'{{"version": {VERSION}, "flags": {json.dumps(self.flags)}, "cases": [\n{lines}\n]}}\n'
+            text = f'{{"version": {version}, "flags": {json.dumps(self.flags)}, "cases": [\n{lines}\n]}}\n'
             (root / _MANIFEST).write_text(text, encoding="utf-8")
 
     @classmethod
@@ -68,11 +77,14 @@ class Manifest:
         try:
             document = json.loads(read_text(file))
             version = document["version"]
-            require(version == VERSION, f"it has version {version!r}, and this release reads up to {VERSION}")
-            require(type(document["flags"]["seed"]) is int, "the seed must be a whole number")
-            return cls(
-                {name: document["flags"][name] for name in KEPT_FLAGS}, [Entry(**each) for each in document["cases"]]
+            require(
+                version in range(1, VERSION + 1), f"it has version {version!r}, and this release reads up to {VERSION}"
             )
+            require(type(document["flags"]["seed"]) is int, "the seed must be a whole number")
+            flags = {name: document["flags"][name] for name in KEPT_FLAGS}
+            # Version 1 has the absolute path of the user's own file, which this leaves as it is.
+            flags["profile"] = flags["profile"] and str(root / flags["profile"])
+            return cls(flags, [Entry(**each) for each in document["cases"]], holds_its_profile=version > 1)
         except (OSError, ValueError, TypeError, KeyError) as cause:
             raise Error(f"cannot read {file}: {cause}") from None
 
@@ -89,7 +101,7 @@ def write_case(folder: Path, job: Job, module: PortableModule) -> None:
             (folder / f"{name}s.txt").write_text("".join(lines), encoding="utf-8")
         for i, array in enumerate(job.arguments):
             (folder / f"input{i}.bin").write_bytes(array.tobytes())
-        (folder / "program.json").write_text(job_to_json(job), encoding="utf-8")
+        (folder / _PROGRAM).write_text(job_to_json(job), encoding="utf-8")
 
 
 def _spelled(tensor: TensorType) -> str:
@@ -98,21 +110,41 @@ def _spelled(tensor: TensorType) -> str:
 
 def read_job(folder: Path) -> Job:
     try:
-        return job_from_json(read_text(folder / "program.json"))
+        return job_from_json(read_text(folder / _PROGRAM))
     except (OSError, ValueError) as cause:
-        raise Error(f"cannot read {folder / 'program.json'}: {cause}") from None
+        raise Error(f"cannot read {folder / _PROGRAM}: {cause}") from None
 
 
 def is_answered(folder: Path) -> bool:
     """A run that died may have left only some of the results."""
     wanted = (folder / "outputs.txt").read_bytes().count(b".bin") if (folder / "outputs.txt").exists() else 1
-    return (folder / _FAILED).exists() or len(list(folder.glob("output*.bin"))) >= wanted
+    return (folder / _FAILED).exists() or len(list(folder.glob(_OUTPUTS))) >= wanted
+
+
+def digests_of_case(folder: Path) -> dict[str, str]:
+    """Of all that its verdict is made from."""
+
+    def parts(*patterns: str) -> Iterator[bytes]:
+        for file in sorted(file for pattern in patterns for file in folder.glob(pattern)):
+            content = file.read_bytes()
+            yield file.name.encode()
+            yield content if file.suffix == ".bin" else digest_of_source(content).encode()
+
+    try:
+        return dict(program=digest_of_parts(parts(_PROGRAM)), answer=digest_of_parts(parts(_FAILED, _OUTPUTS)))
+    except OSError as cause:
+        raise Error(f"cannot read {cause.filename}: {cause.strerror}") from None
 
 
 def read_answer(folder: Path, job: Job) -> list[Array] | BackendError:
     try:
         if (folder / _FAILED).exists():
-            return _failure(folder / _FAILED)
+            failure, outputs = _failure(folder / _FAILED), sorted(file.name for file in folder.glob(_OUTPUTS))
+            # A run that died may have left some of its results. Otherwise one of the two answers is stale.
+            died_midway = failure.stage == Stage.RUNNING and len(outputs) < len(job.result_types)
+            if outputs and (isinstance(failure, Unsupported) or not died_midway):
+                raise Error(f"{folder} has two answers, {_FAILED} and {outputs[0]}; remove the one that is stale")
+            return failure
         files = (folder / f"output{i}.bin" for i in range(len(job.result_types)))
         return [as_result(file.read_bytes(), x.dtype, x.shape) for file, x in zip(files, job.result_types, strict=True)]
     except OSError as cause:

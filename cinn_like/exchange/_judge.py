@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Result, Verdict, judge_outputs, result_of_error
-from cinn_like.ir import Error, Job
-from cinn_like.report import counted
+from cinn_like.ir import Error, Job, did_you_mean
+from cinn_like.report import Record, counted
 from cinn_like.running import CaseRunner, Recorder, Task, compile_pattern, run_tasks
 from cinn_like.xla import BackendError, Controls
 from ._export import ExportFlags, require_class
-from ._files import Entry, Manifest, is_answered, read_answer, read_job
+from ._files import Entry, Manifest, digests_of_case, is_answered, read_answer, read_job
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class _Judging(Task):
     entry: Entry
     root: Path
     flags: JudgeFlags
+    _digests: dict[str, str] | None = None
 
     is_authored = True
 
@@ -39,6 +40,7 @@ class _Judging(Task):
     def job(self, runner: CaseRunner) -> Job | Result:
         if self.entry.verdict is not None:
             return Result(Verdict(self.entry.verdict), self.entry.message)
+        self._digests = digests_of_case(self.entry.folder(self.root))
         return read_job(self.entry.folder(self.root))
 
     def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
@@ -52,20 +54,38 @@ class _Judging(Task):
     def fields(self, job: Job | None) -> dict[str, Any]:
         alone = dataclasses.replace(self.flags.for_rerun(), case=[self.id])
         rerun = shlex.join(["cinn-like", "judge", *alone.as_arguments(), "--", str(self.root)])
-        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=rerun)
+        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=rerun, digests=self._digests)
+
+
+def _selected(manifest: Manifest, items: list[str], root: Path) -> list[Entry]:
+    ids, chosen = [entry.id for entry in manifest.cases], set()
+    for item in items:
+        if not (matching := list(filter(compile_pattern(item).match, ids))):
+            raise Error(f"--case={item} matches no case of {root}{did_you_mean(item, ids)}")
+        chosen.update(matching)
+    return [entry for entry in manifest.cases if entry.id in chosen]
 
 
 def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
     """Returns the exit status. A case with no answer leaves the run unfinished."""
     manifest = Manifest.read(root)
-    patterns = list(map(compile_pattern, flags.case or ["*"]))
-    entries = [entry for entry in manifest.cases if any(pattern.match(entry.id) for pattern in patterns)]
-    if not entries:
-        raise Error(f"--case={','.join(flags.case or ())} matches no case of {root}")
+    entries = _selected(manifest, flags.case or ["*"], root)
     whole = flags.after(manifest)
     runner = CaseRunner(dataclasses.replace(whole, backend=require_class(whole.backend)))
     print(runner.headline, flush=True)
-    recorder = Recorder(runner, "suite")
+    if whole.profile and not flags.profile and not manifest.holds_its_profile:
+        print(f"note: the export is too old to hold its profile, so {whole.profile} is used as it is today")
+    by_id = {entry.id: entry for entry in entries}
+
+    def revised(record: Record) -> Record | None:
+        entry = by_id.get(record.id)
+        try:
+            is_same = entry and (entry.verdict or record.digests == digests_of_case(entry.folder(root)))
+        except Error:  # judging it again will name the cause
+            return None
+        return record if is_same else None
+
+    recorder = Recorder(runner, "suite", dict(export=manifest.digest), revised)
     due = [entry for entry in entries if entry.id not in recorder.done]
     answered = [entry for entry in due if entry.verdict or is_answered(entry.folder(root))]
     recorder.plan(len(due))

@@ -2,29 +2,22 @@
 
 import contextlib
 import dataclasses
-import re
 import shlex
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError, Job, TooLarge, require
 from cinn_like.ir.dtypes import Array
-from cinn_like.report import FINDINGS
+from cinn_like.report import FINDINGS, Record, digest_of_source
 from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_tasks
 from cinn_like.triage import Findings
 from cinn_like.xla import Unchecked
+from ._archives import arrays_in, digest_of_arrays
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 from ._task import ModuleTask
-
-#: The names that `numpy.savez` gives to arrays, and those that MLIR gives to arguments.
-_NUMBERED = re.compile(r"(?:arr_|arg)(\d+)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +31,8 @@ class CheckFlags(RunFlags):
 class FileTask(ModuleTask):
     file: str
     flags: CheckFlags
+    #: Those of the run's arrays, and of the module once it has been read.
+    digests: dict[str, str]
 
     @property
     def id(self) -> str:
@@ -45,7 +40,9 @@ class FileTask(ModuleTask):
 
     def job(self, runner: CaseRunner) -> Job | Result:
         try:
-            job, self.outputs = _read(self.file, self.flags, runner, self.platform)
+            source = _source(self.file)
+            self.digests = self.digests | dict(module=digest_of_source(source))
+            job, self.outputs = _read(source, self.flags, runner, self.platform)
         except FatalError:
             raise
         except Unchecked as lack:
@@ -56,7 +53,7 @@ class FileTask(ModuleTask):
 
     def fields(self, job: Job | None) -> dict[str, Any]:
         rerun = shlex.join(["cinn-like", "check", *self.flags.for_rerun().as_arguments(), "--", self.file])
-        return super().fields(job) | dict(config=self.file, rerun=rerun)
+        return super().fields(job) | dict(config=self.file, rerun=rerun, digests=self.digests)
 
 
 def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> int:
@@ -70,12 +67,16 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> in
     print(
         f"judging {flags.outputs} as outputs of {platform}; nothing is run" if platform else runner.headline, flush=True
     )
-    recorder = Recorder(runner, "check")
+    files_of_arrays = dict(inputs=flags.inputs, outputs=flags.outputs) if flags.report else {}
+    digests = {name: digest_of_arrays(file) for name, file in files_of_arrays.items() if file is not None}
+    recorder = Recorder(runner, "check", digests, lambda record: record if _still_holds(record) else None)
     findings = Findings(recorder.folder)
-    due = [name for name in names if flags.in_shard(name) and name not in recorder.done]
+    # A file whose result was dropped is checked again, even if this part of the run does not name it.
+    wanted = dict.fromkeys([*filter(flags.in_shard, names), *sorted(recorder.broken)])
+    due = [name for name in wanted if name not in recorder.done]
     recorder.plan(len(due), due)
     recorder.show_progress(len(due))
-    tasks = (FileTask(platform=platform, file=name, flags=flags) for name in due)
+    tasks = (FileTask(platform=platform, file=name, flags=flags, digests=digests) for name in due)
     children, ran_to_its_end = min(jobs or runner.default_jobs, len(due)), False
     try:
         with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
@@ -94,39 +95,54 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> in
     return recorder.summary.exit_status
 
 
+def _still_holds(record: Record) -> bool:
+    """The verdict on a file that is gone stands, with the digest of what was checked."""
+    file, then = Path(record.id), (record.digests or {}).get("module")
+    if not file.exists():
+        return True
+    if record.verdict == Verdict.INCONCLUSIVE and not record.ops:  # --max-elements may have been raised
+        return False
+    try:
+        return file.is_file() and then == digest_of_source(_source(record.id))
+    except Error:
+        return False
+
+
 def _where_the_script_is(finding: Mapping[str, Any] | None, report: Path | None) -> str:
     if finding is None:
         return ""
     return f"\n  see {report / FINDINGS / finding['folder']}" if report else "\n  add --report=DIR to get a script"
 
 
-def job_of_file(file: str, flags: Mapping[str, Any], runner: CaseRunner) -> Job:
-    """What a run with these flags, as in its run.json, gave the backend. `Error` if it ran nothing."""
+def job_of_file(record: Record, flags: Mapping[str, Any], runner: CaseRunner) -> Job:
+    """What a run with these flags, as in its run.json, gave the backend. `Error` if it ran nothing, or other files."""
     require(not flags.get("outputs"), "the run judged stored outputs, so there is no backend for a script to show")
+    require(record.config, f"{record.id} names no file to read it from")
     own = CheckFlags(**{name: flags[name] for name in ("seed", "inputs", "max_elements") if name in flags})
+    file, then = str(record.config), record.digests
+    source = _source(file)
+    if then is not None:
+        require(then.get("module") == digest_of_source(source), f"{file} has changed since the run; check it again")
+        if "inputs" not in then:  # a merge may hold runs with inputs and runs without
+            own = dataclasses.replace(own, inputs=None)
+        else:
+            require(own.inputs and Path(own.inputs).is_file(), f"the run's inputs, {own.inputs}, are not there")
+            is_same = then["inputs"] == digest_of_arrays(str(own.inputs))
+            require(is_same, f"{own.inputs} does not hold the inputs that {file} was checked on; check it again")
     try:
-        return _read(file, own, runner, None)[0]
+        return _read(source, own, runner, None)[0]
     except Unchecked as lack:
         raise Error(f"{file}: {lack}") from None
 
 
-def _read(file: str, flags: CheckFlags, runner: CaseRunner, platform: str | None) -> tuple[Job, list[Array] | None]:
+def _source(file: str) -> bytes:
     try:
-        source = Path(file).read_bytes()
+        return Path(file).read_bytes()
     except OSError as cause:
         raise Error(f"cannot read {file}: {cause.strerror}") from None
-    inputs = None if flags.inputs is None else _arrays_in(flags.inputs)
+
+
+def _read(source: bytes, flags: CheckFlags, runner: CaseRunner, platform: str | None) -> tuple[Job, list[Array] | None]:
+    inputs = None if flags.inputs is None else arrays_in(flags.inputs)
     job = job_of_module(source, inputs, runner.worker, platform, flags.seed, flags.max_elements, "--max-elements")
-    return job, None if flags.outputs is None else checked_outputs(job, inputs, _arrays_in(flags.outputs))
-
-
-def _arrays_in(file: str) -> list[Array]:
-    """In order of their numbers if all have one, and otherwise in the order that they were saved."""
-    try:
-        require(zipfile.is_zipfile(file), "it is no .npz file, as `numpy.savez` writes")
-        with np.load(file, allow_pickle=False) as archive:
-            numbers = {name: int(match[1]) for name in archive.files if (match := _NUMBERED.fullmatch(name))}
-            names = sorted(numbers, key=numbers.__getitem__) if len(numbers) == len(archive.files) else archive.files
-            return [archive[name] for name in names]
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as cause:
-        raise Error(f"cannot read {file}: {cause}") from None
+    return job, None if flags.outputs is None else checked_outputs(job, inputs, arrays_in(flags.outputs))

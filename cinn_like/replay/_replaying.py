@@ -79,6 +79,7 @@ class LineTask(Task):
             op=line.api,
             dtype=line.dtype,
             config=line.text if len(line.text) <= MAX_LENGTH else f"{line.text[:_EXCERPT]}...",
+            origin=line.origin,
             outputs=self._outputs,
             rerun=None if self._is_malformed else shlex.join(rerun),
         )

@@ -14,6 +14,7 @@ from cinn_like.report import Record, config_file, read_records, write_config_fil
 from cinn_like.running import CaseRunner, Recorder, run_tasks
 from ._lines import Line, distinct, read_lines
 from ._replaying import LineTask, ReplayFlags
+from ._resuming import plan_of, revision
 
 _RANKED = 20
 
@@ -38,11 +39,13 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
 
     runner = CaseRunner(flags)
     print(runner.headline, flush=True)
-    recorder = Recorder(runner, "replay")
+    recorder = Recorder(
+        runner, "replay", revised=revision(files, all_lines()) if is_countable and flags.resume else None
+    )
     total = sum(1 for _ in due()) if is_countable else None
     # By this, a merge tells whether its shards divide the same lines.
     lines = None if digests is None else hashlib.sha256(b"".join(digests)).hexdigest()[:16]
-    recorder.plan(total, [Path(file).name for file in files], files=list(files), lines=lines)
+    recorder.plan(total, **plan_of(folder, files, configs), lines=lines)
     recorder.show_progress(total)
     unsupported = Counter(_unsupported(read_records(folder) if folder else []))
     jobs = jobs or runner.default_jobs

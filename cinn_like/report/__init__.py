@@ -5,9 +5,11 @@ from ._attachments import FINDINGS, config_file, free_finding_folder, write_conf
 from ._budgets import as_table, draft_budgets, is_within
 from ._conformance import Conformance
 from ._diff import Change, Diff
+from ._digests import digest_of_data, digest_of_parts, digest_of_source
 from ._draft import CaseLister, draft_entries
 from ._folder import ReportWriter, describe_run, read_records, read_run
 from ._merge import Merged, merge
+from ._profile import holds_its_profile, profile_of
 from ._record import Record
 from ._settings import headline
 from ._summary import REFUSED, Summary

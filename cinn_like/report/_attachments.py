@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
+from cinn_like.checking import Verdict
 from cinn_like.ir import FatalError
 from ._folder import read_records
 from ._record import Record
@@ -57,7 +58,8 @@ def write_config_files(report: Path) -> None:
     """A file of replayed lines for each verdict. From the results, so that after `--resume` each line is there once."""
     files: dict[str, TextIO] = {}
     with writing_to(report), contextlib.ExitStack() as stack:
-        config_file(report, "broken").unlink(missing_ok=True)  # a resumed run has tried those lines again
+        for verdict in Verdict:  # a resumed run may have dropped every line of one
+            config_file(report, verdict).unlink(missing_ok=True)
         for record in read_records(report):
             if record.verdict not in files:
                 file = config_file(report, record.verdict).open("w", encoding="utf-8", errors="backslashreplace")

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._settings import Run
-from ._text import counted
+from ._text import counted, first_few
+
+_SHARDS_SHOWN = 8
 
 
 def parts_of(run: Run, folder: object, recorded: int) -> list[dict[str, Any]]:
@@ -26,6 +28,17 @@ def shortfall(run: Run, recorded: int) -> str | None:
     if cut_off(parts_of(run, "", recorded)):
         return f"stopped after {counted(recorded, 'case')}, before its end"
     return None
+
+
+def gaps(run: Run, recorded: int) -> list[str]:
+    """Why a report is incomplete. One shard is whole as it is, but a merge of shards must have them all."""
+    found = [stopped] if (stopped := shortfall(run, recorded)) else []
+    # A merge of version 1 does not list its parts.
+    parts = run["parts"] or ([dict(shard=run["flags"].get("shard"))] if "merged" in run else [])
+    if missing := missing_shards(parts):
+        names = ", ".join(first_few(missing, _SHARDS_SHOWN))
+        found.append(f"shard {names} is missing" if len(missing) == 1 else f"shards {names} are missing")
+    return found
 
 
 def cut_off(parts: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

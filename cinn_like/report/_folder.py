@@ -6,25 +6,25 @@ import fcntl
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import NoneType
 from typing import Any
 
 from cinn_like.backends import Environment
-from cinn_like.checking import Verdict
 from cinn_like.ir import NOT_UTF_8, Error, FatalError, require
 from ._record import Record
+from ._resuming import is_tried_again, obstacles
+from ._settings import FILE_FLAGS
+from ._text import counted
 from ._version1 import migrated
+from ._version2 import with_todays_verdict
 
-VERSION = 2
+VERSION = 3
 
 RUN, RESULTS = "run.json", "results.jsonl"
 
-#: Flags that change no result.
-_INCIDENTAL = ("report", "resume", "max_elements")
-
-#: The fields of run.json that readers rely on, and what stands for those that version 1 lacks.
+#: The fields of run.json that readers rely on, and what stands for those that earlier versions lack.
 _KINDS: dict[str, Any] = dict(
     backend=str,
     device=str,
@@ -38,8 +38,12 @@ _KINDS: dict[str, Any] = dict(
     parts=list,
     seconds=(int, float, NoneType),
     unfinished=(list, NoneType),
+    profile=(str, NoneType),
+    digests=(dict, NoneType),
 )
-_DEFAULTS: dict[str, Any] = dict(command="suite", planned=None, finished=None, environment=None, notes=[], parts=[])
+_DEFAULTS: dict[str, Any] = dict(
+    command="suite", planned=None, finished=None, environment=None, notes=[], parts=[], profile=None, digests=None
+)
 
 
 def describe_run(environment: Environment, flags: Mapping[str, Any], command: str) -> dict[str, Any]:
@@ -56,17 +60,28 @@ def describe_run(environment: Environment, flags: Mapping[str, Any], command: st
         "environment": dict(environment.variables),
         "flags": json.loads(json.dumps(flags)),
         "seed": flags["seed"],
+        "profile": None,
+        "digests": {},
         "planned": None,
         "finished": False,
     }
 
 
 class ReportWriter:
-    """Starts a report, or with `resume` goes on with the one that is there. Raises `FatalError` if it cannot write."""
+    """Starts a report, or with `resume` goes on with the one that is there. Raises `FatalError` if it cannot write.
 
-    def __init__(self, folder: Path, run: Mapping[str, Any], resume: bool = False) -> None:
-        self._folder, self.run = folder, dict(run)
-        #: The ids of the broken cases that resuming has dropped.
+    `revised` gives a record of the earlier run as it stands today, or None if what it was made from has changed.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        run: Mapping[str, Any],
+        resume: bool = False,
+        revised: Callable[[Record], Record | None] | None = None,
+    ) -> None:
+        self._folder, self.run, self._revised = folder, dict(run), revised
+        #: The ids of the cases that resuming has dropped.
         self.dropped: set[str] = set()
         with self._writing():
             folder.mkdir(parents=True, exist_ok=True)
@@ -83,19 +98,28 @@ class ReportWriter:
         has_results = self._results.tell() > 0
         if resume and (has_results or (folder / RUN).exists()):
             earlier = read_run(folder)
-            changes = _changes(earlier, self.run)
+            changes = obstacles(earlier, self.run)
             require(not changes, f"cannot resume the run in {folder}: {'; '.join(changes)}")
-            self._keep_only_checked_cases()
-            self.run = earlier | dict(version=VERSION, finished=False, environment=self.run["environment"])
+            kept = self._keep_what_still_holds(earlier)
+            notes = earlier["notes"]
+            if kept and earlier["digests"] is None:
+                notes = [*notes, f"an earlier release checked {counted(kept, 'case')} of this run, by its own bounds"]
+            paths = {name: self.run["flags"][name] for name in FILE_FLAGS if name in self.run["flags"]}
+            own = {key: self.run[key] for key in ("environment", "profile", "digests")}
+            self.run = (
+                earlier | own | dict(version=VERSION, finished=False, notes=notes, flags=earlier["flags"] | paths)
+            )
         else:
             require(not has_results, f"{folder} already holds a report; add --resume, or name another folder")
         self.update()
 
-    def _keep_only_checked_cases(self) -> None:
-        """A resumed run tries the broken cases again. The file is replaced whole, so a kill here loses nothing."""
+    def _keep_what_still_holds(self, earlier: Mapping[str, Any]) -> int:
+        """Returns the number of records kept. The file is replaced whole, so a kill here loses nothing."""
         records = list(read_records(self._folder))
-        kept = [record for record in records if record.verdict != Verdict.BROKEN]
-        self.dropped = {record.id for record in records if record.verdict == Verdict.BROKEN}
+        kept = [record for record in records if not is_tried_again(record, earlier)]
+        if self._revised is not None:
+            kept = [record for record in map(self._revised, kept) if record is not None]
+        self.dropped = {record.id for record in records} - {record.id for record in kept}
         new = self._folder / f"{RESULTS}.new"
         with self._results:
             self._results = new.open("w+b")
@@ -103,6 +127,7 @@ class ReportWriter:
             self._results.writelines(map(_line, kept))
             self._results.flush()
             new.replace(self._folder / RESULTS)
+        return len(kept)
 
     def update(self, **fields: Any) -> None:
         """Sets these fields of run.json."""
@@ -136,27 +161,14 @@ def _line(record: Record) -> bytes:
     return json.dumps(record.as_dict()).encode() + b"\n"
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    def settings(run: Mapping[str, Any]) -> dict[str, Any]:
-        # To replay, the limit decides which lines are skipped. Elsewhere a case above it is tried again.
-        incidental = [name for name in _INCIDENTAL if (name, run["command"]) != ("max_elements", "replay")]
-        flags = {f"--{name.replace('_', '-')}": v for name, v in run["flags"].items() if name not in incidental}
-        variables = {} if old["environment"] is None else run["environment"]
-        return {**{key: run[key] for key in ("command", "backend", "device")}, **run["versions"], **variables, **flags}
-
-    before, now = settings(old), settings(new)
-    changed = [name for name in before | now if (before.get(name) or None) != (now.get(name) or None)]
-    return [f"{name} was {json.dumps(before.get(name))} and is now {json.dumps(now.get(name))}" for name in changed]
-
-
 def read_run(folder: Path) -> dict[str, Any]:
-    """With None for what a report of version 1 does not say."""
+    """With None for what a report of an earlier version does not say."""
     try:
         stored = json.loads((folder / RUN).read_bytes())
         require(isinstance(stored, dict), "it is no JSON object")
         run: dict[str, Any] = stored | {key: value for key, value in _DEFAULTS.items() if key not in stored}
         version = run.get("version")
-        require(version in (1, VERSION), f"it has version {version!r}, and this release reads up to {VERSION}")
+        require(version in range(1, VERSION + 1), f"it has version {version!r}, and this release reads up to {VERSION}")
         for key, kind in _KINDS.items():
             require(isinstance(run.get(key), kind), f"the field {key!r} is missing or of the wrong type")
         require(all(isinstance(part, dict) for part in run["parts"]), "each of 'parts' must be an object")
@@ -167,7 +179,7 @@ def read_run(folder: Path) -> dict[str, Any]:
 
 def read_records(folder: Path) -> Iterator[Record]:
     """A last line that a killed run left unfinished is no record."""
-    is_old = read_run(folder)["version"] == 1
+    version = read_run(folder)["version"]
     where = str(folder / RESULTS)
     try:
         with (folder / RESULTS).open(encoding="utf-8-sig") as results:
@@ -175,7 +187,8 @@ def read_records(folder: Path) -> Iterator[Record]:
                 where = f"{folder / RESULTS}, line {number}"
                 if line.strip() and (fields := _parsed(line)) is not None:
                     record = Record.from_dict(fields)
-                    yield migrated(record) if is_old else record
+                    record = migrated(record) if version == 1 else record
+                    yield with_todays_verdict(record) if version <= 2 else record
     except UnicodeDecodeError:
         raise Error(f"cannot read {folder / RESULTS}: {NOT_UTF_8}") from None
     except (OSError, ValueError, TypeError) as cause:

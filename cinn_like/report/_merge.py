@@ -10,11 +10,12 @@ from typing import Any
 from cinn_like.backends import is_jax_variable
 from cinn_like.checking import FAILING, Verdict
 from cinn_like.ir import Error, require
-from ._attachments import copy_findings, write_config_files, write_coverage
-from ._completeness import cut_off, missing_shards, parts_of, shards_in, shortfall
+from ._attachments import config_file, copy_findings, write_config_files, write_coverage
+from ._completeness import cut_off, gaps, missing_shards, parts_of, shards_in, shortfall
 from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
+from ._profile import holds_its_profile
 from ._record import Record
-from ._settings import Run, differences
+from ._settings import FILE_FLAGS, Run, differences
 from ._text import counted, first_few
 from .page._html import PAGE, write_html
 
@@ -33,26 +34,39 @@ class Merged:
     records: list[Record]
     #: The folder that each record came from, by its id.
     sources: dict[str, Path]
-    missing_shards: list[str]
+    #: What it keeps of each run.
+    parts: list[dict[str, Any]]
+
+    @property
+    def missing_shards(self) -> list[str]:
+        return missing_shards(self.parts)
 
     @property
     def shortfall(self) -> str | None:
         return shortfall(self.run, len(self.records))
 
+    def gaps(self, as_whole: bool) -> list[str]:
+        """Why the report is incomplete. With `as_whole`, as when it is written, one shard alone lacks the others."""
+        return gaps(self._as_whole() if as_whole else self.run, len(self.records))
+
+    def _as_whole(self) -> Run:
+        return {**self.run, "parts": self.parts, "finished": False} if self.missing_shards else self.run
+
     @property
     def notes(self) -> list[str]:
         """What the reader should know before trusting the counts."""
         missing = ", ".join(first_few(self.missing_shards, _SHOWN))
-        gaps = [
+        lacks = [
             self.shortfall and f"the run is unfinished: it {self.shortfall}",
             missing and f"shards are missing: {missing}",
         ]
-        return [*filter(None, gaps), *map(str, self.run["notes"])]
+        return [*filter(None, lacks), *map(str, self.run["notes"])]
 
     def write(self, folder: Path) -> None:
-        taken = any((folder / name).exists() for name in (RUN, RESULTS, PAGE))
+        files = [folder / RUN, folder / RESULTS, folder / PAGE, *(config_file(folder, verdict) for verdict in Verdict)]
+        taken = any(file.exists() for file in files)
         require(not taken, f"{folder} already holds a report; name another folder")
-        writer = ReportWriter(folder, {**self.run, "version": VERSION})
+        writer = ReportWriter(folder, {**self._as_whole(), "version": VERSION})
         try:
             for record in copy_findings(self.records, self.sources, folder):
                 writer.add(record)
@@ -68,12 +82,12 @@ class Merged:
 def merge(folders: Sequence[Path]) -> Merged:
     """`Error` if the runs tested different things."""
     runs = [_run_in(folder) for folder in folders]
-    notes = _compare_settings(folders, runs)
+    notes = [*_compare_profiles(folders, runs), *_compare_settings(folders, runs)]
     records = [list(read_records(folder)) for folder in folders]
     parts = [part for each in zip(runs, folders, map(len, records), strict=True) for part in parts_of(*each)]
     missing = missing_shards(parts)
     if len(folders) == 1:
-        return Merged(runs[0], records[0], {record.id: folders[0] for record in records[0]}, missing)
+        return Merged(runs[0], records[0], {record.id: folders[0] for record in records[0]}, parts)
 
     if runs[0]["command"] == "fuzz":
         records = _with_distinct_ids(runs, records)
@@ -86,7 +100,7 @@ def merge(folders: Sequence[Path]) -> Merged:
         finished=not missing and not cut_off(parts),
         notes=list(dict.fromkeys([*(str(note) for run in runs for note in run["notes"]), *notes, *remarks])),
     )
-    return Merged(run, kept, sources, missing)
+    return Merged(run, kept, sources, parts)
 
 
 def _run_in(folder: Path) -> Run:
@@ -97,13 +111,32 @@ def _run_in(folder: Path) -> Run:
     return run
 
 
+def _compare_profiles(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]:
+    """A verdict means another thing under another profile, whatever the files are called."""
+    digests = [(run["digests"] or {}).get("profile") for run in runs]
+    for index, (folder, run) in enumerate(zip(folders, runs, strict=True)):
+        for other in range(index):
+            is_lacking = bool(run["flags"].get("profile")) != bool(runs[other]["flags"].get("profile"))
+            are_unequal = digests[index] and digests[other] and digests[index] != digests[other]
+            complaint = f"cannot merge: {folders[other]} and {folder} were judged by different profiles"
+            require(not is_lacking and not are_unequal, f"{complaint}; `cinn-like diff` compares such runs")
+    if len(runs) > 1 and not all(map(holds_its_profile, runs)):
+        return ["a report is too old to hold its profile, so the profiles could not be compared"]
+    return []
+
+
 def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]:
-    essential = {"command", "backend", "--xla-option", "--gpu-target"}
+    essential = {"command", "backend", "--xla-option", "--gpu-target", "digest of the gpu target"}
     essential |= {name for run in runs for name in run["versions"] if name != "numpy"}
     if runs[0]["command"] != "fuzz":  # whose seeds give other programs, and not other data for the same ones
         essential.add("seed")
+    digests = _common_digests(runs) or {}
+    # Files of one content may lie anywhere.
+    alike = {f"--{name.replace('_', '-')}" for name in FILE_FLAGS if name in digests}
     notes = []
     for name, values in differences(runs).items():
+        if name in alike:
+            continue
         if name in essential or (is_jax_variable(name) and name not in _LOCAL):
             other = next(index for index, value in enumerate(values) if value != values[0])
             raise Error(
@@ -115,11 +148,20 @@ def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]
     return notes
 
 
+def _common_digests(runs: Sequence[Run]) -> dict[str, str] | None:
+    if any(run["digests"] is None for run in runs):
+        return None
+    return {
+        name: its for name, its in runs[0]["digests"].items() if all(run["digests"].get(name) == its for run in runs)
+    }
+
+
 def _with_distinct_ids(runs: Sequence[Run], records: Sequence[list[Record]]) -> list[list[Record]]:
     """The fuzzer numbers its programs from 0 in every series, so equal ids of two series are different programs."""
 
     def series(run: Run) -> str:
-        vocabulary = [*sorted(map(str, run["flags"].get("op") or ())), str(run["flags"].get("profile") or "")]
+        profile = (run["digests"] or {}).get("profile") or run["flags"].get("profile") or ""
+        vocabulary = [*sorted(map(str, run["flags"].get("op") or ())), str(profile)]
         return f"{_SEED_MARK}{run['seed']}" + (
             f"_{zlib.crc32(repr(vocabulary).encode()):08x}" if any(vocabulary) else ""
         )
@@ -175,6 +217,8 @@ def _joint_run(folders: Sequence[Path], runs: Sequence[Run], is_whole: bool) -> 
         **min(runs, key=lambda run: str(run.get("started"))),
         **{key: text for key, text in texts.items() if text},
         **({"coverage": "\n\n".join(coverage)} if coverage else {}),
+        "profile": runs[0]["profile"] if all(map(holds_its_profile, runs)) else None,
+        "digests": _common_digests(runs),
         "files": _joint_flag([run.get("files") for run in runs]),
         "seconds": sum(wall_seconds) if len(wall_seconds) == len(runs) else None,
         "flags": flags | {"shard": None if is_whole else ",".join(f"{i}/{n}" for i, n in shards), "report": None},

@@ -32,6 +32,8 @@ class Record:
     program: str | None = None
     rerun: str | None = None
     config: str | None = None
+    origin: str | None = None
+    digests: dict[str, str] | None = None
     outputs: list[dict[str, Any]] | None = None
     failures: tuple[Failure, ...] = ()
     width: float | None = None
@@ -52,6 +54,8 @@ class Record:
         require(isinstance(self.seconds, int | float), "seconds must be a number")
         for name in ("worst_ulps", "allowance_used"):
             require(isinstance(getattr(self, name), int | float | None), f"{name} must be a number or null")
+        require(isinstance(self.origin, str | None), "origin must be text")
+        require(isinstance(self.digests, dict | None), "digests must be an object")
         is_finding = isinstance(self.finding, dict) and {"cause", "ops", "program"} <= self.finding.keys()
         require(self.finding is None or is_finding, "a finding must have a cause, ops and a program")
         require(self.stablehlo_ops is None or _is_names(self.stablehlo_ops), "stablehlo_ops must be a list of names")

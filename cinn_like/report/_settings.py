@@ -12,6 +12,11 @@ Run: TypeAlias = Mapping[str, Any]
 _INCIDENTAL = ("report", "resume", "dump", "jobs")
 _UNSET = "not set"
 
+#: The flags that name a file. run.json has a digest of each under the same name.
+FILE_FLAGS = ("profile", "known_faults", "gpu_target", "inputs", "outputs")
+
+_DIGEST = "digest of the "
+
 
 def settings_of(run: Run) -> dict[str, str]:
     """Without the flags that were not given."""
@@ -25,6 +30,7 @@ def settings_of(run: Run) -> dict[str, str]:
         | {name: str(value) for name, value in (run["environment"] or {}).items()}
         | {key: _spelled(run[key]) for key in ("filter", "files") if run.get(key)}
         | {f"--{name.replace('_', '-')}": _spelled(value) for name, value in flags.items() if value}
+        | {_DIGEST + name.replace("_", " "): str(digest) for name, digest in (run["digests"] or {}).items()}
     )
 
 
@@ -37,13 +43,12 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
     settings = [settings_of(run) for run in runs]
     names = dict.fromkeys(name for each in settings for name in each)
     values = {name: [each.get(name, _UNSET) for each in settings] for name in names}
-    # A report of version 1 does not say which variables were set.
-    are_known = all(run["environment"] is not None for run in runs)
-    return {
-        name: found
-        for name, found in values.items()
-        if len(set(found)) > 1 and (are_known or not is_jax_variable(name))
-    }
+    # A report of version 1 does not say which variables were set, and one of version 2 has no digests.
+    if any(run["environment"] is None for run in runs):
+        values = {name: found for name, found in values.items() if not is_jax_variable(name)}
+    if any(run["digests"] is None for run in runs):
+        values = {name: found for name, found in values.items() if not name.startswith(_DIGEST)}
+    return {name: found for name, found in values.items() if len(set(found)) > 1}
 
 
 def headline(run: Run) -> str:

@@ -1,6 +1,7 @@
 """What every run shares, whether its cases come from grids, the fuzzer or recorded calls. Knows no test runner."""
 
 from ._case_runner import CaseRunner, file_name
+from ._digests import digest_of_target, profile_text
 from ._faults_file import KNOWN_FAULTS_VERSION, load_faults
 from ._flags import LIST, RunFlags, comma_list, cores, declare_jobs, flag, non_negative, positive, seconds
 from ._known_faults import Fault, KnownFaults

@@ -2,12 +2,13 @@
 
 import dataclasses
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from cinn_like.report import Record, ReportWriter, Summary, describe_run, printable, read_records, write_html
+from cinn_like.report import Record, ReportWriter, Summary, counted, describe_run, printable, read_records, write_html
 from ._case_runner import CaseRunner
+from ._digests import digests_of, profile_text
 from ._progress import Progress
 
 #: The time so far is noted this often, so that a run that was killed can be resumed for the time that it had left.
@@ -15,14 +16,24 @@ _NOTED_SECONDS = 10
 
 
 class Recorder:
-    """There is one in a run, in its top process. Any method raises `FatalError` if the report cannot be written."""
+    """There is one in a run, in its top process. Any method raises `FatalError` if the report cannot be written.
 
-    def __init__(self, runner: CaseRunner, command: str = "suite") -> None:
+    `digests` are those of the command's own files, which must not change before the run is resumed.
+    `revised` gives an earlier record as it stands today, or None if what it was made from has changed.
+    """
+
+    def __init__(
+        self,
+        runner: CaseRunner,
+        command: str = "suite",
+        digests: Mapping[str, str] | None = None,
+        revised: Callable[[Record], Record | None] | None = None,
+    ) -> None:
         flags = runner.flags
         self.summary = Summary(command)
         #: The cases that an earlier part of a resumed run has checked.
         self.done: set[str] = set()
-        #: Those that were broken in it, and are to be tried again.
+        #: Those whose records were dropped, such as the broken ones, and are to be tried again.
         self.broken: set[str] = set()
         self.folder = None if flags.report is None else Path(flags.report)
         self._environment = runner.environment
@@ -34,7 +45,9 @@ class Recorder:
         self._started = time.monotonic()
         if self.folder is not None:
             run = describe_run(self._environment, dataclasses.asdict(flags), command) | dict(notes=runner.notes)
-            self._writer = ReportWriter(self.folder, run, flags.resume)
+            profile = profile_text(flags.profile)
+            run |= dict(profile=profile, digests={**digests_of(runner, profile), **(digests or {})})
+            self._writer = ReportWriter(self.folder, run, flags.resume, revised)
             self.broken = self._writer.dropped
             self._planned = self._writer.run["planned"]
             self._unfinished = set(map(str, self._writer.run.get("unfinished") or ()))
@@ -42,14 +55,20 @@ class Recorder:
             for record in read_records(self.folder):
                 self.done.add(record.id)
                 self.summary.add(record)
+            self._unfinished -= self.done  # for `check`, a file is one case
 
     @property
     def seconds(self) -> float:
         """Those of the earlier parts of a resumed run too."""
         return time.monotonic() - self._started
 
-    def plan(self, remaining: int | None, sources: Collection[str] = (), **facts: Any) -> None:
-        """Notes how many cases are still to run, if known, and from which modules or files. `facts` go in run.json."""
+    def plan(self, remaining: int | None, sources: Collection[str] = (), is_whole: bool = False, **facts: Any) -> None:
+        """Notes how many cases are still to run, if known, and from which modules or files. `facts` go in run.json.
+
+        `is_whole` says that these are all that earlier parts still owe, even if those had planned more.
+        """
+        if is_whole and self._unfinished <= set(sources):
+            self._planned = None
         if remaining is not None:
             # Resuming a part of a run does not make the rest of it any less due.
             self._planned = max(self._planned or 0, len(self.done) + remaining)
@@ -64,8 +83,9 @@ class Recorder:
         """Shows progress and failures from now on."""
         if self._progress is None:
             self._progress = Progress(remaining, self.summary.counts)
-            if self.done:
-                self.say(f"resuming: {len(self.done)} cases are done")
+            if self.done or self.broken:
+                dropped = f", and {counted(len(self.broken), 'earlier result')} did not stand" if self.broken else ""
+                self.say(f"resuming: {len(self.done)} cases are done{dropped}")
 
     def say(self, text: str) -> None:
         (print if self._progress is None else self._progress.say)(printable(text))

@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 from cinn_like.cli import main
+from cinn_like.exchange._files import read_answer
+from cinn_like.ir import Job
+from cinn_like.xla import Crash
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/data/export_v1"
@@ -49,15 +52,47 @@ def test_the_sample_is_what_an_export_writes_and_its_answer_passes(judged, tmp_p
         ("failed.txt", b"compiling 1\nno pattern \xff", "error", "error", 1),
         ("failed.txt", b"\xef\xbb\xbfrunning 139\r\n", "crash", "segfault", 1),
         ("failed.txt", b"running 124", "timeout", "hang", 1),
-        ("failed.txt", b"unsupported\nno add yet", "unsupported", None, 0),
+        ("failed.txt", b"unsupported\nno add yet", "unsupported", None, 2),
         ("failed.txt", b"it broke", "broken", None, 2),
         ("program.json", b"{", "broken", None, 2),
     ],
 )
 def test_each_answer_has_its_verdict(judged, folder, file, content, verdict, symptom, status):
+    if file == "failed.txt":
+        (folder / CASE / "output0.bin").unlink()
     (folder / CASE / file).write_bytes(content)
     found, records = judged()
     assert (found, records[CASE]["verdict"], records[CASE].get("symptom")) == (status, verdict, symptom)
+
+
+@pytest.mark.parametrize("failure", ["unsupported", "compiling 1", "running 139"])
+def test_two_answers_are_a_conflict(judged, folder, failure):
+    (folder / CASE / "failed.txt").write_text(failure)
+    status, records = judged()
+    assert (status, records[CASE]["verdict"]) == (2, "broken")
+    assert "has two answers, failed.txt and output0.bin" in records[CASE]["message"]
+
+
+def test_a_run_that_died_may_have_left_some_of_its_results(folder, program_of):
+    job = Job(program_of(lambda b, x: [b.abs(x), b.exp(x)], x=np.ones(1, np.float32)), {})
+    (folder / CASE / "failed.txt").write_text("running 139")
+    assert isinstance(read_answer(folder / CASE, job), Crash)
+
+
+def test_every_item_of_case_must_match(folder, capsys):
+    assert main(["judge", str(folder), f"--case={CASE},nosuch"]) == 2
+    assert "--case=nosuch matches no case" in capsys.readouterr().err
+
+
+def test_an_export_holds_its_profile_as_the_version_2_sample_does(tmp_path):
+    sample, mine, new = SAMPLE.with_name("export_v2"), tmp_path / "mine.toml", tmp_path / "new"
+    shutil.copy(sample / "profile.toml", mine)
+    assert main(["export", str(new), f"--case={CASE}", f"--profile={mine}"]) == 0
+    assert (new / "cases.json").read_text() == (sample / "cases.json").read_text()
+    shutil.copy(sample / CASE / "output0.bin", new / CASE)  # which is right only by the profile's budget
+    mine.write_text("version = 2")
+    assert [main(["judge", str(each)]) for each in (sample, new)] == [0, 0]
+    assert main(["judge", str(new), f"--profile={mine}"]) == 1
 
 
 def test_a_case_with_no_answer_is_no_pass(judged, folder, capsys):
@@ -67,6 +102,7 @@ def test_a_case_with_no_answer_is_no_pass(judged, folder, capsys):
 
 
 def test_a_draft_makes_the_next_judging_green(judged, folder, tmp_path):
+    (folder / CASE / "output0.bin").unlink()
     (folder / CASE / "failed.txt").write_text("compiling 1\nerror: no pattern matches")
     judged()
     assert main(["draft", str(tmp_path / "report"), f"--output={tmp_path / 'faults.toml'}"]) == 0
@@ -79,8 +115,8 @@ def test_bad_input_is_named_and_nothing_is_overwritten(folder, tmp_path, capsys)
     assert main(["export", str(folder)]) == 2 and "exists; name a new folder" in capsys.readouterr().err
     assert main(["export", str(tmp_path / "new"), "--backend=cpu"]) == 2 and "class" in capsys.readouterr().err
     assert main(["judge", str(tmp_path)]) == 2 and "no finished export" in capsys.readouterr().err
-    (folder / "cases.json").write_text(json.dumps(manifest | dict(version=2)))
-    assert main(["judge", str(folder)]) == 2 and "it has version 2" in capsys.readouterr().err
+    (folder / "cases.json").write_text(json.dumps(manifest | dict(version=3)))
+    assert main(["judge", str(folder)]) == 2 and "it has version 3" in capsys.readouterr().err
 
 
 def test_a_class_gets_its_version_as_bytecode_too(tmp_path):

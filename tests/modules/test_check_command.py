@@ -35,11 +35,11 @@ def check(*arguments):
 
 
 def test_each_file_gets_its_verdict_once_also_after_resuming(results, tmp_path):
-    assert check("minus.mlir", "./minus.mlir", "eigh.mlir", "--report=run") == 0
+    assert check("minus.mlir", "./minus.mlir", "eigh.mlir", "--report=run") == 2
     assert check("minus.mlir", "eigh.mlir", "half.mlir", "empty.mlir", "--report=run", "--resume", "--jobs=2") == 2
     verdicts = [(record["id"], record["verdict"]) for record in results(tmp_path / "run")]
     assert verdicts == [
-        ("eigh.mlir", "unsupported"),
+        ("eigh.mlir", "unchecked"),
         ("empty.mlir", "malformed"),
         ("half.mlir", "pass"),
         ("minus.mlir", "pass"),
@@ -48,7 +48,8 @@ def test_each_file_gets_its_verdict_once_also_after_resuming(results, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arrays", [dict(arr_0=X, arr_1=Y), dict(arg1=Y, arg0=X), dict(z=X, a=Y), dict(x=X.astype(">f4"), y=Y)]
+    "arrays",
+    [dict(arr_0=X, arr_1=Y), dict(arg1=Y, arg0=X), dict(z=X, a=Y), dict(b=Y, arr_0=X), dict(x=X.astype(">f4"), y=Y)],
 )
 def test_inputs_come_by_number_or_in_the_order_saved(arrays):
     np.savez("in.npz", **arrays)
@@ -57,10 +58,12 @@ def test_inputs_come_by_number_or_in_the_order_saved(arrays):
     assert [check("minus.mlir", "--inputs=in.npz", f"--outputs={name}.npz") for name in ("right", "swapped")] == [0, 1]
 
 
-def test_bfloat16_survives_a_npz_file():
-    np.savez("in.npz", X.astype(jnp.bfloat16))
-    np.savez("out.npz", (-X).astype(jnp.bfloat16))
-    assert [check("half.mlir", "--inputs=in.npz", f"--outputs={name}.npz") for name in ("out", "in")] == [0, 1]
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float8_e5m2, jnp.float8_e4m3fn])
+def test_a_dtype_that_numpy_lacks_survives_a_npz_file(tmp_path, dtype):
+    (tmp_path / "narrow.mlir").write_text(jax.jit(jnp.negative).lower(X.astype(dtype)).as_text())
+    np.savez("in.npz", X.astype(dtype))
+    np.savez("out.npz", (-X).astype(dtype))
+    assert [check("narrow.mlir", "--inputs=in.npz", f"--outputs={name}.npz") for name in ("out", "in")] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -70,10 +73,12 @@ def test_bfloat16_survives_a_npz_file():
         (["."], "is a folder"),
         (["minus.mlir", "--inputs=minus.mlir"], "it is no .npz file"),
         (["minus.mlir", "--inputs=objects.npz"], "Object arrays cannot be loaded"),
+        (["minus.mlir", "--inputs=mixed.npz"], "the order of its arrays is unclear: x, arg1"),
     ],
 )
 def test_a_bad_file_is_named(capsys, arguments, complaint):
     np.savez("objects.npz", np.array([None]))
+    np.savez("mixed.npz", x=X, arg1=Y)
     assert check(*arguments) == 2
     assert complaint in "".join(capsys.readouterr())
 

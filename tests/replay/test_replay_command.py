@@ -41,9 +41,11 @@ def test_each_line_gets_its_verdict_once_also_after_resuming(cinn_like, results,
         assert (tmp_path / f"r/api_config_{verdict}.txt").read_text() == f"{line}\n"
 
 
-def test_lines_that_are_not_run_do_not_fail_the_run(cinn_like):
+def test_lines_that_are_not_run_fail_the_run_only_if_no_other_is_judged(cinn_like):
     configs = [f"--api_config={LINES[verdict]}" for verdict in ("illegal", "unsupported", "skipped")]
-    assert cinn_like("replay", *configs, "--jobs=1").returncode == 0
+    run = cinn_like("replay", *configs, "--jobs=1")
+    assert run.returncode == 2 and "nothing was judged" in run.stdout
+    assert cinn_like("replay", *configs, f"--config={SINE}", "--jobs=1").returncode == 0
 
 
 def test_grad_finds_a_wrong_backward_pass_that_diff_and_repro_then_show(cinn_like, python, results, tmp_path):
@@ -94,7 +96,7 @@ def test_utf_16_is_named(cinn_like, results, tmp_path):
 
 def test_an_empty_tensor_that_numpy_cannot_hold_is_skipped(cinn_like):
     run = cinn_like("replay", '--config=paddle.abs(Tensor([0,10000000000,10000000000],"float32"))')
-    assert run.returncode == 0 and "1 skipped" in run.stdout
+    assert run.returncode == 2 and "1 skipped" in run.stdout
 
 
 def test_only_shards_of_the_same_lines_complete_each_other(cinn_like, tmp_path):

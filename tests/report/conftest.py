@@ -6,8 +6,9 @@ import pytest
 
 from cinn_like.backends._backend import Environment
 from cinn_like.cli import main
-from cinn_like.report import Record, ReportWriter, describe_run
+from cinn_like.report import Record, ReportWriter, describe_run, write_html
 from cinn_like.report._version1 import migrated
+from .browser import CHROMIUM, Browser
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +17,7 @@ def record():
 
     def make(op, verdict="pass", message="", *, name="f32_4", group="TestMineValues", **fields):
         defaults = dict(id=f"{group}.test_{op}__{name}", dtype="float32", ops=[op], inputs=[], seconds=0.5)
+        defaults["judged"] = 0 if message.startswith("refused") else 8
         made = migrated(Record(op=op, verdict=verdict, message=message, **defaults | fields))
         return dataclasses.replace(made, **fields)
 
@@ -36,6 +38,19 @@ def report_of(tmp_path_factory):
         return folder
 
     return write
+
+
+@pytest.fixture(scope="session")
+def browse(tmp_path_factory):
+    """Writes a report's page, and reads it in the one Chromium that all tests share."""
+    if CHROMIUM is None:
+        pytest.skip("no chromium on PATH")
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    try:
+        browser.connect()
+        yield lambda folder, steps: browser.read(write_html(folder), steps)
+    finally:
+        browser.close()
 
 
 @pytest.fixture

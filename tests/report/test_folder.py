@@ -30,11 +30,55 @@ def test_the_version_2_sample_opens():
 
 def test_a_run_of_version_1_is_resumed_whole(tmp_path):
     shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
-    later = read_run(SAMPLE) | dict(environment={"XLA_FLAGS": "--any"})
+    later = read_run(SAMPLE) | dict(environment={"XLA_FLAGS": "--any"}, digests={})
     later["flags"] |= dict(max_elements=2**26)
     ReportWriter(tmp_path, later, resume=True).close()
-    assert read_run(tmp_path)["version"] == 2
+    assert read_run(tmp_path)["version"] == 3
+    assert read_run(tmp_path)["notes"] == ["an earlier release checked 2 cases of this run, by its own bounds"]
     assert list(read_records(tmp_path)) == list(read_records(SAMPLE))
+
+
+def test_the_version_3_sample_opens():
+    folder = SAMPLE.with_name("report_v3")
+    run, records = read_run(folder), list(read_records(folder))
+    assert "ulps = 4" in run["profile"] and run["digests"].keys() == {"profile", "known_faults", "inputs"}
+    assert [(each.verdict, sorted(each.digests)) for each in records] == [
+        ("pass", ["inputs", "module"]),
+        ("unchecked", ["inputs", "module"]),
+    ]
+
+
+def test_an_old_report_has_todays_verdicts_and_no_claim_of_it_stands_bare():
+    records = {each.id: each for each in read_records(SAMPLE.with_name("check_report_v2"))}
+    assert {name: each.verdict for name, each in records.items()} == {
+        "log.mlir": "pass",
+        "deep.mlir": "inconclusive",  # which passed by its windows
+        "eigh.mlir": "unchecked",
+        "fft.mlir": "unsupported",
+    }
+    assert "did not name the elements that it does not hold for" in records["log.mlir"].message
+
+
+def test_resuming_an_old_report_tries_again_what_its_release_excused_or_lacked(record, report_of):
+    records = [
+        record("a", "unsupported", "for the optimized HLO, the reference lacks rng"),
+        record("b", "unsupported", "the backend lacks float64"),
+        record("c", "pass"),
+        record("d", "known"),
+    ]
+    folder = report_of(records, run=dict(version=2, digests=None))
+    ReportWriter(folder, RUN, resume=True).close()
+    assert [each.op for each in read_records(folder)] == ["b", "c"]
+
+
+@pytest.mark.parametrize("name", ["report_v1", "merged_report_v1", "report_v2", "check_report_v2", "report_v3"])
+def test_each_sample_is_written_anew_whole_and_has_a_page(browse, cinn_like, tmp_path, name):
+    sample = SAMPLE.with_name(name)
+    cinn_like("report", sample, f"--output={tmp_path}")
+    assert read_run(tmp_path)["version"] == 3
+    assert list(read_records(tmp_path)) == list(read_records(sample))
+    counts = browse(tmp_path, 'seen.counts = texts("#verdicts b");')["counts"]
+    assert sum(map(int, counts)) == len((sample / "results.jsonl").read_text().splitlines())
 
 
 def test_utf_16_is_named(tmp_path):

@@ -1,0 +1,68 @@
+"""Whether a run may go on with an earlier one, and which of that one's results it may keep."""
+
+import json
+from typing import Any
+
+from cinn_like.checking import Verdict
+from ._record import Record
+from ._settings import FILE_FLAGS, Run
+
+#: Flags that change no result.
+_INCIDENTAL = ("report", "resume", "max_elements")
+
+#: What the known faults and the limits of another release decided. Trying them again costs little.
+_OF_THEIR_RELEASE = (Verdict.KNOWN, Verdict.FIXED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)
+
+
+def obstacles(old: Run, new: Run) -> list[str]:
+    """Why `new` is not the same run as `old`."""
+    return [*_changed_settings(old, new), *_changed_files(old, new)]
+
+
+def is_tried_again(record: Record, old: Run) -> bool:
+    return record.verdict == Verdict.BROKEN or (old["digests"] is None and record.verdict in _OF_THEIR_RELEASE)
+
+
+def _changed_settings(old: Run, new: Run) -> list[str]:
+    # A file goes by its content, and may have moved.
+    ignored = {
+        *_INCIDENTAL,
+        *(name for name in FILE_FLAGS if name in (old["digests"] or {}) and name in new["digests"]),
+    }
+    if new["command"] == "replay":  # where the limit decides which lines are skipped
+        ignored.remove("max_elements")
+
+    def settings(run: Run) -> dict[str, Any]:
+        flags = {_spelled(name): value for name, value in run["flags"].items() if name not in ignored}
+        variables = {} if old["environment"] is None else run["environment"]
+        return {**{key: run[key] for key in ("command", "backend", "device")}, **run["versions"], **variables, **flags}
+
+    before, now = settings(old), settings(new)
+    changed = [name for name in before | now if (before.get(name) or None) != (now.get(name) or None)]
+    return [f"{name} was {json.dumps(before.get(name))} and is now {json.dumps(now.get(name))}" for name in changed]
+
+
+def _changed_files(old: Run, new: Run) -> list[str]:
+    before, now = old["digests"], new["digests"] or {}
+    if before is None:
+        given = [name for name in now if name not in FILE_FLAGS or new["flags"].get(name)]
+        return [f"the report is too old to tell whether {_named(name, new)} has changed" for name in given]
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    # A flag that only one of the runs has is among the changed settings.
+    return [
+        f"{_named(name, new)} is not what the run began with"
+        for name in changed
+        if name not in FILE_FLAGS
+        or (name in before and name in now)
+        or old["flags"].get(name) == new["flags"].get(name)
+    ]
+
+
+def _named(name: str, run: Run) -> str:
+    if path := run["flags"].get(name):
+        return f"the content of {_spelled(name)}={path}"
+    return "the suite's list of known faults" if name == "known_faults" else f"the {name}"
+
+
+def _spelled(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,47 @@
+"""What a report keeps of the files that hold for a whole run."""
+
+import tomllib
+from pathlib import Path
+
+from cinn_like.ir import Error, read_text, require
+from cinn_like.report import digest_of_data, digest_of_source
+from ._case_runner import CaseRunner
+from ._faults_file import load_faults
+
+
+def profile_text(path: str | None) -> str | None:
+    return None if path is None else _read_again(path)
+
+
+def digest_of_target(target: str | None) -> str | None:
+    """None for the name of a GPU, as opposed to a file that describes one."""
+    is_file = target is not None and Path(target).is_file()
+    return digest_of_source(_read_again(str(target)).encode()) if is_file else None
+
+
+def digests_of(runner: CaseRunner, profile: str | None) -> dict[str, str]:
+    """By the names of their flags. `profile` is the text of the run's."""
+    flags, digests = runner.flags, {}
+    if profile is not None:
+        digests["profile"] = digest_of_data(tomllib.loads(profile))
+    if not flags.no_known_faults:
+        if flags.known_faults is not None:
+            _require_regular(flags.known_faults)
+        known = load_faults(flags.known_faults, runner.worker.backend.name)
+        entries = [fault.as_written for fault in known.faults]
+        digests["known_faults"] = digest_of_data([known.version, known.measured_up_to, entries])
+    if target := digest_of_target(flags.gpu_target):
+        digests["gpu_target"] = target
+    return digests
+
+
+def _read_again(path: str) -> str:
+    _require_regular(path)
+    try:
+        return read_text(Path(path))
+    except OSError as cause:
+        raise Error(f"cannot read {path}: {cause.strerror}") from None
+
+
+def _require_regular(path: str) -> None:
+    require(Path(path).is_file(), f"{path} is read more than once, so it must be a file and not a pipe")
