@@ -13,6 +13,7 @@ _MARKS = {
     Outcome.PASSED: "x",
     Outcome.COMPILED: "c",
     Outcome.UNSUPPORTED: "u",
+    Outcome.EMPTY: "0",
     Outcome.NOT_RUN: "-",
 }
 _NONE = "."

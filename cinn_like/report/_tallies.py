@@ -19,12 +19,16 @@ class Outcome(enum.StrEnum):
     PASSED = "passed"
     COMPILED = "compiled"
     UNSUPPORTED = "unsupported"
+    #: A pass whose results have no element, which says next to nothing of the backend.
+    EMPTY = "empty"
     NOT_RUN = "not run"
 
     @classmethod
     def of(cls, record: Record) -> "Outcome":
         if record.refused:
             return cls.NOT_RUN
+        if record.verdict == Verdict.PASS and not record.is_evidence:
+            return cls.EMPTY
         if record.verdict == Verdict.FIXED and record.warning:
             return cls.PASSED
         return _OUTCOMES.get(record.verdict, cls.FAILED if record.fails else cls.NOT_RUN)
@@ -49,7 +53,7 @@ class Tally(Counter[Outcome]):
 
     @property
     def tried(self) -> int:
-        return self.total() - self[Outcome.NOT_RUN] - self[Outcome.UNSUPPORTED]
+        return self.total() - self[Outcome.NOT_RUN] - self[Outcome.UNSUPPORTED] - self[Outcome.EMPTY]
 
     @property
     def rate(self) -> str:

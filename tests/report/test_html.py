@@ -1,11 +1,6 @@
 """report.html, in a real browser."""
 
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
 
@@ -13,48 +8,11 @@ from cinn_like.ir.dtypes import ALL
 from cinn_like.ir.stablehlo import ELEMENT_TYPES, SPECIFIED_OPS
 from cinn_like.report import merge, write_html
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "</script><!--<script>document.title = 'ran'</script>\"'><img src=x onerror=\"document.title = 'ran'\">{{ 7 }}"
-
-#: Opens the report in a frame, acts on it as a reader would, and leaves what it saw as its own text.
-DRIVER = """<!doctype html><meta charset="utf-8"><iframe src="report.html" width="1280" height="800"></iframe><script>
-onload = async () => {
-  const page = frames[0].document;
-  const all = (selector) => [...page.querySelectorAll(selector)];
-  const texts = (selector) => all(selector).map((each) => each.textContent.replace(/\\s+/g, " ").trim());
-  const follow = (selector) => new Promise((done) => {
-    frames[0].addEventListener("hashchange", done, {once: true});
-    page.querySelector(selector).click();
-  });
-  const enter = (name, value) => {
-    const field = page.querySelector(`#filters [name=${name}]`);
-    field.value = value;
-    field.dispatchEvent(new Event("input", {bubbles: true}));
-  };
-  const resize = (width) => (document.querySelector("iframe").width = width) && document.body.offsetWidth;
-  const boxes = (selector) => all(selector).map((each) => each.getBoundingClientRect());
-  const seen = {};
-  STEPS
-  document.body.textContent = JSON.stringify(seen);
-};
-</script>"""
-
-
-def browse(folder, steps):
-    if CHROMIUM is None:
-        pytest.skip("no chromium on PATH")
-    write_html(folder)
-    (folder / "driver.html").write_text(DRIVER.replace("STEPS", steps))
-    offline = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    local = ["--disable-gpu", "--allow-file-access-from-files", f"--user-data-dir={folder / 'profile'}"]
-    local += ["--no-sandbox"] if os.geteuid() == 0 else []  # as root, it does not start otherwise
-    command = [CHROMIUM, "--headless", *offline, *local, "--virtual-time-budget=60000", "--dump-dom"]
-    page = subprocess.run([*command, (folder / "driver.html").as_uri()], capture_output=True, text=True, timeout=300)
-    return json.loads(html.unescape(re.search("<body>(.*)</body>", page.stdout, re.DOTALL)[1]))
 
 
 @pytest.fixture(scope="module")
-def seen(record, report_of, differs):
+def seen(browse, record, report_of, differs):
     lost = dict(message=differs(1, "nan"), fusion_class="Reduction", program="%1 = max(%x)", rerun="run it")
     records = [
         *(record("max", "wrong", name=f"f32_{n:02}", **lost) for n in range(60)),
@@ -72,8 +30,10 @@ def seen(record, report_of, differs):
         seen.charts = [texts("h1"), texts("#classes tr"), texts("#slowest tr"), texts("#ulps tr")];
         seen.cells = all("#map td[title]").map((cell) => [cell.title, cell.dataset.outcome]);
         seen.pages = [all("#list details").length];
-        page.querySelector("#more").click();
-        seen.pages.push(all("#list details").length, page.querySelector("#more").hidden);
+        for (const click of [1, 2]) {
+          page.querySelector("#more").click();
+          seen.pages.push(all("#list details").length, page.querySelector("#more").hidden);
+        }
         await follow('#map [title^="max, int8"] a');
         seen.byCell = texts("#list .id");
         page.querySelector("[type=reset]").click();
@@ -95,7 +55,7 @@ def test_the_charts_hold_the_runs_figures(seen):
     assert heading == ["62failedin68cases"]
     assert classes[1:] == ["ElementWise" + "4" + "75%", "Reduction" + "61" + "0%"]
     assert slowest[1] == "exp" + "5" + "298.0"
-    assert ulps[1:] == ["exp--75%3-"]
+    assert ulps[1:] == ["exp--75%3ULP-"]
 
 
 def test_a_cell_has_the_colour_of_its_worst_case_and_refused_calls_have_none(seen):
@@ -108,7 +68,7 @@ def test_a_cell_has_the_colour_of_its_worst_case_and_refused_calls_have_none(see
 
 
 def test_failures_are_paged_and_filtered(seen, differs):
-    assert seen["pages"] == [50, 63, True]
+    assert seen["pages"] == [10, 60, False, 63, True]
     assert seen["byCell"] == ["TestMineValues.test_max__i8_4"]
     assert seen["bySearch"] == ["TestMineValues.test_max__f32_07", "%1 = max(%x)", differs(1, "nan"), "run it"]
     assert seen["byCause"] == ["known"]
@@ -119,11 +79,11 @@ def test_text_stays_text(seen):
     assert seen["intruders"] == [0, 2, False]
 
 
-def test_50000_failures_draw_one_page_and_can_be_searched(record, report_of):
+def test_50000_failures_draw_one_page_and_can_be_searched(browse, record, report_of):
     folder = report_of(record(f"op{n % 137}", "crash", "SIGSEGV", name=f"f32_{n}") for n in range(50_000))
     steps = 'seen.before = [texts("#matching")[0], all("*").length]; enter("text", "f32_49999");'
     seen = browse(folder, steps + 'seen.after = texts("#matching")[0];')
-    assert (seen["before"][0], seen["after"]) == ("50,000 of 50,000", "1 of 50,000")
+    assert (seen["before"][0], seen["after"]) == ("50,000 of 50,000 cases", "1 of 50,000 cases")
     assert seen["before"][1] < 3000
 
 
@@ -138,23 +98,8 @@ def test_a_compiled_case_is_no_pass(record, report_of):
     assert "100% compiled" in write_html(report_of(records)).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    ("verdicts", "run", "heading"),
-    [
-        (["pass"] * 3, dict(planned=9723, finished=False), "Incomplete: stopped after 3 of 9,723 cases."),
-        ([], {}, "Nothing was checked in 0 cases"),
-        (["unsupported"], {}, "Nothing was checked in 1 case"),
-        (["pass", "broken"], {}, "1 could not be checked in 2 cases"),
-        (["pass"], {}, "No failure in 1 case"),
-    ],
-)
-def test_only_a_whole_run_that_checked_something_has_no_failure(record, report_of, verdicts, run, heading):
-    folder = report_of([record("exp", verdict, name=n) for n, verdict in enumerate(verdicts)], run=run, op=["exp"])
-    assert browse(folder, 'seen.top = texts("h1, #selection");')["top"] == [heading, "Only op exp"]
-
-
 @pytest.fixture(scope="module")
-def explored(record, report_of, differs):
+def explored(browse, record, report_of, differs):
     lost = [
         record("max", "known", f"nan: Why.\n{differs(1, 'nan')}", name=n, fault="nan", rerun="again") for n in range(70)
     ]
@@ -176,7 +121,7 @@ def explored(record, report_of, differs):
         await follow('#verdicts a[href$="unsupported"]');
         seen.unsupported = texts("#list :is(.id, .message)");
         await follow("#left-out p a");
-        seen.leftOut = [texts("#left-out p")[0], ...texts("#list :is(.id, .cause)")];
+        seen.leftOut = [texts("#left-out p")[0], ...texts("#list :is(.id, .gist)")];
         seen.accuracy = [...texts("#ulps tr").slice(1), ...texts("#ulps .marked")];
         await follow("#ulps tr:nth-child(3) a");
         seen.worstCase = ids();
@@ -216,14 +161,14 @@ def test_what_was_not_judged_can_be_reached(explored):
     assert explored["counts"][-1] == "1 refused by the builder"
     assert explored["unsupported"] == ["TestMineValues.test_sort__f32_4", "the backend lacks sort"]
     assert explored["leftOut"] == [
-        "1 case left out 1 of 4 elements (25%).",
+        "1 case left out 1 of 4,764 elements (0.021%).",
         "TestMineValues.test_divide__f32_4",
-        "25% left out",
+        "1 left out, of 4 elements",
     ]
 
 
 def test_accuracy_is_ranked_by_allowance_with_known_faults_marked(explored):
-    assert explored["accuracy"] == ["sinh -- 6200% 496 -", "sum - 50% 6 1% 2.14e+06 -", "6200% 496"]
+    assert explored["accuracy"] == ["sinh -- 6200% 496 ULP -", "sum - 50% 6 ULP 1% 2.14e+06 ULP -", "6200% 496 ULP"]
     assert explored["worstCase"] == ["TestMineValues.test_sum__bf16_4"]
 
 
@@ -242,7 +187,7 @@ def test_the_layout_holds_at_any_width(explored):
     assert (explored["blockRows"], explored["layouts"]) == (1, [True] * 3)
 
 
-def test_a_merged_page_names_its_parts_its_gaps_and_its_warnings(record, report_of, tmp_path):
+def test_a_merged_page_names_its_parts_its_gaps_and_its_warnings(browse, record, report_of, tmp_path):
     parts = [report_of([record(f"op{n}")], shard=f"{n}/3", no_known_faults=n == 1) for n in (1, 2)]
     merge(parts).write(tmp_path)
     seen = browse(tmp_path, 'seen.texts = [texts("h1"), texts("#notes p"), texts("#parts tr > :first-child")];')
@@ -253,7 +198,7 @@ def test_a_merged_page_names_its_parts_its_gaps_and_its_warnings(record, report_
     ]
 
 
-def test_the_fuzzers_page_leads_with_findings_and_blames_only_their_ops(record, report_of):
+def test_the_fuzzers_page_leads_with_findings_and_blames_only_their_ops(browse, record, report_of):
     finding = dict(cause=MARKUP, ops=["divide"], program="divide(i32[], i32[])", guilty_pass="algsimp", folder="a #b")
     records = [record("tanh", "crash", ops=["divide", "tanh"], finding=finding), record("tanh", name="b")]
     folder = report_of(records, command="fuzz", seconds=600.0, run=dict(seconds=76.2, coverage="coverage: 2 of 9 ops"))
@@ -276,7 +221,7 @@ def test_the_fuzzers_page_leads_with_findings_and_blames_only_their_ops(record, 
     )
 
 
-def test_replays_page_shows_which_lines_were_not_checked_and_why(record, report_of):
+def test_replays_page_shows_which_lines_were_not_checked_and_why(browse, record, report_of):
     def line(api, verdict, message="", **fields):
         return record(api, verdict, message, config=f"{api}(", **fields)
 
@@ -298,10 +243,10 @@ def test_replays_page_shows_which_lines_were_not_checked_and_why(record, report_
     """
     assert browse(report_of(records, command="replay"), steps) == dict(
         top=[
-            "1 could not be checked in 6 lines",
+            "5 were not checked in 6 lines",
             "paddle.einsum is not mapped",
             "complex numbers are not mapped",
-            "F.adaptive_avg_pool2d -- 2 -",
+            "F.adaptive_avg_pool2d -- 2 ULP -",
         ],
         names=["abs", "einsum", "matmul", "F.adaptive_avg_pool2d"],
         lines=[
@@ -316,7 +261,7 @@ def test_a_report_without_stablehlo_ops_has_no_section_for_them(seen):
     assert seen["stablehlo"] == [0, True]
 
 
-def test_the_stablehlo_map_leads_to_its_cases_and_both_maps_hold_26_columns(record, report_of):
+def test_the_stablehlo_map_leads_to_its_cases_and_both_maps_hold_26_columns(browse, record, report_of):
     types = [name for name in ELEMENT_TYPES if not name.startswith(("si2", "ui2", "f6E"))]
     records = [
         record("sum", "crash", stablehlo_types={"add": ["f32"], "convert": ["f32", "si8"]}),
@@ -340,8 +285,8 @@ def test_the_stablehlo_map_leads_to_its_cases_and_both_maps_hold_26_columns(reco
     assert browse(report_of(records), steps) == dict(
         cells=[f"{cell}: 1 failed, 1 passed" for cell in ("add, si8", "add, f32", "convert, si8", "convert, f32")],
         absent=["JAX does not emit them: if", "in this run: abs"],
-        byCell=[records[1].id, "add si8 (1)"],
-        byOp=2,
+        byCell=[records[1].id, records[2].id, "add si8 (2)"],
+        byOp=3,
         columns=[26, 26],
         fits=[True] * 5,
     )

@@ -9,8 +9,10 @@ from cinn_like.ir import FatalError
 from cinn_like.ir.dtypes import DTYPES
 from .._accuracy import figure
 from .._folder import read_records, read_run
-from .._text import printable
+from .._tallies import Outcome
+from .._text import first_few, printable
 from ._content import content_of, short_api
+from ._wording import gist
 
 PAGE = "report.html"
 
@@ -33,6 +35,9 @@ def write_html(folder: Path) -> Path:
     )
     jinja.filters.update(
         figure=figure,
+        first_few=first_few,
+        gist=gist,
+        outcome=Outcome.of,
         printable=lambda text: printable(str(text)),
         short_api=short_api,
         short=lambda dtype: _SHORT_NAMES.get(dtype, dtype or "none"),

@@ -1,12 +1,18 @@
 // Filters the listed cases, and draws a page of them at a time. Their text only ever becomes text nodes.
 "use strict";
 
-const FIELDS = ["id", "verdict", "outcome", "op", "dtype", "cause", "symptom", "program", "message", "rerun", "leftOut", "notable", "module"];
-const SEARCHED = ["id", "verdict", "op", "dtype", "cause", "symptom", "program", "message", "rerun"];
-const DRAWN = ["id", "verdict", "cause", "program", "message", "rerun"];
+const FIELDS = [
+  "id", "verdict", "outcome", "op", "dtype", "call", "origin", "cause", "gist", "symptom", "program", "message", "rerun",
+  "leftOut", "notable", "module",
+];
+const SEARCHED = ["id", "verdict", "op", "dtype", "origin", "gist", "symptom", "program", "message", "rerun"];
+const DRAWN = ["verdict", "origin", "gist", "program", "message", "rerun"];
 const FACETS = ["verdict", "symptom", "cause", "op", "dtype", "stablehlo"];
+// The first page is short, since the charts of a failing run come after it.
+const FIRST_PAGE_SIZE = 10;
 const PAGE_SIZE = 50;
 const MOST_OPTIONS = 200;
+const LONGEST_CALL = 160;
 
 const element = (id) => document.getElementById(id);
 const form = element("filters");
@@ -37,12 +43,17 @@ function searchTerms() {
   return [...text.matchAll(/"([^"]*)"?|\S+/g)].map(([word, phrase]) => phrase ?? word);
 }
 
+// "calls.txt:3" is that line, and not line 30 too.
+function matches(each, term) {
+  return each.origin && /:\d+$/.test(term) ? each.origin.toLowerCase().endsWith(term) : searchText(each).includes(term);
+}
+
 function applyFilters() {
   const terms = searchTerms();
   const chosen = FACETS.filter((facet) => filters.has(facet)).map((facet) => [facet, filters.get(facet)]);
   const found = cases.filter(
     (each) =>
-      terms.every((term) => searchText(each).includes(term)) &&
+      terms.every((term) => matches(each, term)) &&
       (!filters.has("id") || each.id === filters.get("id")) &&
       (!filters.has("left-out") || each.leftOut),
   );
@@ -53,15 +64,16 @@ function applyFilters() {
   for (const facet of FACETS) offerOptions(facet, within(chosen.filter(([other]) => other !== facet)));
   element("matching").textContent = describeMatches(isFiltered);
   element("list").replaceChildren();
-  showMore();
-  element("list").firstElementChild?.setAttribute("open", "");
+  showMore(isFiltered ? PAGE_SIZE : FIRST_PAGE_SIZE);
+  if (isFiltered && !filters.has("open")) element("list").firstElementChild?.setAttribute("open", "");
 }
 
 function describeMatches(isFiltered) {
   if (cases.length === 0) return "None";
   if (isFiltered && matching.length === 0) return "Nothing matches. Clear the filters, or search for fewer words.";
-  const others = !isFiltered && matching.length < cases.length ? "; the filters reach the others" : "";
-  return `${count(matching.length)} of ${count(cases.length)}${others}`;
+  const share = `${count(matching.length)} of ${count(cases.length)} ${element("cases").dataset.noun}${cases.length === 1 ? "" : "s"}`;
+  if (isFiltered || matching.length === cases.length) return share;
+  return `${share} ${matching.length === 1 ? "needs" : "need"} a look. Search or filter to reach the others.`;
 }
 
 // Each option says how many cases choosing it would leave.
@@ -77,22 +89,27 @@ function offerOptions(facet, candidates) {
   form.elements[facet].value = current;
 }
 
-function showMore() {
+function showMore(rows) {
   const list = element("list");
-  list.append(...matching.slice(list.childElementCount, list.childElementCount + PAGE_SIZE).map(drawRow));
+  list.append(...matching.slice(list.childElementCount, list.childElementCount + rows).map(drawRow));
   element("more").hidden = list.childElementCount === matching.length;
 }
+
+const shortened = (call) => (call.length > LONGEST_CALL ? `${call.slice(0, LONGEST_CALL)}…` : call);
 
 function drawRow(each) {
   const row = element("row").content.firstElementChild.cloneNode(true);
   for (const field of DRAWN) row.querySelector(`.${field}`).append(each[field]);
+  row.querySelector(".id").append(each.call ? shortened(each.call) : each.id);
   row.dataset.outcome = each.outcome;
+  row.open = filters.getAll("open").includes(each.id);
   const address = `#${new URLSearchParams({ id: each.id })}`;
   row.querySelector(".link").href = address;
   // Opening a case puts it in the address, so that sending the address sends that case.
   row.querySelector("summary").addEventListener("click", () => {
-    if (row.open) filters.delete("open");
-    else filters.set("open", each.id);
+    const others = filters.getAll("open").filter((id) => id !== each.id);
+    filters.delete("open");
+    for (const id of row.open ? others : [...others, each.id]) filters.append("open", id);
     history.replaceState(null, "", `#${filters}`);
   });
   // So that Ctrl-C copies the command.
@@ -100,27 +117,25 @@ function drawRow(each) {
   return row;
 }
 
-// The row that the address names, opened; or else the first.
+// Draws every row that the address names. Returns the one that was opened last, or else the first of the list.
 function chosenRow() {
   const list = element("list");
-  const position = matching.findIndex((each) => each.id === filters.get("open"));
-  if (position <= 0) return list.firstElementChild;
-  while (list.childElementCount <= position) showMore();
-  list.firstElementChild.open = false;
-  list.children[position].open = true;
-  return list.children[position];
+  const positions = filters.getAll("open").map((id) => matching.findIndex((each) => each.id === id));
+  while (list.childElementCount <= Math.max(-1, ...positions)) showMore(PAGE_SIZE);
+  return list.children[positions.at(-1)] ?? list.firstElementChild;
+}
+
+function goTo(row) {
+  element("cases").scrollIntoView();
+  (row?.querySelector("summary") ?? element("cases")).focus();
 }
 
 function readAddress() {
   filters = new URLSearchParams(location.hash.slice(1));
-  filters.delete("cases"); // the skip link
   form.elements.text.value = filters.get("text") ?? "";
   form.elements["left-out"].checked = filters.has("left-out");
   applyFilters();
-  if (!location.hash) return;
-  const row = chosenRow();
-  element("cases").scrollIntoView();
-  (row?.querySelector("summary") ?? element("cases")).focus();
+  if (location.hash) goTo(chosenRow());
 }
 
 function chooseFilters(entries) {
@@ -133,10 +148,15 @@ form.hidden = cases.length === 0;
 form.addEventListener("input", () => chooseFilters([...new FormData(form)]));
 form.addEventListener("reset", () => chooseFilters([]));
 form.addEventListener("submit", (event) => event.preventDefault());
-element("more").addEventListener("click", showMore);
+element("more").addEventListener("click", () => showMore(PAGE_SIZE));
+// Following the link would put its target in the address, in place of the filters.
+element("skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  goTo(element("list").firstElementChild);
+});
 window.addEventListener("hashchange", readAddress);
 // A link to the present address changes nothing, so no hashchange follows.
 document.addEventListener("click", (event) => {
-  if (event.target.closest("a")?.href === location.href) readAddress();
+  if (!event.defaultPrevented && event.target.closest("a")?.href === location.href) readAddress();
 });
 readAddress();

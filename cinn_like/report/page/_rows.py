@@ -1,0 +1,65 @@
+"""The list of cases, as data for the page's script."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cinn_like.checking import Verdict
+from .._accuracy import figure
+from .._record import Record
+from .._summary import counted_as
+from .._tallies import Outcome
+from .._text import printable
+from ._wording import gist
+
+#: The total length of the messages, so that thousands of stack traces do not bloat the page.
+_MESSAGE_BUDGET = 20_000_000
+_SHORTEST_MESSAGE, _LONGEST_MESSAGE = 400, 20_000
+
+#: The list shows these until a filter is chosen.
+_NOTABLE = (Outcome.FAILED, Outcome.UNCHECKED, Outcome.KNOWN)
+
+_RANKS = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+def worst_first(records: Sequence[Record]) -> list[Record]:
+    def rank(record: Record) -> tuple[Any, ...]:
+        file, _, line = (record.origin or "").rpartition(":")
+        size = 0 if record.fails else -record.left_out
+        return _RANKS[Outcome.of(record)], not record.fails, size, file, len(line), line, record.id
+
+    return sorted(records, key=rank)
+
+
+def rows_of(records: Sequence[Record], command: str, causes: Mapping[str, str]) -> dict[str, Any]:
+    """A row for every case, with the values of the script's FIELDS."""
+    # Many cases have the same StableHLO ops and types, so a row only has the number of its table.
+    modules: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
+    with_message = sum(bool(record.message) for record in records)
+    limit = min(max(_MESSAGE_BUDGET // (with_message or 1), _SHORTEST_MESSAGE), _LONGEST_MESSAGE)
+
+    def row(r: Record) -> list[Any]:
+        outcome, call = Outcome.of(r), r.config if command == "replay" else None
+        program = "\n".join(filter(None, [call, r.program]))
+        texts = (call, r.origin, causes.get(r.id), gist(r), r.symptom, program, _message(r, limit), r.rerun)
+        ops = [] if r.verdict == Verdict.MALFORMED else sorted(set(r.ops)) if command == "fuzz" else [r.op]
+        ops += [str(op) for op in r.finding["ops"] if op not in ops] if r.finding else []
+        types = tuple((op, tuple(names)) for op, names in (r.stablehlo_types or {}).items())
+        module = modules.setdefault(types, len(modules))
+        is_notable = outcome in _NOTABLE or r.warning
+        shown = [printable(text or "") for text in texts]
+        return [r.id, counted_as(r), outcome, ops, r.dtype, *shown, int(r.left_out > 0), int(is_notable), module]
+
+    rows = [row(record) for record in worst_first(records)]
+    return dict(rows=rows, modules=list(modules))
+
+
+def _message(record: Record, limit: int) -> str:
+    lines = [record.message] if len(record.message) <= limit else [record.message[:limit], "[see results.jsonl]"]
+    if record.verdict == Verdict.PASS and record.judged:
+        figures = [f"{record.judged:,} judged"]
+        if record.worst_ulps is not None:
+            figures.append(f"at worst {figure(record.worst_ulps)} ULP off")
+        if record.allowance_used is not None:
+            figures.append(f"{record.allowance_used:.0%} of the allowance used")
+        lines.append(", ".join(figures))
+    return "\n".join(filter(None, lines))
