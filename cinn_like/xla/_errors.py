@@ -1,6 +1,7 @@
 """The ways in which a call to the worker fails."""
 
 import enum
+import errno
 import signal
 
 #: A compiler says what is wrong first, and may go on to print the whole module.
@@ -24,6 +25,8 @@ class BackendError(RuntimeError):
     words = ""
     #: Whether a process that the backend started has failed, which leaves the worker unharmed.
     is_of_a_tool = False
+    #: Whether the worker ran out of memory. It may have leaked it, and would then fail every later call.
+    is_out_of_memory = False
 
 
 class Crash(BackendError):
@@ -52,6 +55,14 @@ def error_of(stage: Stage, words: str) -> BackendError:
     error = BackendError(f"while {stage}: {words}")
     error.stage, error.words = stage, words
     return error
+
+
+def lacks_memory(error: BaseException) -> bool:
+    """Whether Python, a system call or XLA says so, in this exception or in one that led to it."""
+    is_of_the_system = isinstance(error, OSError) and error.errno == errno.ENOMEM
+    if isinstance(error, MemoryError) or is_of_the_system or "RESOURCE_EXHAUSTED" in str(error):
+        return True
+    return error.__context__ is not None and lacks_memory(error.__context__)
 
 
 def failure_of_tool(stage: Stage, status: int, printed: str) -> BackendError:

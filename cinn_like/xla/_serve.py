@@ -11,7 +11,7 @@ from typing import Any
 from cinn_like.ir import Error
 from . import _stages
 from ._channel import Channel
-from ._errors import BackendError, OwnFault
+from ._errors import BackendError, OwnFault, lacks_memory
 
 
 def _exit_with_parent() -> None:
@@ -23,11 +23,13 @@ def _exit_with_parent() -> None:
 def _answer(function: str, arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
     try:
         return pkgutil.resolve_name(function)(*arguments), None
-    except (BackendError, Error) as error:
+    except Error as error:
         return None, error
     except Exception as error:
-        # As text, since unpickling one of jax's exceptions would import jax in the parent.
-        return None, OwnFault(f"{type(error).__name__}: {error}")
+        # Any other goes as text, since unpickling one of jax's exceptions would import jax in the parent.
+        failure = error if isinstance(error, BackendError) else OwnFault(f"{type(error).__name__}: {error}")
+        failure.is_out_of_memory = lacks_memory(error)
+        return None, failure
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A long-lived child process that is replaced when it dies or hangs. This is the parent's side."""
+"""A long-lived child process that is replaced when it dies, hangs or runs out of memory. This is the parent's side."""
 
 import contextlib
 import os
@@ -57,7 +57,6 @@ class Worker:
                 return
             self.stop()
             ours, theirs = socket.socketpair()
-            self._channel = Channel(ours)
             self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
             path = os.pathsep.join(map(os.path.abspath, sys.path))
             with theirs:
@@ -70,6 +69,7 @@ class Worker:
                     env=os.environ | self._variables | {"PYTHONPATH": path},
                     process_group=0,  # so that a compiler's own processes end with it
                 )
+                self._channel = Channel(ours, self._process)
                 self._channel.send((self._setup, self._arguments))
 
     def ready(self) -> Any:
@@ -141,6 +141,8 @@ class Worker:
                 elif on_lowered is not None:
                     on_lowered(message)
         value, error = message
+        if isinstance(error, BackendError) and error.is_out_of_memory:
+            self.stop()
         if error is not None:
             raise error
         return value

@@ -82,3 +82,15 @@ class Unversioned(Mine):
 
 class Impostor(Mine):
     name = "cpu"
+
+
+class Leaking(Mine):
+    """Has no memory left in a process that has once compiled a `floor`."""
+
+    is_full = False
+
+    def compile(self, module):
+        Leaking.is_full |= "stablehlo.floor" in module
+        if Leaking.is_full:
+            raise MemoryError
+        return super().compile(module)

@@ -109,3 +109,9 @@ if not os.fork():
 os.wait(), done.set()
 """
     assert python("-c", script).stdout.split() == ["True", "True"]
+
+
+def test_a_crash_is_no_hang_although_a_fork_holds_the_socket(worker):
+    script = "import os, time; os.fork() or time.sleep(600); os.abort()"
+    with pytest.raises(Crash, match="SIGABRT"):
+        worker.call("builtins:exec", script, timeout=60)
