@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from iree.compiler.tools.binaries import find_tool
-from iree.runtime.benchmark import benchmark_exe
 
 
 class Iree:
@@ -33,8 +32,7 @@ class Iree:
         return functools.partial(self._run, binary, *_signature(module))
 
     def _run(self, binary: bytes, inputs: list[str], results: list[str], arrays: Sequence[Any]) -> list[bytes]:
-        tool = Path(benchmark_exe()).with_name("iree-run-module")
-        command = [str(tool), "--module=module.vmfb", "--device=local-sync", "--function=main"]
+        command = [_runner(), "--module=module.vmfb", "--device=local-sync", "--function=main"]
         command += [f"--input={kind}=@input{i}.bin" for i, kind in enumerate(inputs)]
         command += [f"--output=@output{i}.bin" for i in range(len(results))]
         with tempfile.TemporaryDirectory() as folder:
@@ -43,6 +41,14 @@ class Iree:
                 Path(folder, f"input{i}.bin").write_bytes(array.tobytes())
             subprocess.run(command, cwd=folder, capture_output=True, check=True)
             return [Path(folder, f"output{i}.bin").read_bytes() for i in range(len(results))]
+
+
+@functools.cache
+def _runner() -> str:
+    """The program inside the package. The command of that name is a wrapper, which would hide a crash's signal."""
+    files = importlib.metadata.files("iree-base-runtime") or []
+    (program,) = (file for file in files if file.name == "iree-run-module" and file.parts[0] == "iree")
+    return str(program.locate())
 
 
 def _signature(module: str) -> list[list[str]]:

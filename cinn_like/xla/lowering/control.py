@@ -27,12 +27,12 @@ def _case(ctx: Context, index: jax.Array, branches: Sequence[Region], operands: 
     """
     functions = [functools.partial(ctx.call, branch) for branch in branches]
     traced = jax.make_jaxpr(lambda i, xs: lax.switch(i, functions, xs))(index, operands)
-    values = dict(zip(traced.jaxpr.constvars + traced.jaxpr.invars, [*traced.consts, index, *operands], strict=True))
-    (call,) = (equation for equation in traced.jaxpr.eqns if equation.primitive is lax.cond_p)
+    values = dict(zip(traced.constvars + traced.invars, [*traced.consts, index, *operands], strict=True))
+    (call,) = (equation for equation in traced.eqns if equation.primitive is lax.cond_p)
     values |= zip(
         call.outvars, lax.cond_p.bind(index, *(values[x] for x in call.invars[1:]), **call.params), strict=True
     )
-    return [values[x] for x in traced.jaxpr.outvars]
+    return [values[x] for x in traced.outvars]
 
 
 @lowering("scan", context=True)

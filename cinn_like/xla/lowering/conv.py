@@ -42,8 +42,8 @@ def _accumulated_in_float32(convolve: _Convolve, x: jax.Array, w: jax.Array) -> 
     @jax.custom_jvp
     def mixed(x: jax.Array, w: jax.Array) -> jax.Array:
         traced = jax.make_jaxpr(convolve)(x, w)
-        values = dict(zip(traced.jaxpr.invars, (x, w), strict=True))
-        for equation in traced.jaxpr.eqns:
+        values = dict(zip(traced.invars, (x, w), strict=True))
+        for equation in traced.eqns:
             wider = dict(preferred_element_type=FLOAT32) if equation.primitive is lax.conv_general_dilated_p else {}
             operands = [each.val if isinstance(each, Literal) else values[each] for each in equation.invars]
             result: jax.Array = equation.primitive.bind(*operands, **equation.params | wider)
