@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jax.extend.backend import get_compile_options
 from jax.extend.mlir import ir
+from jax.extend.sharding import get_hlo_sharding_from_serialized_proto
 from jax.interpreters.mlir import make_ir_context
-from jaxlib.xla_client import HloSharding
 
 
 def compile_options(module: str, devices: Sequence[Any], xla_options: Mapping[str, Any]) -> Any:
@@ -24,6 +24,8 @@ def compile_options(module: str, devices: Sequence[Any], xla_options: Mapping[st
             return ["sdy.sharding" not in note and "mhlo.sharding" not in note for note in notes]
 
         build = options.executable_build_options
+        if "mhlo.sharding" in module and "sdy." not in module:  # these are for GSPMD, and Shardy may abort on them
+            build.use_shardy_partitioner = False
         build.allow_spmd_sharding_propagation_to_parameters = are_free("arg_attrs", len(main.type.inputs))
         build.allow_spmd_sharding_propagation_to_output = are_free("res_attrs", len(main.type.results))
     return options
@@ -52,7 +54,9 @@ def run_on_devices(
 
 def _tiles(sharding: Any, devices: Sequence[Any], rank: int) -> Any:
     """The devices' numbers, with an axis for each axis of the tensor and a last one for its replicas."""
-    if sharding is None or not (sharding := HloSharding.from_proto(sharding)).is_tiled():
+    if sharding is not None:
+        sharding = get_hlo_sharding_from_serialized_proto(sharding.SerializeToString())
+    if sharding is None or not sharding.is_tiled():
         return np.arange(len(devices)).reshape(*[1] * rank, -1)
     return np.reshape(list(sharding.tile_assignment_devices()), (*sharding.tile_assignment_dimensions()[:rank], -1))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ._graph import TensorType
 from ._program import Program
@@ -26,6 +27,8 @@ class Module:
     has_unchecked_replicas: bool = False
     #: Whether its inputs were generated, with no knowledge of what they mean.
     has_generated_inputs: bool = False
+    #: The targets of its custom calls.
+    custom_calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Job:
     sharding: Sharding = field(default_factory=Sharding)
     #: The parameters whose buffers the backend may reuse for its results.
     donated: frozenset[str] = frozenset()
+    #: Those of the `jax.jit` that it comes from. They hold for every part that is cut from it.
+    compiler_options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def parameters(self) -> list[str]:
@@ -86,11 +91,15 @@ class Job:
 
     @property
     def remarks(self) -> list[str]:
-        """How its tensors reach the backend, where that is not as plain parameters on one device."""
+        """How it reaches the backend, where that is not with plain parameters, on one device and with no options."""
         lines = [f"%{name} is a constant" for name in sorted(self.constants)]
         lines += [f"%{name} is donated" for name in sorted(self.donated)]
         lines += [f"%{name} is split as {self.sharding.text_of(name)}" for name in self.sharding.partitions]
-        return lines + [self.sharding.mesh_text] * bool(self.sharding)
+        if self.sharding:
+            lines.append(self.sharding.mesh_text)
+        if self.compiler_options:
+            lines.append(f"compiler_options={dict(self.compiler_options)}")
+        return lines
 
     def __str__(self) -> str:
         gradients = [f"the gradient of %{name} is a result too" for name in self.differentiated]

@@ -1,6 +1,7 @@
 """Users' sharded and donating functions. JAX gives a process its devices once, so the meshes here are abstract."""
 
 import functools
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -112,10 +113,10 @@ def test_a_collective_over_one_device_changes_nothing():
 
 
 @pytest.mark.parametrize("note", ['mhlo.layout_mode = "{0,1}"', 'mhlo.memory_kind = "pinned_host"'])
-def test_an_argument_that_cannot_be_passed_as_it_asks_is_unsupported(note):
+def test_an_argument_that_cannot_be_passed_as_it_asks_is_unchecked(note):
     text = f"func.func @main(%x: tensor<8x8xf32> {{{note}}}) -> tensor<8x8xf32> {{ return %x : tensor<8x8xf32> }}"
     result = cl.check_module(text, [X], backend="cpu")
-    assert result.verdict == "unsupported" and note in result.message
+    assert result.verdict == "unchecked" and note in result.message
 
 
 def test_an_exported_program_is_read_too():
@@ -123,12 +124,66 @@ def test_an_exported_program_is_read_too():
     assert cl.check_module(bytes(exported.serialize()), [X], backend="cpu").verdict == "pass"
 
 
-def test_a_fault_of_the_partitioner_is_cut_down_with_its_sharding():
+ON_TWO_DEVICES = """
+import jax, numpy as np
+jax.config.update("jax_num_cpu_devices", 2)
+columns = jax.NamedSharding(jax.sharding.Mesh(np.array(jax.devices("cpu")), "model"), jax.P(None, "model"))
+"""
+
+
+@pytest.fixture
+def plain_jax(python):
+    """The truth of an expression, with no cinn_like. Our own `pass` must never be the reason to skip a test."""
+
+    def holds(expression):
+        done = python("-c", f"{ON_TWO_DEVICES}print({expression})")
+        assert done.returncode == 0, done.stderr
+        return done.stdout.split() == ["True"]
+
+    return holds
+
+
+def test_a_fault_of_the_partitioner_is_cut_down_with_its_sharding(plain_jax):
     def row_maxima(x):
         return split(jnp.exp(x), None, "model").max(1) + 1
 
-    result = cl.check_jax(row_maxima, np.where(np.eye(8), np.nan, X).astype("float32"), backend="cpu")
-    if result.verdict == "pass":
+    maxima = "jax.jit(lambda x: x.max(1), in_shardings=columns)(np.where(np.eye(8), np.nan, 1))"
+    if plain_jax(f"np.isnan({maxima}).all()"):
         pytest.skip("this XLA keeps a NaN in a split maximum")
-    assert [node.op for node in result.shrunk.nodes] == ["reduce_max"]
+    result = cl.check_jax(row_maxima, np.where(np.eye(8), np.nan, X).astype("float32"), backend="cpu")
+    assert result.verdict == "wrong" and [node.op for node in result.shrunk.nodes] == ["reduce_max"]
     assert "mesh model=2" in result.message and "DEVICES = 2" in result.script
+
+
+UNCOUNTED = (Path(__file__).parents[1] / "data" / "split_without_a_partition_count.mlir").read_text()
+
+
+def test_a_module_is_partitioned_by_its_shardings_alone(plain_jax):
+    arrays = np.arange(8, dtype="float32").reshape(2, 4), np.full((2, 1), -1, "float32")
+    assert cl.check_module(UNCOUNTED, [*arrays, np.int32(1)], backend="cpu").verdict == "pass"
+    update = "lambda x, start: jax.lax.dynamic_update_slice(x, np.ones((2, 1), 'f'), (0, start))"
+    updated = f"jax.jit({update}, in_shardings=(columns, None), out_shardings=columns)(np.zeros((2, 4)), 9)"
+    if plain_jax(f"np.any({updated})"):
+        pytest.skip("this XLA clamps the start of a split update")
+    result = cl.check_module(UNCOUNTED, [*arrays, np.int32(9)], backend="cpu")
+    assert result.verdict == "wrong" and "DEVICES = 2" in result.script
+
+
+@pytest.mark.parametrize(
+    ("argument", "op", "devices"),
+    [
+        ('mhlo.sharding = "{replicated}"', "", 1),
+        ('mhlo.sharding = "{devices=[2,1,2]0,1,2,3 last_tile_dim_replicate}"', "", 4),
+        (r'mhlo.sharding = "\08\03\1A\02\01\02\22\02\00\01"', "", 2),
+        ('sdy.sharding = #sdy.sharding<mesh<["a"=2, "b"=4]>, [{"a"}, {}]>', "", 8),
+        ("", 'mhlo.sharding = "{devices=[4,1]<=[4]}"', 4),
+        ("", 'mhlo.sharding = "{maximal device=2}"', 3),
+    ],
+)
+def test_the_devices_are_counted_from_each_form_of_sharding(argument, op, devices):
+    text = f"""func.func @main(%x: tensor<8x8xf32> {{{argument}}}) -> tensor<8x8xf32> {{
+        %y = stablehlo.negate %x {{{op}}} : tensor<8x8xf32>
+        return %y : tensor<8x8xf32>
+    }}"""
+    assert read(text).module.devices == devices
+    assert cl.check_module(text, [X], backend="cpu").verdict == "pass"

@@ -10,7 +10,7 @@ from cinn_like.ir import Job
 from cinn_like.ir.dtypes import DTYPES, EVERY, bit_width, is_integral
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.ops import OPS, draw_program, ordinary
-from cinn_like.xla import READ, STANDALONE, Unsupported, worker_for
+from cinn_like.xla import READ, STANDALONE, Unchecked, worker_for
 
 WORKER = worker_for(Backend("cpu"))
 
@@ -37,7 +37,7 @@ def test_what_an_op_is_lowered_to_is_read_and_judged_alike(op):
     text, _ = WORKER.call(STANDALONE, job, timeout=60)
     try:
         read = job_of_module(text, [job.feeds[name] for name in job.parameters], WORKER, None, 0, 2**20, "")
-    except Unsupported as lack:
+    except Unchecked as lack:
         assert op in ("cond", "lstsq") and "singular vectors" in str(lack)
         return
     result = judge(read, WORKER, 60)
@@ -134,7 +134,7 @@ SUM_FROM_3 = """%c = stablehlo.constant dense<3.0> : tensor<f32>
 )
 def test_what_the_reference_lacks_is_named(body, t, named):
     result = cl.check_module(module(body, dict(x=t), t), backend="cpu")
-    assert result.verdict == "unsupported" and named in result.message
+    assert result.verdict == "unchecked" and named in result.message
 
 
 def test_a_call_without_results_matters_only_to_a_backend():
@@ -155,3 +155,12 @@ def test_calls_that_double_at_each_level_are_refused():
     last = "func.func @f40(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
     with pytest.raises(cl.Error, match="more than 200000 ops"):
         cl.check_module("\n".join([function("main", "f0"), *(function(f"f{i}", f"f{i + 1}") for i in range(40)), last]))
+
+
+def test_nested_cases_of_one_branch_are_read_as_their_body():
+    body = "%r = stablehlo.negate %x : tensor<f32>"
+    for _ in range(30):
+        branch = f"{{ {body} stablehlo.return %r : tensor<f32> }}"
+        body = f'%r = "stablehlo.case"(%i) ({branch}) : (tensor<i32>) -> tensor<f32>'
+    job = WORKER.call(READ, module(body, dict(i="i32", x="f32"), "f32"), timeout=60)
+    assert [node.op for node in job.program.nodes] == ["negative"]

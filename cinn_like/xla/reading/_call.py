@@ -3,9 +3,9 @@
 import functools
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from jax.extend.mlir import ir
@@ -15,6 +15,9 @@ from cinn_like.ir.dtypes import DType
 from cinn_like.ops import NetBuilder
 from ._scope import Computed, Constant, Scope, Value
 from ._values import result_types, type_of
+
+#: The attributes from which `Call.layouts` comes.
+LAYOUTS = "operand_layouts result_layouts"
 
 
 @dataclass
@@ -69,6 +72,13 @@ class Call:
         """The backend config of a call that XLA has made to a library."""
         return json.loads(ir.StringAttr(self.op.attributes["backend_config"]).value)
 
+    def layouts(self, side: Literal["operand", "result"]) -> list[list[int]]:
+        """How a custom call's tensors lie in memory. Each lists its axes from the fastest to the slowest."""
+        if (name := f"{side}_layouts") in self.op.attributes:
+            given: Any = self.op.attributes[name]
+            return [list(map(int, each)) for each in given]
+        return [row_major(len(x.shape)) for x in (self.operands if side == "operand" else self.results)]
+
     def number(self, position: int) -> Any:
         """The one value of an operand, as a Python number. None unless it is a constant."""
         value = self.values[position]
@@ -114,18 +124,33 @@ class Call:
         return number
 
 
+def row_major(rank: int) -> list[int]:
+    return list(reversed(range(rank)))
+
+
+def require_known_fields(config: Mapping[str, Any], knows: str) -> None:
+    """For a backend config. XLA prints every field, so one that is zero or empty has not been set."""
+    unknown = sorted(name for name in config.keys() - knows.split() if config[name] not in (0, "0", "", [], {}))
+    require(not unknown, f"its backend config has {', '.join(unknown)}")
+
+
 Results: TypeAlias = Variable | Value | Sequence[Variable | Value]
 _Reading = TypeVar("_Reading", bound=Callable[[Call], Results])
 
 #: By the op's full name. A custom call's is its target, after an @. A function raises `Error` for what it cannot read.
 READINGS: dict[str, Callable[[Call], Results]] = {}
 
+#: By the same names: the attributes that a reading obeys, refuses, or knows to leave the values as they are.
+KNOWN_ATTRIBUTES: dict[str, frozenset[str]] = {}
 
-def reads(*names: str) -> Callable[[_Reading], _Reading]:
-    """Registers a function. A name without a dialect is StableHLO's."""
+
+def reads(*names: str, knows: str = "") -> Callable[[_Reading], _Reading]:
+    """Registers a function. A name without a dialect is StableHLO's. `knows` lists attributes, with spaces between."""
 
     def register(function: _Reading) -> _Reading:
-        READINGS.update({name if "." in name or "@" in name else f"stablehlo.{name}": function for name in names})
+        for name in names:
+            full_name = name if "." in name or "@" in name else f"stablehlo.{name}"
+            READINGS[full_name], KNOWN_ATTRIBUTES[full_name] = function, frozenset(knows.split())
         return function
 
     return register

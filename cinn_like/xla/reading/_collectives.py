@@ -8,7 +8,7 @@ import numpy as np
 from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import is_complex
 from ._call import Call
-from ._shardings import devices_of, groups_of
+from ._shardings import groups_of
 from ._values import MlirOp
 from .fold import only_op
 
@@ -48,14 +48,24 @@ _IN_GROUPS: dict[str, _InGroup] = {
     "stablehlo.collective_broadcast": lambda _, held: [held[0]] * len(held),
 }
 
-COLLECTIVES = frozenset({*_IN_GROUPS, "stablehlo.collective_permute"})
+_GROUPS = "replica_groups channel_handle"
+
+#: With the attributes that are known of each.
+COLLECTIVES = {
+    "stablehlo.all_reduce": f"{_GROUPS} use_global_device_ids",
+    "stablehlo.all_gather": f"{_GROUPS} use_global_device_ids all_gather_dim",
+    "stablehlo.reduce_scatter": f"{_GROUPS} use_global_device_ids scatter_dimension",
+    "stablehlo.all_to_all": f"{_GROUPS} split_dimension concat_dimension split_count",
+    "stablehlo.collective_broadcast": _GROUPS,
+    "stablehlo.collective_permute": "source_target_pairs channel_handle",
+}
 
 
-def stays_on_each_device(module: MlirOp, op: MlirOp) -> bool:
+def stays_on_each_device(module: MlirOp, devices: int, op: MlirOp) -> bool:
     if op.name in _IN_GROUPS:
         return all(len(group) == 1 for group in groups_of(module, op.attributes["replica_groups"]))
     pairs = np.array(op.attributes["source_target_pairs"])
-    return len(pairs) == devices_of(module) and bool((pairs[:, 0] == pairs[:, 1]).all())
+    return len(pairs) == devices and bool((pairs[:, 0] == pairs[:, 1]).all())
 
 
 def exchanged(module: MlirOp, call: Call, held: Sequence[Variable]) -> list[Variable]:

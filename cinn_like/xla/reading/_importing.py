@@ -1,6 +1,6 @@
 """Turns optimized HLO into a module of StableHLO, with MHLO's ops for what only XLA has.
 
-XLA's importer drops some facts that the runtime obeys. They are first copied, in the HLO's text, to where it keeps them.
+XLA's importer drops some facts that the runtime obeys. So they are first copied into attributes that it keeps.
 """
 
 import json
@@ -10,7 +10,6 @@ from typing import Any
 from jax.extend import mlir
 from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
-from jaxlib import xla_client
 
 from ._values import MlirOp
 
@@ -23,6 +22,8 @@ _TRIP_COUNT = "cinn_like_trip_count"
 
 def imported(hlo: Any) -> ir.Module:
     if re.search("dim_labels=|known_trip_count", hlo.to_string()):
+        from jaxlib import xla_client  # late, since jaxlib is private and no other backend may depend on it
+
         options = xla_client.hlo.HloPrintOptions()
         options.print_large_constants, options.print_metadata = True, False
         text = _CONVOLUTION_CALL.sub(_with_window_in_config, hlo.to_string(options))
@@ -32,7 +33,9 @@ def imported(hlo: Any) -> ir.Module:
 
 def trip_count_of(loop: MlirOp) -> int | None:
     """The number of trips that XLA has worked out for an imported loop, if it has."""
-    notes = loop.attributes["mhlo.frontend_attributes"] if "mhlo.frontend_attributes" in loop.attributes else {}
+    if "mhlo.frontend_attributes" not in loop.attributes:
+        return None
+    notes = loop.attributes["mhlo.frontend_attributes"]
     return int(notes[_TRIP_COUNT].value) if _TRIP_COUNT in notes else None
 
 

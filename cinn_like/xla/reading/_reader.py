@@ -14,7 +14,8 @@ from jax.extend.mlir import ir
 from cinn_like.ir import Error, Job, Module, Sharding, Variable, require
 from cinn_like.ir.stablehlo import DONORS
 from .._errors import Unchecked
-from ._call import READINGS, Call
+from ._attributes import attributes_of, unknown_attributes
+from ._call import KNOWN_ATTRIBUTES, READINGS, Call
 from ._collectives import COLLECTIVES, stays_on_each_device
 from ._importing import imported
 from ._manual import DEVICE_NUMBER, MANUAL, ManualReader
@@ -31,8 +32,17 @@ _INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition", "mhlo
 #: These unpack a tuple, or what an asynchronous call has started.
 _ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
 _RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
-#: Those that the reader follows itself, and not by `READINGS`.
-_STRUCTURAL = frozenset({*_INLINED, _ELEMENT, _DONE, MANUAL, DEVICE_NUMBER, *COLLECTIVES})
+#: Those that the reader follows itself, and not by `READINGS`, with the attributes that it knows.
+_STRUCTURAL = {
+    "func.call": "callee no_inline arg_attrs res_attrs",
+    "stablehlo.composite": "",
+    "mhlo.async_start": "called_computation execution_thread",
+    _ELEMENT: "index",
+    _DONE: "",
+    MANUAL: "in_shardings out_shardings manual_axes",
+    DEVICE_NUMBER: "",
+    **COLLECTIVES,
+}
 
 _WITHOUT_EFFECT = (*_RETURNS, MANUAL, "sdy.sharding_group")
 
@@ -62,6 +72,7 @@ def read(source: str | bytes) -> Job:
         special,
         reader.devices,
         reader.manual.has_unchecked_replicas,
+        custom_calls=tuple(sorted(reader.custom_calls)),
     )
     job = Job(program, scope.constants, frozenset(scope.constants), module=facts)
     return dataclasses.replace(job, sharding=reader.sharding.within(program), donated=donated)
@@ -106,12 +117,6 @@ def _for_users(name: str) -> str:
     return f"custom_call {name}" if name.startswith("@") else name
 
 
-def _attributes_of(op: MlirOp) -> object:
-    names = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config", "backend_config")
-    found = (op.attributes[name] for name in names if name in op.attributes)
-    return next((each for each in found if isinstance(each, ir.DictAttr)), op.attributes)
-
-
 class Reader:
     def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
@@ -132,6 +137,7 @@ class Reader:
         self.sources: dict[str, str] = {}
         #: Ops that were passed over, since they have no result.
         self.side_effects: set[str] = set()
+        self.custom_calls: set[str] = set()
         self._unknown: set[str] = set()
         #: The results of the ops that pack them into one value.
         self._tuples: dict[MlirValue, list[Value]] = {}
@@ -163,10 +169,17 @@ class Reader:
             self.sharding = Sharding(mesh, {value.variable.name: partition, **self.sharding.partitions})
 
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
-        if len(op.results) and (name := _name_of(op)) not in READINGS and name not in _STRUCTURAL:
+        name = _name_of(op)
+        if name.startswith("@"):
+            self.custom_calls.add(name.removeprefix("@"))
+        if len(op.results) and name not in READINGS and name not in _STRUCTURAL:
             self._unknown.add(_for_users(name))
         elif op.name != _ELEMENT and any(isinstance(x.type, ir.TupleType) for x in op.operands):
             self._unknown.add("tuples that are passed on whole")
+        elif len(op.results):
+            known = KNOWN_ATTRIBUTES[name] if name in READINGS else _STRUCTURAL[name].split()
+            for attribute in unknown_attributes(op, known, name in _INLINED):
+                self._unknown.add(f"the attribute {attribute} of {_for_users(name)}")
         return ir.WalkResult.ADVANCE
 
     @contextlib.contextmanager
@@ -210,13 +223,13 @@ class Reader:
             return list(self.manual.read(op, scope, values))
         if name == DEVICE_NUMBER and (self.device is not None or self.devices == 1):
             return [Constant(np.array(self.device or 0, np.uint32))]
-        if name in COLLECTIVES and stays_on_each_device(self.module, op):  # JAX inlines a map over one device
-            return values
+        if name in COLLECTIVES and stays_on_each_device(self.module, self.devices, op):
+            return values  # JAX inlines a map over one device
         if name in _STRUCTURAL:
             raise Unchecked(f"{name} outside a shard_map")
         if name in ("sdy.sharding_constraint", "sdy.reshard"):
             self._note_sharding(values[0], op.attributes["sharding"])
-        call = Call(op, scope, values, _attributes_of(op), functools.partial(self.region, known))
+        call = Call(op, scope, values, attributes_of(op), functools.partial(self.region, known))
         try:
             found = READINGS[name](call)
         except Error as obstacle:

@@ -1,15 +1,26 @@
 """Shardy's meshes and shardings, as ours."""
 
 import math
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import sdy, stablehlo
+from jax.extend.sharding import get_hlo_sharding_from_serialized_proto
 
-from cinn_like.ir import Partition, require
+from cinn_like.ir import Error, Partition, require
 from .._errors import Unchecked
 from ._values import MlirOp
+
+#: The attributes that may hold a sharding or a mesh.
+_SHARDINGS = ("mhlo.sharding", "sdy.sharding", "sharding", "in_shardings", "out_shardings", "mesh")
+
+#: As in `{devices=[1,2]<=[2]}`; in Shardy's `mesh<["x"=2]>` and XLA's `mesh['x'=2]`; and in `{maximal device=1}`.
+_TILES = re.compile(r"\bdevices\s*=\s*\[([\d,\s]*)\]")
+_MESH_AXES = re.compile(r"\bmesh<?\[([^\]]*)\]")
+_ONE_DEVICE = re.compile(r"\bmaximal\s+device\s*=\s*(\d+)")
 
 
 class Mesh(NamedTuple):
@@ -46,11 +57,41 @@ def groups_of(module: MlirOp, replica_groups: Any) -> list[list[int]]:
 
 
 def devices_of(module: MlirOp) -> int:
-    """A module that was lowered for an abstract mesh may state one partition, so its meshes count too."""
-    meshes = (op.attributes["mesh"] for op in module.regions[0].blocks[0] if op.operation.name == "sdy.mesh")
-    sizes = [math.prod(sdy.MeshAxisAttr(axis).size for axis in sdy.MeshAttr(mesh).axes) for mesh in meshes]
-    stated = module.attributes["mhlo.num_partitions"].value if "mhlo.num_partitions" in module.attributes else 1
-    return int(max([stated, *sizes]))
+    """The meshes and shardings count too: torch-xla states no partitions, and JAX one for an abstract mesh."""
+    counts = [module.attributes["mhlo.num_partitions"].value if "mhlo.num_partitions" in module.attributes else 1]
+
+    def visit(op: MlirOp) -> ir.WalkResult:
+        notes = [note for name in ("arg_attrs", "res_attrs") if name in op.attributes for note in op.attributes[name]]
+        for attributes in (op.attributes, *notes):
+            for name in _SHARDINGS:
+                if name in attributes:
+                    counts.extend(_device_counts(_sharding_text(attributes[name])))
+        return ir.WalkResult.ADVANCE
+
+    module.walk(visit)
+    return int(max(counts))
+
+
+def _sharding_text(attribute: Any) -> str:
+    """XLA's own kind of sharding is a string, which holds either its text or its serialized proto."""
+    if not isinstance(attribute, ir.StringAttr):
+        return str(attribute)
+    if (data := attribute.value_bytes).lstrip().startswith(b"{"):
+        return data.decode(errors="replace")
+    try:
+        return str(get_hlo_sharding_from_serialized_proto(data))
+    except (RuntimeError, ValueError):
+        raise Error(f"XLA cannot read the sharding {attribute}") from None
+
+
+def _device_counts(text: str) -> Iterator[int]:
+    """One for each sharding or mesh that is written out in the text."""
+    for tiles in _TILES.findall(text):
+        yield math.prod(map(int, re.findall(r"\d+", tiles)))
+    for axes in _MESH_AXES.findall(text):
+        yield math.prod(map(int, re.findall(r"=\s*(\d+)", axes)))
+    for device in _ONE_DEVICE.findall(text):
+        yield int(device) + 1
 
 
 def manual_axes_of(op: MlirOp) -> set[str]:

@@ -1,7 +1,9 @@
 """MLIR's types, constants and locations, as ours."""
 
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +24,8 @@ _NUMBER = re.compile(r"[^\s\[\](),]+")
 
 _FILE_AND_LINE = re.compile(r'"([^"]+)":(\d+):\d+')
 _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]")
+#: An editable install is not in site-packages.
+_OUR_FOLDER = f"{Path(__file__).parents[2]}{os.sep}"
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
@@ -95,9 +99,10 @@ def _number(word: str, dtype: DType) -> Array:
 
 
 def source_of(op: ir.Operation) -> str | None:
-    """The innermost "file:line" of the op's location that is not in an installed library."""
+    """The innermost "file:line" of the op's location that is neither in an installed library nor in this one."""
     for file, line in _FILE_AND_LINE.findall(str(op.location)):
         name = _ESCAPE.sub(lambda m: m[1] if m[1] == b"\\" else bytes.fromhex(m[1].decode()), file.encode())
-        if file != "-" and not _LIBRARY.search(path := name.decode(errors="replace")):  # "-" is the parsed text itself
+        path = name.decode(errors="replace")
+        if path != "-" and not _LIBRARY.search(path) and not path.startswith(_OUR_FOLDER):  # "-" is the parsed text
             return f"{path}:{line}"
     return None

@@ -26,14 +26,14 @@ def _product(call: Call, *axes: Sequence[int]) -> Variable:
     return b.dot_general(x, y, x_contracting, y_contracting, x_batch, y_batch, dtype, _precision(call))
 
 
-@reads("dot_general")
+@reads("dot_general", knows="dot_dimension_numbers precision_config algorithm")
 def _dot_general(call: Call) -> Variable:
     numbers = stablehlo.DotDimensionNumbers(call.attributes["dot_dimension_numbers"])
     contracting = (numbers.lhs_contracting_dimensions, numbers.rhs_contracting_dimensions)
     return _product(call, *contracting, numbers.lhs_batching_dimensions, numbers.rhs_batching_dimensions)
 
 
-reads("dot")(lambda call: _product(call, [-1], [0], [], []))
+reads("dot", knows="precision_config")(lambda call: _product(call, [-1], [0], [], []))
 
 
 def _layout(letters: str, first: int, second: int, spatial: Sequence[int]) -> str:
@@ -41,7 +41,11 @@ def _layout(letters: str, first: int, second: int, spatial: Sequence[int]) -> st
     return "".join(names[axis] for axis in sorted(names))
 
 
-@reads("convolution")
+@reads(
+    "convolution",
+    knows="dimension_numbers window_strides padding lhs_dilation rhs_dilation window_reversal"
+    " feature_group_count batch_group_count precision_config",
+)
 def _convolution(call: Call) -> Variable:
     n = stablehlo.ConvDimensionNumbers(call.attributes["dimension_numbers"])
     x = _layout("bf", n.input_batch_dimension, n.input_feature_dimension, n.input_spatial_dimensions)
@@ -63,7 +67,7 @@ def _convolution(call: Call) -> Variable:
     )
 
 
-@reads("fft")
+@reads("fft", knows="fft_type fft_length")
 def _fft(call: Call) -> Variable:
     fft_type: Any = call.words("fft_type")[0]
     return call.b.fft(call.x, fft_type, call.array("fft_length"))

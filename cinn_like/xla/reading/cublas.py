@@ -7,10 +7,16 @@ from typing import Any
 
 from cinn_like.ir import Error, TensorType, Variable, require
 from cinn_like.ir.dtypes import FLOAT8S, finfo, is_complex
-from ._call import Call, reads
+from ._call import Call, reads, require_known_fields
 from ._epilogues import activated, scaled, working_dtype
 
 _EPILOGUE = re.compile(r"DEFAULT|(?P<bias>BIAS)?_?(?P<activation>RELU|GELU)?(?P<aux>_AUX)?")
+
+#: The last line has those that only say how the library goes about it.
+_GEMM_FIELDS = """
+    alpha_real alpha_imag beta dot_dimension_numbers precision_config epilogue damax_output
+    selected_algorithm autotune_workspace_size lhs_stride rhs_stride grad_x grad_y
+"""
 
 
 @reads("@__cublas$gemm", "@__cublas$lt$matmul", "@__cublas$lt$matmul$f8")
@@ -21,6 +27,7 @@ def _gemm(call: Call) -> list[Variable]:
     and the scale of a float8 result. The results may include what went into the activation, or the largest magnitude.
     """
     b, config, rest = call.b, call.config["gemm_backend_config"], call.operands[2:]
+    require_known_fields(config, _GEMM_FIELDS)
     if (epilogue := _EPILOGUE.fullmatch(config["epilogue"])) is None:
         raise Error(f"it has the epilogue {config['epilogue']}")
     left, right = _matrices(call, config)
@@ -108,6 +115,7 @@ def _fastest_axis(call: Call) -> int:
 @reads("@__cublas$triangularSolve")
 def _triangular_solve(call: Call) -> list[Variable]:
     (a, b), config = call.operands, call.config
+    require_known_fields(config, "left_side lower transpose_a unit_diagonal")
     require(not is_complex(a.dtype), "it is complex")
     transposes = config["transpose_a"] != "NO_TRANSPOSE"
     solution = call.b.triangular_solve(

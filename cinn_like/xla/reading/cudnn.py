@@ -10,8 +10,11 @@ from cinn_like.ir import Shape, Variable, require
 from cinn_like.ir.dtypes import FLOAT64, is_integral, limits_of
 from cinn_like.ops.contraction import Layouts
 from .._errors import Stage, error_of
-from ._call import Call, reads
+from ._call import Call, reads, require_known_fields
 from ._epilogues import activated, scaled, working_dtype
+
+_WINDOW_FIELDS = "size stride pad lhs_dilate rhs_dilate rhs_reversal dim_labels feature_group_count batch_group_count"
+_CONFIG_FIELDS = "conv_result_scale side_input_scale activation_mode leakyrelu_alpha algorithm"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class _Forward:
     @classmethod
     def of(cls, call: Call) -> Self:
         fields = dict(re.findall(r"(\w+)=([\w>-]+)", call.config["convolution"]))
+        require_known_fields(fields, _WINDOW_FIELDS)
+        require_known_fields(call.config["cudnn_conv_backend_config"], _CONFIG_FIELDS)
         require(fields.get("batch_group_count", "1") == "1" and "lhs_dilate" not in fields, "cuDNN has no such window")
 
         def numbers(name: str, default: int) -> list[int]:

@@ -15,6 +15,9 @@ from ._idioms import jax_arg_reduction
 #: By the reducer's op: the op for its running total, and its identity.
 _RUNNING = {"add": ("cumsum", 0), "multiply": ("cumprod", 1), "max": ("cummax", "lowest"), "min": ("cummin", "highest")}
 
+#: MLIR's note of how many operands and results each group has.
+_SEGMENTS = "operandSegmentSizes resultSegmentSizes"
+
 
 def _promoted(call: Call, operands: list[Variable], body: Region) -> list[Variable]:
     """A reducer may work in a wider dtype than its operands have."""
@@ -69,7 +72,7 @@ def only_op(body: Region) -> str | None:
     return body.nodes[0].op if is_plain else None
 
 
-@reads("reduce")
+@reads("reduce", knows="dimensions")
 @_as_declared
 def _reduce(call: Call) -> list[Variable]:
     (operands, inits, body), axes = _reduction(call), call.array("dimensions")
@@ -92,7 +95,7 @@ def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: lis
     return [extreme, call.converted(getattr(call.b, f"arg{op}")(x, axes[0]), call.results[1].dtype)]
 
 
-@reads("reduce_window")
+@reads("reduce_window", knows="window_dimensions window_strides padding base_dilations window_dilations")
 @_as_declared
 def _reduce_window(call: Call) -> list[Variable]:
     operands, inits, body = _reduction(call)
@@ -118,7 +121,7 @@ def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variab
     return total
 
 
-@reads("chlo.scan", "mhlo.scan")
+@reads("chlo.scan", "mhlo.scan", knows=f"dimension is_reverse is_associative scan_dim_size {_SEGMENTS}")
 @_as_declared
 def _scan(call: Call) -> list[Variable]:
     """A running total that starts from an init, and then its last value."""
@@ -133,7 +136,7 @@ def _scan(call: Call) -> list[Variable]:
     return [total, b.reshape(b.slice(total, [axis], [end], [end + 1]), init.shape)]
 
 
-@reads("select_and_scatter")
+@reads("select_and_scatter", knows="window_dimensions window_strides padding")
 def _select_and_scatter(call: Call) -> Variable:
     (select, scatter), source = call.scalar_regions(), call.scope.variable(call.values[1])
     window = call.array("window_dimensions") or [1] * call.x.rank
@@ -141,7 +144,7 @@ def _select_and_scatter(call: Call) -> Variable:
     return call.b.select_and_scatter(call.x, source, call.init(2), select, scatter, window, strides, paddings)
 
 
-@reads("scatter")
+@reads("scatter", knows="scatter_dimension_numbers indices_are_sorted unique_indices")
 @_as_declared
 def _scatter(call: Call) -> list[Variable]:
     count, body = len(call.results), _reducer(call)

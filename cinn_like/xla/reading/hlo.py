@@ -7,12 +7,17 @@ from cinn_like.ir.dtypes import bit_width
 from ._call import Call, reads
 from ._scope import Value
 
-reads("mhlo.fusion")(lambda call: call.read_region(call.op.regions[0], call.scope, call.values))
-reads("mhlo.copy", "mhlo.add_dependency")(lambda call: call.values[0])
+reads("mhlo.copy", knows="cross_program_prefetch_index")(lambda call: call.values[0])
+reads("mhlo.add_dependency")(lambda call: call.values[0])
 reads("tuple")(lambda call: call.values)
 
 
-@reads("mhlo.bitcast")
+@reads("mhlo.fusion", knows="fusion_kind output_operand_aliasing output_operand_aliases")
+def _fusion(call: Call) -> list[Value]:
+    return call.read_region(call.op.regions[0], call.scope, call.values)
+
+
+@reads("mhlo.bitcast", knows="source_layout result_layout")
 def _bitcast(call: Call) -> Variable | Value:
     """The same bytes under another shape and layout. A layout lists the axes from the fastest to the slowest."""
     b, x, out = call.b, call.x, call.out

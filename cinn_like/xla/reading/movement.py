@@ -7,22 +7,31 @@ from jax.extend.mlir.dialects import stablehlo
 
 from cinn_like.ir import Variable
 from cinn_like.ir.dtypes import is_complex, is_unsigned
-from ._call import Call, reads
+from ._call import LAYOUTS, Call, reads
 from ._scope import Constant, Value
 from ._values import array_of
 
-reads("constant", "chlo.constant")(lambda call: Constant(array_of(call.op)))
-reads("iota")(lambda call: call.b.iota(call.out.shape, call.integer("iota_dimension"), call.out.dtype))
-reads("transpose")(lambda call: call.b.transpose(call.x, call.array("permutation")))
-reads("reverse")(lambda call: call.b.reverse(call.x, call.array("dimensions")))
-reads("concatenate")(lambda call: call.b.concat(call.operands, call.integer("dimension")))
-reads("dynamic_slice")(lambda call: call.b.dynamic_slice(call.x, call.operands[1:], call.array("slice_sizes")))
+reads("constant", "chlo.constant", knows="value")(lambda call: Constant(array_of(call.op)))
+reads("transpose", knows="permutation")(lambda call: call.b.transpose(call.x, call.array("permutation")))
+reads("reverse", knows="dimensions")(lambda call: call.b.reverse(call.x, call.array("dimensions")))
+reads("concatenate", knows="dimension")(lambda call: call.b.concat(call.operands, call.integer("dimension")))
 reads("dynamic_update_slice")(lambda call: call.b.dynamic_update_slice(call.x, call.operands[1], call.operands[2:]))
 
 # These only say where a value is kept.
-reads("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier")(lambda call: call.values[0])
-reads("@Sharding", "@LayoutConstraint")(lambda call: call.values[0])
-reads("@AllocateBuffer")(lambda call: call.unspecified(call.out))
+reads("sdy.sharding_constraint", "sdy.reshard", knows="sharding")(lambda call: call.values[0])
+reads("sdy.propagation_barrier", knows="allowed_direction")(lambda call: call.values[0])
+reads("@Sharding", "@LayoutConstraint", knows=f"{LAYOUTS} result_tilings")(lambda call: call.values[0])
+reads("@AllocateBuffer", knows=LAYOUTS)(lambda call: call.unspecified(call.out))
+
+
+@reads("iota", knows="iota_dimension")
+def _iota(call: Call) -> Variable:
+    return call.b.iota(call.out.shape, call.integer("iota_dimension"), call.out.dtype)
+
+
+@reads("dynamic_slice", knows="slice_sizes")
+def _dynamic_slice(call: Call) -> Variable:
+    return call.b.dynamic_slice(call.x, call.operands[1:], call.array("slice_sizes"))
 
 
 def _as_splat(call: Call) -> Constant | None:
@@ -35,18 +44,18 @@ def _reshape(call: Call) -> Variable | Value:
     return _as_splat(call) or call.b.reshape(call.x, call.out.shape)
 
 
-@reads("broadcast_in_dim")
+@reads("broadcast_in_dim", knows="broadcast_dimensions")
 def _broadcast_in_dim(call: Call) -> Variable | Value:
     return _as_splat(call) or call.b.broadcast_in_dim(call.x, call.out.shape, call.array("broadcast_dimensions"))
 
 
-@reads("slice")
+@reads("slice", knows="start_indices limit_indices strides")
 def _slice(call: Call) -> Variable:
     starts, ends, strides = map(call.array, ("start_indices", "limit_indices", "strides"))
     return call.b.slice(call.x, range(call.out.rank), starts, ends, strides=strides) if call.out.rank else call.x
 
 
-@reads("pad")
+@reads("pad", knows="edge_padding_low edge_padding_high interior_padding")
 def _pad(call: Call) -> Variable:
     b = call.b
     low, high, interior = map(call.array, ("edge_padding_low", "edge_padding_high", "interior_padding"))
@@ -57,7 +66,7 @@ def _pad(call: Call) -> Variable:
     return b.select(is_kept, b.pad(call.x, low, high, interior, 1), filling)
 
 
-@reads("gather")
+@reads("gather", knows="dimension_numbers slice_sizes indices_are_sorted")
 def _gather(call: Call) -> Variable:
     numbers = stablehlo.GatherDimensionNumbers(call.attributes["dimension_numbers"])
     return call.b.gather_general(
@@ -74,7 +83,7 @@ def _gather(call: Call) -> Variable:
     )
 
 
-@reads("rng_bit_generator")
+@reads("rng_bit_generator", knows="rng_algorithm")
 def _rng_bit_generator(call: Call) -> list[Variable]:
     """The bits are the backend's own choice. Only where they are returned as they are can they be tested."""
     state, bits = call.results

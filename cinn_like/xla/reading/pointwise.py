@@ -5,7 +5,7 @@ import functools
 from cinn_like.ir import Variable, require, results_of
 from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_integral, is_unsigned
 from cinn_like.ops.contraction import holds
-from ._call import Call, reads
+from ._call import LAYOUTS, Call, reads
 from ._scope import Constant, Value
 
 #: Ours, by StableHLO's and CHLO's names, where they mean the same.
@@ -17,7 +17,6 @@ _SAME = {
     **{f"chlo.{name}": name for name in ("conj", "digamma", "erf", "erf_inv", "erfc", "is_inf", "lgamma")},
     **{f"mhlo.{name}": name for name in ("acos", "acosh", "asin", "asinh", "atanh", "cosh", "sinh", "erf")},
     **{f"@mhlo.{name}": name for name in ("erf", "tan")},
-    **{f"@{device}_{name}_ffi": name for device in ("cpu", "cu", "hip") for name in ("digamma", "lgamma")},
     "and": "bitwise_and",
     "chlo.next_after": "nextafter",
     "cosine": "cos",
@@ -40,22 +39,39 @@ _SAME = {
 _COMPARISONS = dict(EQ="equal", NE="not_equal", LT="less_than", LE="less_equal", GT="greater_than", GE="greater_equal")
 
 
+def _require_no_tolerance(call: Call) -> None:
+    require("TOLERANCE" not in call.words("result_accuracy"), "it has a tolerance of its own, in result_accuracy")
+
+
 def _same(op: str, call: Call) -> Variable:
-    require("TOLERANCE" not in call.words("result_accuracy"), "it has a tolerance of its own")
+    _require_no_tolerance(call)
     result: Variable = getattr(call.b, op)(*call.operands)
     return result
 
 
+def _kernel_of_jax(op: str, call: Call) -> Variable:
+    require(call.layouts("operand") == call.layouts("result"), "its operand_layouts and result_layouts differ")
+    return _same(op, call)
+
+
 for _theirs, _ours in _SAME.items():
-    reads(_theirs)(functools.partial(_same, _ours))
+    reads(_theirs, knows="result_accuracy")(functools.partial(_same, _ours))
+for _ours in ("digamma", "lgamma"):
+    _targets = (f"@{device}_{_ours}_ffi" for device in ("cpu", "cu", "hip"))
+    reads(*_targets, knows=LAYOUTS)(functools.partial(_kernel_of_jax, _ours))
 
 reads("maximum")(lambda call: _same("bitwise_or" if call.out.dtype == BOOL else "max", call))
 reads("minimum")(lambda call: _same("bitwise_and" if call.out.dtype == BOOL else "min", call))
 reads("real")(lambda call: call.b.real(call.x) if is_complex(call.x.dtype) else call.x)
 reads("imag")(lambda call: call.b.imag(call.x) if is_complex(call.x.dtype) else call.filled(call.x, 0))
-reads("exp2")(lambda call: call.b.pow(call.filled(call.x, 2), call.x))
 reads("chlo.square")(lambda call: call.b.multiply(call.x, call.x))
 reads("bitcast_convert")(lambda call: call.b.bitcast_convert(call.x, call.out.dtype))
+
+
+@reads("exp2", knows="result_accuracy")
+def _exp2(call: Call) -> Variable:
+    _require_no_tolerance(call)
+    return call.b.pow(call.filled(call.x, 2), call.x)
 
 
 @reads("convert")
@@ -69,7 +85,7 @@ def _convert(call: Call) -> Variable | Value:
     return call.b.cast(call.x, dtype)
 
 
-@reads("map")
+@reads("map", knows="dimensions")
 def _map(call: Call) -> Variable:
     """Makes each call of the region again, on whole tensors."""
     (body,), b = call.scalar_regions(), call.b
@@ -81,7 +97,7 @@ def _map(call: Call) -> Variable:
     return known[body.outputs[0]]
 
 
-@reads("reduce_precision")
+@reads("reduce_precision", knows="exponent_bits mantissa_bits")
 def _reduce_precision(call: Call) -> Variable:
     return call.b.reduce_precision(call.x, call.integer("exponent_bits"), call.integer("mantissa_bits"))
 
@@ -122,7 +138,7 @@ def _remainder(call: Call) -> Variable:
     return b.select(b.less_than(x, call.filled(x, 0)), b.negative(size), size)
 
 
-@reads("compare")
+@reads("compare", knows="comparison_direction compare_type")
 def _compare(call: Call) -> Variable:
     b, (x, y) = call.b, call.operands
     (direction,), is_total = call.words("comparison_direction"), call.words("compare_type") == ["TOTALORDER"]

@@ -9,7 +9,7 @@ from ._call import Call, reads
 from ._idioms import is_jax_order
 
 
-@reads("sort")
+@reads("sort", knows="dimension is_stable")
 def _sort(call: Call) -> list[Variable]:
     b, axis, is_stable = call.b, call.integer("dimension", -1) % call.x.rank, call.flag("is_stable")
     key, *others = call.operands
@@ -27,7 +27,7 @@ def _by_key(b: NetBuilder, key: Variable, others: list[Variable], axis: int, asc
     return [b.sort(key, axis, ascending), *taken]
 
 
-@reads("@xla.gpu.ext.cub_sort_keys", "@xla.gpu.ext.cub_sort_pairs")
+@reads("@xla.gpu.ext.cub_sort_keys", "@xla.gpu.ext.cub_sort_pairs", knows="batch_size descending")
 def _cub_sort(call: Call) -> list[Variable]:
     """A stable sort of `batch_size` rows, and then a workspace. A NaN goes first or last, by its sign."""
     b, rows = call.b, call.integer("batch_size")
@@ -37,7 +37,7 @@ def _cub_sort(call: Call) -> list[Variable]:
     return call.with_workspace(*(b.reshape(x, call.out.shape) for x in results))
 
 
-@reads("chlo.top_k", "mhlo.topk", "@mhlo.topk", "@__gpu$TopK")
+@reads("chlo.top_k", "mhlo.topk", "@mhlo.topk", "@__gpu$TopK", knows="k largest is_stable")
 def _top_k(call: Call) -> list[Variable]:
     b, x, k = call.b, call.x, call.out.shape[-1]
     require(call.integer("largest", 1), "it takes the smallest")
@@ -49,4 +49,18 @@ def _top_k(call: Call) -> list[Variable]:
         x = b.select(b.is_nan(x), call.unspecified(x), x)
         is_minus_0 = b.logical_and(b.logical_not(x), b.less_than(call.signed_angle(x), call.filled(x, 0)))
         key = b.select(is_minus_0, call.filled(x, -float(finfo(x.dtype).smallest_subnormal)), x)
-    return call.with_workspace(b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1])
+    values, indices = b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1]
+    if not call.integer("is_stable", 1):
+        indices = b.select(_are_tied(b, x, k), call.unspecified(indices), indices)
+    return call.with_workspace(values, indices)
+
+
+def _are_tied(b: NetBuilder, x: Variable, k: int) -> Variable:
+    """Which of the k largest of each row equal a neighbour. That may be the first element that is not taken."""
+    count = min(k + 1, x.shape[-1])
+    largest, others = b.top_k(x, count, -1, True)[0], [0] * (x.rank - 1)
+    equal = b.equal(b.slice(largest, [-1], [0], [count - 1]), b.slice(largest, [-1], [1], [count]))
+    to_next, to_previous = (
+        b.pad(equal, [*others, low], [*others, k - (count - 1) - low], [0] * x.rank, False) for low in (0, 1)
+    )
+    return b.logical_or(to_next, to_previous)

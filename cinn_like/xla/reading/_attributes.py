@@ -1,0 +1,50 @@
+"""Finds the attributes that no reading knows. A new release may add one that changes what an op means."""
+
+from collections.abc import Collection
+from typing import Any
+
+from jax.extend.mlir import ir
+
+from ._values import MlirOp
+
+#: Any op may have these. They say where a value is kept, or give the compiler a hint.
+_HINTS = frozenset(
+    {
+        *("mhlo.sharding", "sdy.sharding", "sdy.sharding_rule"),
+        *("xla_shape", "result_layout", "mhlo.frontend_attributes", "mhlo.original_value"),
+    }
+)
+
+#: A composite or a custom call holds the attributes of the op that it stands for in one of these.
+_DICTIONARIES = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config", "backend_config")
+
+#: Those that say what is called, and how.
+_OF_THE_CALL = {
+    "stablehlo.composite": frozenset({"name", "version", "decomposition", "composite_attributes"}),
+    "stablehlo.custom_call": frozenset(
+        {
+            *("call_target_name", "api_version", "has_side_effect", "called_computations", "output_operand_aliases"),
+            *("mhlo.version", "mhlo.attributes", "mhlo.backend_config", "backend_config"),
+        }
+    ),
+}
+
+
+def attributes_of(op: MlirOp) -> Any:
+    """The op's own, or those that a composite or a custom call gives to the op that it stands for."""
+    return next(iter(_dictionaries_of(op)), op.attributes)
+
+
+def unknown_attributes(op: MlirOp, known: Collection[str], is_inlined: bool) -> list[str]:
+    """The attributes inside an inlined composite do not count, since its decomposition alone gives its meaning."""
+    names = set(op.attributes) - _HINTS - _OF_THE_CALL.get(op.name, frozenset())
+    if not is_inlined:
+        names.update(each.name for dictionary in _dictionaries_of(op) for each in dictionary)
+    return sorted(names.difference(known))
+
+
+def _dictionaries_of(op: MlirOp) -> list[Any]:
+    if op.name not in _OF_THE_CALL:
+        return []
+    found = (op.attributes[name] for name in _DICTIONARIES if name in op.attributes)
+    return [each for each in found if isinstance(each, ir.DictAttr)]
