@@ -50,7 +50,7 @@ def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
     deadline = time.monotonic() + timeout
     expected = functools.cache(lambda: expectation_of(job, environment.platform, environment.accuracy, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
-    options = environment.library_options
+    options = {name: x for name, x in environment.library_options.items() if name not in job.compiler_options}
     if not options or result.verdict in _FINAL or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
         return result
     controls = Controls({**options, **controls.options}, controls.dump and controls.dump / "library")

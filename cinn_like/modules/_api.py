@@ -1,6 +1,7 @@
 """The two calls that a user makes. They import late, so that `import cinn_like` stays quick."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.backends import Backend
@@ -22,15 +23,20 @@ def check_jax(
 ) -> Result:
     """Whether `jax.jit(fn)(*args)` is right but for rounding. `fn` may be jitted already. See `check_module`.
 
-    The arrays in the pytrees `args` are the module's parameters. Any other leaf, such as a Python number, is baked in.
+    A jitted `fn` is checked as it is, with its own static arguments and `compiler_options`. For any other, the arrays
+    in the pytrees `args` are the module's parameters, and any other leaf, such as a Python number, is baked in.
     `fn` is traced and lowered here, under the caller's jax settings, and what that raises is passed on.
     """
     require(callable(fn), f"fn must be a function, not a {type(fn).__name__}")
     (worker := worker_for(Backend(backend))).launch()
-    from cinn_like.xla.tracing import module_of
+    from cinn_like.xla.tracing import compiler_options_of, module_of
 
-    text, inputs = module_of(fn, args, worker.ready().lowers_for)
-    return check_module(text, inputs, backend=backend, timeout=timeout, max_elements=max_elements)
+    try:
+        text, inputs = module_of(fn, args, worker.ready().lowers_for)
+        options = compiler_options_of(fn)
+    except Unchecked as lack:
+        return Result(Verdict.UNCHECKED, str(lack))
+    return _check(text, inputs, None, backend, timeout, max_elements, options)
 
 
 def check_module(
@@ -52,16 +58,28 @@ def check_module(
         timeout: Seconds that the backend has to compile and run the module.
         max_elements: A module with a larger tensor is refused. The reference takes up to 600 bytes an element.
     """
+    require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
+    return _check(text if isinstance(text, str) else bytes(text), inputs, outputs, backend, timeout, max_elements, {})
+
+
+def _check(
+    source: str | bytes,
+    inputs: Sequence[Any] | None,
+    outputs: Sequence[Any] | None,
+    backend: str | None,
+    timeout: float,
+    max_elements: int,
+    compiler_options: Mapping[str, Any],
+) -> Result:
     from ._task import ModuleTask
 
-    require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
     platform = None if outputs is None else Backend(backend).name or "cpu"
     runner = _runner(backend if outputs is None else "cpu", timeout)
     try:
-        source = text if isinstance(text, str) else bytes(text)
         job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
+    job = dataclasses.replace(job, compiler_options=compiler_options)
     task = ModuleTask(job, None if outputs is None else checked_outputs(job, inputs, outputs), platform)
     runner.run(task)
     return with_caveat(task.result, runner.environment)

@@ -50,7 +50,8 @@ def job_of_module(
     if platform is None and job.module.side_effects:
         raise Unchecked(f"the reference lacks {', '.join(job.module.side_effects)}")
     if platform is None and job.module.special_arguments:
-        raise Unchecked(f"no argument can be passed with {', '.join(job.module.special_arguments)}")
+        asked = ", ".join(job.module.special_arguments)
+        raise Unchecked(f"cinn_like cannot pass an argument with {asked}, nor a ref, for which JAX writes a layout")
     parameters = job.program.inputs[: len(job.parameters)]
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)

@@ -3,14 +3,14 @@
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Job
-from cinn_like.xla import NO_PASS, Controls, dump_options, dumps_in
+from cinn_like.xla import DISABLED_PASSES, NO_PASS, Controls, combined, dump_options, dumps_in
 
-DISABLE = "xla_disable_hlo_passes"
+DISABLE = DISABLED_PASSES
 
 #: Passes that inherit the rewrites of another.
 _OTHER_FORMS = {"algsimp": ("gpu-algebraic-simplifier",)}
@@ -19,6 +19,13 @@ _OTHER_FORMS = {"algsimp": ("gpu-algebraic-simplifier",)}
 def is_right(result: Result) -> bool:
     """Whether the backend's answer is within the reference's ranges, however wide those are."""
     return result.verdict in (Verdict.PASS, Verdict.COMPILED, Verdict.INCONCLUSIVE)
+
+
+def _setting(job: Job, name: str, value: str) -> str:
+    """How the user sets an option. XLA_FLAGS would lose against the job's own `compiler_options`."""
+    if name in job.compiler_options:
+        return f"`compiler_options={combined(job.compiler_options, {name: value})}`"
+    return f"`XLA_FLAGS=--{name}={value}`"
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,12 @@ class PassSearch:
         return is_right(self._trial(job, name, *_OTHER_FORMS.get(name, ())))
 
     def find(self, job: Job, deadline: float) -> PassSearchResult:
+        found = self._last_cure(job, deadline)
+        if job.compiler_options and is_right(self._trial(replace(job, compiler_options={}))):
+            return replace(found, text=f"{found.text} It is right without its `compiler_options`.")
+        return found
+
+    def _last_cure(self, job: Job, deadline: float) -> PassSearchResult:
         """The last pass whose absence cures it. Disabling an earlier one often just hides the pattern from it."""
         suspects = self._suspects(job)
         if not suspects:
@@ -51,12 +64,11 @@ class PassSearch:
             if time.monotonic() > deadline:
                 return PassSearchResult(None, f"Time ran out after {count} of {len(suspects)} passes had been tried.")
             if self.is_cured_without(name, job):
-                return PassSearchResult(
-                    name, f"It is right with `XLA_FLAGS=--{DISABLE}={','.join([*self._disabled, name])}`."
-                )
+                setting = _setting(job, DISABLE, ",".join([*self._disabled, name]))
+                return PassSearchResult(name, f"It is right with {setting}.")
         text = f"No single pass cures it when disabled. These changed the program: {', '.join(suspects)}."
         if is_right(self._trial(job, xla_backend_optimization_level="0")):
-            text += " It is right with `XLA_FLAGS=--xla_backend_optimization_level=0`, which points to LLVM."
+            text += f" It is right with {_setting(job, 'xla_backend_optimization_level', '0')}, which points to LLVM."
         return PassSearchResult(None, text)
 
     def _trial(self, job: Job, *without: str, **options: str) -> Result:

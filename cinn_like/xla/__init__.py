@@ -3,6 +3,7 @@
 from ._answers import as_result
 from ._calls import (
     CONTENTS,
+    DISABLED_PASSES,
     EXECUTE,
     LOWER,
     PORTABLE,
@@ -12,6 +13,7 @@ from ._calls import (
     Controls,
     Execution,
     PortableModule,
+    combined,
     typed,
     worker_for,
 )

@@ -23,17 +23,29 @@ PORTABLE = "cinn_like.xla._device:portable"
 #: A function of a module's text or bytes.
 READ = "cinn_like.xla.reading:read"
 
+#: The option that lists the passes to go without.
+DISABLED_PASSES = "xla_disable_hlo_passes"
+
 
 def typed(options: Mapping[str, str]) -> dict[str, Any]:
     """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
     return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
 
 
+def combined(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """XLA options, of which later ones win. But a pass that any of them disables stays disabled."""
+    options = {name: value for layer in layers for name, value in layer.items()}
+    passes = [name for layer in layers for name in str(layer.get(DISABLED_PASSES, "")).split(",") if name]
+    if passes:
+        options[DISABLED_PASSES] = ",".join(dict.fromkeys(passes))
+    return options
+
+
 @dataclass(frozen=True)
 class Controls:
     """How to compile one job."""
 
-    #: XLA options, on top of the backend's.
+    #: XLA options, on top of the backend's and the job's.
     options: Mapping[str, str] = field(default_factory=dict)
     #: A folder for the program's text at each stage.
     dump: Path | None = None

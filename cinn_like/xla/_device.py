@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import gc
 import os
 import re
@@ -22,7 +23,7 @@ from cinn_like.ir import Error, FatalError, Job, TensorType, require
 from cinn_like.ir.dtypes import DTYPES
 from cinn_like.ir.stablehlo import DONORS, element_type
 from cinn_like.ops import devices_for
-from ._calls import Controls, Execution, PortableModule, typed
+from ._calls import Controls, Execution, PortableModule, combined, typed
 from ._errors import BackendError, OwnFault, Stage, Unchecked, Unsupported
 from ._lowering import as_function, traced_flat
 from ._porting import ported, text_of
@@ -78,6 +79,17 @@ def _configure_jax(backend: Backend) -> None:
 
 def _try_the_compiler() -> None:
     """What would fail every case in the same way is one error, before the first."""
+    trials: dict[str, dict[str, str]] = {f"the backend {_environment.backend!r} fails on a trivial program": {}}
+    trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
+    for complaint, options in trials.items():
+        try:
+            unit = _trivial_unit()
+            unit.run(unit.compile(typed(options)))
+        except Exception as cause:
+            raise Error(f"{complaint}: {cause}\n{printed_by(cause)}".strip()) from None
+
+
+def _trivial_unit() -> Unit:
     # A sine needs all of a CUDA install, libdevice included. A young plugin may not have one yet.
     op, its_name = (jax.lax.sin, "sine") if _environment.platform == "cuda" else (jax.lax.neg, "negate")
     arguments = [np.ones(4, np.int32 if np.dtype("float32") in _backend.profile.lacking_dtypes else np.float32)]
@@ -86,19 +98,23 @@ def _try_the_compiler() -> None:
     def trivial(x: jax.Array) -> list[jax.Array]:
         return [x if is_lacking else op(x)]
 
-    trials: dict[str, dict[str, str]] = {f"the backend {_environment.backend!r} fails on a trivial program": {}}
-    trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
-    for complaint, options in trials.items():
-        try:
-            unit: Unit
-            if isinstance(_compiler, TextCompiler):
-                module = _ported(_flat_module(lambda: jax.jit(trivial).trace(*arguments)))
-                unit = PortedModule(_compiler, module, arguments, [TensorType(arguments[0].dtype, (4,))])
-            else:
-                unit = LoweredProgram(_compiler, _compiler.trace(trivial, arguments).lower(), arguments)
-            unit.run(unit.compile(typed(options)))
-        except Exception as cause:
-            raise Error(f"{complaint}: {cause}\n{printed_by(cause)}".strip()) from None
+    if isinstance(_compiler, TextCompiler):
+        module = _ported(_flat_module(lambda: jax.jit(trivial).trace(*arguments)))
+        return PortedModule(_compiler, module, arguments, [TensorType(arguments[0].dtype, (4,))])
+    return LoweredProgram(_compiler, _compiler.trace(trivial, arguments).lower(), arguments)
+
+
+@functools.lru_cache(typed=True)
+def _require_option(name: str, value: Any) -> None:
+    """A job that fails for an option which no program can have shows no fault of the compiler."""
+    try:
+        _trivial_unit().compile({name: value})
+    except Exception as cause:
+        raise Unsupported(f"the backend refuses the compiler option {name}={value!r}: {cause}") from None
+
+
+def _options_of(job: Job, further: Mapping[str, str]) -> dict[str, Any]:
+    return combined(typed(dict(_backend.options)), job.compiler_options, typed(further))
 
 
 def execute(job: Job, controls: Controls) -> Execution:
@@ -106,8 +122,10 @@ def execute(job: Job, controls: Controls) -> Execution:
     unit = _unit_of(job)
     announce(found := unit.contents())
     _require_support(found)
+    for name, value in job.compiler_options.items():
+        _require_option(name, value)
     started = time.perf_counter()
-    options = typed({**dict(_backend.options), **controls.options})
+    options = _options_of(job, controls.options)
     with stage(Stage.COMPILING):
         compiled = unit.compile(options) if controls.dump is None else _compile_and_dump(unit, options, controls.dump)
         optimized_hlo = None if job.kernels is None else unit.optimized_hlo(compiled)
@@ -159,7 +177,7 @@ def standalone(job: Job) -> tuple[str, dict[str, Any]]:
     """The StableHLO and the XLA options, for a script that compiles the job without this package."""
     if _backend.is_class:
         return _ported(_module_of(job)).text, {}
-    return _source_of(job), typed(dict(_backend.options))
+    return _source_of(job), _options_of(job, {})
 
 
 def _source_of(job: Job) -> str:
@@ -211,12 +229,16 @@ def _traced(trace: Callable[[], jax.stages.Traced]) -> jax.stages.Traced:
 
 @contextlib.contextmanager
 def _lowering() -> Iterator[None]:
+    """JAX's rules are part of a PJRT backend. For a class they are only our way to make a module."""
+    lack = Unchecked if _backend.is_class else Unsupported
     try:
         with stage(Stage.LOWERING):
             yield
+    except Unsupported as error:
+        raise lack(str(error)) from None
     except BackendError as error:
         if missing := _NO_RULE.search(error.words):
-            raise Unsupported(f"JAX cannot lower {missing[1]} for {_environment.platform}") from None
+            raise lack(f"JAX cannot lower {missing[1]} for {_environment.platform}") from None
         raise
 
 

@@ -8,7 +8,7 @@ from jax.extend.mlir.dialects import stablehlo
 
 from ._calls import PortableModule
 from ._contents import contents_of
-from ._errors import Unsupported
+from ._errors import Unchecked, Unsupported
 
 _EXPAND_CHLO = "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"
 
@@ -18,10 +18,10 @@ def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModul
     if any(op.operation.name == "sdy.mesh" for op in module.body.operations):
         raise Unsupported("a backend's class takes no shardings, even over one device")
     if expand_chlo:
-        _apply(_EXPAND_CHLO, module, "StableHLO cannot expand its CHLO")
+        _apply(_EXPAND_CHLO, module, Unchecked("cinn_like cannot expand its CHLO into StableHLO"))
     if version is not None:
         version = stablehlo.get_smaller_version(version, current := stablehlo.get_current_version())
-        lack = f"StableHLO {version} cannot express it"
+        lack = Unsupported(f"StableHLO {version} cannot express it")
         _apply(f"stablehlo-compatibility-expander{{target={version}}}", module, lack)
         _apply(f"stablehlo-legalize-to-vhlo{{allow-other-dialects}},vhlo-to-version{{target={version}}}", module, lack)
         _apply(f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo", module, lack)
@@ -35,13 +35,14 @@ def text_of(module: Any) -> str:
     return str(module).replace(", , sizes = []", ", sizes = []")
 
 
-def _apply(passes: str, module: Any, lack: str) -> None:
+def _apply(passes: str, module: Any, lack: Unchecked | Unsupported) -> None:
+    """If the passes fail, raises `lack` with their reason."""
     _register_passes()
     try:
         passmanager.PassManager.parse(f"builtin.module({passes})", module.context).run(module.operation)
     except ir.MLIRError as error:
         reasons = [each.message for each in error.error_diagnostics]
-        raise Unsupported(": ".join([lack, *reasons[:1]])) from None
+        raise type(lack)(": ".join([str(lack), *reasons[:1]])) from None
 
 
 _register_passes = functools.cache(stablehlo.register_stablehlo_passes)

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import psutil
 import pytest
+from jax.extend.mlir.dialects import stablehlo
 
 import cinn_like as cl
 from cinn_like.cli import main
@@ -35,6 +36,18 @@ def check(program_of):
 def test_whatever_a_class_does_is_a_verdict(check, op, verdict, symptom, words):
     result = check("Moody", lambda b, x: getattr(b, op)(x))
     assert (result.verdict, result.symptom) == (verdict, symptom) and words in result.message
+
+
+def test_running_out_of_memory_costs_one_case(check):
+    assert check("Leaking", lambda b, x: b.floor(x)).verdict == "error"
+    assert check("Leaking", lambda b, x: b.ceil(x)).verdict == "pass"
+
+
+def test_an_op_that_our_jaxlib_cannot_write_is_no_lack_of_a_class(check):
+    if hasattr(stablehlo, "FmaOp"):
+        pytest.skip("this jaxlib has fma")
+    result = check("Mine", lambda b, x: b.fma(x, x, x))
+    assert result.verdict == "unchecked" and "this jaxlib has no stablehlo.fma" in result.message
 
 
 def test_a_tool_that_hangs_ends_with_its_worker(python, tmp_path, wait_until):
@@ -140,4 +153,4 @@ def test_the_fuzzer_and_replay_take_a_class(python, results, tmp_path):
 
     (tmp_path / "lines.txt").write_text(f'paddle.floor(Tensor([3],"float32"), ){os.linesep}')
     done = python("-m", "cinn_like.cli", "replay", tmp_path / "lines.txt", backend)
-    assert done.returncode == 0 and "1 unsupported" in done.stdout and "(mine 1.2)" in done.stdout
+    assert done.returncode == 2 and "1 unsupported" in done.stdout and "(mine 1.2)" in done.stdout

@@ -54,7 +54,7 @@ def test_outputs_cannot_come_from_it():
 
 def test_a_library_call_that_is_not_understood_is_named(program_of):
     result = cl.check(program_of(lambda b, x: list(b.lstsq(x, x)), x=LAYER[1][:3, :3]), backend="cuda-hlo")
-    assert result.verdict == "unsupported" and "cusolver_gesvdj_ffi" in result.message
+    assert result.verdict == "unchecked" and "cusolver_gesvdj_ffi" in result.message
 
 
 def test_every_output_says_that_no_kernel_ran_and_both_paths_are_dumped(python, tmp_path):

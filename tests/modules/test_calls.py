@@ -164,7 +164,7 @@ def test_one_half_precision_scalar_does_not_excuse_chaos():
 
 
 def test_a_module_without_results_is_no_error():
-    assert cl.check_module("func.func @main() { return }", backend="cpu").verdict == "unsupported"
+    assert cl.check_module("func.func @main() { return }", backend="cpu").verdict == "unchecked"
 
 
 def test_generated_inputs_are_finite():
