@@ -73,6 +73,8 @@ class Accuracy:
     #: Over how many devices a product may be split, each of which rounds its partial sum to the result's dtype.
     devices: int = 1
     arithmetic: Arithmetic = Arithmetic(sqrt_ulps=0.5)
+    #: Whether a product's 16-bit operands may keep excess precision. In optimized HLO they no longer can.
+    keeps_excess: bool = True
 
     @property
     def defines_every_case(self) -> bool:

@@ -129,7 +129,9 @@ def _judge(
 ) -> Result:
     def outputs_of(other: Job) -> list[Array]:
         executions.append(again := worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
-        return OptimizedHlo(again.optimized, other).values if again.reading is None else again.reading.outputs
+        if again.reading is None:
+            return OptimizedHlo(again.optimized, other, environment.accuracy).values
+        return again.reading.outputs
 
     environment = worker.ready()
     with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
@@ -139,7 +141,7 @@ def _judge(
 
     result, outputs = Result(Verdict.COMPILED), None
     if execution.optimized is not None:
-        hlo = OptimizedHlo(execution.optimized, job)
+        hlo = OptimizedHlo(execution.optimized, job, environment.accuracy)
         result, outputs = hlo.compared(expected), hlo.values
     elif execution.reading is not None:
         result, outputs = compared_buffers(execution.reading, expected, environment.platform), execution.reading.outputs

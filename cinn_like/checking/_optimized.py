@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cinn_like.backends import Accuracy
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, join_parts
-from cinn_like.reference import Bounded, TooManyTrips, expect, is_blunt, narrowed, root_mean_square
+from cinn_like.reference import Bounded, TooManyTrips, allowing, expect, is_blunt, narrowed, root_mean_square
 from cinn_like.xla import Unchecked
 from ._checker import type_mismatch, wrong_elements
 from ._expectation import Expectation
@@ -20,7 +21,7 @@ _ALWAYS_AFFORDABLE = 2**24
 class OptimizedHlo:
     """`read` is what the worker made of the HLO of `job`. Raises `Unchecked` where the reference cannot follow it."""
 
-    def __init__(self, read: Job | str, job: Job) -> None:
+    def __init__(self, read: Job | str, job: Job, accuracy: Accuracy) -> None:
         if isinstance(read, str):
             raise Unchecked(f"for the optimized HLO, the reference lacks {read}")
         # Inside a fusion, a tensor may be far larger than any that is ever stored.
@@ -29,8 +30,10 @@ class OptimizedHlo:
         parameters = [x.name for x in read.program.inputs if x.name not in read.constants]
         feeds = {**dict(zip(parameters, job.arguments, strict=True)), **read.feeds}
         self._job = replace(read, feeds=feeds, narrows=job.narrows, wide_sums=True)
+        self._accuracy = replace(accuracy, keeps_excess=False)
         try:
-            self._results = expect(read.program, feeds, "cuda", wide_sums=True)
+            with allowing(self._accuracy):
+                self._results = expect(read.program, feeds, "cuda", wide_sums=True)
         except TooManyTrips as limit:
             raise Unchecked(f"in the optimized HLO, {limit}") from None
 
@@ -48,7 +51,8 @@ class OptimizedHlo:
     def _compared_by_ranges(self, expected: Expectation) -> Result:
         results = self._results
         if self._job.narrows and any(map(is_blunt, results)):
-            results = narrowed(self._job, "cuda")[0]
+            with allowing(self._accuracy):
+                results = narrowed(self._job, "cuda")[0]
         with np.errstate(all="ignore"):
             overlaps = list(map(_overlap, results, expected.results))
         result = expected.compared([each.values for each in overlaps])

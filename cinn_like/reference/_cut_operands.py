@@ -1,13 +1,15 @@
-"""What a product loses if its float32 operands are cut to TF32 or bfloat16. docs/numerics.md has the bound."""
+"""What a product loses if its operands are cut to TF32 or to 16 bits. docs/numerics.md has the bound."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 
 from cinn_like.backends import MANTISSA_BITS
-from cinn_like.ir.dtypes import FLOAT32, Array, DType, finfo, part_dtype
+from cinn_like.ir.dtypes import FLOAT32, HALVES, Array, DType, finfo, part_dtype
 from ._bounded import Bounded, around
 from ._budgets import accuracy
+from ._floats import round_to
 
 #: In epsilons times the norm of the terms. Cutting both operands has a standard deviation of about a third of that.
 _SCATTER = 3
@@ -21,6 +23,14 @@ def operand_error(dtype: DType, precision: str) -> float:
     arithmetic = accuracy.get().arithmetic
     name = {"default": arithmetic.default_precision, "high": arithmetic.high_precision}.get(precision, "float32")
     return 0 if name == "float32" or part_dtype(dtype) != FLOAT32 else 2.0 ** -MANTISSA_BITS[name]
+
+
+def as_stored(x: Bounded) -> Bounded:
+    """An operand of a product, without the unrounded values in its range if the target cannot keep them."""
+    if accuracy.get().keeps_excess or x.dtype not in HALVES or x.is_exact:
+        return x
+    low, high = (round_to(end, x.dtype).astype(end.dtype) for end in (x.low, x.high))
+    return dataclasses.replace(x, low=low, high=high, left_out=x.poison)
 
 
 def loosened(x: Bounded, error: float) -> Bounded:

@@ -12,7 +12,7 @@ from cinn_like.ops.contraction import Layouts, convolution_windows
 from ._arithmetic import convert
 from ._bounded import Bounded, moved
 from ._budgets import accuracy
-from ._cut_operands import operand_error
+from ._cut_operands import as_stored, operand_error
 from ._gpu import GPUS, may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
@@ -52,7 +52,7 @@ def _dot_general(
     steps = [[(a, 1), (b, 1)] for a, b in zip(x_contracting, y_contracting, strict=True)]
     count = math.prod(x.shape[axis] for axis in x_contracting)
     accumulation = _accumulation(ctx, x, y, precision)
-    operands = (convert(each, ctx.out.dtype) for each in (x, y))
+    operands = (convert(as_stored(each), ctx.out.dtype) for each in (x, y))
     return summed(add_up, *operands, count=count, steps=steps, **accumulation)
 
 
@@ -71,8 +71,8 @@ def _convolution(
     layouts = Layouts.of(dimension_numbers, x.rank)
     turned = tuple(2 + axis for axis, is_reversed in enumerate(window_reversal) if is_reversed)
     accumulation = _accumulation(ctx, x, w, precision)
-    x = moved(lambda a: a.transpose(layouts.x), convert(x, ctx.out.dtype))
-    w = moved(lambda a: np.flip(a.transpose(layouts.w), turned), convert(w, ctx.out.dtype))
+    x = moved(lambda a: a.transpose(layouts.x), convert(as_stored(x), ctx.out.dtype))
+    w = moved(lambda a: np.flip(a.transpose(layouts.w), turned), convert(as_stored(w), ctx.out.dtype))
     windows = convolution_windows(w.shape[2:], **attrs)
     shape = tuple(ctx.out.shape[axis] for axis in layouts.result)
     groups, places, terms = feature_groups * batch_groups, math.prod(shape[2:]), math.prod(w.shape[1:])

@@ -46,6 +46,14 @@ def test_a_running_sum_passes_and_no_allowance_is_claimed():
     assert result.verdict == "pass" and "allowance" not in result.message
 
 
+def test_a_float32_product_that_is_done_in_bfloat16_is_wrong(python, results, tmp_path):
+    cases = "--case=TestContractionAttr.test_dot_general__f32_9x67*precision_*"
+    option = "--xla-option=xla_gpu_default_to_alg_dot_bf16_bf16_f32=true"
+    python("-m", "op_tests.test_contraction", "--backend=cuda-hlo", cases, option, f"--report={tmp_path}")
+    verdicts = {record["id"].rpartition("_")[2]: record["verdict"] for record in results(tmp_path)}
+    assert verdicts == dict(default="wrong", high="pass", highest="pass")
+
+
 def test_outputs_cannot_come_from_it():
     module = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
     with pytest.raises(cl.Error, match="gives no outputs"):

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from cinn_like.backends import Accuracy
 from cinn_like.checking import expectation_of
 from cinn_like.checking._optimized import OptimizedHlo
 from cinn_like.ir import Job
-from cinn_like.xla import Unsupported
+from cinn_like.xla import Unchecked
 
 X = np.linspace(1, 2, 64, dtype="float32")
 
@@ -15,7 +16,8 @@ X = np.linspace(1, 2, 64, dtype="float32")
 def judged(program_of):
     def judge(original, optimized, x=X):
         job = Job(program_of(original, x=x), dict(x=x))
-        return OptimizedHlo(Job(program_of(optimized, x=x), {}), job).compared(expectation_of(job, "cuda"))
+        hlo = OptimizedHlo(Job(program_of(optimized, x=x), {}), job, Accuracy())
+        return hlo.compared(expectation_of(job, "cuda"))
 
     return judge
 
@@ -53,12 +55,12 @@ def test_a_complex_number_is_judged_part_by_part(judged):
     ids=["unspecified", "too wide"],
 )
 def test_hlo_that_could_give_anything_is_no_pass(judged, optimized):
-    with pytest.raises(Unsupported, match="leaves 64 of 64 elements in doubt"):
+    with pytest.raises(Unchecked, match="leaves 64 of 64 elements in doubt"):
         judged(lambda b, x: b.abs(x), lambda b, x: b.select(b.is_finite(x), optimized(b, x), x))
 
 
 def test_nor_is_hlo_that_leaves_a_few_elements_unspecified(judged):
-    with pytest.raises(Unsupported, match="leaves 4 of 64"):
+    with pytest.raises(Unchecked, match="leaves 4 of 64"):
         judged(lambda b, x: b.abs(x), lambda b, x: b.concat([b.empty([4], x.dtype), b.slice(x, [0], [4], [64])], 0))
 
 
@@ -72,5 +74,5 @@ def test_a_huge_tensor_inside_a_fusion_is_refused_before_it_is_made(judged):
     def optimized(b, x):
         return b.slice(b.broadcast_to(x, [2**30, 64]), [0], [0], [1])
 
-    with pytest.raises(Unsupported, match=f"a tensor of {2**36} elements"):
+    with pytest.raises(Unchecked, match=f"a tensor of {2**36} elements"):
         judged(lambda b, x: b.expand_dims(x, [0]), optimized)
