@@ -14,7 +14,7 @@ from cinn_like.report import CaseLister, Merged, as_table, counted, draft_budget
 from cinn_like.running import KNOWN_FAULTS_VERSION, KnownFaults, load_faults
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
-_TABLES = ("fault", "promise", "budget")
+_TABLES = ("fault", "promise", "arithmetic", "budget")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import re
 import time
 from pathlib import Path
 
-from cinn_like.backends import Backend, Environment, Profile, Promise, load_profile
+from cinn_like.backends import Backend, Environment, Profile, load_profile
 from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, own_fault
 from cinn_like.ir import FatalError, Job, nodes_in
 from cinn_like.reference import GPUS
@@ -109,8 +109,7 @@ class CaseRunner:
         result = task.examine(job, self, Controls(dump=dump))
         # A GPU's convolution may spread a NaN over a whole image, which is no fault of whoever wrote the case.
         may_spread = self.environment.platform in GPUS and "convolution" in (result.stablehlo_ops or ())
-        # Cases are written for a backend that keeps every promise.
-        must_judge_most = task.is_authored and not may_spread and self.environment.accuracy.promises == set(Promise)
+        must_judge_most = task.is_authored and not may_spread and self.environment.accuracy.defines_every_case
         if result.verdict == Verdict.PASS and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)

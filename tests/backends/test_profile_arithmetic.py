@@ -50,3 +50,8 @@ def test_a_bad_entry_is_named(tmp_path, version, line, complaint):
 def test_a_tpu_alone_lacks_the_64_bit_dtypes():
     assert {each.name for each in Backend("tpu").profile.lacking_dtypes} == {"float64", "int64", "uint64", "complex128"}
     assert Backend("tpu").profile.is_32_bit and not Backend("cuda").profile.lacking_dtypes
+
+
+@pytest.mark.parametrize(("name", "is_held"), [("cpu", True), ("cuda", True), ("tpu", True), ("iree", False)])
+def test_a_case_must_judge_most_of_its_elements_on_every_platform_of_xla(name, is_held):
+    assert Backend(name).profile.accuracy(name, {}).defines_every_case == is_held

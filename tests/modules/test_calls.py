@@ -68,7 +68,7 @@ def test_only_a_backend_of_xlas_is_held_to_float32_sums():
 def test_a_gpu_may_round_the_operands_of_a_default_product():
     def rounding(layers, x):
         for w, bias in layers:
-            x = jax.nn.relu(jnp.dot(*in_bfloat16((x, w)), preferred_element_type=jnp.float32) + bias)
+            x = jax.nn.relu(jax.lax.reduce_precision(x, 8, 10) @ jax.lax.reduce_precision(w, 8, 10) + bias)
         return x
 
     text, inputs = module_of(mlp, (LAYERS, X), "cpu")
