@@ -10,7 +10,17 @@ from typing import Any
 from cinn_like.backends import PROFILE_VERSION, Backend, Budget, Profile, load_profile, package_of
 from cinn_like.checking import Verdict
 from cinn_like.ir import Error, read_text, require
-from cinn_like.report import CaseLister, Merged, as_table, counted, draft_budgets, draft_entries, is_within, merge
+from cinn_like.report import (
+    CaseLister,
+    Merged,
+    as_table,
+    counted,
+    draft_budgets,
+    draft_entries,
+    is_within,
+    merge,
+    profile_of,
+)
 from cinn_like.running import KNOWN_FAULTS_VERSION, KnownFaults, load_faults
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
@@ -78,8 +88,9 @@ def _faults_of(report: Merged, path: str | None) -> KnownFaults:
 def _profile_with(budgets: Sequence[Budget], report: Merged) -> dict[str, Any]:
     """A run reads one profile, so the draft repeats the one that this run had."""
     backend, flags = report.run["backend"], report.run["flags"]
-    own = load_profile(flags["profile"]) if flags.get("profile") else Profile()
-    document = tomllib.loads(read_text(Path(flags["profile"]))) if flags.get("profile") else {}
+    with profile_of(report.run) as file:
+        own = load_profile(file) if file else Profile()
+        document = tomllib.loads(read_text(file)) if file else {}
     earlier = Backend(flags.get("backend"), own_profile=own).profile.accuracy(backend, report.run["versions"]).budgets
     tables = [as_table(budget, earlier.get((budget.op, budget.dtype), ()), backend) for budget in budgets]
     return document | dict(version=PROFILE_VERSION, budget=[*document.get("budget", ()), *tables])

@@ -54,5 +54,6 @@ def _in_order(names: Sequence[str]) -> list[str]:
 
 def _array(saved: bytes) -> Array:
     if float8 := _SAVED_AS_FLOAT8.match(saved):
-        return _array(float8[1] + b"'|u1'" + saved[float8.end() :]).view(ml_dtypes.float8_e5m2)
+        bits = _array(float8[1] + b"'|u1'" + saved[float8.end() :])
+        return np.asarray(bits.view(ml_dtypes.float8_e5m2))
     return np.asarray(np.lib.format.read_array(io.BytesIO(saved), allow_pickle=False))

@@ -193,6 +193,14 @@ def test_repro_uses_the_reports_own_profile(check, cinn_like):
     assert "3 of 3 elements differ" in cinn_like("repro", "r", "a.mlir", "--output=without.py")[1]
 
 
+def test_draft_repeats_the_reports_own_profile(judge, cinn_like):
+    move_the_answer("ex", 1e-5)
+    assert judge("ex", "--profile=p.toml")[0] == 1
+    Path("p.toml").unlink()
+    assert cinn_like("draft", "r", "--output=faults.toml", "--budgets=new.toml")[0] == 0
+    assert "subtract" in Path("new.toml").read_text()
+
+
 def test_repro_refuses_a_module_or_inputs_that_have_changed(check, cinn_like):
     check("a.mlir", "b.mlir", "--inputs=in.npz")
     Path("a.mlir").write_text(MODULE.replace("subtract", "add"))
