@@ -35,7 +35,7 @@ def number(value: float, dtype: DType) -> Bounded:
 
 
 def add(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
-    return _additive(np.add, x, y, chained)
+    return _not_negative(_additive(np.add, x, y, chained), x, y)
 
 
 def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
@@ -46,7 +46,12 @@ def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     if not (chained and x.is_float):
         return basic(np.multiply, x, y).made_from(x, y)
     product = _with_exponent_sums(basic(np.multiply, x, y, ulps=2), _exponent_sums(x), _exponent_sums(y))
-    return _keeping_zeros(product, x, y).made_from(x, y)
+    return _not_negative(_keeping_zeros(product, x, y), x, y).made_from(x, y)
+
+
+def square(x: Bounded, chained: bool = True) -> Bounded:
+    """Both factors err alike, so a range around 0 gives none below it."""
+    return _not_negative(multiply(x, x, chained))
 
 
 def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
@@ -55,7 +60,17 @@ def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     quotient = basic(np.divide, x, y, ulps=ulps + chained).made_from(x)
     if not chained:
         return quotient
-    return _keeping_zeros(_with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1]), x)
+    quotient = _with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1])
+    return _not_negative(_keeping_zeros(quotient, x), x, y)
+
+
+def _not_negative(result: Bounded, *operands: Bounded) -> Bounded:
+    """Rounding takes no result below 0 whose operands are not. Such a range would leave out its square root."""
+    if not result.is_float or result.is_exact or not (is_below := result.low < 0).any():
+        return result
+    for x in operands:
+        is_below = is_below & (x.low >= 0)
+    return dataclasses.replace(result, low=np.where(is_below & (result.wide >= 0), -0.0, result.low))
 
 
 def _keeping_zeros(product: Bounded, *factors: Bounded) -> Bounded:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cinn_like.backends import Promise
 from cinn_like.ir.dtypes import BOOL, INTEGERS, Array, accumulator, bit_width, bits_of, finfo
-from cinn_like.ops import aligned_shapes
+from cinn_like.ops import Context, aligned_shapes
 from . import _arithmetic as arithmetic
 from ._accuracy import is_promised
 from ._bounded import Bounded, picked_from, reshaped
@@ -51,8 +51,12 @@ def _divide(x: Bounded, y: Bounded, chained: bool) -> Bounded:
 
 _regrouping("add", arithmetic.add)
 _regrouping("subtract", arithmetic.subtract)
-_regrouping("multiply", arithmetic.multiply)
 _regrouping("divide", _divide)
+
+
+@reference("multiply", context=True)
+def _multiply(ctx: Context, x: Bounded, y: Bounded, axis: int) -> Bounded:
+    return arithmetic.square(x, ctx.chained) if x is y else arithmetic.multiply(*aligned(x, y, axis), ctx.chained)
 
 
 def _depends_on_a_flush(x: Bounded, y: Bounded) -> Any:
