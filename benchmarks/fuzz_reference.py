@@ -29,7 +29,7 @@ _CRASH = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
 
 def outcome_of(plan: ProgramPlan) -> str:
     job = grow(plan)
-    widths = sharpness(job.program, job.feeds, expect(job.program, job.feeds))
+    widths = sharpness(job, expect(job.program, job.feeds))
     if plan.number % _SHRUNK == 0:
 
         def examine(candidate: Job) -> Result:

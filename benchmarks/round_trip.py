@@ -52,9 +52,7 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
 def as_narrowed(job: Job, worker: BackendWorker) -> Result:
     if (plain := judge(job, worker, DEFAULT_TIMEOUT)).verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
         return plain
-    return compare(
-        worker.call(EXECUTE, job, Controls(), timeout=DEFAULT_TIMEOUT).reading.outputs, narrowed(job, "cpu")[0]
-    )
+    return compare(worker.call(EXECUTE, job, Controls(), timeout=DEFAULT_TIMEOUT).reading.outputs, narrowed(job, "cpu"))
 
 
 def main() -> int:

@@ -4,6 +4,7 @@ from ._32_bits import in_32_bits
 from ._api import check, checked_timeout, evaluate, run, with_caveat
 from ._buffers import must_replicas_agree, writes_by_index
 from ._checker import wrong_elements
+from ._claim import Claim
 from ._classify import gist_of, kind_of, label_of, symptom_of_element, symptom_of_signal, without_particulars
 from ._expectation import expectation_of
 from ._failure import Failure, Symptom

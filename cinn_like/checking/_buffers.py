@@ -16,10 +16,10 @@ from ._verdict import Result, failed
 
 def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> Result:
     outputs, names = reading.outputs, expected.job.result_names
-    if not (result := expected.compared(outputs)).ok:
+    if (result := expected.compared(outputs)).failures:
         return result
     for (position, number), replica in reading.replicas.items():
-        if not (own := expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])).ok:
+        if (own := expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])).failures:
             return failed(own, replace(own.failures[0], name=_replica_name(number, names[position])))
     if must_replicas_agree(expected.job, platform) and (failure := _disagreement(reading, expected)):
         return failed(result, failure)

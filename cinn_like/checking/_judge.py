@@ -57,7 +57,11 @@ def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
     # The kernels that a job may use are counted on the compiler's default path.
     other = _attempt(replace(job, kernels=None), worker, timeout, controls, expected)
     if other.verdict == Verdict.PASS or (result.verdict != Verdict.PASS and other.verdict not in _FINAL):
-        wider = max(result, other, key=lambda each: each.width or 0) if result.verdict == Verdict.PASS else result
+        wider = (
+            max(result, other, key=lambda each: (each.noticed or 0, each.width or 0))
+            if result.verdict == Verdict.PASS
+            else result
+        )
         return replace(wider, xla_seconds=(result.xla_seconds or 0) + (other.xla_seconds or 0))
     flags = " ".join(f"--{name}={value}" for name, value in options.items())
     message = f"{other.message}\nThat is where products go to cuBLASLt, as with `XLA_FLAGS={flags}`."
@@ -103,8 +107,7 @@ def judge_outputs(job: Job, outputs: Sequence[Array], platform: str, accuracy: A
         return Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
         return own_fault(error)
-    result = expected.compared(outputs)
-    return expected.doubted(result) if result.ok else result
+    return expected.compared(outputs)
 
 
 def own_fault(error: Exception) -> Result:
@@ -148,11 +151,12 @@ def _judge(
     if outputs is not None:
         plan = plan_reseeding(job.program)
         reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))
-        if result.ok and (complaint := seeding_complaint(outputs, plan.calls, plan.other_seeds, *reruns)):
+        complaint = None if result.failures else seeding_complaint(outputs, plan.calls, plan.other_seeds, *reruns)
+        if complaint:
             result = failed(result, Failure(Symptom.NOT_RANDOM, detail=complaint))
-    if result.ok and (complaint := _kernel_complaint(job, execution, environment)):
+    if not result.failures and (complaint := _kernel_complaint(job, execution, environment)):
         result = failed(result, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint), Verdict.UNFUSED)
-    if result.ok and (result := expected.doubted(result)).verdict == Verdict.INCONCLUSIVE and not expected.in_time:
+    if result.verdict == Verdict.INCONCLUSIVE and not expected.in_time:
         result = replace(
             result, message=f"the reference did not finish the gradients within the timeout of {timeout:g} s"
         )

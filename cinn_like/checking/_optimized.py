@@ -8,12 +8,12 @@ import numpy as np
 from cinn_like.backends import Accuracy
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, join_parts
-from cinn_like.reference import Bounded, TooManyTrips, allowing, expect, is_blunt, narrowed, root_mean_square
+from cinn_like.reference import Bounded, TooManyTrips, allowing, expect, is_blunt, narrowed, root_mean_square, span_of
 from cinn_like.xla import Unchecked
 from ._checker import type_mismatch, wrong_elements
 from ._expectation import Expectation
 from ._support import largest_size
-from ._verdict import Result, Verdict
+from ._verdict import Result
 
 _ALWAYS_AFFORDABLE = 2**24
 
@@ -43,24 +43,27 @@ class OptimizedHlo:
         return [x.value for x in self._results]
 
     def compared(self, expected: Expectation) -> Result:
-        result = expected.compared(self.values)
-        if result.verdict == Verdict.WRONG and len(self._results) == len(expected.results):
-            result = self._compared_by_ranges(expected)
-        return replace(result, worst_ulps=None, allowance_used=None)  # those say how a device rounds
+        if len(self._results) != len(expected.results):
+            return expected.compared(self.values)
+        return replace(self._compared_by_ranges(expected), worst_ulps=None, allowance_used=None)  # no device rounded
 
     def _compared_by_ranges(self, expected: Expectation) -> Result:
         results = self._results
         if self._job.narrows and any(map(is_blunt, results)):
             with allowing(self._accuracy):
-                results = narrowed(self._job, "cuda")[0]
+                results = narrowed(self._job, "cuda")
         with np.errstate(all="ignore"):
             overlaps = list(map(_overlap, results, expected.results))
-        result = expected.compared([each.values for each in overlaps])
-        if not result.ok:
+            # An error is noticed only where it parts the two ranges.
+            margins = [0 if x.own_test else np.where(x.split.poison, np.inf, span_of(x.split)) for x in results]
+        result = expected.compared([each.values for each in overlaps], margins)
+        if result.failures:
             return result
         if in_doubt := sum(each.in_doubt for each in overlaps):
             raise Unchecked(f"the optimized HLO leaves {in_doubt} of {result.judged} elements in doubt")
-        note = f"{sum(each.excused for each in overlaps)} elements are right only if the HLO's rounding favours them"
+        if not (excused := sum(each.excused for each in overlaps)):
+            return result
+        note = f"{excused} elements are right only if the HLO's rounding favours them"
         width = max(result.width or 0, *(each.width for each in overlaps))
         return replace(result, message=f"{result.message}\n{note}".lstrip(), width=width)
 

@@ -3,8 +3,12 @@
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 
-from cinn_like.ir import Program
+import numpy as np
+
+from cinn_like.ir import Program, require
+from ._claim import Claim
 from ._failure import Failure, Symptom
 
 
@@ -35,6 +39,11 @@ class Verdict(enum.StrEnum):
     def ok(self) -> bool:
         """Whether the backend was found right."""
         return self in ("pass", "compiled")
+
+    @property
+    def is_right(self) -> bool:
+        """A `fixed` case fails a run for its stale entry, and through no fault of the backend."""
+        return self.ok or self == "fixed"
 
     @property
     def fails(self) -> bool:
@@ -69,8 +78,14 @@ class Result:
     left_out_share: float = 0.0
     #: Each StableHLO op of the module, with the element types of its operands and results. None if none was lowered.
     stablehlo_types: dict[str, list[str]] | None = field(default=None, compare=False, repr=False)
-    #: Whether it is `inconclusive` for the width of its ranges, and not for another cause.
-    too_wide: bool = False
+    #: Of a pass: the error that would have been noticed, as a multiple of a result's typical element. It holds for
+    #: each element that the message does not name.
+    noticed: float | None = None
+    #: The same for each result in its own units, with the elements for which it holds.
+    claims: tuple[Claim, ...] = field(default=(), compare=False, repr=False)
+    #: How many elements rounding leaves in doubt, and how many are rightly NaN.
+    too_wide: int = 0
+    nans: int = 0
     #: The further XLA options under which it failed, where the backend's own gave a right result.
     xla_options: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     #: What was found out about a module that failed: the few ops that show it, and the "file:line" of the last one.
@@ -90,9 +105,37 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return self.verdict.ok
+        """Whether values were judged and are right, or a backend that only compiles has compiled the program."""
+        return self.verdict == Verdict.COMPILED or (self.verdict == Verdict.PASS and self.judged > 0)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def require(self, notices: float | None = None, share: float = 0.99) -> None:
+        """Raises `AssertionError` unless the result is `ok`.
+
+        Args:
+            notices: An error of this size, as a multiple of a result's typical element, must have been noticed too.
+            share: In so large a share of each result's elements, infinite ones aside.
+        """
+        __tracebackhide__ = True  # pytest then shows the caller's line
+        require(notices is None or (isinstance(notices, Real) and notices > 0), f"notices must be above 0: {notices!r}")
+        require(isinstance(share, Real) and 0 < share <= 1, f"share must be above 0 and at most 1: {share!r}")
+        if not self.ok:
+            raise AssertionError(f"{self.verdict}: {self.message}")
+        if notices is None:
+            return
+        if not self.claims:
+            raise AssertionError(f"{self.verdict}: no value was judged, so no error would have been noticed")
+        for claim in self.claims:
+            errors = claim.errors if claim.infinite.all() else claim.errors[~claim.infinite]
+            missed = int(np.count_nonzero(errors > notices * claim.size))
+            if errors.size - missed < share * errors.size:
+                where = f"{missed} of the {errors.size} elements of {claim.name or 'the result'}"
+                error = f"an error of {notices:g} times a typical element"
+                raise AssertionError(f"{error} could have gone unnoticed in {where}\n{self.message}")
 
 
 def failed(result: Result, failure: Failure, verdict: Verdict = Verdict.WRONG) -> Result:
     """For a result whose values are right."""
-    return replace(result, verdict=verdict, message=str(failure), failures=(failure,))
+    return replace(result, verdict=verdict, message=str(failure), failures=(failure,), noticed=None, claims=())

@@ -39,10 +39,10 @@ class ModuleTask(Task):
         return self.given
 
     def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
-        platform = self.platform or runner.environment.platform
         if self.outputs is not None:
+            platform = self.platform or runner.environment.platform
             stored = judge_outputs(job, self.outputs, platform, accuracy_of(runner.worker, platform))
-            return answered(job, platform, stored, None)
+            return answered(job, stored, None)
         whole, survey = super().examine(job, runner, controls), None
         if needs_windows(whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))
@@ -50,7 +50,7 @@ class ModuleTask(Task):
                 self._failed_window, failure = survey.failure
                 message = f"A window of it, compiled alone, fails:\n{failure.message}"
                 return replace(failure, message=message, stablehlo_types=whole.stablehlo_types)
-        return answered(job, platform, whole, survey)
+        return answered(job, whole, survey)
 
     def explain(self, job: Job, result: Result, runner: CaseRunner) -> Result:
         if self.outputs is not None:

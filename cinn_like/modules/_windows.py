@@ -1,8 +1,8 @@
-"""Checks a program piece by piece, where its errors build up too far for the whole to be judged sharply."""
+"""Looks for a fault piece by piece, where a program's errors build up too far for the whole to be judged sharply."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cinn_like.checking import FAILING, Result, Verdict
 from cinn_like.ir import Job, Node, Program, Region, Sharding, regions_of
@@ -20,8 +20,8 @@ _WARM_UP = 2
 
 @dataclass
 class Survey:
-    #: The result of each window that was conclusive, and the number that were not.
-    passed: list[Result] = field(default_factory=list)
+    #: How many windows are right, and how many could not be judged.
+    passed: int = 0
     unjudged: int = 0
     #: The first window that failed. No further one was checked.
     failure: tuple[Job, Result] | None = None
@@ -37,7 +37,7 @@ def surveyed(job: Job, examine: Callable[[Job], Result]) -> Survey:
         if result.verdict in (*FAILING, Verdict.BROKEN):
             survey.failure = part, result
         elif result.verdict == Verdict.PASS:
-            survey.passed.append(result)
+            survey.passed += 1
         elif len(steps) == 1:
             survey.unjudged += 1
         else:

@@ -10,7 +10,8 @@ from ._gpu import GPUS
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed
-from ._sharpness import Sharpness, is_blunt, sharpness
+from ._probes import Origin, span_of
+from ._sharpness import Sharpness, is_blunt, negligible, sharpness, size_of
 from ._statistics import Law
 from .control import TooManyTrips, following_at_most
 

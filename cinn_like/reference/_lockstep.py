@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cinn_like.ir import Node, Variable
-from cinn_like.ir.dtypes import BOOL, Array, finfo, join_parts, split_parts
+from cinn_like.ir.dtypes import BOOL, Array, join_parts, split_parts
 from cinn_like.ops import OPS, Interpreter
 from ._bounded import Bounded, exact, joined, point, values_only
 from ._cut_operands import loosened, operand_error
@@ -30,7 +30,7 @@ _TRUNCATING_WALK = 2
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sampled(Bounded):
-    #: The wide value in each walk, along a first axis. One further walk, the last, makes gross errors.
+    #: The wide value in each walk, along a first axis.
     walks: Array
     #: The elements that are left out however narrow the operands' ranges are.
     unspecified: Array
@@ -40,8 +40,6 @@ class Sampled(Bounded):
 class Lockstep(Interpreter[Bounded]):
     """Takes all walks through each node together. A tensor that is not `Sampled` is the same in all."""
 
-    #: The relative size of the last walk's errors.
-    gross_error: float = 0
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     #: The loops whose results were left out, since rounding could change their number of trips.
     doubtful_loops: list[Node] = field(default_factory=list)
@@ -104,11 +102,10 @@ class Lockstep(Interpreter[Bounded]):
         reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(op, x.wide, self.rng)
         for walk in range(WALKS):
             walks[walk] += reach * noise.draw(walk)
-        walks[WALKS] *= 1 + max(self.gross_error, float(finfo(x.dtype).eps)) * noise.draw(WALKS + 1)
 
     def _reconciled(self, x: Bounded, own: Bounded, walks: Array, narrows: bool) -> Bounded:
         """Where an op is smooth, its range is cut to the walks. Elsewhere they must not miss what the range holds."""
-        mean, deviation = mean_and_deviation(walks[:WALKS])
+        mean, deviation = mean_and_deviation(walks)
         radius = np.maximum(FACTOR * deviation, own.high - own.low)
         # An op that may round and does not, such as a maximum with a reducer, has a kink.
         is_cut = narrows & (own.low < own.high) & np.isfinite(radius)
@@ -124,7 +121,7 @@ class Lockstep(Interpreter[Bounded]):
 
     def _take_both_sides(self, x: Bounded, walks: Array) -> None:
         """Where a step is in doubt and all walks went one way, one goes the other way, and another does at random."""
-        if not (missed := (x.low < x.high) & (walks[:WALKS] == walks[0]).all(0)).any():
+        if not (missed := (x.low < x.high) & (walks == walks[0]).all(0)).any():
             return
         other = np.where(walks[0] == x.low, x.high, x.low)
         always, sometimes = self.rng.permutation(WALKS)[:2]
@@ -138,7 +135,7 @@ def mean_and_deviation(walks: Array) -> tuple[Array, Array]:
 
 
 def _repeated(x: Bounded) -> Array:
-    return np.repeat(x.wide[None], WALKS + 1, 0)
+    return np.repeat(x.wide[None], WALKS, 0)
 
 
 def _settled(comparison: Bounded, x: Bounded, y: Bounded) -> Bounded:
@@ -146,7 +143,7 @@ def _settled(comparison: Bounded, x: Bounded, y: Bounded) -> Bounded:
     are_alike = x.is_float and x.shape == y.shape == comparison.shape
     if not (are_alike and isinstance(x, Sampled) and isinstance(y, Sampled)):
         return comparison
-    walk_together = (x.walks[:WALKS] == y.walks[:WALKS]).all(0) & (x.walks[0] != x.walks[1])
+    walk_together = (x.walks == y.walks).all(0) & (x.walks[0] != x.walks[1])
     is_same = walk_together & (x.low == y.low) & (x.high == y.high)
     low, high = (np.where(is_same, comparison.value, end) for end in (comparison.low, comparison.high))
     return dataclasses.replace(comparison, low=low, high=high)
@@ -169,11 +166,11 @@ def _walked(
     plain: Interpreter[Bounded], node: Node, operands: dict[Variable, Bounded], ranges: Sequence[Bounded]
 ) -> list[Array]:
     """For each result of the node, its value in every walk."""
-    stacks = [np.empty((WALKS + 1, *x.shape), x.low.dtype) for x in ranges]
+    stacks = [np.empty((WALKS, *x.shape), x.low.dtype) for x in ranges]
     points = {name: point(x.dtype, x.wide) for name, x in operands.items() if not isinstance(x, Sampled)}
     token = values_only.set(True)
     try:
-        for walk in range(WALKS + 1):
+        for walk in range(WALKS):
             points |= {name: point(x.dtype, x.walks[walk]) for name, x in operands.items() if isinstance(x, Sampled)}
             for stack, x in zip(stacks, plain.results(node, points.__getitem__, False), strict=True):
                 stack[walk] = x.wide

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cinn_like.checking import Failure, Result, Verdict, label_of, without_particulars
+from cinn_like.checking import FAILING, Failure, Result, Verdict, label_of, without_particulars
 from cinn_like.ir import NOT_UTF_8, Program, nodes_in, require
 from ._text import printable
 
@@ -67,12 +67,11 @@ class Record:
     def of(
         cls, id: str, op: str, dtype: str, result: Result, seconds: float, program: Program | None, /, **more: Any
     ) -> Self:
-        """`more` adds or replaces fields. The program's text and the rerun line are kept only for what went wrong."""
+        """`more` adds or replaces fields. The program's text is kept only where there is something to explain."""
         nodes = program.nodes if program else ()
         main_node = next((node for node in nodes if node.op == op), nodes[-1] if nodes else None)
         went_wrong = result.verdict.fails or result.verdict == Verdict.KNOWN
         fields: dict[str, Any] = {name: value for name, value in vars(result).items() if name in _NAMES}
-        del fields["too_wide"]
         fields |= dict(
             verdict=result.verdict.value,
             xla_seconds=result.xla_seconds and round(result.xla_seconds, 4),
@@ -82,9 +81,11 @@ class Record:
             stablehlo_ops=result.stablehlo_ops,
             inputs=[{"dtype": x.dtype.name, "shape": list(x.shape)} for x in (program.inputs if program else ())],
             fusion_class=main_node and main_node.fusion_class.value,
-            program="\n".join(map(str, nodes)) if went_wrong and program else None,
+            program="\n".join(map(str, nodes)) if program else None,
         )
-        fields |= more if went_wrong else more | dict(program=None, rerun=None)
+        fields |= more
+        if not went_wrong:
+            fields |= dict(rerun=None) if result.left_out else dict(rerun=None, program=None)
         return cls(id=id, op=op, dtype=dtype, seconds=round(seconds, 4), **fields)
 
     @classmethod
@@ -97,6 +98,7 @@ class Record:
         """Without the fields that do not apply."""
         fields = {name: value for name in _NAMES if (value := getattr(self, name)) is not None and value is not False}
         failures = [failure.as_dict() for failure in fields.pop("failures")]
+        fields = {name: value for name, value in fields.items() if value or name not in ("too_wide", "nans")}
         return fields | (dict(symptom=self.symptom, failures=failures) if failures else {})
 
     @property
@@ -106,10 +108,10 @@ class Record:
 
     @property
     def is_evidence(self) -> bool:
-        """Whether the backend did what was expected of it. A pass with no element says next to nothing of it."""
+        """Whether the case shows what the backend does. A pass with no element says next to nothing of it."""
         if self.verdict == Verdict.PASS:
             return self.judged > 0
-        return self.verdict in (Verdict.COMPILED, Verdict.KNOWN, Verdict.FIXED)
+        return self.verdict in (Verdict.COMPILED, Verdict.KNOWN, Verdict.FIXED, *FAILING)
 
     @property
     def symptom(self) -> str | None:

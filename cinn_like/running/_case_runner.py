@@ -110,11 +110,9 @@ class CaseRunner:
         # A GPU's convolution may spread a NaN over a whole image, which is no fault of whoever wrote the case.
         may_spread = self.environment.platform in GPUS and "convolution" in (result.stablehlo_ops or ())
         must_judge_most = task.is_authored and not may_spread and self.environment.accuracy.defines_every_case
-        if result.verdict == Verdict.PASS and must_judge_most and result.left_out_share > 0.5:
+        if result.verdict in (Verdict.PASS, Verdict.SKIPPED) and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
-        if result.verdict == Verdict.PASS and result.left_out and not result.judged:
-            return dataclasses.replace(result, verdict=Verdict.SKIPPED, message="no element of the result is defined")
         return reconcile(result, [fault for fault in self.faults if fault.lists(task.id)], self.environment.backend)
 
     def _explained(self, task: Task, job: Job, result: Result) -> Result:
@@ -129,7 +127,7 @@ class CaseRunner:
     def _only_warns(self, task: Task, job: Job | None, result: Result) -> bool:
         if result.verdict == Verdict.INCONCLUSIVE:
             # The author of a case cannot know how wide a backend's budgets will make its ranges.
-            return task.is_random or (task.is_authored and result.too_wide and self._has_a_budget(job))
+            return task.is_random or (task.is_authored and result.too_wide > 0 and self._has_a_budget(job))
         if result.verdict != Verdict.FIXED:
             return False
         is_pinned = any(fault.name == result.fault and fault.scope.is_pinned for fault in self.faults)

@@ -124,7 +124,7 @@ def test_every_replica_is_read(program_of, worker, tmp_path, factor, symptom):
 def test_replicas_may_differ_where_the_result_is_unspecified():
     b = cl.NetBuilder()
     expected = expectation_of(Job(b.build(b.empty([4, 8])), {}), "cpu")
-    assert compared_buffers(Reading([X], {(0, 1): -X}), expected, "cpu").ok
+    assert compared_buffers(Reading([X], {(0, 1): -X}), expected, "cpu").verdict == "pass"
 
 
 def test_an_input_that_was_not_donated_must_survive(program_of, worker, tmp_path):

@@ -53,14 +53,26 @@ def test_a_comparison_that_may_go_either_way_is_no_pass(check):
     "body",
     [
         pytest.param(lambda b, x, w: b.subtract(b.exp(x), b.exp(x)), id="cancels"),
-        pytest.param(lambda b, x, w: b.log(b.exp(b.scale(b.abs(x), 1e6))), id="overflows"),
-        pytest.param(lambda b, x, w: b.cast(b.scale(x, 1e20), "int8"), id="unspecified"),
+        pytest.param(lambda b, x, w: b.log(b.exp(b.scale(b.abs(x), 300))), id="mostly overflows"),
+        pytest.param(lambda b, x, w: b.cast(b.scale(x, 1e3), "int8"), id="mostly unspecified"),
         pytest.param(lambda b, x, w: b.scale(b.scale(x, 1e-20), 1e-20), id="underflows"),
-        pytest.param(lambda b, x, w: b.abs(b.empty([4])), id="empty"),
     ],
 )
 def test_what_is_not_for_width_passes(check, body):
     assert check(body).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(lambda b, x, w: b.log(b.exp(b.scale(b.abs(x), 1e6))), id="overflows"),
+        pytest.param(lambda b, x, w: b.cast(b.scale(x, 1e20), "int8"), id="unspecified"),
+        pytest.param(lambda b, x, w: b.abs(b.empty([4])), id="empty"),
+    ],
+)
+def test_a_result_with_no_defined_element_is_skipped(check, body):
+    result = check(body)
+    assert (result.verdict, result.judged, result.ok) == ("skipped", 0, False)
 
 
 def test_gradients_that_cannot_be_judged_are_no_pass(check):

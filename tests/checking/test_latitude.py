@@ -1,4 +1,4 @@
-"""A small program for each thing that docs/numerics.md allows. The real backend must pass them all."""
+"""A small program for each thing that docs/numerics.md allows. The real backend must fail none of them."""
 
 import numpy as np
 import pytest
@@ -75,13 +75,25 @@ ALLOWED = {
     "not_positive_definite": (same("cholesky"), "float32", [[[1, 2], [2, 1]]], ""),
 }
 
+#: The latitude leaves nothing to judge here: no element is defined, or the answer is no larger than its rounding.
+WITHOUT_EVIDENCE = dict(
+    constants_overflow="skipped",
+    quotient_of_quotient="skipped",
+    quotients_across_casts="skipped",
+    log_of_a_flushed_quotient="skipped",
+    sign_of_zero_decides="skipped",
+    division_by_zero="skipped",
+    cast_out_of_range="skipped",
+    fma_float32="inconclusive",
+)
+
 
 @pytest.mark.parametrize("name", ALLOWED)
 def test_latitude_is_no_fault(program_of, name):
     body, dtype, values, constants = ALLOWED[name]
     feeds = {operand: np.array(value).astype(dtype) for operand, value in zip("xyz", values, strict=False)}
     result = cl.check(program_of(body, **feeds), feeds, constants=list(constants))
-    assert result.verdict == "pass", result.message
+    assert result.verdict == WITHOUT_EVIDENCE.get(name, "pass"), result.message
 
 
 SCATTERS = {

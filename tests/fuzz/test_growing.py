@@ -97,7 +97,7 @@ def test_each_op_alone_gives_programs_that_the_reference_gets_through(op):
     for job in grown(0, 12, Vocabulary((op,), devices=4 if OPS[op].is_collective else 1)):
         verify(job.program)
         assert {node.op for node in job.program.nodes} == {op}
-        assert len(sharpness(job.program, job.feeds, expect(job.program, job.feeds))) == len(job.program.outputs)
+        assert len(sharpness(job, expect(job.program, job.feeds))) == len(job.program.outputs)
 
 
 def test_a_plan_that_gives_no_program_costs_only_itself_but_a_run_of_such_plans_is_no_pass(python, results, tmp_path):

@@ -43,7 +43,7 @@ def test_a_deep_network_passes_and_says_how_sharply():
     result = check(mlp, LAYERS, X)
     assert (result.verdict, result.left_out) == ("pass", 0)
     assert 0 < result.width < 3e-4 and 0 < result.allowance_used < 0.5
-    assert f"An error of {2 * result.width:.2g} times" in result.message
+    assert f"which is {result.noticed:g} times a typical element" in result.message
     assert f"used {result.allowance_used:.1%} of its allowance" in result.message
 
 
@@ -85,10 +85,10 @@ def test_chaos_is_inconclusive_in_float32_and_the_message_says_why():
     assert result.verdict == "inconclusive" and "ill-conditioned" in result.message
 
 
-def test_a_program_too_coarse_to_judge_whole_passes_by_its_windows():
+def test_right_windows_do_not_pass_a_program_that_is_too_coarse_to_judge_whole():
     x = np.linspace(0.1, 0.4, 20).astype(jnp.bfloat16)
     result = check(logistic_map, x)
-    assert result.verdict == "pass" and "too wide" in result.message and "Windows of it" in result.message
+    assert result.verdict == "inconclusive" and "too wide" in result.message and "Windows of it" in result.message
     assert judged(logistic_map, [x], [x]).verdict == "inconclusive"
 
 
@@ -139,9 +139,9 @@ def test_a_result_that_is_mostly_undefined_is_no_pass_even_beside_a_large_one():
     assert result.verdict == "inconclusive" and result.message.startswith("result[1]: 2 of 3 elements are unspecified")
 
 
-def test_one_such_result_among_many_is_named():
+def test_one_such_result_among_many_is_no_pass_either():
     result = check(lambda w, x: (list(w) * 2, jax.lax.div(x, x)), X, np.int32([0, 0, 1]))
-    assert result.verdict == "pass" and "result[1]: 2 of 3 elements are unspecified" in result.message
+    assert result.verdict == "inconclusive" and "result[1]: 2 of 3 elements are unspecified" in result.message
 
 
 @pytest.mark.parametrize("unroll", [1, True])

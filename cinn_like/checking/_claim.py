@@ -1,0 +1,92 @@
+"""The error that a check would have noticed. It is a promise: a result with that error is `wrong`."""
+
+import decimal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cinn_like.ir.dtypes import Array, finfo
+from cinn_like.reference import Bounded, Sharpness, negligible, root_mean_square, size_of, span_of, ulp
+
+#: A claim reaches so many times the median of the elements' least errors. Any that are wider still are named as
+#: exceptions, so that they do not blunt the claim for all.
+_REACH = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """Of one result."""
+
+    name: str
+    #: In the result's own units. 0 stands for any error, and None for no claim, if no element is sharp.
+    error: float | None
+    #: The size of a typical element. It is 0 if the result is only what rounding leaves of terms that cancel.
+    size: float
+    #: For each element, the least error that is sure to be noticed. It is infinite where none is.
+    errors: Array = field(repr=False)
+    #: The elements that must be infinite, as a mask makes them. They are judged exactly, and no error has a size there.
+    infinite: Array = field(repr=False)
+
+    @property
+    def covered(self) -> Array:
+        """The elements for which the claim holds."""
+        return np.asarray(self.errors <= (self.error or 0))
+
+    @property
+    def relative_error(self) -> float | None:
+        """As a multiple of a typical element."""
+        if not self.error:
+            return self.error
+        return rounded_up(self.error / self.size) if self.size else None
+
+
+def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0) -> Claim:
+    """`margin` is how much further than its range each real element may be off and still pass."""
+    if x.own_test is not None:
+        return Claim(name, None, 0, np.broadcast_to(np.inf, x.shape), np.broadcast_to(False, x.shape))
+    real = x.split
+    with np.errstate(all="ignore"):
+        spans = np.where(real.left_out | ~np.isfinite(real.value), np.inf, span_of(real) + margin)
+        errors = _least_errors(real, spans)
+        is_sharp = np.isfinite(errors) & ~found.too_wide
+        # Neither padding nor a mask's huge numbers may set the scale for the elements that were computed.
+        is_rounded = is_sharp & (spans >= negligible(real))
+        size = max(min(size_of(real), root_mean_square(real.value[is_rounded]) or np.inf), negligible(real))
+        if x.is_integral or not spans[is_sharp].any():
+            errors = np.where(spans > 0, errors, 0)
+        if x.is_complex:  # the error may point in any direction
+            errors = np.hypot.reduce(errors, -1)
+            is_sharp, is_rounded = np.asarray(is_sharp.all(-1)), np.asarray(is_rounded.any(-1))
+        if x.is_integral or not (deciding := is_sharp & is_rounded).any():
+            deciding = is_sharp
+        error = _claimed(errors[deciding], abs(x.wide[deciding].astype(np.clongdouble))) if deciding.any() else None
+        return Claim(name, error, 0 if found.cancels else size, errors, np.isinf(x.value) & ~x.poison)
+
+
+def joint_claim(claims: Sequence[Claim]) -> float | None:
+    """One relative error for all results. Among hundreds, as in a training step, a few may be named as exceptions."""
+    if not (errors := [error for claim in claims if (error := claim.relative_error) is not None]):
+        return None
+    usual = np.quantile(errors, 0.9, method="higher")
+    return max(error for error in errors if not usual or error <= _REACH * usual)
+
+
+def _least_errors(x: Bounded, spans: Array) -> Array:
+    """Such an error takes any right value out of its range, also once the sum is rounded to the dtype."""
+    if x.is_integral:
+        return np.asarray(spans + 1)
+    step = ulp(np.maximum(abs(x.low), abs(x.high)) + spans, x.dtype).astype(np.float64)
+    return np.where(np.isfinite(spans), (spans + step) * (1 + float(finfo(x.dtype).eps)), np.inf)
+
+
+def _claimed(errors: Array, sizes: Array) -> float:
+    """The median is weighted by size, since a few large elements may be all that matters, as in a saturated softmax."""
+    weights = (sizes / sizes.max()).astype(np.float64) if sizes.any() else None
+    median = np.quantile(errors, 0.5, weights=weights, method="inverted_cdf")
+    return rounded_up(float(errors[errors <= _REACH * median].max()))
+
+
+def rounded_up(figure: float) -> float:
+    """To two digits, so that the figure as it is printed keeps the promise."""
+    return float(decimal.Context(prec=2, rounding=decimal.ROUND_UP).create_decimal(repr(figure)))

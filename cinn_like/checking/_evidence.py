@@ -1,0 +1,77 @@
+"""The one place that decides a pass: from which elements were judged, and how sharply."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cinn_like.ir import Job
+from cinn_like.ir.dtypes import Array
+from cinn_like.reference import Bounded, Sharpness
+from ._claim import claim_for, joint_claim
+from ._exceptions import Exceptions, whole_elements
+from ._verdict import Result, Verdict
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a comparison with these ranges can show, whatever the backend gives."""
+
+    job: Job
+    results: Sequence[Bounded]
+    widths: Sequence[Sharpness]
+
+    def verdict_on(self, compared: Result, margins: Sequence[Array | float] | None = None) -> Result:
+        """`compared` has the failures and the figures of the comparison. `margins` are as for `claim_for`."""
+        compared = replace(compared, width=max((each.width for each in self.widths), default=None))
+        if compared.failures:
+            return compared
+        sides = (self.job.result_names, self.results, self.widths, margins or [0] * len(self.results))
+        claims = tuple(map(claim_for, *sides))
+        exceptions = Exceptions(self.job, self.results, self.widths, claims)
+        if doubts := list(self._doubts()):
+            verdict, lines = Verdict.INCONCLUSIVE, doubts
+        elif compared.left_out and not compared.judged:
+            verdict, lines = Verdict.SKIPPED, ["no element of the result is defined"]
+        else:
+            verdict, lines = Verdict.PASS, []
+        return replace(
+            compared,
+            verdict=verdict,
+            message="\n".join([*_first_few(lines), *exceptions.lines]),
+            claims=claims,
+            noticed=joint_claim(claims) if verdict == Verdict.PASS else None,
+            too_wide=exceptions.too_wide,
+            nans=exceptions.nans,
+        )
+
+    def _doubts(self) -> Iterator[str]:
+        """One result in doubt is enough, however many others are sharp."""
+        is_generated = self.job.module is not None and self.job.module.has_generated_inputs
+        for position, (x, found) in enumerate(zip(self.results, self.widths, strict=True)):
+            name = self.job.result_names[position]
+            prefix = f"{name}: " if name else ""
+            if not found.is_conclusive:
+                yield prefix + self._doubt(x, found)
+            elif is_generated and 2 * (nans := np.count_nonzero(np.isnan(x.value) & ~x.left_out)) > x.value.size:
+                yield f"{prefix}{nans} of {x.value.size} elements are NaN on generated data; give real inputs"
+
+    def _doubt(self, x: Bounded, found: Sharpness) -> str:
+        wide = int(np.count_nonzero(whole_elements(found.too_wide, x)))
+        total = x.value.size
+        if x.typical_size is not None:
+            judged = int(np.count_nonzero(~x.left_out))
+            total = judged + x.kinks
+            if not judged or x.kinks > judged - wide:
+                few = f"only {judged - wide} of {total} sampled elements" if judged > wide else "no element"
+                return f"{few} can be judged, since the program is not smooth at these inputs"
+            wide += x.kinks
+        elif (unspecified := np.count_nonzero(x.poison & ~whole_elements(found.too_wide, x))) > wide:
+            return f"{unspecified} of {total} elements are unspecified or follow from an overflow"
+        text = f"the ranges of {wide} of {total} elements are too wide to tell"
+        return text + (f" (half a range is {found.width:.2g} times a typical element)" if found.width else "")
+
+
+def _first_few(lines: list[str], limit: int = 8) -> list[str]:
+    """A training step has hundreds of outputs."""
+    return lines if len(lines) <= limit else [*lines[:limit], f"and {len(lines) - limit} more results"]

@@ -1,0 +1,111 @@
+"""Names the elements that a result's claims do not cover, and says why."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cinn_like.ir import Job
+from cinn_like.ir.dtypes import Array
+from cinn_like.reference import Bounded, Origin, Sharpness
+from ._claim import Claim, joint_claim, rounded_up
+
+_PLACES_SHOWN, _ORIGINS_SHOWN = 3, 3
+
+#: The name of a result, and an index into it.
+_Place = tuple[str, tuple[int, ...]]
+
+_NAN = "are NaN, as they must be"
+_TOO_WIDE = "have ranges that are too wide to tell"
+_BLUNTER = "need a larger error"
+_IN_DOUBT = "were left out, since rounding may take an operand to a pole or over a step"
+
+
+class Exceptions:
+    def __init__(
+        self, job: Job, results: Sequence[Bounded], widths: Sequence[Sharpness], claims: Sequence[Claim]
+    ) -> None:
+        self._sources = {} if job.module is None else job.module.sources
+        self._claims = claims
+        self._total = sum(x.value.size for x in results)
+        self._counts: dict[str, int] = defaultdict(int)
+        self._places: dict[str, list[_Place]] = defaultdict(list)
+        #: The error that would have been noticed in all the elements that only need a larger one.
+        self._larger_error = 0.0
+        for x, found, claim in zip(results, widths, claims, strict=True):
+            rest = ~claim.covered | whole_elements(found.too_wide, x)
+            for reason, mask in self._reasons(x, found, claim.errors) if rest.any() else ():
+                self._note(reason, claim.name, rest & mask)
+                rest = rest & ~mask
+            self._note(_BLUNTER, claim.name, rest)
+            self._larger_error = float(np.max(claim.errors, initial=self._larger_error, where=rest))
+
+    @property
+    def too_wide(self) -> int:
+        return self._counts.get(_TOO_WIDE, 0) + self._counts.get(_IN_DOUBT, 0)
+
+    @property
+    def nans(self) -> int:
+        return self._counts.get(_NAN, 0)
+
+    @property
+    def lines(self) -> list[str]:
+        spelled = {_BLUNTER: f"{_BLUNTER}, of up to {rounded_up(self._larger_error):g}"}
+        elements = [
+            f"{count} of {self._total} elements {spelled.get(reason, reason)}: {_listed(self._places[reason], count)}"
+            for reason, count in self._counts.items()
+        ]
+        return [*self._whole_results(), *elements]
+
+    def _whole_results(self) -> Iterator[str]:
+        """Those that the joint claim does not cover."""
+        if cancelled := [claim for claim in self._claims if claim.error and not claim.size]:
+            error = max(claim.error or 0 for claim in cancelled)
+            yield f"terms cancel to about 0, and it takes an error of {error:g}, in {_named(cancelled)}"
+        joint = joint_claim(self._claims) or 0
+        if blunter := [claim for claim in self._claims if (claim.relative_error or 0) > joint]:
+            error = max(claim.relative_error or 0 for claim in blunter)
+            yield f"it takes an error of {error:g} times a typical element in {_named(blunter)}"
+
+    def _reasons(self, x: Bounded, found: Sharpness, errors: Array) -> Iterator[tuple[str, Array]]:
+        """An element gets the first that holds for it."""
+        everywhere, too_wide = np.asarray(True), whole_elements(found.too_wide, x)
+        if x.own_test is not None:
+            yield "are the backend's choice, and were at most tested as a sample", everywhere
+        if x.typical_size is not None:
+            yield "were left out, since a gradient is only sampled, and only where it is smooth", x.left_out
+        yield _IN_DOUBT, x.left_out & too_wide
+        causes = " and ".join(list(dict.fromkeys(map(self._cause, found.origins)))[:_ORIGINS_SHOWN])
+        yield f"were left out, since {causes or 'a flush to zero decides them'}", x.left_out
+        yield _NAN, np.isnan(x.value)
+        yield _TOO_WIDE, too_wide
+        yield "are infinite or may overflow", ~np.isfinite(errors)
+
+    def _cause(self, origin: Origin) -> str:
+        op = f"{origin.op} at {source}" if (source := self._sources.get(origin.variable)) else origin.op
+        return f"{op} overflows" if origin.is_overflow else f"{op} has no specified result for its operands"
+
+    def _note(self, reason: str, name: str, mask: Array) -> None:
+        if not (count := int(np.count_nonzero(mask))):
+            return
+        self._counts[reason] += count
+        places = self._places[reason]
+        for position in np.flatnonzero(mask)[: _PLACES_SHOWN - len(places)]:
+            places.append((name, tuple(map(int, np.unravel_index(position, mask.shape)))))
+
+
+def _named(claims: Sequence[Claim]) -> str:
+    names = ", ".join(claim.name or "the result" for claim in claims[:_PLACES_SHOWN])
+    return f"{names} and {len(claims) - _PLACES_SHOWN} more" if len(claims) > _PLACES_SHOWN else names
+
+
+def _listed(places: Sequence[_Place], count: int) -> str:
+    results = itertools.groupby(places, key=lambda place: place[0])
+    text = "; ".join(f"{name} at {', '.join(str(index) for _, index in own)}".lstrip() for name, own in results)
+    return f"{text} and {count - len(places)} more" if count > len(places) else text
+
+
+def whole_elements(mask: Array, x: Bounded) -> Array:
+    """A mask over the parts of a complex tensor, as one over its elements."""
+    return np.asarray(mask.any(-1)) if x.is_complex and x.own_test is None else mask

@@ -1,0 +1,198 @@
+"""Further runs of the reference, which tell why an output's ranges are wide or its elements left out.
+
+In each of them every node gets single values for operands, so that no range builds up.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cinn_like.ir import Job, Node, Variable
+from cinn_like.ir.dtypes import Array, finfo
+from cinn_like.ops import OPS, Interpreter
+from ._bounded import Bounded, exact, joined, point, values_only
+from ._floats import root_mean_square
+from ._interpreter import reference
+from .control import TooManyTrips
+
+#: How many times a program's operands are disturbed to see how far its outputs move.
+_TRIALS = 7
+
+#: The factors by which each faulty run multiplies the results of arithmetic. Only a change of sign tips some steps.
+_FAULTS = ((-1, 1), (0, 2), (-1, 1), (0, 2))
+
+
+class Origin(NamedTuple):
+    """An op that leaves elements open although its operands are single values."""
+
+    op: str
+    is_overflow: bool
+    #: The first result of the op, or of the loop or branch that holds it.
+    variable: str
+
+
+class Probes:
+    """Each run is made when it is first needed. An output is known by its position, and a complex one is split."""
+
+    def __init__(self, job: Job, platform: str, is_model: bool) -> None:
+        self._job = job
+        self._walker = Interpreter(reference, platform, _on_its_own if is_model else _pinned, job.wide_sums)
+        self._tracer = _Tracer(**vars(self._walker))
+        self._faulty: list[list[Bounded]] = []
+
+    def unspecified(self, position: int) -> Array:
+        """The elements that no precision would settle: undefined, overflowed or up to a flush."""
+        if self._plain is None:
+            return np.zeros((), bool)
+        x = self._plain[position].split
+        size = root_mean_square(x.value[x.is_ambiguous]) or root_mean_square(x.value)
+        is_flushed = x.is_ambiguous & (span_of(x) >= size) & bool(self._tracer.with_subnormals)
+        return np.asarray(x.poison | is_flushed)
+
+    def origins(self, position: int) -> list[Origin]:
+        """Where the unspecified elements come from."""
+        return [] if self._plain is None else self._tracer.origins.get(self._job.program.outputs[position].name, [])
+
+    def sensitivity(self, position: int) -> float:
+        """How far gross errors move the output. Where terms cancel, that is far more than its own size."""
+        if self._plain is None:
+            return 0.0
+        moves = np.array([abs(outputs[position].wide - self._plain[position].wide) for outputs in self._disturbed])
+        moves = moves[np.isfinite(moves) & (moves > 0)]
+        return float(np.median(moves)) if moves.size else 0.0
+
+    def unrounded(self, position: int) -> Array | None:
+        """The output when every op keeps the precision of the wide dtype."""
+        return None if self._unrounded is None else _in_full(self._unrounded[position]).split.wide
+
+    def faulty(self, position: int) -> Iterator[Array]:
+        """The output of each of a few runs in which all arithmetic is grossly wrong, and data is moved rightly."""
+        for number, factors in enumerate(_FAULTS):
+            if number == len(self._faulty):
+                saboteur = _Saboteur(**vars(self._walker), factors=factors, rng=np.random.default_rng(number))
+                self._faulty.append(self._run(saboteur) or [])
+            if self._faulty[number]:
+                yield self._faulty[number][position].split.wide
+
+    @functools.cached_property
+    def _plain(self) -> list[Bounded] | None:
+        return self._run(self._tracer)
+
+    @functools.cached_property
+    def _unrounded(self) -> list[Bounded] | None:
+        token = values_only.set(True)
+        try:
+            return self._run(Interpreter(reference, self._walker.platform, _in_full))
+        finally:
+            values_only.reset(token)
+
+    @functools.cached_property
+    def _disturbed(self) -> list[list[Bounded]]:
+        """The outputs when every operand is off at random, by errors that add up to about one operand's size."""
+        rng = np.random.default_rng(0)
+        error = max(4, sum(len(node.inputs) for node in self._job.program.nodes)) ** -0.5
+
+        def disturbed(x: Bounded) -> Bounded:
+            return _pinned(x) if x.is_integral else _scaled(x, rng.normal(1, error, x.shape))
+
+        walker = dataclasses.replace(self._walker, operand=disturbed)
+        return list(itertools.takewhile(bool, (self._run(walker) or [] for _ in range(_TRIALS))))
+
+    def _run(self, walker: Interpreter[Bounded]) -> list[Bounded] | None:
+        """None where the changed values keep a loop from ending."""
+        program = self._job.program
+        try:
+            with np.errstate(all="ignore"):
+                inputs = {name: exact(feed) for name, feed in self._job.feeds.items()}
+                return walker.run(program, inputs, chained=set(program.nodes))
+        except TooManyTrips:
+            return None
+
+
+@dataclass(frozen=True)
+class _Tracer(Interpreter[Bounded]):
+    """Notes the ops at which elements are first left open."""
+
+    #: For each variable that has such elements, by name.
+    origins: dict[str, list[Origin]] = field(default_factory=dict)
+    with_subnormals: set[Node] = field(default_factory=set)
+    #: The op of each origin within the node in hand, and whether it overflows.
+    _found: list[tuple[str, bool]] = field(default_factory=list)
+
+    def apply(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        self._found.clear()
+        results = super().apply(node, values, chained)
+        inherited = [origin for x in node.inputs for origin in self.origins.get(x.name, ())]
+        own = [Origin(op, is_overflow, node.outputs[0].name) for op, is_overflow in self._found]
+        for variable, x in zip(node.outputs, results, strict=True):
+            if x.poison.any():
+                self.origins[variable.name] = list(dict.fromkeys(inherited + own))
+        return results
+
+    def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        operands, earlier = list(map(values, node.inputs)), len(self._found)
+        results = super().results(node, values, chained)
+        if any(_has_subnormals(x.split) for x in operands + results):
+            self.with_subnormals.add(node)
+        is_explained = len(self._found) > earlier or any(x.poison.any() for x in operands)
+        if not is_explained and any(x.poison.any() for x in results):
+            self._found.append((node.op, not any(x.left_out.any() for x in results)))
+        return results
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Saboteur(Interpreter[Bounded]):
+    """Multiplies each float that arithmetic gives by a random factor."""
+
+    factors: tuple[float, float]
+    rng: np.random.Generator
+
+    def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        results, op = super().results(node, values, chained), OPS[node.op]
+        if op.passes_operands:  # its regions' nodes have come through here
+            return results
+        return [
+            x
+            if x.is_integral or x.own_test
+            else _scaled(x, np.where(op.regroups | x.is_ambiguous, self.rng.uniform(*self.factors, x.shape), 1))
+            for x in results
+        ]
+
+
+def span_of(x: Bounded) -> Array:
+    """The length of each range of a real tensor."""
+    if x.is_integral:  # two large integers may round to one float
+        return (x.high.astype(np.uint64) - x.low.astype(np.uint64)).astype(np.float64)
+    return np.where(x.low < x.high, x.high - x.low, 0).astype(np.float64)
+
+
+def _scaled(x: Bounded, factors: Array) -> Bounded:
+    return exact(np.asarray(x.wide * factors).astype(x.dtype), x.poison)
+
+
+def _in_full(x: Bounded) -> Bounded:
+    """One zero with a free sign is enough for a tensor to have a range, and `wide` is then the rounded value."""
+    return x if x.is_exact else point(x.dtype, np.where(x.low == x.high, x.low, x.wide), x.left_out)
+
+
+def _has_subnormals(x: Bounded) -> bool:
+    return x.is_float and bool(((x.wide != 0) & (abs(x.wide) < float(finfo(x.dtype).tiny))).any())
+
+
+def _on_its_own(x: Bounded) -> Bounded:
+    """A long loop of products could overflow if it were regrouped. In a model that counts as doubt."""
+    return dataclasses.replace(_pinned(x), exponent_sums=None)
+
+
+def _pinned(x: Bounded) -> Bounded:
+    """The value alone, still with the choices that no precision would settle: a zero's sign, and a flush."""
+    if x.is_complex:
+        return joined(_pinned(x.split))
+    point, is_range = exact(x.value), x.low < x.high
+    low, high = np.where(is_range, point.low, x.low), np.where(is_range, point.high, x.high)
+    return dataclasses.replace(x, low=low, high=high if x.is_float else low, left_out=x.poison, own_test=None)

@@ -1,0 +1,201 @@
+"""What a result says of its sharpness is true, and doubt is no pass."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import cinn_like as cl
+from benchmarks.claims import spoiled
+
+f32 = np.float32
+RNG = np.random.default_rng(0)
+X, W = f32(RNG.normal(size=(8, 32))), f32(RNG.normal(size=(32, 32)) / 32**0.5)
+SEEDS = np.linspace(0.1, 0.8, 8, dtype=f32)
+
+
+def judged(fn, *args, outputs=None):
+    outputs = jax.tree.leaves(jax.jit(fn)(*args) if outputs is None else outputs)
+    return cl.check_module(jax.jit(fn).lower(*args).as_text(debug_info=True), list(args), outputs=outputs)
+
+
+def chaos(x):
+    return jax.lax.fori_loop(0, 80, lambda _, x: 3.9 * x * (1 - x), x)
+
+
+def layers(x, w, count=4):
+    for _ in range(count):
+        x = jnp.tanh(x @ w)
+    return x
+
+
+def absorbing(count, big=1e30):
+    """`(a + b) - b`, where b swallows so many of 1000 elements."""
+    return lambda a, b: (a + b) - b, np.ones(1000, f32), f32(np.where(np.arange(1000) < count, big, 0))
+
+
+CLAIMS = dict(
+    network=(layers, X, W),
+    bfloat16=(lambda x, w: layers(x, w, 1), X.astype(jnp.bfloat16), W.astype(jnp.bfloat16)),
+    saturated_softmax=(jax.nn.softmax, f32([[100, 0, 3, -20, 1], [0, 2, 90, 1, 4]])),
+    cancelling=(lambda x: (x * x).mean() - x.mean() ** 2, np.linspace(9, 11, 1000, dtype=f32)),
+    masked=(lambda x, w: jnp.where(x > 0, layers(x, w), -1e9), X, W),
+    padded=(lambda x, w: jnp.pad(layers(x, w), 30), X, W),
+    absorbed=absorbing(490),
+    complex=(lambda x: jnp.fft.fft(jnp.tanh(x)), X),
+    exact=(lambda x: (x.T, jnp.argmax(x, 1), x > 0), X),
+    mixed=(lambda x, w: (layers(x, w), x.sum(), jnp.log(x)), abs(X) - 0.1, W),
+)
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_each_element_that_is_off_by_the_claimed_error_is_wrong(name):
+    fn, *args = CLAIMS[name]
+    result, outputs = judged(fn, *args), list(map(np.asarray, jax.tree.leaves(jax.jit(fn)(*args))))
+    assert result.ok, result.message
+    for sign in (1, -1):
+        off = [spoiled(output, claim, sign) for output, claim in zip(outputs, result.claims, strict=True)]
+        counts = [failure.count for failure in judged(fn, *args, outputs=off).failures]
+        assert counts == [claim.covered.sum() for claim in result.claims]
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_the_message_counts_each_element_that_the_claim_leaves_out(name):
+    result = judged(*CLAIMS[name])
+    first, *exceptions = result.message.splitlines()
+    named = sum(int(line.split()[0]) for line in exceptions)
+    assert named == sum(np.count_nonzero(~claim.covered) for claim in result.claims)
+    assert ("except as follows" in first) == bool(named)
+
+
+def test_a_saturated_softmax_is_not_judged_by_its_tiny_elements():
+    assert 1e-7 < judged(*CLAIMS["saturated_softmax"]).claims[0].error < 1e-3
+
+
+def test_a_mask_of_huge_numbers_does_not_set_the_scale():
+    assert judged(*CLAIMS["masked"]).claims[0].size < 1
+
+
+@pytest.mark.parametrize(
+    ("fn", "x", "output"),
+    [
+        pytest.param(lambda x: (1 - jnp.cos(x)) / x**2, np.linspace(1e-4, 1e-3, 16), np.full(16, 0.3), id="cosine"),
+        pytest.param(lambda x: (x * x).mean() - x.mean() ** 2, np.linspace(999, 1001, 1000), -5, id="variance"),
+        pytest.param(lambda x: jnp.zeros(24).at[:8].set(chaos(x)), SEEDS, np.zeros(24), id="padding"),
+        pytest.param(
+            lambda x: jnp.append(chaos(x), jnp.tile(x, 9)), SEEDS, np.append(0 * SEEDS, [SEEDS] * 9), id="cache"
+        ),
+        pytest.param(
+            lambda x: jnp.append(chaos(x), jnp.log(-jnp.tile(x, 2))),
+            SEEDS,
+            np.append(0 * SEEDS, np.full(16, np.nan)),
+            id="nans",
+        ),
+    ],
+)
+def test_an_answer_that_rounding_hides_is_no_pass(fn, x, output):
+    result = judged(fn, f32(x), outputs=f32(output))
+    assert (result.verdict, result.noticed, bool(result)) == ("inconclusive", None, False)
+
+
+def test_a_side_output_in_bfloat16_does_not_excuse_chaos():
+    result = cl.check_jax(lambda x: (chaos(x), x.astype(jnp.bfloat16)), SEEDS, backend="cpu")
+    assert result.verdict == "inconclusive"
+
+
+def test_ten_right_results_do_not_vouch_for_a_loss_that_overflows():
+    def step(x):
+        return jnp.exp(1e3 * abs(x)).sum() * 0.5, [x * n for n in range(10)]
+
+    result = judged(step, X, outputs=(f32(-123), step(X)[1]))
+    assert not result and result.message.startswith("result[0]")
+
+
+def test_elements_that_are_too_wide_are_counted_and_named():
+    result = judged(*absorbing(490))
+    assert (result.verdict, result.too_wide) == ("pass", 490)
+    assert "490 of 1000 elements have ranges that are too wide to tell: at (0,), (1,), (2,) and 487" in result.message
+    assert judged(*absorbing(510)).verdict == "inconclusive"
+
+
+def test_an_element_that_is_left_out_is_named_with_its_cause():
+    result = judged(jax.scipy.special.digamma, f32([1, 0, 2]))
+    assert "1 of 3 elements were left out, since digamma" in result.message and result.message.endswith("at (1,)")
+
+
+def test_results_that_are_nan_are_said_to_be():
+    result = cl.check_jax(jnp.log, f32([-1, -2]), backend="cpu")
+    assert (result.nans, result.noticed) == (2, None)
+    assert "2 of 2 elements are NaN" in result.message and "noticed" not in result.message
+
+
+def test_nans_on_generated_data_are_no_pass():
+    result = cl.check_module(jax.jit(lambda x: jnp.log(x - 5)).lower(X).as_text(), backend="cpu")
+    assert result.verdict == "inconclusive" and "NaN on generated data" in result.message
+
+
+def test_adams_step_for_a_gradient_that_is_only_noise_is_judged_and_named():
+    """A softmax ignores a shift of all its logits."""
+
+    def step(shift, w, x):
+        def loss(weights):
+            return -jax.nn.log_softmax(x @ weights[1] + weights[0][:, None])[:, 0].mean() / 100
+
+        adam, weights = optax.adam(1e-3), (shift, w)
+        updates, state = adam.update(jax.grad(loss)(weights), adam.init(weights))
+        return optax.apply_updates(weights, updates), state[0].mu
+
+    result = judged(step, SEEDS, W, X)
+    assert (result.verdict, result.left_out) == ("pass", 0), result.message
+    assert "terms cancel to about 0" in result.message and "in result[1][0]" in result.message
+
+
+def test_a_few_blunt_results_among_many_are_named():
+    result = judged(lambda x: ([jnp.exp(x) * n for n in range(2, 22)], (x + 1e3) - 1e3), X)
+    assert result.noticed < 1e-4 and result.message.splitlines()[1].endswith("times a typical element in result[1]")
+    with pytest.raises(AssertionError, match=r"of result\[1\]"):
+        result.require(notices=1e-4)
+
+
+def test_only_a_right_result_is_true():
+    right, wrong = (judged(jnp.exp, X, outputs=np.exp(X) * factor) for factor in (1, 2))
+    unchecked, empty = cl.check_jax(jnp.linalg.eigvalsh, jnp.eye(3), backend="cpu"), judged(jnp.exp, X[:0])
+    results = [right, wrong, unchecked, empty]
+    assert [result.verdict for result in results] == ["pass", "wrong", "unchecked", "pass"]
+    assert list(map(bool, results)) == [result.ok for result in results] == [True, False, False, False]
+    right.require()
+    for result in results[1:]:
+        with pytest.raises(AssertionError, match=result.verdict):
+            result.require(notices=1)
+
+
+@pytest.mark.parametrize(
+    ("case", "enough", "too_small"),
+    [
+        (CLAIMS["network"], 1e-3, 1e-8),
+        (CLAIMS["bfloat16"], 0.5, 1e-3),
+        (absorbing(490, big=1e4), 0.1, 1e-3),
+        ((lambda x: jnp.where(x > 0, jnp.exp(x), -jnp.inf), X), 1e-4, 1e-9),
+    ],
+)
+def test_require_holds_a_pass_to_a_sharpness(case, enough, too_small):
+    result = judged(*case)
+    result.require(notices=enough)
+    with pytest.raises(AssertionError, match="could have gone unnoticed"):
+        result.require(notices=too_small)
+
+
+def test_require_allows_one_exception_in_a_hundred_unless_told_otherwise():
+    few, many = judged(*absorbing(10)), judged(*absorbing(11))
+    few.require(notices=1e-3)
+    many.require(notices=1e-3, share=0.9)
+    for result, share in [(few, dict(share=1)), (many, {}), (judged(jnp.log, f32([-1, -2])), {})]:
+        with pytest.raises(AssertionError, match="could have gone unnoticed"):
+            result.require(notices=1e-3, **share)
+
+
+@pytest.mark.parametrize("arguments", [dict(notices=0), dict(notices=np.nan), dict(notices="1e-3"), dict(share=2)])
+def test_require_refuses_bad_arguments(arguments):
+    with pytest.raises(cl.Error, match="must be above 0"):
+        judged(jnp.exp, X).require(**arguments)
