@@ -1,9 +1,9 @@
-"""List what changed from one report to another. Exits 1 if a case newly fails, or if either report is unfinished."""
+"""List what changed from one report to another. Exits 1 if a pass is lost, a case newly fails or a run is cut off."""
 
 import argparse
 from pathlib import Path
 
-from cinn_like.report import Change, Diff
+from cinn_like.report import Diff
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +15,4 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     diff = Diff(options.old, options.new)
     print(diff.describe(options.all))
-    return int(bool(diff.count(Change.NEWLY_FAILING) or diff.gaps))
+    return diff.exit_status

@@ -20,7 +20,7 @@ def run(options: argparse.Namespace) -> int:
     if options.output:
         merged.write(options.output)
     records = merged.records
-    summary = Summary(merged.run["command"], records)
+    summary = Summary.of(merged.run, records)
     failures = sorted((record for record in records if record.fails), key=lambda record: record.id)
     parts = [
         "\n".join(record.describe().rstrip() for record in failures),
@@ -30,8 +30,7 @@ def run(options: argparse.Namespace) -> int:
         f"{summary}  ({headline(merged.run)})",
     ]
     print(printable("\n\n".join(filter(None, parts))))
-    is_merged = merged.run["parts"] or options.output  # and not just one shard, which is whole as it is
-    return int(bool(failures or merged.shortfall or (is_merged and merged.missing_shards)))
+    return 1 if failures or merged.gaps(as_whole=bool(options.output)) else summary.exit_status
 
 
 def _slowest(records: Sequence[Record]) -> str:

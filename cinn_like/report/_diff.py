@@ -10,6 +10,7 @@ from ._completeness import missing_shards, shortfall
 from ._folder import read_records, read_run
 from ._record import Record
 from ._settings import Run, differences, headline
+from ._summary import Summary
 from ._text import first_few, printable
 
 _CASES_SHOWN = 10
@@ -28,31 +29,25 @@ class _State(NamedTuple):
 
     verdict: Verdict
     cause: str
-    ok: bool
+    fails: bool
 
     @classmethod
     def of(cls, record: Record) -> "_State":
         is_explained = record.verdict == Verdict.KNOWN or record.fails
-        return cls(Verdict(record.verdict), record.cause if is_explained else "", not record.fails)
-
-    @property
-    def is_right(self) -> bool:
-        """A `fixed` case fails a run for its stale entry, and through no fault of the backend."""
-        return self.verdict in (Verdict.PASS, Verdict.COMPILED, Verdict.FIXED)
-
-    @property
-    def fails(self) -> bool:
-        return not self.ok and not self.is_right
+        verdict = Verdict(record.verdict)
+        return cls(verdict, record.cause if is_explained else "", record.fails and not verdict.is_right)
 
     def __str__(self) -> str:
         return f"{self.verdict} ({self.cause})" if self.cause else self.verdict
 
 
 def _classify(old: _State, new: _State) -> Change:
-    if new.fails and not old.fails:
+    is_unjudged = (old.verdict, new.verdict) == (Verdict.PASS, Verdict.COMPILED)
+    is_pass_lost = old.verdict.is_right and (is_unjudged or not new.verdict.is_right)
+    if is_pass_lost or (new.fails and not old.fails):
         return Change.NEWLY_FAILING
     was_faulty = old.fails or old.verdict == Verdict.KNOWN
-    return Change.FIXED if was_faulty and new.is_right else Change.CHANGED
+    return Change.FIXED if was_faulty and new.verdict.is_right else Change.CHANGED
 
 
 def _gaps(run: Run, recorded: int) -> list[str]:
@@ -68,6 +63,8 @@ class Diff:
         self.changes: dict[Change, dict[str, list[str]]] = {change: {} for change in Change}
         self._examples: dict[str, Record] = {}
         self._unchanged: Counter[bool] = Counter()
+        #: Of the new run's cases that the old one has too.
+        self._compared = Summary(self._runs[1]["command"])
 
         before = {record.id: _State.of(record) for record in read_records(old)}
         seen = set()
@@ -87,7 +84,9 @@ class Diff:
         new = _State.of(record)
         if old is None:
             self._note(Change.ADDED, str(new), record.id)
-        elif old == new:
+            return
+        self._compared.add(record)
+        if old == new:
             self._unchanged[new.fails] += 1
         else:
             change, move = _classify(old, new), f"{old} -> {new}"
@@ -101,12 +100,21 @@ class Diff:
     def count(self, change: Change) -> int:
         return sum(map(len, self.changes[change].values()))
 
+    @property
+    def exit_status(self) -> int:
+        if self.count(Change.NEWLY_FAILING) or self.gaps:
+            return 1
+        return 0 if self._compared.has_judged else 2
+
     def describe(self, in_full: bool = False) -> str:
         """Cases that newly fail or are fixed are always listed in full."""
         sections = [self._section(change, in_full) for change in Change if self.changes[change]]
         counts = ", ".join(f"{self.count(change)} {change}" for change in Change)
         unchanged = f"{self._unchanged.total()} unchanged ({self._unchanged[True]} still failing)"
-        return printable("\n\n".join([self._environments(), *sections, *self.gaps, f"{counts}, {unchanged}"]))
+        objections = [] if self._compared.has_judged else ["error: the new run has judged none of the old one's cases"]
+        return printable(
+            "\n\n".join([self._environments(), *sections, *self.gaps, *objections, f"{counts}, {unchanged}"])
+        )
 
     def _environments(self) -> str:
         sides = zip(("old", "new"), self._folders, self._runs, strict=True)

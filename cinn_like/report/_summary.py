@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 from cinn_like.checking import Verdict
 from ._record import Record
+from ._settings import Run
 from ._text import counted, first_few, printable
 
 _CAUSES_SHOWN, _OPS_SHOWN = 10, 6
@@ -17,6 +19,8 @@ _SHOWN_ONLY_IF_ANY = (
     Verdict.ILLEGAL,
     Verdict.MALFORMED,
 )
+
+_UNANSWERED = (Verdict.UNSUPPORTED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)
 
 #: By command, the share of a run's cases that may be `unchecked`. A user who names a module wants a verdict on it.
 _MOST_UNCHECKED = dict(suite=0.02, fuzz=0.02, replay=0.02, check=0)
@@ -38,17 +42,25 @@ class _Group:
 class Summary:
     """Decides whether a run is green, for every command and for the page."""
 
-    def __init__(self, command: str, records: Iterable[Record] = ()) -> None:
+    def __init__(self, command: str, records: Iterable[Record] = (), is_a_shard: bool = False) -> None:
+        #: One of many shards may get no case at all. Their merge still has to show evidence.
+        self._is_a_shard = is_a_shard
         self._most_unchecked = _MOST_UNCHECKED.get(command, 0)
-        self._has_evidence = False
+        self._has_evidence = self._has_unanswered = False
         self.counts: Counter[str] = Counter()
         self._groups: dict[tuple[str, str], _Group] = {}
         for record in records:
             self.add(record)
 
+    @classmethod
+    def of(cls, run: Run, records: Iterable[Record]) -> Self:
+        return cls(run["command"], records, is_a_shard=bool(run["flags"].get("shard")))
+
     def add(self, record: Record) -> None:
         self.counts[counted_as(record)] += 1
         self._has_evidence |= record.is_evidence
+        # A replayed line with no mapper has no program, so nothing was asked of the backend.
+        self._has_unanswered |= bool(record.ops) and record.verdict in _UNANSWERED
         if record.fails:
             group = self._groups.setdefault((record.verdict, record.cause), _Group(record.id))
             group.ops[record.op] += 1
@@ -58,19 +70,18 @@ class Summary:
     @property
     def objection(self) -> str | None:
         """Why the run is not green even if no case failed."""
-        counts, unchecked = self.counts, self.counts[Verdict.UNCHECKED]
-        if unchecked > self._most_unchecked * counts.total():
-            return f"{unchecked} of {counted(counts.total(), 'case')} could not be checked"
-        if self._has_evidence or self._groups or not counts:
+        total, unchecked = self.counts.total(), self.counts[Verdict.UNCHECKED]
+        if unchecked > self._most_unchecked * total:
+            return f"{unchecked} of {counted(total, 'case')} could not be checked"
+        if self.has_judged or self._groups or (not total and self._is_a_shard):
             return None
-        # A rightly refused call or an empty result counts only in a run that had nothing else to ask of the backend.
-        is_all_answered = counts.keys() - {Verdict.SKIPPED} and counts.keys() <= {
-            REFUSED,
-            Verdict.ILLEGAL,
-            Verdict.PASS,
-            Verdict.SKIPPED,
-        }
-        return None if is_all_answered else "nothing was judged"
+        return "nothing was judged"
+
+    @property
+    def has_judged(self) -> bool:
+        """A rightly refused call or an empty result counts only in a run that asked nothing else of the backend."""
+        has_answers = any(self.counts[each] for each in (REFUSED, Verdict.ILLEGAL, Verdict.PASS))
+        return self._has_evidence or (has_answers and not self._has_unanswered)
 
     @property
     def exit_status(self) -> int:

@@ -30,7 +30,7 @@ class Recorder:
         revised: Callable[[Record], Record | None] | None = None,
     ) -> None:
         flags = runner.flags
-        self.summary = Summary(command)
+        self.summary = Summary(command, is_a_shard=bool(flags.shard))
         #: The cases that an earlier part of a resumed run has checked.
         self.done: set[str] = set()
         #: Those whose records were dropped, such as the broken ones, and are to be tried again.

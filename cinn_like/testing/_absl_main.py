@@ -12,7 +12,7 @@ from cinn_like.ir import Error
 from cinn_like.running import INTERRUPTED, Recorder
 from ._command import new_parser, prepare, stop
 from ._op_test import OpTest, groups_in
-from ._session import Session
+from ._session import Session, status_of
 
 
 def main() -> None:
@@ -34,11 +34,8 @@ def main() -> None:
     if session.fatal_error is not None:
         stop(session.fatal_error)
     # From Python 3.12 on, unittest exits 5 if no test ran, also when that is because a class's set-up raised.
-    sys.exit(
-        recorder.summary.exit_status
-        if status == 5 and recorder.summary.counts
-        else max(status, recorder.summary.exit_status)
-    )
+    summary = recorder.summary
+    sys.exit(summary.exit_status if status == 5 and summary.counts else max(status, status_of(summary)))
 
 
 def _run_tests(recorder: Recorder, selected: int, modules: list[str]) -> tuple[int, bool]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError, Job, require
-from cinn_like.report import Record
+from cinn_like.report import Record, Summary
 from cinn_like.running import CaseRunner, Recorder, Task
 from ._case import Case
 from ._flags import Flags
@@ -104,3 +104,8 @@ def script_of(group: type) -> list[str]:
     # pytest imports a file from anywhere, under a name that `python -m` may not find.
     is_ours = group.__module__.startswith("op_tests.")
     return ["-m", group.__module__] if is_ours or file is None else [os.path.relpath(file)]
+
+
+def status_of(summary: Summary) -> int:
+    """A test runner may be given only tests that are no cases, and those answer for themselves."""
+    return summary.exit_status if summary.counts else 0

@@ -13,7 +13,7 @@ from cinn_like.running import BAD_INPUT, LOST, Recorder, print_error
 from ._flags import Flags
 from ._op_test import NOT_STARTED, OpTest, is_group
 from ._selection import Selection
-from ._session import Session, script_of
+from ._session import Session, script_of, status_of
 
 RECORDER = pytest.StashKey[Recorder]()
 
@@ -205,7 +205,7 @@ class _Run:
         is_empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and bool(flags.resume or flags.shard)
         if is_empty or session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             self._ran_to_its_end = not self._has_uncollected
-            session.exitstatus = max(0 if is_empty else session.exitstatus, self._recorder.summary.exit_status)
+            session.exitstatus = max(0 if is_empty else session.exitstatus, status_of(self._recorder.summary))
 
     def pytest_terminal_summary(self) -> None:
         self.pytest_unconfigure()

@@ -15,7 +15,13 @@ from cinn_like.report import Diff
         ("error", "compiled", "fixed"),
         ("known", "pass", "fixed"),
         ("known", "fixed", "fixed"),
-        ("pass", "known", "changed"),
+        ("pass", "known", "newly failing"),
+        ("pass", "unsupported", "newly failing"),
+        ("pass", "unchecked", "newly failing"),
+        ("pass", "skipped", "newly failing"),
+        ("pass", "compiled", "newly failing"),
+        ("compiled", "unsupported", "newly failing"),
+        ("unsupported", "unchecked", "changed"),
         ("pass", "fixed", "changed"),
         ("wrong", "known", "changed"),
         ("wrong", "crash", "changed"),
@@ -29,6 +35,12 @@ def test_each_move_has_its_place_and_only_a_regression_fails(record, report_of, 
     folders = [report_of([record("add"), *([record("exp", verdict)] if verdict else [])]) for verdict in (old, new)]
     assert [kind for kind, moves in Diff(*folders).changes.items() if moves] == ([change] if change else [])
     assert cinn_like("diff", *folders)[0] == (change == "newly failing")
+
+
+@pytest.mark.parametrize(("op", "verdict"), [("add", "unsupported"), ("exp", "pass")])
+def test_a_diff_that_compares_nothing_fails(record, report_of, cinn_like, op, verdict):
+    status, printed = cinn_like("diff", report_of([record("add", verdict)]), report_of([record(op, verdict)]))
+    assert status == 2 and "has judged none of the old one's cases" in printed
 
 
 def test_a_failure_changes_with_its_cause_and_not_with_its_numbers(record, report_of, differs):

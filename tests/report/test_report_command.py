@@ -46,11 +46,11 @@ def test_ulps_are_the_worst_of_passing_cases_of_one_op(record, report_of, cinn_l
     assert table == ["Worst error in ULP float16 bfloat16 float32 float64", "exp 0 - 2 -"]
 
 
-def test_an_empty_report_is_no_error(report_of, cinn_like, tmp_path):
+def test_an_empty_report_opens_and_is_not_green(report_of, cinn_like, tmp_path):
     status, printed = cinn_like("report", report_of([]), "--ulps", "--output", tmp_path)
     table, counts = paragraphs(printed)
-    assert status == 0
-    assert counts[0].startswith("0 cases")
+    assert (status, counts[0]) == (2, "error: nothing was judged")
+    assert counts[1].startswith("0 cases")
     assert "no passing case" in table[0]
 
 
@@ -111,11 +111,12 @@ def test_runs_that_tested_different_things_are_not_merged(report_of, cinn_like, 
     assert not list(tmp_path.iterdir())
 
 
-def test_lesser_differences_are_noted(report_of, cinn_like):
-    fuzzed = [report_of([], command="fuzz", seed=seed, device=card) for seed, card in enumerate(["H100", "H200"])]
+def test_lesser_differences_are_noted(record, report_of, cinn_like):
+    cards = enumerate(["H100", "H200"])
+    fuzzed = [report_of([record("exp")], command="fuzz", seed=seed, device=card) for seed, card in cards]
     status, printed = cinn_like("report", *fuzzed)
     assert status == 0
-    assert paragraphs(printed)[0] == [
+    assert paragraphs(printed)[-2] == [
         "note: the runs differ in device: H100; H200",
         "note: the runs differ in seed: 0; 1",
     ]
@@ -130,8 +131,8 @@ def test_a_report_is_never_overwritten(record, report_of, cinn_like):
 
 def test_the_merged_version_1_sample_opens(cinn_like):
     status, printed = cinn_like("report", Path(__file__).parents[1] / "data/merged_report_v1")
-    assert status == 0
-    assert "shards are missing: 2/3" in printed
+    assert status == 1
+    assert "shards are missing: 2/3" in printed and "2 cases: 2 pass" in printed
 
 
 @pytest.mark.parametrize(
@@ -154,9 +155,11 @@ def test_a_missing_shard_is_named_so_that_it_can_be_run_however_one_counts(repor
     assert "shards are missing: 3/3" in cinn_like("report", *(report_of([], shard=f"{n}/3") for n in (1, 2)))[1]
 
 
-def test_shards_complete_each_other_whatever_the_order_of_their_ops(report_of, cinn_like):
-    halves = report_of([], shard="0/2", op=["exp", "add"]), report_of([], shard="1/2", op=["add", "exp"])
-    assert cinn_like("report", *halves)[0] == 0
+def test_shards_complete_each_other_whatever_the_order_of_their_ops(record, report_of, cinn_like):
+    empty = report_of([], shard="0/2", op=["exp", "add"])
+    assert cinn_like("report", empty)[0] == 0
+    assert cinn_like("report", empty, report_of([record("exp")], shard="1/2", op=["add", "exp"]))[0] == 0
+    assert cinn_like("report", empty, report_of([], shard="1/2", op=["add", "exp"]))[0] == 2
 
 
 def test_a_merge_of_fuzz_runs_loses_no_program_and_no_finding(record, report_of, cinn_like, tmp_path):

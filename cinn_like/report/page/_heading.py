@@ -29,7 +29,7 @@ class Heading:
 
     @classmethod
     def of(cls, run: Run, records: Sequence[Record]) -> Self:
-        summary, missing = Summary(run["command"], records), gaps(run, len(records))
+        summary, missing = Summary.of(run, records), gaps(run, len(records))
         tallies = {name: Tally() for name in (*Verdict, REFUSED)}
         not_checked: Counter[str] = Counter()
         for record in records:
