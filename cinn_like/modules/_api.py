@@ -1,13 +1,14 @@
 """The two calls that a user makes. They import late, so that `import cinn_like` stays quick."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
 from cinn_like.ir import require
-from cinn_like.xla import Unchecked, worker_for
+from cinn_like.xla import Unchecked
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def check_jax(
     fn: Callable[..., Any],
     *args: Any,
     backend: str | None = None,
+    profile: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     max_elements: int = MAX_ELEMENTS,
 ) -> Result:
@@ -28,15 +30,15 @@ def check_jax(
     `fn` is traced and lowered here, under the caller's jax settings, and what that raises is passed on.
     """
     require(callable(fn), f"fn must be a function, not a {type(fn).__name__}")
-    (worker := worker_for(Backend(backend))).launch()
+    (runner := _runner(backend, profile, timeout)).worker.launch()
     from cinn_like.xla.tracing import compiler_options_of, module_of
 
     try:
-        text, inputs = module_of(fn, args, worker.ready().lowers_for)
+        text, inputs = module_of(fn, args, runner.worker.ready().lowers_for)
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(text, inputs, None, backend, timeout, max_elements, options)
+    return _check(text, inputs, None, backend, profile, timeout, max_elements, options)
 
 
 def check_module(
@@ -45,6 +47,7 @@ def check_module(
     *,
     outputs: Sequence[Any] | None = None,
     backend: str | None = None,
+    profile: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     max_elements: int = MAX_ELEMENTS,
 ) -> Result:
@@ -55,11 +58,13 @@ def check_module(
         inputs: An array for each argument of @main. If left out, seeded data is generated.
         outputs: An array for each result. These are then judged, and no backend runs.
         backend: As for `check`. With `outputs`, the platform that gave them: by default the CPU.
+        profile: A file that says what the backend lacks and how accurate it is, as for `--profile`.
         timeout: Seconds that the backend has to compile and run the module.
         max_elements: A module with a larger tensor is refused. The reference takes up to 600 bytes an element.
     """
     require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
-    return _check(text if isinstance(text, str) else bytes(text), inputs, outputs, backend, timeout, max_elements, {})
+    source = text if isinstance(text, str) else bytes(text)
+    return _check(source, inputs, outputs, backend, profile, timeout, max_elements, {})
 
 
 def _check(
@@ -67,6 +72,7 @@ def _check(
     inputs: Sequence[Any] | None,
     outputs: Sequence[Any] | None,
     backend: str | None,
+    profile: str | os.PathLike[str] | None,
     timeout: float,
     max_elements: int,
     compiler_options: Mapping[str, Any],
@@ -74,7 +80,7 @@ def _check(
     from ._task import ModuleTask
 
     platform = None if outputs is None else Backend(backend).name or "cpu"
-    runner = _runner(backend if outputs is None else "cpu", timeout)
+    runner = _runner(backend if outputs is None else "cpu", profile, timeout)
     try:
         job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
     except Unchecked as lack:
@@ -85,7 +91,10 @@ def _check(
     return with_caveat(task.result, runner.environment)
 
 
-def _runner(backend: str | None, timeout: float) -> "CaseRunner":
+def _runner(backend: str | None, profile: str | os.PathLike[str] | None, timeout: float) -> "CaseRunner":
     from cinn_like.running import CaseRunner, RunFlags
 
-    return CaseRunner(RunFlags(backend=backend, case_timeout=checked_timeout(timeout), no_known_faults=True))
+    require(profile is None or isinstance(profile, str | os.PathLike), f"profile must be a path, not {profile!r}")
+    path = None if profile is None else os.fspath(profile)
+    flags = RunFlags(backend=backend, profile=path, case_timeout=checked_timeout(timeout), no_known_faults=True)
+    return CaseRunner(flags)

@@ -66,3 +66,21 @@ def test_a_convolution_that_is_half_a_percent_off_is_wrong_where_no_profile_allo
     args = (X.reshape(1, 8, 8, 8), LAYERS[0][0][:4, :32].reshape(4, 8, 2, 2))
     got = convolved(*args)
     assert [verdict(convolved, args, got * factor, backend) for factor in (1, 1.005)] == ["pass", "wrong"]
+
+
+def test_a_profile_of_your_own_allows_what_your_backend_does(tmp_path):
+    (profile := tmp_path / "mine.toml").write_text('version = 3\n[[arithmetic]]\ndefault_precision = "bfloat16"')
+    args = (LAYERS[:1], X)
+    module, given = module_of(mlp, args, "cpu"), dict(outputs=[mlp(*args, rounded(7))], backend="mine")
+    assert [cl.check_module(*module, **given, profile=each).verdict for each in (None, profile)] == ["wrong", "pass"]
+
+
+def test_a_function_is_checked_under_its_profile_too(tmp_path):
+    (profile := tmp_path / "mine.toml").write_text('version = 2\nunsupported_stablehlo_ops = ["dot_general"]')
+    assert cl.check_jax(mlp, LAYERS[:1], X, backend="cpu", profile=str(profile)).verdict == "unsupported"
+
+
+@pytest.mark.parametrize(("profile", "complaint"), [("absent.toml", "cannot read the profile"), (3, "must be a path")])
+def test_a_bad_profile_is_named(profile, complaint):
+    with pytest.raises(cl.Error, match=complaint):
+        cl.check_jax(jnp.sin, X, profile=profile)
