@@ -91,6 +91,7 @@ def _budgets(table: toml.Table) -> list[Budget]:
 def _promises(table: toml.Table) -> list[Promise]:
     toml.require_known_keys(table, ("name", "reason", *Scope.KEYS))
     name = toml.text(table, "name")
+    require(name, f"it needs a `name`: one of {', '.join(Promise)}")
     require_known(name, list(map(str, Promise)), f"there is no promise {name!r}")
     return [Promise(name)]
 

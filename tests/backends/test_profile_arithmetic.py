@@ -55,3 +55,9 @@ def test_a_tpu_alone_lacks_the_64_bit_dtypes():
 @pytest.mark.parametrize(("name", "is_held"), [("cpu", True), ("cuda", True), ("tpu", True), ("iree", False)])
 def test_a_case_must_judge_most_of_its_elements_on_every_platform_of_xla(name, is_held):
     assert Backend(name).profile.accuracy(name, {}).defines_every_case == is_held
+
+
+def test_a_promise_without_a_name_is_told_the_names(tmp_path):
+    (path := tmp_path / "bad.toml").write_text("version = 3\n[[promise]]")
+    with pytest.raises(Error, match="needs a `name`: one of float32-sums"):
+        load_profile(path)

@@ -118,7 +118,8 @@ def test_a_plugin_is_not_blamed_for_what_jax_cannot_lower_and_is_told_that_it_ha
     (tmp_path / "sitecustomize.py").write_text(PLUGIN + unknown)
     flags = ["--backend=narrow", "--case=*Dtype.test_lstsq__f32*", f"--cache={tmp_path / 'c'}", f"--report={tmp_path}"]
     done = python("-m", "op_tests.test_linalg", *flags, path=tmp_path)
-    assert done.returncode == 0 and "note: --cache has no effect" in done.stdout
+    assert done.returncode == 2, "a run that judged nothing is not green"
+    assert "note: --cache has no effect" in done.stdout
     assert {(r["verdict"], r["message"]) for r in results(tmp_path)} == {
         ("unsupported", "JAX cannot lower svd for narrow")
     }
