@@ -131,7 +131,8 @@ def _judge(
     on_lowered: Callable[[Contents], None],
 ) -> Result:
     def outputs_of(other: Job) -> list[Array]:
-        executions.append(again := worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout))
+        again: Execution = worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout)
+        executions.append(again)
         if again.reading is None:
             return OptimizedHlo(again.optimized, other, environment.accuracy).values
         return again.reading.outputs

@@ -150,7 +150,7 @@ def _triangular_solve(
     b = moved(lambda m: (m if left_side else m.mT)[..., ::step, :], b)
     solution = moved(lambda m: m[..., ::step, :], _solve_lower(a, b, unit_diagonal))
     if unit_diagonal and not is_promised(Promise.UNIT_DIAGONAL):  # StableHLO defines it only for a diagonal of ones
-        is_other = np.linalg.diagonal((a.wide != 1) | a.poison).any(-1)
+        is_other = np.asarray(np.linalg.diagonal((a.wide != 1) | a.poison).any(-1))
         solution = solution.leaving_out(is_other[..., None, None])
     return solution if left_side else _transposed(solution)
 
