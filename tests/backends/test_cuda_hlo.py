@@ -4,6 +4,7 @@ import importlib.util
 import json
 import shutil
 
+import jax
 import jax.numpy as jnp
 import jaxlib
 import numpy as np
@@ -39,6 +40,20 @@ def test_a_function_with_calls_to_cusolver_passes():
     matrix = LAYER[1][:4, :4] + 4 * np.eye(4, dtype="float32")
     result = cl.check_jax(lambda a, unused: jnp.linalg.solve(a, a[0]), matrix, matrix, backend="cuda-hlo")
     assert result.verdict == "pass" and NO_KERNEL in result.message.lower()
+
+
+@pytest.mark.parametrize(
+    ("fn", "x"),
+    [
+        (lambda x: jnp.dot(x, x, preferred_element_type="float32"), LAYER[1][:32].astype(jnp.float8_e4m3fn)),
+        (lambda x: jax.lax.scan(lambda carry, row: (jnp.sin(carry + row), carry), x[0], x), LAYER[1][:5, :4]),
+        (jnp.linalg.cholesky, np.eye(4, dtype="float32")),
+    ],
+    ids=["scale_mode", "async_done", "result_tilings"],
+)
+def test_the_attributes_that_xla_adds_are_known(fn, x):
+    result = cl.check_jax(fn, x, backend="cuda-hlo")
+    assert result.verdict == "pass", result.message
 
 
 def test_a_running_sum_passes_and_no_allowance_is_claimed():

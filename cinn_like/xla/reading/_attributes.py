@@ -38,6 +38,8 @@ def attributes_of(op: MlirOp) -> Any:
 def unknown_attributes(op: MlirOp, known: Collection[str], is_inlined: bool) -> list[str]:
     """The attributes inside an inlined composite do not count, since its decomposition alone gives its meaning."""
     names = set(op.attributes) - _HINTS - _OF_THE_CALL.get(op.name, frozenset())
+    if "result_tilings" in names and not any(map(len, op.attributes["result_tilings"])):
+        names.remove("result_tilings")  # XLA's importer writes an empty list for each result that is not tiled
     if not is_inlined:
         names.update(each.name for dictionary in _dictionaries_of(op) for each in dictionary)
     return sorted(names.difference(known))

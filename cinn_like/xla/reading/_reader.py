@@ -38,7 +38,7 @@ _STRUCTURAL = {
     "stablehlo.composite": "",
     "mhlo.async_start": "called_computation execution_thread",
     _ELEMENT: "index",
-    _DONE: "",
+    _DONE: "called_computation execution_thread",
     MANUAL: "in_shardings out_shardings manual_axes",
     DEVICE_NUMBER: "",
     **COLLECTIVES,

@@ -14,9 +14,12 @@ _EPILOGUE = re.compile(r"DEFAULT|(?P<bias>BIAS)?_?(?P<activation>RELU|GELU)?(?P<
 
 #: The last line has those that only say how the library goes about it.
 _GEMM_FIELDS = """
-    alpha_real alpha_imag beta dot_dimension_numbers precision_config epilogue damax_output
+    alpha_real alpha_imag beta dot_dimension_numbers precision_config epilogue damax_output scale_mode
     selected_algorithm autotune_workspace_size lhs_stride rhs_stride grad_x grad_y
 """
+
+#: No scales, and one for each tensor.
+_SCALE_MODES = (0, 1)
 
 
 @reads("@__cublas$gemm", "@__cublas$lt$matmul", "@__cublas$lt$matmul$f8")
@@ -28,6 +31,7 @@ def _gemm(call: Call) -> list[Variable]:
     """
     b, config, rest = call.b, call.config["gemm_backend_config"], call.operands[2:]
     require_known_fields(config, _GEMM_FIELDS)
+    require(config.get("scale_mode", 0) in _SCALE_MODES, "it scales blocks")
     if (epilogue := _EPILOGUE.fullmatch(config["epilogue"])) is None:
         raise Error(f"it has the epilogue {config['epilogue']}")
     left, right = _matrices(call, config)
