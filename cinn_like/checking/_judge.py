@@ -133,8 +133,9 @@ def _judge(
     def outputs_of(other: Job) -> list[Array]:
         again: Execution = worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout)
         executions.append(again)
-        if again.reading is None:
+        if again.optimized is not None:
             return OptimizedHlo(again.optimized, other, environment.accuracy).values
+        assert again.reading is not None
         return again.reading.outputs
 
     environment = worker.ready()

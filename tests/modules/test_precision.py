@@ -50,10 +50,10 @@ def test_a_tpu_may_use_bfloat16():
 
 
 def test_a_loss_that_is_3_percent_off_is_wrong_for_cuda():
-    def loss(layers, x, cut=lambda a: a):
-        return jnp.square(mlp(layers, x, cut) - 1).mean()
+    def loss(w, x, cut=lambda a: a):
+        return jnp.square(cut(x) @ cut(w)).mean()
 
-    args = (LAYERS[:1], X)
+    args = (LAYERS[0][0], X)
     got = loss(*args, truncated_to_tf32)
     assert [verdict(loss, args, got * factor, "cuda") for factor in (1, 1.03)] == ["pass", "wrong"]
 
