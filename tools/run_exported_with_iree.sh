@@ -10,6 +10,7 @@ attempt() {
   # The commands that pip installs are wrappers, which give a signal as 256 minus its number and not as 128 plus it.
   [ $status -gt 224 ] && [ $status -lt 255 ] && status=$((384 - status))
   { echo "$stage $status"; cat log.txt; } > failed.txt
+  rm -f output*.bin
   return 1
 }
 

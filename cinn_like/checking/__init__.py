@@ -10,6 +10,7 @@ from ._expectation import expectation_of
 from ._failure import Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
 from ._judge import DEFAULT_TIMEOUT, judge, judge_outputs, own_fault, result_of_error, trial
+from ._pins import HEADROOM, Pin, data_digest, objection_on_other_data, objection_to, program_digest, with_pins_for
 from ._reseeding import plan_reseeding
 from ._support import lack_for, largest_size
 from ._verdict import FAILING, Result, Verdict

@@ -15,15 +15,23 @@ from ._verdict import Result, failed
 
 
 def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> Result:
+    """Every failure is named, so that a known fault of one buffer excuses no other."""
     outputs, names = reading.outputs, expected.job.result_names
-    if (result := expected.compared(outputs)).failures:
-        return result
+    result = expected.compared(outputs)
+    further = []
     for (position, number), replica in reading.replicas.items():
-        if (own := expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])).failures:
-            return failed(own, replace(own.failures[0], name=_replica_name(number, names[position])))
-    if must_replicas_agree(expected.job, platform) and (failure := _disagreement(reading, expected)):
-        return failed(result, failure)
-    return result if reading.damage is None else failed(result, Failure(Symptom.OVERWRITTEN, detail=reading.damage))
+        own = expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])
+        name = _replica_name(number, names[position])
+        further += [replace(failure, name=name) for failure in own.failures if failure.output == position]
+    are_right = not result.failures and not further
+    if are_right and must_replicas_agree(expected.job, platform) and (failure := _disagreement(reading, expected)):
+        further.append(failure)
+    if reading.damage is not None:
+        further.append(Failure(Symptom.OVERWRITTEN, detail=reading.damage))
+    if not further:
+        return result
+    failures = (*result.failures, *further)
+    return replace(failed(result, failures[0]), message="\n".join(map(str, failures)), failures=failures)
 
 
 def _disagreement(reading: Reading, expected: Expectation) -> Failure | None:

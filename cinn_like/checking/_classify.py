@@ -45,10 +45,11 @@ def symptom_of_element(got: float, expected: float, ulps: float | None, dtype: D
         return Symptom.SPURIOUS_INFINITY if math.isinf(got) else Symptom.LOST_INFINITY
     if got == 0 and abs(expected) < _SMALL:
         return Symptom.FLUSHED_TO_ZERO if expected else Symptom.SIGN_OF_ZERO
-    is_near = ulps is not None and ulps < (
-        _IMPRECISE_ULPS_OF_HALVES if dtype is not None and dtype.itemsize <= 2 else _IMPRECISE_ULPS
-    )
-    return Symptom.IMPRECISE if is_near else Symptom.WRONG_VALUES
+    return Symptom.IMPRECISE if ulps is not None and ulps < imprecise_ulps(dtype) else Symptom.WRONG_VALUES
+
+
+def imprecise_ulps(dtype: DType | None) -> int:
+    return _IMPRECISE_ULPS_OF_HALVES if dtype is not None and dtype.itemsize <= 2 else _IMPRECISE_ULPS
 
 
 def symptom_of_signal(name: str) -> Symptom:

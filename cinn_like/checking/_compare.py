@@ -12,6 +12,7 @@ from cinn_like.reference import Bounded, ulp
 from ._checker import type_mismatch, wrong_elements
 from ._classify import symptom_of_element
 from ._failure import Failure, Symptom
+from ._footprint import WrongElements, footprint_of
 from ._verdict import Result, Verdict
 
 
@@ -99,7 +100,10 @@ def _compare_real(got: Array, expected: Bounded, is_deep: bool, sizes: Array | N
     worst = np.flatnonzero(wrong)[np.argmax(distance[wrong])]
     index = tuple(map(int, np.unravel_index(suspects[worst], got.shape)))
     failure = _failure_at(index, got, expected, float(distance[worst]))
-    failure = dataclasses.replace(failure, count=int(np.count_nonzero(wrong)), size=got.size)
+    footprint = footprint_of(
+        WrongElements(*(a[wrong] for a in (suspects, found, value, low, high, distance))), got.dtype
+    )
+    failure = dataclasses.replace(failure, count=int(np.count_nonzero(wrong)), size=got.size, footprint=footprint)
     if expected.is_float and np.isfinite(error := float(abs(found - value)[wrong].max())):
         failure = dataclasses.replace(failure, result_dtype=got.dtype.name, largest_error=error)
     return comparison._replace(failure=failure)

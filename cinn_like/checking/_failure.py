@@ -35,6 +35,44 @@ class Symptom(enum.StrEnum):
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """All the wrong elements of one result, in brief. Each is near, if it is only imprecise, or else far."""
+
+    #: The positions of the wrong elements, and of the far ones. None where that would make a long text.
+    at: str | None
+    far_at: str | None
+    #: How many there are of each.
+    wrong: int
+    far: int
+    #: How far off the worst near element is. None if there is none.
+    near_ulps: float | None
+    #: Of the far elements: their symptoms, how many values they hold, and those values or, if many, their extremes.
+    symptoms: tuple[Symptom, ...]
+    distinct: int
+    values: tuple[str, ...]
+    #: Weighted sums of the errors, which rounding moves only a little.
+    checksums: tuple[float, ...]
+    #: Rounding may move a value by `tolerance` times its size, or times `scale` if that is larger.
+    scale: float
+    tolerance: float
+
+    def as_dict(self) -> dict[str, Any]:
+        lists = {name: list(getattr(self, name)) for name in ("values", "checksums")}
+        return vars(self) | lists | {"symptoms": list(map(str, self.symptoms))}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        found = cls(**fields)
+        counts = (found.wrong, found.far, found.distinct)
+        numbers = (*counts, found.near_ulps or 0, found.scale, found.tolerance, *found.checksums)
+        texts = (found.at or "", found.far_at or "", *found.values)
+        if not all(map(math.isfinite, numbers)) or not all(isinstance(text, str) for text in texts):
+            raise ValueError("a footprint has a field of the wrong type")
+        symptoms = tuple(map(Symptom, found.symptoms))
+        return dataclasses.replace(found, symptoms=symptoms, values=(*found.values,), checksums=(*found.checksums,))
+
+
+@dataclass(frozen=True)
 class Failure:
     """Of one result, or of the whole job. docs/formats.md describes the fields."""
 
@@ -62,6 +100,10 @@ class Failure:
     detail: str = ""
     #: The backend's own words.
     error: str = ""
+    #: For wrong elements. The two parts of a complex number count as two.
+    footprint: Footprint | None = None
+    #: The digest of the job's inputs, once the failure has been held against the known faults.
+    data: str = ""
 
     def __str__(self) -> str:
         if self.symptom == Symptom.ERROR:
@@ -80,6 +122,8 @@ class Failure:
         """As JSON holds it, without the fields that say nothing."""
         fields = {name: value for name, value in vars(self).items() if value not in (None, "") and value is not False}
         texts = {name: str(value) for name, value in fields.items() if isinstance(value, enum.Enum)}
+        if self.footprint is not None:
+            fields["footprint"] = self.footprint.as_dict()
         return fields | texts | ({} if self.index is None else {"index": list(self.index)})
 
     @classmethod
@@ -87,7 +131,7 @@ class Failure:
         """`ValueError` or `TypeError` if they are no failure's."""
         failure = cls(**fields)
         texts, numbers = (
-            (failure.name, failure.detail, failure.error),
+            (failure.name, failure.detail, failure.error, failure.data),
             (failure.ulps, failure.count, failure.largest_error),
         )
         if not all(isinstance(text, str) for text in texts) or not all(math.isfinite(n or 0) for n in numbers):
@@ -97,4 +141,5 @@ class Failure:
             symptom=Symptom(failure.symptom),
             stage=Stage(fields["stage"]) if "stage" in fields else None,
             index=None if failure.index is None else tuple(failure.index),
+            footprint=Footprint.from_dict(fields["footprint"]) if "footprint" in fields else None,
         )

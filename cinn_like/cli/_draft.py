@@ -1,6 +1,7 @@
 """Write a known-faults file that turns a reported run green, with the reasons left to fill in."""
 
 import argparse
+import dataclasses
 import shlex
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -8,20 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.backends import PROFILE_VERSION, Backend, Budget, Profile, load_profile, package_of
-from cinn_like.checking import Verdict
+from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, read_text, require
 from cinn_like.report import (
     CaseLister,
     Merged,
+    Record,
     as_table,
     counted,
     draft_budgets,
     draft_entries,
+    draft_pins,
     is_within,
     merge,
     profile_of,
 )
-from cinn_like.running import KNOWN_FAULTS_VERSION, KnownFaults, load_faults
+from cinn_like.running import KNOWN_FAULTS_VERSION, Fault, KnownFaults, load_faults, pins_text
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
 _TABLES = ("fault", "promise", "arithmetic", "budget")
@@ -57,10 +60,8 @@ def run(options: argparse.Namespace) -> int:
     used = options.known_faults or report.run["flags"].get("known_faults")
     kept = list(_entries_in_use(report, used))
     drafted = draft_entries(report.run, report.records, [entry["name"] for entry in kept], budgets)
-    # A kept entry's `message` must go on meaning what it did in its own file.
-    version = _faults_of(report, used).version if kept else KNOWN_FAULTS_VERSION
     profile = _profile_with(budgets, report) if options.budgets else None
-    header = dict(version=version, measured_up_to=versions[package_of(backend, versions)])
+    header = dict(version=KNOWN_FAULTS_VERSION, measured_up_to=versions[package_of(backend, versions)])
     _write(options.output, header | dict(fault=drafted + kept))
     if profile is not None:
         _write(options.budgets, profile)
@@ -101,16 +102,20 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
     known = {record.id: record.cause for record in report.records if record.verdict == Verdict.KNOWN}
     if not known:
         return
-    lister, unexplained = CaseLister(report.run, report.records), set(known)
+    backend, lister, unexplained = report.run["backend"], CaseLister(report.run, report.records), set(known)
     for fault in _faults_of(report, path).faults:
-        if not fault.scope.holds(report.run["backend"], report.run["versions"]):
+        if not fault.scope.holds(backend, report.run["versions"]):
             continue
         cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
         unexplained -= cases
-        if report.run["backend"] in fault.depends_on:  # those that passed this time may not the next
+        explained = [record for record in report.records if record.id in cases]
+        if backend in fault.depends_on:  # those that passed this time may not the next
             cases |= {record.id for record in report.records if not record.fails and fault.lists(record.id)}
         if cases:
-            yield {**fault.as_written, "cases": lister.items(cases)}
+            pins = {case: own for case, own in fault.pins_on(backend).items() if case in cases}
+            if not fault.stray_memory:
+                pins = draft_pins(explained, pins)
+            yield {**_in_this_version(fault, explained), "cases": lister.items(cases), "pins": pins}
     if unexplained:
         case = min(unexplained)
         raise Error(
@@ -119,21 +124,33 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
         )
 
 
+def _in_this_version(fault: Fault, explained: Sequence[Record]) -> dict[str, Any]:
+    """In version 1, a `message` had to fit only one failure of a case. It is dropped if it does not fit them all."""
+    strict = dataclasses.replace(fault.limits, message_once=False)
+    results = (Result(Verdict.WRONG, record.message, failures=record.failures) for record in explained)
+    fits = not fault.limits.message_once or all(map(strict.admit, results))
+    return {key: value for key, value in fault.as_written.items() if fits or key != "message"}
+
+
 def _filled(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if value not in ("", [])}
+    return {key: value for key, value in entry.items() if value not in ("", []) and key != "pins"}
 
 
 def _write(path: Path, document: dict[str, Any]) -> None:
     import tomli_w  # late, since no other command needs it
 
     header = {key: value for key, value in document.items() if key not in _TABLES}
-    tables = [
-        f"[[{kind}]]\n{tomli_w.dumps(_filled(entry), multiline_strings=True)}"
-        if kind != "fault"
-        else tomli_w.dumps({kind: [_filled(entry)]}, multiline_strings=True)
-        for kind in _TABLES
-        for entry in document.get(kind, ())
-    ]
+    tables = []
+    for kind in _TABLES:
+        for entry in document.get(kind, ()):
+            # tomli-w would write a short entry as an inline table, to which no pins could be added.
+            own = {key: value for key, value in _filled(entry).items() if key != "finding"}
+            dotted = tomli_w.dumps({kind: own}, multiline_strings=True)
+            tables.append(dotted.replace(f"[{kind}]", f"[[{kind}]]", 1))
+            for finding in entry.get("finding", ()):
+                tables.append(f"[[{kind}.finding]]\n{tomli_w.dumps(finding, multiline_strings=True)}")
+            if entry.get("pins"):
+                tables.append(pins_text(f"{kind}.pins", entry["pins"]))
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write("\n".join([_PREAMBLE, tomli_w.dumps(header), *tables]))

@@ -6,12 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cinn_like.backends import Budget
-from cinn_like.checking import Failure, Symptom, Verdict
+from cinn_like.checking import HEADROOM, Failure, Symptom, Verdict
 from cinn_like.ir.dtypes import COMPLEX, FLOATS, DType, finfo, part_dtype
 from ._record import Record
-
-#: How much worse than in the run a result may be, since another seed gives other data.
-HEADROOM = 1.5
 
 #: An error near a zero of a function is imprecision if it is no more than this many eps.
 _MOST_EPS = 8

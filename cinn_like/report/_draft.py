@@ -5,12 +5,13 @@ import itertools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cinn_like.backends import Budget, package_of
-from cinn_like.checking import FAILING, Failure, Symptom, Verdict, gist_of
-from ._budgets import HEADROOM, NUMERIC, is_within, may_be_within
+from cinn_like.checking import FAILING, HEADROOM, Failure, Pin, Symptom, Verdict, gist_of, with_pins_for
+from cinn_like.xla import Stage
+from ._budgets import NUMERIC, is_within, may_be_within
 from ._completeness import shortfall
 from ._record import Record
 from ._settings import Run
@@ -84,19 +85,35 @@ def draft_entries(
         }
         if any(may_be_within(record, budgets) for record in group):
             entry |= dict(depends_on="the budgets", symptom=sorted(map(str, {*NUMERIC, *_symptoms(group)})))
-        entries.append(entry)
+        entries.append(entry | dict(pins=draft_pins(record for record in group if not may_be_within(record, budgets))))
     return entries
 
 
+def draft_pins(records: Iterable[Record], earlier: Mapping[str, Sequence[Pin]] | None = None) -> dict[str, list[Pin]]:
+    """By case: `earlier`, and pins for the records' wrong results. Older reports hold too little for any."""
+    pins = {case: list(own) for case, own in (earlier or {}).items()}
+    for record in records:
+        if wrong := [each for each in record.failures if each.data and each.stage == Stage.COMPARING]:
+            pins[record.id] = with_pins_for(wrong, pins.get(record.id, ()))
+    return pins
+
+
 def _symptoms(group: Sequence[Record]) -> set[Symptom]:
-    return {failure.symptom for record in group for failure in record.failures}
+    return {symptom for record in group for failure in record.failures for symptom in _symptoms_of(failure)}
+
+
+def _symptoms_of(failure: Failure) -> set[Symptom]:
+    """Of all its elements. If the worst is only imprecise, so are the others."""
+    if failure.footprint is None or failure.symptom == Symptom.IMPRECISE:
+        return {failure.symptom}
+    return {failure.symptom, *failure.footprint.symptoms}
 
 
 def _narrowing_keys(failures: Sequence[Failure]) -> dict[str, Any]:
     """All that the failures have in common."""
     if not failures:
         return {}
-    symptoms = sorted({failure.symptom.value for failure in failures})
+    symptoms = sorted({symptom.value for failure in failures for symptom in _symptoms_of(failure)})
     keys: dict[str, Any] = dict(symptom=symptoms[0] if len(symptoms) == 1 else symptoms)
     if all(failure.gradient for failure in failures):
         keys["gradient"] = True
@@ -104,7 +121,9 @@ def _narrowing_keys(failures: Sequence[Failure]) -> dict[str, Any]:
         keys["max_ulps"] = math.ceil(HEADROOM * max(failure.ulps or 0 for failure in failures))
     elif all(failure.count and failure.size and HEADROOM * failure.count < failure.size for failure in failures):
         keys["max_differing"] = math.ceil(HEADROOM * max(failure.count or 0 for failure in failures))
-    if symptoms == [Symptom.ERROR] and (stage := failures[0].stage):
+    stage = failures[0].stage
+    if stage not in (None, Stage.COMPARING) and Symptom.HANG not in symptoms and {f.stage for f in failures} == {stage}:
+        assert stage is not None
         keys["stage"] = stage.value
     phrases = [phrase.strip() for phrase in gist_of(failures[0]).split("…") if phrase.strip()]
     pattern = ".*".join(re.escape(phrase).replace("\\ ", " ") for phrase in phrases[:_PHRASES_IN_PATTERN])

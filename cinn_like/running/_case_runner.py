@@ -16,7 +16,8 @@ from cinn_like.report import Record, writing_to
 from cinn_like.xla import Controls, worker_for
 from ._faults_file import load_faults
 from ._flags import RunFlags, cores
-from ._known_faults import Fault, KnownFaults, reconcile
+from ._known_faults import Fault, KnownFaults
+from ._reconciling import reconcile
 from ._task import Task
 
 _LONGEST_FILE_NAME = 200
@@ -107,13 +108,16 @@ class CaseRunner:
     def _examine(self, task: Task, job: Job) -> Result:
         dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, file_name(task.id)))
         result = task.examine(job, self, Controls(dump=dump))
+        listing = [fault for fault in self.faults if fault.lists(task.id)]
+        if any(fault.stray_memory for fault in listing):
+            self.worker.stop()  # its heap may be damaged even after a pass, and a later case would fail for it
         # A GPU's convolution may spread a NaN over a whole image, which is no fault of whoever wrote the case.
         may_spread = self.environment.platform in GPUS and "convolution" in (result.stablehlo_ops or ())
         must_judge_most = task.is_authored and not may_spread and self.environment.accuracy.defines_every_case
         if result.verdict in (Verdict.PASS, Verdict.SKIPPED) and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
-        return reconcile(result, [fault for fault in self.faults if fault.lists(task.id)], self.environment.backend)
+        return reconcile(result, listing, self.environment.backend, task.id, job)
 
     def _explained(self, task: Task, job: Job, result: Result) -> Result:
         try:

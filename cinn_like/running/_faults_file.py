@@ -1,29 +1,33 @@
 """Reads the TOML file of known faults. docs/formats.md describes it."""
 
+import dataclasses
 import enum
+import functools
 import importlib.resources
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from packaging.version import Version
 
 from cinn_like.backends import BUILT_IN, Scope, is_class
-from cinn_like.checking import FAILING, Symptom
+from cinn_like.checking import FAILING, Pin, Symptom, Verdict
 from cinn_like.ir import Error, read_text, require, toml
 from cinn_like.xla import Stage
 from ._known_faults import Fault, KnownFaults, Limits, Signature
 from ._patterns import compile_pattern
+from ._pins_file import PinsFolder, pins_in
 
-KNOWN_FAULTS_VERSION = 2
+KNOWN_FAULTS_VERSION = 3
 
 _Choice = TypeVar("_Choice", bound=enum.StrEnum)
 
 _REQUIRED = ("name", "cases", "backend", "verdict", "reason")
 _LIMITS = ("symptom", "stage", "gradient", "max_ulps", "max_differing", "got", "expected", "message")
 _TEXTS = ("name", "reason", "reproducer")
+_FURTHER = ("depends_on", "finding", "varies_within", "stray_memory", "pins")
 
 
 def load_faults(path: str | Path | None = None, backend: str | None = None) -> KnownFaults:
@@ -31,24 +35,25 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
     if path is None and is_class(backend) and backend not in BUILT_IN:
         return KnownFaults()
     own = f"known_faults_{backend}.toml" if backend in BUILT_IN else "known_faults.toml"
-    file = importlib.resources.files("op_tests") / own if path is None else Path(path)
+    file = Path(str(importlib.resources.files("op_tests") / own) if path is None else path)
     try:
         document = tomllib.loads(read_text(file))
-        toml.require_known_keys(document, ("version", "measured_up_to", "fault"))
+        toml.require_known_keys(document, ("version", "measured_up_to", "pins", "fault"))
         version = toml.format_version(document, KNOWN_FAULTS_VERSION)
         entries = document.get("fault", [])
         require(isinstance(entries, list), "each entry must begin with [[fault]]")
-        faults = [_fault(number, entry, version) for number, entry in enumerate(entries, 1)]
+        folder = PinsFolder(file.parent / name) if (name := toml.text(document, "pins")) else None
+        faults = [_fault(number, entry, version, folder) for number, entry in enumerate(entries, 1)]
         newest = toml.text(document, "measured_up_to")
         return KnownFaults(faults, Version(newest) if newest else load_faults(None, backend).measured_up_to, version)
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read the known faults in {file}: {cause}") from None
 
 
-def _fault(number: int, entry: Any, version: int) -> Fault:
+def _fault(number: int, entry: Any, version: int, folder: PinsFolder | None) -> Fault:
     require(isinstance(entry, dict), f"entry {number} must begin with [[fault]]")
     try:
-        toml.require_known_keys(entry, (*_REQUIRED, *_LIMITS, *_TEXTS, *Scope.KEYS, "depends_on", "finding"))
+        toml.require_known_keys(entry, (*_REQUIRED, *_LIMITS, *_TEXTS, *Scope.KEYS, *_FURTHER))
         for key in _REQUIRED:
             require(entry.get(key), f"`{key}` is missing or empty")
         has_versions = entry.get("jaxlib") or entry.get("version")
@@ -58,20 +63,41 @@ def _fault(number: int, entry: Any, version: int) -> Fault:
         require(isinstance(cases, list) and all(isinstance(c, str) for c in cases), "`cases` must be a list of strings")
         scope = Scope.of(entry)
         tables = toml.tables(entry, "finding", "fault.finding")
+        verdicts, is_stray = _choices(entry, "verdict", FAILING), _switch(entry, "stray_memory")
+        limits = dataclasses.replace(
+            _limits(entry, version),
+            spares_wrong_results=version >= 3 and Verdict.WRONG in verdicts and len(verdicts) > 1,
+        )
         return Fault(
             name,
             [compile_pattern(item.strip()) for item in cases],
             scope,
-            _choices(entry, "verdict", FAILING),
+            verdicts,
             reason,
-            _limits(entry, version),
+            limits,
             reproducer,
             _depends_on(entry, scope.backends),
             [_signature(table, version) for table in tables],
+            is_stray,
+            toml.ends(entry, "varies_within"),
+            _pins(entry, folder),
             as_written=entry,
         )
     except (ValueError, re.error) as cause:
         raise Error(f"entry {number} ({entry.get('name', 'without a name')}): {cause}") from None
+
+
+def _pins(entry: toml.Table, folder: PinsFolder | None) -> Callable[[str], Mapping[str, Sequence[Pin]]]:
+    """An entry's own pins hold on all its backends."""
+    if "pins" not in entry and folder is not None:
+        return functools.partial(folder.pins_of, entry["name"])
+    own = pins_in(entry.get("pins", {}))
+    return lambda backend: own
+
+
+def _switch(table: toml.Table, key: str) -> bool:
+    require(isinstance(table.get(key, False), bool), f"`{key}` must be true or false")
+    return bool(table.get(key))
 
 
 def _depends_on(entry: toml.Table, backends: Sequence[str]) -> dict[str, str]:
@@ -85,22 +111,22 @@ def _depends_on(entry: toml.Table, backends: Sequence[str]) -> dict[str, str]:
 
 
 def _signature(table: toml.Table, version: int) -> Signature:
-    toml.require_known_keys(table, ("nodes", "data", "guilty_pass", "further", *_LIMITS))
+    toml.require_known_keys(table, ("nodes", "data", "guilty_pass", "further", "misplaces", *_LIMITS))
     nodes = table.get("nodes", [])
     is_list = nodes and isinstance(nodes, list) and all(node and isinstance(node, str) for node in nodes)
     require(is_list, "a finding's `nodes` must be a list of regular expressions, none empty")
     patterns = [re.compile(node) for node in nodes]
     guilty_pass, further = toml.text(table, "guilty_pass") or None, toml.amount(table, "further") or 0
-    return Signature(patterns, _limits(table, version), _pattern(table, "data"), guilty_pass, further)
+    limits = dataclasses.replace(_limits(table, version), every_element=version >= 3)
+    return Signature(patterns, limits, _pattern(table, "data"), guilty_pass, further, _switch(table, "misplaces"))
 
 
 def _limits(table: toml.Table, version: int) -> Limits:
-    require(isinstance(table.get("gradient", False), bool), "`gradient` must be true or false")
     nan = "; `symptom` describes a NaN"
     return Limits(
         _choices(table, "symptom", list(Symptom)),
         _choices(table, "stage", list(Stage))[0] if toml.text(table, "stage") else None,
-        table.get("gradient"),
+        _switch(table, "gradient") if "gradient" in table else None,
         toml.amount(table, "max_ulps"),
         toml.amount(table, "max_differing"),
         toml.ends(table, "got", nan),

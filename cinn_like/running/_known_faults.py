@@ -1,18 +1,18 @@
-"""What a backend is known to get wrong, and whether a failure is one of those faults."""
+"""What a backend is known to get wrong, and how each of those faults shows."""
 
 import contextlib
 import dataclasses
 import re
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from packaging.version import Version
 
 from cinn_like.backends import Scope
-from cinn_like.checking import FAILING, Failure, Result, Symptom, Verdict
+from cinn_like.checking import Failure, Pin, Result, Symptom, Verdict
 from cinn_like.ir import FatalError
 from cinn_like.xla import Stage
 
@@ -35,8 +35,14 @@ class Limits:
     message: re.Pattern[str] | None = None
     #: In a file of version 1, `message` need only be found once, whatever else has failed.
     message_once: bool = False
+    #: Whether `stage` and `message` pass over wrong results, for a fault that shows now as one and now as an error.
+    spares_wrong_results: bool = False
+    #: Whether `symptoms` and `got` hold for every element that is far off, and not only for the worst.
+    every_element: bool = False
 
     def admit(self, result: Result) -> bool:
+        if self.spares_wrong_results and result.verdict == Verdict.WRONG:
+            return dataclasses.replace(self, stage=None, message=None, spares_wrong_results=False).admit(result)
         texts = [result.message] if self.message_once else list(map(str, result.failures))
         return all(map(self._admits, result.failures)) and (not self.message or all(map(self.message.search, texts)))
 
@@ -49,7 +55,18 @@ class Limits:
             and _is_within(failure.count, None if self.max_differing is None else (0, self.max_differing))
             and _is_within(failure.got, self.got)
             and _is_within(failure.expected, self.expected)
+            and (not self.every_element or self._admits_every_element(failure))
         )
+
+    def _admits_every_element(self, failure: Failure) -> bool:
+        if (found := failure.footprint) is None:
+            return True
+        # A wrong value may be a zero or a NaN by chance, so `wrong-values` stands for any symptom of an element.
+        is_any = not self.symptoms or Symptom.WRONG_VALUES in self.symptoms
+        # Where only one value is right, or none is near, an imprecise element counts as far. `max_ulps` holds for it.
+        allowed = {*self.symptoms, Symptom.WRONG_VALUES} if failure.symptom == Symptom.IMPRECISE else set(self.symptoms)
+        has_symptoms = is_any or allowed.issuperset(found.symptoms)
+        return has_symptoms and all(_is_within(value, self.got) for value in found.values)
 
 
 def _is_within(number: float | str | None, ends: tuple[float, float] | None) -> bool:
@@ -71,6 +88,8 @@ class Signature:
     guilty_pass: str | None = None
     #: How many other nodes the sketch may have, anywhere. A mesh or a gradient must be among `nodes`.
     further: float = 0
+    #: Whether each wrong element must hold a value of the program's inputs, or 0: the fault only misplaces data.
+    misplaces: bool = False
 
     def fits(self, sketch: Sequence[str], data: str, result: Result) -> bool:
         lines = iter(sketch)
@@ -93,15 +112,23 @@ class Fault:
     #: By backend: what else decides whether it shows, such as the C library. A case of such a fault may pass.
     depends_on: Mapping[str, str] = dataclasses.field(default_factory=dict)
     findings: Sequence[Signature] = ()
+    #: Whether it reads or writes memory that is not its own. Its cases are then wrong, crash or pass by chance.
+    stray_memory: bool = False
+    #: Where the wrong values depend on the processor: the least and the most that their magnitude may be.
+    varies_within: tuple[float, float] | None = None
+    #: Gives the pins of each case, for a backend. Files of pins are large, and most runs never read them.
+    pins_on: Callable[[str], Mapping[str, Sequence[Pin]]] = lambda backend: {}
     #: The entry in the file.
     as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def lists(self, case_id: str) -> bool:
         return any(pattern.match(case_id) for pattern in self.cases)
 
-    def explains(self, result: Result) -> bool:
+    def explains(self, result: Result, every_element: bool = False) -> bool:
+        """By the entry's own keys, without its pins."""
+        limits = dataclasses.replace(self.limits, every_element=True) if every_element else self.limits
         with self._time_limit():
-            return result.verdict in self.verdicts and self.limits.admit(result)
+            return result.verdict in self.verdicts and limits.admit(result)
 
     def signatures_fitting(self, sketch: Sequence[str], data: str, result: Result) -> list[Signature]:
         with self._time_limit():
@@ -138,19 +165,3 @@ class KnownFaults:
 
     def predates(self, version: str) -> bool:
         return self.measured_up_to is not None and Version(Version(version).base_version) > self.measured_up_to
-
-
-def reconcile(result: Result, faults: Sequence[Fault], backend: str) -> Result:
-    """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind."""
-    is_right = result.verdict in (Verdict.PASS, Verdict.COMPILED)
-    if is_right and (certain := [fault for fault in faults if backend not in fault.depends_on]):
-        message = f"listed as the known fault {certain[0].name!r}, but it passed: narrow that entry"
-        return dataclasses.replace(result, verdict=Verdict.FIXED, message=message, fault=certain[0].name)
-    if not faults or result.verdict not in FAILING:
-        return result
-    for fault in faults:
-        if fault.explains(result):
-            message = f"{fault.name}: {fault.reason}\n{result.message}"
-            return dataclasses.replace(result, verdict=Verdict.KNOWN, message=message, fault=fault.name)
-    message = f"{result.message}\nlisted as the known fault {faults[0].name!r}, which fails in another way"
-    return dataclasses.replace(result, message=message)

@@ -5,5 +5,5 @@ from ._locating import locate
 from ._separating import separated
 from ._shapes import size_threshold
 from ._shrinker import Shrinker
-from ._steps import STEPS
+from ._steps import ROUND, STEPS
 from ._windows import Windows

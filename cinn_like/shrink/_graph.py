@@ -19,10 +19,17 @@ from ._shrinker import Candidates, Shrinker
 
 def drop_nodes(shrinker: Shrinker) -> None:
     shrinker.attempt(dataclasses.replace(shrinker.job, cotangents={}))
-    shrinker.attempt(dataclasses.replace(shrinker.job, sharding=Sharding(), donated=frozenset()))
+    _drop_placement(shrinker)
     shrinker.first(_beginnings(shrinker.job))
     shrinker.first(_endings(shrinker.job))
     shrinker.exhaust(_with_a_piece_less)
+    _drop_placement(shrinker)  # what is left may fail without it
+
+
+def _drop_placement(shrinker: Shrinker) -> None:
+    if not shrinker.attempt(dataclasses.replace(shrinker.job, sharding=Sharding(), donated=frozenset())):
+        shrinker.attempt(dataclasses.replace(shrinker.job, donated=frozenset()))
+        shrinker.attempt(dataclasses.replace(shrinker.job, sharding=Sharding()))
 
 
 def simplify_regions(shrinker: Shrinker) -> None:

@@ -5,7 +5,7 @@ from ._shapes import shrink_shapes
 from ._sharding import simplify_sharding
 from ._values import simplify_attributes, simplify_data
 
-_ROUND = (drop_nodes, simplify_regions, simplify_sharding, simplify_nodes, shrink_shapes, simplify_attributes)
+ROUND = (drop_nodes, simplify_regions, simplify_sharding, simplify_nodes, shrink_shapes, simplify_attributes)
 
 #: Smaller shapes and attributes can make a node unnecessary, so there are two rounds.
-STEPS = (*_ROUND, *_ROUND, simplify_data)
+STEPS = (*ROUND, *ROUND, simplify_data)

@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from cinn_like.checking import Result, kind_of
 from cinn_like.ir import Job, Node, Variable, format_value
-from cinn_like.ir.dtypes import INTEGERS
+from cinn_like.ir.dtypes import INTEGERS, split_parts
 from cinn_like.ops import OPS
 
 #: Lowerings add these ops everywhere, so they say nothing about a cause.
@@ -88,3 +90,13 @@ def integer_data(job: Job) -> str:
         return f"{'const ' * (x.name in job.constants)}{x.type} = {' '.join(digits)}"
 
     return "\n".join(map(line, small))
+
+
+def only_misplaces(job: Job, result: Result) -> bool:
+    """Whether the wrong elements hold nothing but 0 and values that the program was given."""
+    given = [split_parts(x).astype(float).ravel() for x in (*job.feeds.values(), *job.cotangents.values())]
+    fillers = [node.attrs["value"] for node in job.program.nodes if isinstance(node.attrs.get("value"), int | float)]
+    known = np.concatenate([[0, *fillers], *given])
+    found = [float(value) for each in result.failures if each.footprint for value in each.footprint.values]
+    # A footprint keeps six digits.
+    return all(np.isclose(value, known, rtol=1e-5, atol=0, equal_nan=True).any() for value in found)

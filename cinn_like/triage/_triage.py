@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import tempfile
 import time
 from collections import Counter
@@ -10,11 +11,11 @@ from pathlib import Path
 from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
-from cinn_like.ir import Error, FatalError, Job, nodes_in, regions_of
+from cinn_like.ir import Error, FatalError, Job, nodes_in
 from cinn_like.running import CaseRunner, Fault
-from cinn_like.shrink import STEPS, Shrinker, bisected, separated, size_threshold
+from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
-from ._finding import Finding, cause_of, integer_data, sketch
+from ._finding import Finding, cause_of, integer_data, only_misplaces, sketch
 from ._guilty_pass import DISABLE, PassSearch, PassSearchResult, is_right
 from ._reproducer import ScriptOutcome, reproducer, run_script
 
@@ -104,33 +105,48 @@ class _Triage:
         ):
             return found
         shrinker = Shrinker(job, result, self.examine, deadline)
-        # A whole program may stand inside one node's region.
-        if not any(map(regions_of, job.program.nodes)) and (found := self._known(shrinker, is_shrunk=False)):
-            return found
         outlines, checked = set(), None
-        for step in STEPS:
+        # The first step drops the mesh, the donations and the needless nodes, so nothing is matched before it.
+        for count, step in enumerate(STEPS, 1):
             step(shrinker)
-            if shrinker.job is not checked:
+            if shrinker.job is not checked or count == len(ROUND):
                 checked, outline = shrinker.job, _outline(shrinker)
-                if found := self._known(shrinker) or (None if outline in outlines else self._repeat(outline, checked)):
+                found = self._known(shrinker, is_plain=count >= len(ROUND))
+                if found := found or (None if outline in outlines else self._repeat(outline, checked)):
                     break
                 outlines.add(outline)
         else:
             found = self.new(shrinker.job, shrinker.result, shrinker.result is not result, lambda: _notes_on(shrinker))
+        if found.flaky:
+            found = self._of_stray_memory(shrinker) or found
+        self._may_be_damaged |= any(fault.stray_memory and fault.name == found.fault for fault in self._faults)
         for outline in outlines if found.fault is None and not found.flaky else ():
             self._by_outline.setdefault(outline, []).append(found)
         return found
 
-    def _known(self, shrinker: Shrinker, is_shrunk: bool = True) -> Finding | None:
-        """Before shrinking, `further` is ignored, since an extra node may be the faulty one."""
-        job, result, lines = shrinker.job, shrinker.result, sketch(shrinker.job)
+    def _known(self, shrinker: Shrinker, is_plain: bool) -> Finding | None:
+        """`is_plain` says that shardings, shapes and attributes have been simplified too."""
+        job, result = shrinker.job, shrinker.result
         for fault in self._faults:
-            for signature in fault.signatures_fitting(lines, integer_data(job), result):
-                name, has_further = signature.guilty_pass, len(lines) > len(signature.nodes)
-                if (is_shrunk or not has_further) and (
-                    name is None or self._passes.is_cured_without_any_form(name, job)
-                ):
+            for signature in fault.signatures_fitting(sketch(job), integer_data(job), result):
+                name = signature.guilty_pass
+                # Wrong values of a sharded op are told apart by its attributes alone, and those may yet be dropped.
+                if job.sharding and result.verdict == Verdict.WRONG and name is None and not is_plain:
+                    continue
+                if signature.misplaces and not only_misplaces(job, result):
+                    continue
+                if name is None or self._passes.is_cured_without_any_form(name, job):
                     return Finding(job, result, fault.name, fault=fault.name, guilty_pass=name)
+        return None
+
+    def _of_stray_memory(self, shrinker: Shrinker) -> Finding | None:
+        """A failure that comes and goes can be neither shrunk nor cured, so here it is enough to hold the nodes."""
+        job, result = shrinker.job, shrinker.result
+        for fault in self._faults:
+            wide = [dataclasses.replace(signature, further=math.inf) for signature in fault.findings]
+            loose = dataclasses.replace(fault, findings=wide)
+            if fault.stray_memory and loose.signatures_fitting(sketch(job), integer_data(job), result):
+                return Finding(job, result, fault.name, fault=fault.name)
         return None
 
     def _repeat(self, outline: Hashable, job: Job) -> Finding | None:

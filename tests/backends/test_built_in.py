@@ -29,10 +29,14 @@ def judged(name, module):
 @pytest.mark.parametrize(("name", "fault"), FAULTS)
 def test_the_module_of_each_fault_shows_it(name, fault):
     _, result, worker = judged(name, fault.reproducer)
-    if result.ok and (fault.depends_on or load_faults(None, name).predates(worker.ready().version)):
+    if fault.stray_memory:  # it may pass by chance, and damage the worker all the same
+        worker.stop()
+        assert result.ok or result.verdict in fault.verdicts, result.message
+    elif result.ok and (fault.depends_on or load_faults(None, name).predates(worker.ready().version)):
         pytest.skip("it depends on more than the module, or this newer version has fixed it")
-    assert result.verdict in fault.verdicts, result.message
-    assert fault.limits.message is None or fault.limits.message.search(result.message)
+    else:
+        assert result.verdict in fault.verdicts, result.message
+        assert fault.limits.message is None or fault.limits.message.search(result.message)
     others = (other for other in ("cpu", "interpreter") if other != name)  # XLA shares one of the faults
     assert any(judged(other, fault.reproducer)[1].verdict == "pass" for other in others)
 

@@ -4,8 +4,7 @@ import tomllib
 import pytest
 
 import cinn_like as cl
-from cinn_like.running import load_faults
-from cinn_like.running._known_faults import reconcile
+from cinn_like.running import load_faults, reconcile
 
 LOST_NAN = "1 of 1 elements differ; worst at (): got 1.0, expected nan (exact)"
 

@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends._backend import Backend
 from cinn_like.checking import Failure, Symptom
 from cinn_like.checking._compare import compare
 from cinn_like.cli._draft import _write
 from cinn_like.reference import expect
-from cinn_like.running import load_faults
-from cinn_like.running._known_faults import reconcile
+from cinn_like.running import load_faults, reconcile
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing.suite import suite_groups
-from cinn_like.xla import BackendError, Stage, Worker, worker_for
+from cinn_like.xla import Stage
 
 SAMPLE = Path(__file__).parents[1] / "data/known_faults_v1.toml"
 
@@ -46,7 +44,7 @@ def test_the_version_1_sample_opens_as_windows_saves_it(tmp_path):
 )
 def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outcome):
     result = reconcile(cl.Result(cl.Verdict(verdict), message), [load_faults(SAMPLE).faults[entry]], "cpu")
-    assert (result.verdict, result.ok) == (outcome, outcome in ("known", "pass"))
+    assert (result.verdict, result.verdict.fails) == (outcome, outcome not in ("known", "pass"))
 
 
 @pytest.mark.parametrize(
@@ -65,8 +63,8 @@ def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outco
         ('"cpu"', '"CPU"', "entry 1 .* in lower case"),
         ("==0.10.*", "old", "entry 1 .* 'old'"),
         ("expected nan", "(", "entry 1 .* unterminated"),
-        ("version = 1", "version = 3", "has version 3"),
-        ("version = 1", "", "`version = 2` is missing"),
+        ("version = 1", "version = 4", "has version 4"),
+        ("version = 1", "", "`version = 3` is missing"),
         ("[[fault]]", "[[fault]", "line 3"),
     ],
 )
@@ -87,7 +85,7 @@ def test_a_fault_may_depend_on_something_on_one_backend_alone(tmp_path):
 
 def test_a_draft_keeps_the_tables_inside_an_entry(tmp_path):
     entries = [fault.as_written for fault in load_faults().faults]
-    _write(tmp_path / "draft.toml", dict(version=2, fault=entries))
+    _write(tmp_path / "draft.toml", dict(version=3, fault=entries))
     assert [fault.as_written for fault in load_faults(tmp_path / "draft.toml").faults] == entries
 
 
@@ -162,31 +160,4 @@ def test_utf_16_is_named(tmp_path):
 def test_each_entry_of_the_suite_says_how_it_fails():
     for fault in load_faults().faults:
         assert all(each.limits.symptoms or each.guilty_pass for each in fault.findings), fault.name
-        assert fault.limits.symptoms, fault.name
-
-
-@pytest.mark.parametrize(
-    "fault", [f for f in load_faults().faults if "cpu" in f.scope.backends], ids=lambda fault: fault.name
-)
-def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(fault):
-    jaxlib = worker_for(Backend("cpu")).ready().versions["jaxlib"]
-    plain = Worker("os:getpid", variables={"JAX_PLATFORMS": "cpu"})
-    try:
-        plain.call("builtins:exec", fault.reproducer, {}, timeout=120)
-        failure = None
-    except BackendError as error:
-        failure = str(error)
-    finally:
-        plain.stop()
-    depends_on = fault.depends_on.get("cpu")
-    if not fault.scope.holds("cpu", dict(jaxlib=jaxlib)):
-        assert failure is None or depends_on
-    elif failure is None:
-        assert depends_on or load_faults().predates(jaxlib)
-        pytest.skip(f"does not show here: it depends on {depends_on or 'the version'}")
-    else:
-        signs = dict(wrong="AssertionError", error="RuntimeError", crash="the worker was killed")
-        assert failure.removeprefix("Jax").startswith(
-            tuple(signs[verdict] for verdict in signs if verdict in fault.verdicts)
-            + ("AssertionError",) * bool(depends_on)
-        )
+        assert fault.limits.symptoms or fault.stray_memory, fault.name

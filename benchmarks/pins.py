@@ -1,0 +1,109 @@
+"""Whether a known fault excuses only itself: spoils the outputs of each listed case, and counts what stays `known`.
+
+    python -m benchmarks.pins --backend=cpu --seeds=0,1,2
+
+Seeds above 2 have no pins, and show what holds without them. The exit status is 1 if a real output is not `known`, or
+if garbage in a right element is excused on a pinned seed.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from cinn_like.checking import Result, Verdict, _expectation, judge, wrong_elements
+from cinn_like.checking._compare import compare
+from cinn_like.ir import Job
+from cinn_like.ir.dtypes import Array
+from cinn_like.reference import Bounded
+from cinn_like.running import CaseRunner, comma_list, reconcile
+from cinn_like.testing.suite import Flags
+from tools.pin_faults import SEEDS, listed_cases
+
+_REAL, _ONE_RIGHT = "real outputs", "garbage in one right element"
+
+
+def _garbage_for(got: Array, x: Bounded, place: int) -> Array | None:
+    """A copy in which that element holds another value, which is wrong."""
+    for value in (5, 0, 1, -3):
+        spoiled = got.copy()
+        spoiled.flat[place] = np.array(value).astype(got.dtype)
+        old, new = (complex(np.asarray(each.flat[place]).astype(complex)) for each in (got, spoiled))
+        if wrong_elements(spoiled, x.low, x.high).flat[place] and not abs(new - old) < 1:
+            return spoiled
+    return None
+
+
+def _spoiled(
+    outputs: Sequence[Array], expected: Sequence[Bounded], rng: np.random.Generator
+) -> Iterator[tuple[str, list[Array]]]:
+    for position, (got, x) in enumerate(zip(outputs, expected, strict=True)):
+        if x.own_test is not None or got.shape != x.value.shape:
+            continue
+        is_wrong = wrong_elements(got, x.low, x.high)
+        for kind, among in ((_ONE_RIGHT, ~is_wrong), ("garbage in one wrong element", is_wrong)):
+            for place in rng.permutation(np.flatnonzero(among & ~x.left_out))[:3]:
+                if (spoiled := _garbage_for(got, x, place)) is not None:
+                    yield kind, [*outputs[:position], spoiled, *outputs[position + 1 :]]
+    for value in (5, 0):
+        filled = [np.full(got.shape, value).astype(got.dtype) for got in outputs]
+        if any(((a != b) & ~x.left_out).any() for a, b, x in zip(filled, outputs, expected, strict=True)):
+            yield f"every output set to {value}", filled
+
+
+def _trials(job: Job, runner: CaseRunner, rng: np.random.Generator) -> Iterator[tuple[str, Result]]:
+    comparisons: list[tuple[Any, ...]] = []
+
+    def spy(*arguments: Any) -> Result:
+        comparisons.append((result := compare(*arguments), *arguments))
+        return result
+
+    with mock.patch.object(_expectation, "compare", spy):
+        real = judge(job, runner.worker, runner.flags.case_timeout)
+    yield _REAL, real
+    if real.verdict in (Verdict.WRONG, Verdict.PASS):
+        _, outputs, expected, *rest = next((c for c in comparisons if c[0].failures == real.failures), comparisons[0])
+        for kind, spoiled in _spoiled(outputs, expected, rng):
+            if (result := compare(spoiled, expected, *rest)).failures:
+                yield kind, result
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--backend", required=True)
+    parser.add_argument("--seeds", type=comma_list, default=SEEDS)
+    parser.add_argument("--full", action="store_true", help="take the cases of --full too")
+    options = parser.parse_args()
+
+    runner, rng = CaseRunner(Flags(backend=options.backend)), np.random.default_rng(0)
+    tried: Counter[tuple[bool, str]] = Counter()
+    missed: Counter[tuple[bool, str]] = Counter()
+    cases = listed_cases((fault for fault in runner.faults if Verdict.WRONG in fault.verdicts), options.full)
+    for case in cases:
+        listing = [fault for fault in runner.faults if fault.lists(case.id)]
+        if any(fault.stray_memory for fault in listing):
+            continue
+        for seed in map(int, options.seeds):
+            job = case.job(seed)
+            with np.errstate(all="ignore"):
+                trials = list(_trials(job, runner, rng))
+            for kind, found in trials:
+                result = reconcile(found, listing, runner.environment.backend, case.id, job)
+                tried[seed in SEEDS, kind] += 1
+                if result.verdict.fails == (kind == _REAL):
+                    missed[seed in SEEDS, kind] += 1
+                    if seed in SEEDS or kind == _REAL:
+                        print(f"{kind}: {result.verdict}  {case.id} --seed={seed}\n  {result.message[-300:]}")
+    print(f"{runner.environment}, {len(cases)} cases")
+    for (is_pinned, kind), count in sorted(tried.items()):
+        outcome = "are false alarms" if kind == _REAL else "stay known"
+        print(f"{'pinned' if is_pinned else 'other'} seeds, {kind}: {missed[is_pinned, kind]} of {count} {outcome}")
+    return 1 if missed[True, _REAL] or missed[False, _REAL] or missed[True, _ONE_RIGHT] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

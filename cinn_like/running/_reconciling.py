@@ -1,0 +1,90 @@
+"""Decides whether the result of a listed case is the listed fault, and nothing more."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cinn_like.checking import (
+    FAILING,
+    Pin,
+    Result,
+    Verdict,
+    data_digest,
+    objection_on_other_data,
+    objection_to,
+    program_digest,
+)
+from cinn_like.ir import Job
+from ._known_faults import Fault
+
+
+def reconcile(result: Result, faults: Sequence[Fault], backend: str, case: str = "", job: Job | None = None) -> Result:
+    """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind.
+
+    Each wrong result gets the digest of the job's data, by which a pin is found or drafted.
+    """
+    if job is not None and result.verdict == Verdict.WRONG:
+        data = data_digest(job)
+        result = replace(result, failures=tuple(replace(failure, data=data) for failure in result.failures))
+    if result.verdict in FAILING:
+        return _of_a_failure(result, faults, backend, case, job)
+    if result.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE):
+        for fault in faults:
+            if fault.stray_memory and _has_the_program(fault, backend, case, job):
+                return _known(replace(result, message="It did not show in this run."), fault)
+    certain = [fault for fault in faults if backend not in fault.depends_on and not fault.stray_memory]
+    if result.verdict.ok and certain:
+        message = f"listed as the known fault {certain[0].name!r}, but it passed: narrow that entry"
+        return replace(result, verdict=Verdict.FIXED, message=message, fault=certain[0].name)
+    return result
+
+
+def _of_a_failure(result: Result, faults: Sequence[Fault], backend: str, case: str, job: Job | None) -> Result:
+    # Where one entry says just what is wrong on this data, another that says less must not excuse more.
+    pinned = [fault for fault in faults if fault.stray_memory or _pins_for(result, fault, backend, case)]
+    has_pins = any(not fault.stray_memory for fault in pinned)
+    objections = []
+    for fault in pinned if has_pins else faults:
+        if (objection := _objection(result, fault, backend, case, job)) is None:
+            return _known(result, fault)
+        objections.append(f"listed as the known fault {fault.name!r}, which fails in another way{objection}")
+    return replace(result, message="\n".join([result.message, *objections[:1]]))
+
+
+def _objection(result: Result, fault: Fault, backend: str, case: str, job: Job | None) -> str | None:
+    """The end of a sentence, which is empty where the entry's own keys tell."""
+    if not fault.explains(result):
+        return ""
+    if fault.stray_memory:
+        return None if _has_the_program(fault, backend, case, job) else ": this is not the program that was pinned"
+    if result.verdict != Verdict.WRONG or not (pins := fault.pins_on(backend)):
+        return None
+    exact = _pins_for(result, fault, backend, case)
+    if not exact and not fault.explains(result, every_element=True):
+        return ": an element other than the worst has another symptom or value"
+    for failure in result.failures:
+        if exact:
+            objection = objection_to(failure, exact, fault.varies_within)
+        else:
+            objection = objection_on_other_data(failure, pins.get(case, ()), fault.varies_within)
+        if objection is not None:
+            return f": in {failure.name}, {objection}" if failure.name else f": {objection}"
+    return None
+
+
+def _pins_for(result: Result, fault: Fault, backend: str, case: str) -> list[Pin]:
+    if result.verdict != Verdict.WRONG or not result.failures:
+        return []
+    return [pin for pin in fault.pins_on(backend).get(case, ()) if result.failures[0].data in pin.data]
+
+
+def _has_the_program(fault: Fault, backend: str, case: str, job: Job | None) -> bool:
+    """An entry without pins has only the names of its cases to go by."""
+    pins = fault.pins_on(backend)
+    if job is None or not any(pin.program for own in pins.values() for pin in own):
+        return True
+    return any(pin.program == program_digest(job) for pin in pins.get(case, ()))
+
+
+def _known(result: Result, fault: Fault) -> Result:
+    message = f"{fault.name}: {fault.reason}\n{result.message}"
+    return replace(result, verdict=Verdict.KNOWN, message=message, fault=fault.name)
