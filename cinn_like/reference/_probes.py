@@ -6,7 +6,7 @@ In each of them every node gets single values for operands, so that no range bui
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,9 +22,6 @@ from .control import TooManyTrips
 
 #: How many times a program's operands are disturbed to see how far its outputs move.
 _TRIALS = 7
-
-#: The factors by which each faulty run multiplies the results of arithmetic. Only a change of sign tips some steps.
-_FAULTS = ((-1, 1), (0, 2), (-1, 1), (0, 2))
 
 
 class Origin(NamedTuple):
@@ -43,7 +40,6 @@ class Probes:
         self._job = job
         self._walker = Interpreter(reference, platform, _on_its_own if is_model else _pinned, job.wide_sums)
         self._tracer = _Tracer(**vars(self._walker))
-        self._faulty: list[list[Bounded]] = []
 
     def unspecified(self, position: int) -> Array:
         """The elements that no precision would settle: undefined, overflowed or up to a flush."""
@@ -70,14 +66,13 @@ class Probes:
         """The output when every op keeps the precision of the wide dtype."""
         return None if self._unrounded is None else _in_full(self._unrounded[position]).split.wide
 
-    def faulty(self, position: int) -> Iterator[Array]:
-        """The output of each of a few runs in which all arithmetic is grossly wrong, and data is moved rightly."""
-        for number, factors in enumerate(_FAULTS):
-            if number == len(self._faulty):
-                saboteur = _Saboteur(**vars(self._walker), factors=factors, rng=np.random.default_rng(number))
-                self._faulty.append(self._run(saboteur) or [])
-            if self._faulty[number]:
-                yield self._faulty[number][position].split.wide
+    def computed(self, position: int) -> Array:
+        """The elements that follow from an op which may round. The others are constants or copies of inputs."""
+        return np.ones((), bool) if self._marked is None else self._marked[position].split.left_out
+
+    @functools.cached_property
+    def _marked(self) -> list[Bounded] | None:
+        return self._run(_Marker(**vars(self._walker)))
 
     @functools.cached_property
     def _plain(self) -> list[Bounded] | None:
@@ -145,22 +140,15 @@ class _Tracer(Interpreter[Bounded]):
         return results
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Saboteur(Interpreter[Bounded]):
-    """Multiplies each float that arithmetic gives by a random factor."""
-
-    factors: tuple[float, float]
-    rng: np.random.Generator
+class _Marker(Interpreter[Bounded]):
+    """Leaves out the whole result of each op that has any latitude, and so all that is computed from it."""
 
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         results, op = super().results(node, values, chained), OPS[node.op]
         if op.passes_operands:  # its regions' nodes have come through here
             return results
         return [
-            x
-            if x.is_integral or x.own_test
-            else _scaled(x, np.where(op.regroups | x.is_ambiguous, self.rng.uniform(*self.factors, x.shape), 1))
-            for x in results
+            x.leaving_out((op.regroups and not x.is_integral) or (x.is_ambiguous & ~x.left_out).any()) for x in results
         ]
 
 

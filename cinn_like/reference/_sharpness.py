@@ -1,7 +1,7 @@
 """Whether the ranges of a result are narrow enough to tell a wrong answer. docs/numerics.md explains the rule."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,10 +85,16 @@ def _of_output(job: Job, x: Bounded, position: int, probes: Probes, is_model: bo
     if not (blunt := ~(spans < size)).any():
         return Sharpness(True, nowhere, width)
 
-    def is_outweighed(doubtful: Array) -> bool:
-        return _is_outweighed(x, doubtful, ~blunt, probes.faulty(position))
+    def is_outweighed(doubtful: Array, may_probe: bool = True) -> bool:
+        """Padding, masked places and copies of inputs have no say, since no arithmetic made them."""
+        count, witnesses = np.count_nonzero(doubtful), _witnesses(x, ~blunt, is_generated=not job.narrows)
+        if count <= np.count_nonzero(witnesses & (spans > 0)):
+            return True
+        return bool(may_probe and count <= witnesses.sum() and count <= (witnesses & probes.computed(position)).sum())
 
-    unspecified, cancels = blunt & probes.unspecified(position) if _needs_a_cause(x, blunt) else nowhere, False
+    # Finding a cause takes another run of the program, which a few wide ranges among many narrow ones are not worth.
+    needs_a_cause = x.poison.any() or not is_outweighed(blunt, may_probe=False)
+    unspecified, cancels = blunt & probes.unspecified(position) if needs_a_cause else nowhere, False
     if x.is_float and not is_outweighed(blunt & ~unspecified):
         terms = _size_of_cancelled_terms(job, x, position, probes)
         if cancels := terms > size:
@@ -104,28 +110,14 @@ def _of_output(job: Job, x: Bounded, position: int, probes: Probes, is_model: bo
     return Sharpness(is_conclusive, too_wide, width, cancels, origins)
 
 
-def _needs_a_cause(x: Bounded, blunt: Array) -> bool:
-    """Finding one takes another run of the program, which a few wide ranges among many narrow ones are not worth."""
-    return bool(x.poison.any()) or not _is_outweighed(x, blunt, ~blunt, ())
+def _witnesses(x: Bounded, sharp: Array, is_generated: bool) -> Array:
+    """The sharp elements that may speak for doubtful ones. Zeros and NaNs stay right under most faults of arithmetic.
 
-
-def _is_outweighed(x: Bounded, doubtful: Array, sharp: Array, faulty_runs: Iterable[Array]) -> bool:
-    """Whether the doubtful elements are no more than the sharp ones that bear witness to the arithmetic.
-
-    Padding, masked places, copies of inputs and NaNs do not, since they stay right however wrong the arithmetic is.
+    A generated case is given special values on purpose, so there they count, unless zeros alone would pass.
     """
-    if not (count := np.count_nonzero(doubtful)):
-        return True
-    accepts_zeros = x.is_float and (x.left_out | ((x.low <= 0) & (x.high >= 0))).all()
-    if accepts_zeros or count > np.count_nonzero(sharp):
-        return False
-    witnesses = sharp & (span_of(x) > 0) & (x.value != 0)
-    runs = iter(faulty_runs)
-    while count > np.count_nonzero(witnesses):
-        if (faulty := next(runs, None)) is None:
-            return False
-        witnesses |= sharp & np.isfinite(faulty) & ((faulty < x.low) | (faulty > x.high))
-    return True
+    if x.is_integral or (is_generated and (sharp & (x.value != 0)).any()):
+        return sharp
+    return np.asarray(sharp & (abs(x.wide) > 0))
 
 
 def _size_of_cancelled_terms(job: Job, x: Bounded, position: int, probes: Probes) -> float:

@@ -199,3 +199,15 @@ def test_require_allows_one_exception_in_a_hundred_unless_told_otherwise():
 def test_require_refuses_bad_arguments(arguments):
     with pytest.raises(cl.Error, match="must be above 0"):
         judged(jnp.exp, X).require(**arguments)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        pytest.param(lambda x: jnp.argsort(jnp.round(20 * x).astype(int), stable=False), id="ties"),
+        pytest.param(lambda x: (x.at[0, 0].set(1e-9) + 1) * 3 - 3 == 0, id="comparison"),
+    ],
+)
+def test_a_few_doubtful_elements_among_computed_ones_are_named(fn):
+    result = judged(fn, X)
+    assert result.verdict == "pass" and 0 < result.too_wide < X.size / 2
