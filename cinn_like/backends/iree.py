@@ -47,7 +47,8 @@ class Iree:
 def _runner() -> str:
     """The program inside the package. The command of that name is a wrapper, which would hide a crash's signal."""
     files = importlib.metadata.files("iree-base-runtime") or []
-    (program,) = (file for file in files if file.name == "iree-run-module" and file.parts[0] == "iree")
+    programs = [file for file in files if file.name == "iree-run-module" and file.parts[0] == "iree"]
+    (program,) = (file for file in programs if "tracy" not in file.parent.name)  # the other is built for profiling
     return str(program.locate())
 
 
