@@ -15,7 +15,7 @@ from unittest import mock
 
 import numpy as np
 
-from cinn_like.checking import Result, Verdict, _expectation, judge, wrong_elements
+from cinn_like.checking import Result, Verdict, _expectation, trial, wrong_elements
 from cinn_like.checking._compare import compare
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
@@ -63,7 +63,7 @@ def _trials(job: Job, runner: CaseRunner, rng: np.random.Generator) -> Iterator[
         return result
 
     with mock.patch.object(_expectation, "compare", spy):
-        real = judge(job, runner.worker, runner.flags.case_timeout)
+        real = trial(job, runner.worker, runner.flags.case_timeout)
     yield _REAL, real
     if real.verdict in (Verdict.WRONG, Verdict.PASS):
         _, outputs, expected, *rest = next((c for c in comparisons if c[0].failures == real.failures), comparisons[0])

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import op_tests
-from cinn_like.checking import Pin, Result, Symptom, Verdict, data_digest, judge, program_digest, with_pins_for
+from cinn_like.checking import Pin, Result, Symptom, Verdict, data_digest, program_digest, trial, with_pins_for
 from cinn_like.ir import Job
 from cinn_like.running import CaseRunner, Fault, PinsFolder, comma_list, load_faults, pins_text, reconcile
 from cinn_like.testing.suite import Case, Flags, cases_of, suite_groups
@@ -76,7 +76,7 @@ class _Pinner:
 
     def _pin_run(self, case: Case, job: Job, data: str, listing: Sequence[Fault], wanted: Sequence[Fault]) -> None:
         unpinned = [dataclasses.replace(fault, pins_on=lambda backend: {}) for fault in listing]
-        found = judge(job, self._runner.worker, self._runner.flags.case_timeout)
+        found = trial(job, self._runner.worker, self._runner.flags.case_timeout)
         result: Result = reconcile(found, unpinned, self._backend, case.id, job)
         if result.verdict.fails:
             self.complaints += 1
