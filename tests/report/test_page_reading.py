@@ -1,5 +1,8 @@
 """What a reader comes to the page for, in a real browser."""
 
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 WIDE = "An error of 0.27 times a typical element"
@@ -151,3 +154,22 @@ def test_the_fuzzers_coverage_is_shown_whole_and_every_colour_is_in_the_legend(b
         [seen.chips, seen.legend] = [colours(".chips li"), colours(".legend i")];
     """
     assert browse(folder, steps) == dict(hidden=[0], chips=["failed", "not run"], legend=["failed", "not run"])
+
+
+def test_a_real_checks_page_names_nans_and_says_why_elements_were_left_out(browse, cinn_like, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    header = "func.func @main(%x: tensor<4xf32>, %n: tensor<4xi32>) ->"
+    modules = dict(log=("log %x", "f32"), divide=("divide %n, %n", "i32"))
+    for name, (op, dtype) in modules.items():
+        tensor = f"tensor<4x{dtype}>"
+        Path(f"{name}.mlir").write_text(f"{header} {tensor} {{ %0 = stablehlo.{op} : {tensor}\nreturn %0 : {tensor} }}")
+    np.savez("in.npz", np.float32([-1, -2, -3, 4]), np.int32([1, 0, 2, 3]))
+    cinn_like("check", "log.mlir", "divide.mlir", "--inputs=in.npz", "--backend=cpu", "--jobs=1", "--report=r")
+    steps = """
+        seen.rows = Object.fromEntries(all("#modules tr + tr").map((row) => [1, 2].map((n) => row.cells[n].innerText)));
+        await follow("#left-out table a");
+        [seen.program, seen.why] = texts("#list [open] :is(.program, .message)");
+    """
+    seen = browse(tmp_path / "r", steps)
+    assert "3 of 4 elements are NaN" in seen["rows"]["log.mlir"]
+    assert "divide" in seen["program"] and "1 of 4 elements were left out, since divide" in seen["why"]
