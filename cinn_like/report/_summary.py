@@ -72,7 +72,7 @@ class Summary:
         """Why the run is not green even if no case failed."""
         total, unchecked = self.counts.total(), self.counts[Verdict.UNCHECKED]
         if unchecked > self._most_unchecked * total:
-            return f"{unchecked} of {counted(total, 'case')} could not be checked"
+            return f"{unchecked} of {counted(total, 'case')} could not be checked, since cinn_like lacks something"
         if self.has_judged or self._groups or (not total and self._is_a_shard):
             return None
         return "nothing was judged"

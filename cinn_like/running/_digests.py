@@ -2,11 +2,13 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from cinn_like.ir import Error, read_text, require
 from cinn_like.report import digest_of_data, digest_of_source
 from ._case_runner import CaseRunner
 from ._faults_file import load_faults
+from ._known_faults import Fault
 
 
 def profile_text(path: str | None) -> str | None:
@@ -28,11 +30,17 @@ def digests_of(runner: CaseRunner, profile: str | None) -> dict[str, str]:
         if flags.known_faults is not None:
             _require_regular(flags.known_faults)
         known = load_faults(flags.known_faults, runner.worker.backend.name)
-        entries = [fault.as_written for fault in known.faults]
+        entries = [_entry(fault, runner.environment.backend) for fault in known.faults]
         digests["known_faults"] = digest_of_data([known.version, known.measured_up_to, entries])
     if target := digest_of_target(flags.gpu_target):
         digests["gpu_target"] = target
     return digests
+
+
+def _entry(fault: Fault, backend: str) -> dict[str, Any]:
+    """With its pins, which may lie in a file of their own."""
+    pins = {case: [pin.as_table() for pin in own] for case, own in fault.pins_on(backend).items()}
+    return {**fault.as_written, "pins": pins}
 
 
 def _read_again(path: str) -> str:

@@ -97,7 +97,7 @@ def test_an_export_holds_its_profile_as_the_version_2_sample_does(tmp_path):
 
 def test_a_case_with_no_answer_is_no_pass(judged, folder, capsys):
     (folder / CASE / "output0.bin").unlink()
-    assert judged() == (1, {})
+    assert judged() == (2, {})
     assert f"no answer for 1 case, such as {CASE}" in capsys.readouterr().out
 
 

@@ -1,8 +1,5 @@
 """What a reader comes to the page for, in a real browser."""
 
-from pathlib import Path
-
-import numpy as np
 import pytest
 
 WIDE = "An error of 0.27 times a typical element"
@@ -156,20 +153,21 @@ def test_the_fuzzers_coverage_is_shown_whole_and_every_colour_is_in_the_legend(b
     assert browse(folder, steps) == dict(hidden=[0], chips=["failed", "not run"], legend=["failed", "not run"])
 
 
-def test_a_real_checks_page_names_nans_and_says_why_elements_were_left_out(browse, cinn_like, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    header = "func.func @main(%x: tensor<4xf32>, %n: tensor<4xi32>) ->"
-    modules = dict(log=("log %x", "f32"), divide=("divide %n, %n", "i32"))
-    for name, (op, dtype) in modules.items():
-        tensor = f"tensor<4x{dtype}>"
-        Path(f"{name}.mlir").write_text(f"{header} {tensor} {{ %0 = stablehlo.{op} : {tensor}\nreturn %0 : {tensor} }}")
-    np.savez("in.npz", np.float32([-1, -2, -3, 4]), np.int32([1, 0, 2, 3]))
-    cinn_like("check", "log.mlir", "divide.mlir", "--inputs=in.npz", "--backend=cpu", "--jobs=1", "--report=r")
-    steps = """
-        seen.rows = Object.fromEntries(all("#modules tr + tr").map((row) => [1, 2].map((n) => row.cells[n].innerText)));
-        await follow("#left-out table a");
-        [seen.program, seen.why] = texts("#list [open] :is(.program, .message)");
-    """
-    seen = browse(tmp_path / "r", steps)
-    assert "3 of 4 elements are NaN" in seen["rows"]["log.mlir"]
-    assert "divide" in seen["program"] and "1 of 4 elements were left out, since divide" in seen["why"]
+def test_a_module_that_is_mostly_nan_on_generated_data_makes_no_claim(browse, cinn_like, tmp_path):
+    (tmp_path / "log.mlir").write_text("""func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {
+      %five = stablehlo.constant dense<5.0> : tensor<64xf32>
+      %0 = stablehlo.subtract %x, %five : tensor<64xf32>
+      %1 = stablehlo.log %0 : tensor<64xf32>
+      return %1 : tensor<64xf32>
+    }""")
+    cinn_like("check", tmp_path / "log.mlir", "--backend=cpu", "--jobs=1", f"--report={tmp_path / 'r'}")
+    verdict, _, said = browse(tmp_path / "r", 'seen.row = texts("#modules td");')["row"]
+    assert verdict == "inconclusive" and "of 64 elements are NaN" in said and "noticed" not in said
+
+
+def test_a_real_case_says_why_its_elements_were_left_out_and_has_its_program(browse, python, tmp_path):
+    case = "TestBinaryValues.test_divide__i8_65543__sweep__i8_65543__cross_sweep"
+    python("-m", "op_tests.test_binary", f"--case={case}", "--backend=cpu", f"--report={tmp_path}")
+    seen = browse(tmp_path, 'await follow("#left-out table a"); seen.row = texts("#list [open] pre");')
+    program, why, _ = seen["row"]
+    assert "divide(" in program and "elements were left out, since divide has no specified result" in why

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli_w
 
 from cinn_like.report import read_records, read_run
 
@@ -151,6 +153,20 @@ def test_an_excuse_that_was_deleted_does_not_live_on(judge, flag, text):
     assert status == 2 and f"the content of {flag}=mine.toml is not what the run began with" in printed
 
 
+def test_pins_in_a_file_of_their_own_count_among_the_known_faults(judge, cinn_like):
+    move_the_answer("ex", 1)
+    judge("ex", "--report=first")
+    cinn_like("draft", "first", "--output=drafted.toml")
+    drafted = tomllib.loads(Path("drafted.toml").read_text())
+    (fault,), pins = drafted["fault"], Path("pins/elsewhere.toml")
+    pins.parent.mkdir()
+    pins.write_text(tomli_w.dumps({fault["name"]: fault.pop("pins")}))
+    Path("mine.toml").write_text(tomli_w.dumps(drafted | dict(pins="pins")))
+    assert judge("ex", "--known-faults=mine.toml")[0] == 0
+    pins.write_text(pins.read_text().replace(CASE, f"{CASE}0"))
+    assert "is not what the run began with" in judge("ex", "--known-faults=mine.toml", "--resume")[1]
+
+
 def test_other_answers_are_judged_again(judge):
     assert judge("ex")[0] == 0
     shutil.copytree("ex", "ex2")
@@ -158,7 +174,7 @@ def test_other_answers_are_judged_again(judge):
     move_the_answer("ex2", 1)
     assert (judge("ex2", "--resume")[0], verdicts()) == (1, {CASE: "wrong"})
     Path("ex2", CASE, "output0.bin").unlink()
-    assert (judge("ex2", "--resume")[0], verdicts(), read_run(Path("r"))["finished"]) == (1, {}, False)
+    assert (judge("ex2", "--resume")[0], verdicts(), read_run(Path("r"))["finished"]) == (2, {}, False)
     assert (judge("ex", "--resume")[0], verdicts(), read_run(Path("r"))["finished"]) == (0, {CASE: "pass"}, True)
 
 
