@@ -32,7 +32,7 @@ def test_what_an_op_is_lowered_to_is_read_and_judged_alike(op):
     rng = np.random.default_rng(0)
     program = draw_program(OPS[op], rng)
     job = Job(program, generate_feeds(program, rng))
-    if not (own := judge(job, WORKER, 60)).ok or own.verdict == "unsupported":
+    if judge(job, WORKER, 60).verdict not in ("pass", "inconclusive"):
         pytest.skip("the backend fails on this call")
     text, _ = WORKER.call(STANDALONE, job, timeout=60)
     try:
