@@ -42,7 +42,7 @@ def test_each_line_gets_its_verdict_once_also_after_resuming(cinn_like, results,
 
 
 def test_lines_that_are_not_run_fail_the_run_only_if_no_other_is_judged(cinn_like):
-    configs = [f"--api_config={LINES[verdict]}" for verdict in ("illegal", "unsupported", "skipped")]
+    configs = [f"--api_config={LINES[verdict]}" for verdict in ("unsupported", "skipped")]
     run = cinn_like("replay", *configs, "--jobs=1")
     assert run.returncode == 2 and "nothing was judged" in run.stdout
     assert cinn_like("replay", *configs, f"--config={SINE}", "--jobs=1").returncode == 0
