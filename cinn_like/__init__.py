@@ -3,7 +3,7 @@
 The public interface is `__all__` here and in `cinn_like.testing`. Every other module is internal.
 """
 
-from cinn_like.checking import Result, Verdict, check, evaluate, run
+from cinn_like.checking import Claim, Result, Verdict, check, evaluate, run
 from cinn_like.fusion import fusion_groups
 from cinn_like.ir import Error, FusionClass, Node, Program, Variable
 from cinn_like.modules import check_jax, check_module
@@ -12,6 +12,7 @@ from cinn_like.xla import BackendError, Unsupported
 
 __all__ = [
     "BackendError",
+    "Claim",
     "Error",
     "FusionClass",
     "NetBuilder",

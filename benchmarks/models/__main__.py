@@ -3,11 +3,12 @@
     python -m benchmarks.models [--model=mlp,lstm] [--dtype=float32] [--seeds=3]
 
 In float32 the fault scales the layer by 1.001, and in bfloat16 it drops the layer's bias.
-Exits 0 if every model passes and every fault is `wrong`.
+Exits 0 if every model passes, or in bfloat16 is `inconclusive`, and every fault is `wrong`.
 """
 
 import argparse
 import itertools
+import math
 import sys
 import time
 from typing import Any
@@ -50,11 +51,12 @@ def main() -> int:
         if model.first_layer is not None:
             text, inputs = module_of(model.function, model.arguments, "cpu")
             with_fault = cl.check_module(text, inputs, outputs=faulty_outputs(model, dtype)).verdict
-        figures = f"{2 * (result.width or 0):7.1e} {result.allowance_used or 0:5.0%} {seconds:8.1f}"
+        figures = f"{result.noticed or math.nan:7.1e} {result.allowance_used or 0:5.0%} {seconds:8.1f}"
         print(f"{name:20} {dtype:8} {seed}  {result.verdict:13} {figures}  {with_fault or ''}", flush=True)
         if result.verdict != "pass":
             print(result.message)
-        misses += result.verdict != "pass" or with_fault not in (None, "wrong")
+        is_too_coarse = dtype == "bfloat16" and result.verdict == "inconclusive"
+        misses += not (result.ok or is_too_coarse) or with_fault not in (None, "wrong")
     return int(misses > 0)
 
 

@@ -19,7 +19,7 @@ _Place = tuple[str, tuple[int, ...]]
 _NAN = "are NaN, as they must be"
 _TOO_WIDE = "have ranges that are too wide to tell"
 _BLUNTER = "need a larger error"
-_IN_DOUBT = "were left out, since rounding may take an operand to a pole or over a step"
+_IN_DOUBT = "were left out, since an operand's range holds a pole or a step"
 
 
 class Exceptions:

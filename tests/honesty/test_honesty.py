@@ -14,6 +14,12 @@ def name_of(way):
     return way.__name__
 
 
+def drafted(report):
+    faults = report.with_suffix(".toml")
+    assert main(["draft", str(report), f"--output={faults}"]) == 0
+    return faults
+
+
 @pytest.fixture(scope="module")
 def trial_of(tmp_path_factory):
     return functools.cache(lambda liar, known_faults=None: Trial(liar, tmp_path_factory.mktemp(liar), known_faults))
@@ -37,7 +43,7 @@ def test_a_listed_fault_is_green_until_it_gets_worse_or_moves(tmp_path, way):
         return Trial(liar, tmp_path / name, known_faults)
 
     assert not way(first := trial("first", "SpoilsTheEnd"))
-    assert main(["draft", str(first.folder / way.__name__), f"--output={(faults := tmp_path / 'faults.toml')}"]) == 0
+    faults = drafted(first.folder / way.__name__)
     assert way(trial("listed", "SpoilsTheEnd", faults))
     assert not way(trial("moved", "SpoilsTheStart", faults))
     assert not way(trial("worse", "SpoilsBothEnds", faults))
@@ -46,7 +52,7 @@ def test_a_listed_fault_is_green_until_it_gets_worse_or_moves(tmp_path, way):
 def test_what_reads_a_report_sees_a_listed_fault_get_worse(trial_of, tmp_path):
     first = trial_of("SpoilsTheEnd")
     assert main(["report", *map(str, first.reports), f"--output={tmp_path / 'both'}"]) == 1
-    assert main(["draft", str(tmp_path / "both"), f"--output={(faults := tmp_path / 'faults.toml')}"]) == 0
+    faults = drafted(tmp_path / "both")
     # A known fault is no pass, so `diff` finds one lost and JUnit shows none.
     assert [way for way in OF_REPORTS if way(trial_of("SpoilsTheEnd", faults))] == [merge, page]
     assert not any(way(trial_of("SpoilsBothEnds", faults)) for way in OF_REPORTS)
@@ -60,7 +66,7 @@ def test_right_windows_do_not_vouch_for_the_zeros_of_a_deep_bfloat16_network():
 
 def test_a_wide_budget_does_not_vouch_for_zeros(tmp_path, results):
     (profile := tmp_path / "profile.toml").write_text(
-        'version = 3\n[[budget]]\nop = "softmax"\ndtype = "float32"\nrelative = 5\n'
+        'version = 3\n[[budget]]\nops = ["softmax"]\ndtypes = ["float32"]\nrelative = 5\n'
     )
     trial = Trial("Zeros", tmp_path)
     assert not trial.suite(

@@ -119,7 +119,8 @@ def check(trial):
 
 
 def judge(trial):
-    assert main(["export", str(cases := trial.folder / "cases"), f"--case={CASES[0]}", "--jobs=1"]) == 0
+    cases = trial.folder / "cases"
+    assert main(["export", str(cases), f"--case={CASES[0]}", "--jobs=1"]) == 0
     case, compiler = cases / CASES[0], pkgutil.resolve_name(trial.backend)()
     try:
         run = compiler.compile((case / "module.mlir").read_text())

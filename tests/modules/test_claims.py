@@ -124,6 +124,11 @@ def test_an_element_that_is_left_out_is_named_with_its_cause():
     assert "1 of 3 elements were left out, since digamma" in result.message and result.message.endswith("at (1,)")
 
 
+def test_random_bits_are_not_called_ill_conditioned():
+    result = judged(lambda key: jax.random.normal(jax.random.wrap_key_data(key, impl="rbg"), [8]), np.ones(4, "uint32"))
+    assert result.verdict == "inconclusive" and "random bits" in result.message
+
+
 def test_results_that_are_nan_are_said_to_be():
     result = cl.check_jax(jnp.log, f32([-1, -2]), backend="cpu")
     assert (result.nans, result.noticed) == (2, None)

@@ -82,7 +82,7 @@ def test_a_finished_retry_makes_a_killed_run_good(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("set_up", "status", "count"), [("1 / 0", 2, "6 broken"), ("raise unittest.SkipTest('not here')", 0, "6 skipped")]
+    ("set_up", "status", "count"), [("1 / 0", 2, "6 broken"), ("raise unittest.SkipTest('not here')", 2, "6 skipped")]
 )
 def test_the_cases_of_a_class_whose_set_up_raises_get_records(run, tmp_path, set_up, status, count):
     (tmp_path / "test_A.py").write_text(MODULE.format(name="A", set_up=set_up))
