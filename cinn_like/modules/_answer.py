@@ -5,7 +5,7 @@ from dataclasses import replace
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Job, nodes_in, results_of
 from cinn_like.ir.dtypes import is_float
-from cinn_like.reference import is_random
+from cinn_like.reference.random import is_random
 from ._windows import Survey
 
 #: With wider ranges than this, the program's windows are checked too.

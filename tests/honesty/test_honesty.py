@@ -42,7 +42,8 @@ def test_a_listed_fault_is_green_until_it_gets_worse_or_moves(tmp_path, way):
         (tmp_path / name).mkdir()
         return Trial(liar, tmp_path / name, known_faults)
 
-    assert not way(first := trial("first", "SpoilsTheEnd"))
+    first = trial("first", "SpoilsTheEnd")
+    assert not way(first)
     faults = drafted(first.folder / way.__name__)
     assert way(trial("listed", "SpoilsTheEnd", faults))
     assert not way(trial("moved", "SpoilsTheStart", faults))
