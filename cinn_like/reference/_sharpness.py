@@ -15,6 +15,9 @@ from ._probes import Origin, Probes, span_of
 #: A median is taken of at most about so many elements.
 _SAMPLE = 4096
 
+#: A result counts as cancelled if its terms are so many times larger.
+_CANCELLATION = 4
+
 #: How many times its share of a range the wide dtype's own rounding may leave of a true zero.
 _RESIDUE = 16
 
@@ -85,10 +88,11 @@ def _of_output(job: Job, x: Bounded, position: int, probes: Probes, is_model: bo
     if not (blunt := ~(spans < size)).any():
         return Sharpness(True, nowhere, width)
 
+    witnesses = _witnesses(x, ~blunt, is_generated=not job.narrows)
+
     def is_outweighed(doubtful: Array, may_probe: bool = True) -> bool:
         """Padding, masked places and copies of inputs have no say, since no arithmetic made them."""
-        count, witnesses = np.count_nonzero(doubtful), _witnesses(x, ~blunt, is_generated=not job.narrows)
-        if count <= np.count_nonzero(witnesses & (spans > 0)):
+        if (count := doubtful.sum()) <= (witnesses & (spans > 0)).sum():
             return True
         return bool(may_probe and count <= witnesses.sum() and count <= (witnesses & probes.computed(position)).sum())
 
@@ -97,27 +101,30 @@ def _of_output(job: Job, x: Bounded, position: int, probes: Probes, is_model: bo
     unspecified, cancels = blunt & probes.unspecified(position) if needs_a_cause else nowhere, False
     if x.is_float and not is_outweighed(blunt & ~unspecified):
         terms = _size_of_cancelled_terms(job, x, position, probes)
-        if cancels := terms > size:
+        if cancels := terms > _CANCELLATION * size:
             blunt, width = ~(spans < terms), _width(x, terms)
+            witnesses = ~blunt & ~np.isnan(x.value)
     too_wide, origins = blunt & ~unspecified, probes.origins(position) if x.poison.any() else []
     if not is_model:
         is_conclusive = is_outweighed(too_wide)
     elif any(origin.is_overflow for origin in origins):
         is_conclusive = is_outweighed(too_wide | x.poison)
     else:  # an op that only moves data can leave elements open, as a scatter does, and then exact ones count too
-        specified = ~blunt & (x.is_integral | (abs(x.wide) > 0))
-        is_conclusive = is_outweighed(too_wide) and bool(x.poison.sum() <= specified.sum())
+        is_conclusive = is_outweighed(too_wide) and bool(x.poison.sum() <= witnesses.sum())
     return Sharpness(is_conclusive, too_wide, width, cancels, origins)
 
 
 def _witnesses(x: Bounded, sharp: Array, is_generated: bool) -> Array:
-    """The sharp elements that may speak for doubtful ones. Zeros and NaNs stay right under most faults of arithmetic.
+    """The sharp elements that may speak for doubtful ones. One that may be 0 or is NaN stays right under most faults.
 
-    A generated case is given special values on purpose, so there they count, unless zeros alone would pass.
+    A generated case is given zeros and NaNs on purpose, so there those count, unless zeros alone would pass.
     """
-    if x.is_integral or (is_generated and (sharp & (x.value != 0)).any()):
+    if x.is_integral:
         return sharp
-    return np.asarray(sharp & (abs(x.wide) > 0))
+    is_nan, is_not_zero = sharp & np.isnan(x.value), sharp & ((x.low > 0) | (x.high < 0))
+    if is_generated and (is_nan | is_not_zero).any():
+        return np.asarray(is_nan | is_not_zero | (sharp & (span_of(x) < negligible(x))))
+    return np.asarray(is_not_zero)
 
 
 def _size_of_cancelled_terms(job: Job, x: Bounded, position: int, probes: Probes) -> float:
