@@ -11,7 +11,7 @@ from cinn_like.reference import Bounded, Sharpness, negligible, root_mean_square
 
 #: A claim reaches so many times the median of the elements' least errors. Any that are wider still are named as
 #: exceptions, so that they do not blunt the claim for all.
-_REACH = 6
+_REACH = 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -141,15 +141,19 @@ class _Tracer(Interpreter[Bounded]):
 
 
 class _Marker(Interpreter[Bounded]):
-    """Leaves out the whole result of each op that has any latitude, and so all that is computed from it."""
+    """Leaves out each element that arithmetic may round, and so all that is computed from it."""
 
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         results, op = super().results(node, values, chained), OPS[node.op]
         if op.passes_operands:  # its regions' nodes have come through here
             return results
-        return [
-            x.leaving_out((op.regroups and not x.is_integral) or (x.is_ambiguous & ~x.left_out).any()) for x in results
-        ]
+        # An op that leaves some elements open, as a division by 0 does, has decided the others in the same way.
+        if any(x.left_out.any() for x in results) and not any(values(x).left_out.any() for x in node.inputs):
+            return [x.leaving_out(True) for x in results]
+        if op.regroups or op.writes_by_index:
+            return [x.leaving_out(x.is_ambiguous) for x in results]
+        # So has a sort with ties, or a cast that rounds.
+        return [x.leaving_out((x.is_ambiguous & ~x.left_out).any()) for x in results]
 
 
 def span_of(x: Bounded) -> Array:

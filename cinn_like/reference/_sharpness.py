@@ -99,18 +99,15 @@ def _of_output(job: Job, x: Bounded, position: int, probes: Probes, is_model: bo
     # Finding a cause takes another run of the program, which a few wide ranges among many narrow ones are not worth.
     needs_a_cause = x.poison.any() or not is_outweighed(blunt, may_probe=False)
     unspecified, cancels = blunt & probes.unspecified(position) if needs_a_cause else nowhere, False
+    if is_model:  # where it has a range at all, that range is simply too wide
+        unspecified = unspecified & x.poison
     if x.is_float and not is_outweighed(blunt & ~unspecified):
         terms = _size_of_cancelled_terms(job, x, position, probes)
         if cancels := terms > _CANCELLATION * size:
             blunt, width = ~(spans < terms), _width(x, terms)
             witnesses = ~blunt & ~np.isnan(x.value)
     too_wide, origins = blunt & ~unspecified, probes.origins(position) if x.poison.any() else []
-    if not is_model:
-        is_conclusive = is_outweighed(too_wide)
-    elif any(origin.is_overflow for origin in origins):
-        is_conclusive = is_outweighed(too_wide | x.poison)
-    else:  # an op that only moves data can leave elements open, as a scatter does, and then exact ones count too
-        is_conclusive = is_outweighed(too_wide) and bool(x.poison.sum() <= witnesses.sum())
+    is_conclusive = is_outweighed(too_wide | x.poison if is_model else too_wide)
     return Sharpness(is_conclusive, too_wide, width, cancels, origins)
 
 
@@ -140,7 +137,7 @@ def _size_of_cancelled_terms(job: Job, x: Bounded, position: int, probes: Probes
         return probes.sensitivity(position) or (0.0 if size_of(x) else max(inputs, default=0.0))
     residue = _RESIDUE * float(np.finfo(x.low.dtype).eps) / float(finfo(x.dtype).eps) * span_of(x)
     unrounded = probes.unrounded(position)
-    is_zero = unrounded is not None and (x.left_out | (residue == 0) | (abs(unrounded) <= residue)).all()
+    is_zero = unrounded is not None and (~x.left_out & ((residue == 0) | (abs(unrounded) <= residue))).all()
     return statistics.median_low(inputs) if is_zero and inputs else 0.0
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import cinn_like as cl
 from benchmarks.claims import spoiled
+from benchmarks.models._zoo import MODELS
 
 f32 = np.float32
 RNG = np.random.default_rng(0)
@@ -17,7 +18,9 @@ SEEDS = np.linspace(0.1, 0.8, 8, dtype=f32)
 
 def judged(fn, *args, outputs=None):
     outputs = jax.tree.leaves(jax.jit(fn)(*args) if outputs is None else outputs)
-    return cl.check_module(jax.jit(fn).lower(*args).as_text(debug_info=True), list(args), outputs=outputs)
+    return cl.check_module(
+        jax.jit(fn, keep_unused=True).lower(*args).as_text(debug_info=True), list(args), outputs=outputs
+    )
 
 
 def chaos(x):
@@ -86,6 +89,15 @@ def test_a_mask_of_huge_numbers_does_not_set_the_scale():
         pytest.param(
             lambda x: jnp.append(chaos(x), jnp.tile(x, 9)), SEEDS, np.append(0 * SEEDS, [SEEDS] * 9), id="cache"
         ),
+        *(
+            pytest.param(
+                lambda x, update=update: getattr(jnp.tile(x, 10).at[:8], update)(chaos(x)),
+                SEEDS,
+                np.append(0 * SEEDS, [SEEDS] * 9),
+                id=f"cache-{update}",
+            )
+            for update in ("set", "add")
+        ),
         pytest.param(
             lambda x: jnp.append(chaos(x), jnp.log(-jnp.tile(x, 2))),
             SEEDS,
@@ -97,6 +109,13 @@ def test_a_mask_of_huge_numbers_does_not_set_the_scale():
 def test_an_answer_that_rounding_hides_is_no_pass(fn, x, output):
     result = judged(fn, f32(x), outputs=f32(output))
     assert (result.verdict, result.noticed, bool(result)) == ("inconclusive", None, False)
+
+
+def test_a_solver_passes_only_with_ranges_that_tell_something():
+    """On jax 0.12.2 the ranges are thousands of times the result, and one run with single values leaves it all out."""
+    model = MODELS["conjugate_gradients"](jax.random.key(2)).astype("bfloat16")
+    result = judged(model.function, *model.arguments)
+    assert result.verdict == "inconclusive" or result.noticed < 2
 
 
 def test_a_side_output_in_bfloat16_does_not_excuse_chaos():
@@ -216,3 +235,15 @@ def test_require_refuses_bad_arguments(arguments):
 def test_a_few_doubtful_elements_among_computed_ones_are_named(fn):
     result = judged(fn, X)
     assert result.verdict == "pass" and 0 < result.too_wide < X.size / 2
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        pytest.param(lambda x, i: jax.lax.div(i + 7, i), id="division"),
+        pytest.param(lambda x, i: x[0].at[jnp.maximum(i, 1)].set(x[1, :6]), id="scatter"),
+    ],
+)
+def test_a_few_unspecified_elements_are_named(fn):
+    result = judged(fn, X, np.arange(6, dtype="int32"))
+    assert result.verdict == "pass" and (result.left_out + result.too_wide, result.message.count("1 of ")) == (1, 1)
