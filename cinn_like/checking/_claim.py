@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, finfo
-from cinn_like.reference import Bounded, Sharpness, negligible, root_mean_square, size_of, span_of, ulp
+from cinn_like.reference import Bounded, Sharpness, masked, negligible, rounded_size_of, size_of, span_of, ulp
 
 #: A claim reaches so many times the median of the elements' least errors. Any that are wider still are named as
 #: exceptions, so that they do not blunt the claim for all.
@@ -21,12 +21,12 @@ class Claim:
     name: str
     #: In the result's own units. 0 stands for any error, and None for no claim, if no element is sharp.
     error: float | None
-    #: The size of a typical element. It is 0 if the result is only what rounding leaves of terms that cancel.
+    #: The size of a typical element. It is 0 if the result is 0 but for rounding.
     size: float
     #: For each element, the least error that is sure to be noticed. It is infinite where none is.
     errors: Array = field(repr=False)
-    #: The elements that must be infinite, as a mask makes them. They are judged exactly, and no error has a size there.
-    infinite: Array = field(repr=False)
+    #: The elements that are not padding, copies or masked. If all finite ones are exact, those.
+    computed: Array = field(repr=False)
 
     @property
     def covered(self) -> Array:
@@ -38,30 +38,35 @@ class Claim:
         """As a multiple of a typical element."""
         if not self.error:
             return self.error
-        return rounded_up(self.error / self.size) if self.size else None
+        return rounded_up(min(self.error / self.size, 1e308)) if self.size else None
 
 
 def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0) -> Claim:
     """`margin` is how much further than its range each real element may be off and still pass."""
     if x.own_test is not None:
-        return Claim(name, None, 0, np.broadcast_to(np.inf, x.shape), np.broadcast_to(False, x.shape))
+        return Claim(name, None, 0, np.broadcast_to(np.inf, x.shape), np.broadcast_to(True, x.shape))
     real = x.split
     with np.errstate(all="ignore"):
         spans = np.where(real.left_out | ~np.isfinite(real.value), np.inf, span_of(real) + margin)
         errors = _least_errors(real, spans)
         is_sharp = np.isfinite(errors) & ~found.too_wide
-        # Neither padding nor a mask's huge numbers may set the scale for the elements that were computed.
-        is_rounded = is_sharp & (spans >= negligible(real))
-        size = max(min(size_of(real), root_mean_square(real.value[is_rounded]) or np.inf), negligible(real))
         if x.is_integral or not spans[is_sharp].any():
             errors = np.where(spans > 0, errors, 0)
+        computed = _computed(real, spans)
         if x.is_complex:  # the error may point in any direction
             errors = np.hypot.reduce(errors, -1)
-            is_sharp, is_rounded = np.asarray(is_sharp.all(-1)), np.asarray(is_rounded.any(-1))
-        if x.is_integral or not (deciding := is_sharp & is_rounded).any():
-            deciding = is_sharp
+            is_sharp, computed = np.asarray(is_sharp.all(-1)), np.asarray(computed.any(-1))
+        deciding = is_sharp & computed if (is_sharp & computed).any() else is_sharp
         error = _claimed(errors[deciding], abs(x.wide[deciding].astype(np.clongdouble))) if deciding.any() else None
-        return Claim(name, error, 0 if found.cancels else size, errors, np.isinf(x.value) & ~x.poison)
+        size = max(min(size_of(real), rounded_size_of(real) or np.inf), x.is_integral)
+        return Claim(name, error, 0 if found.cancels else float(size), errors, computed)
+
+
+def _computed(x: Bounded, spans: Array) -> Array:
+    """The elements that decide a claim. Exact ones do only if no other has a range, or else padding would."""
+    matters = ~masked(x) & (x.left_out | ~np.isinf(x.value))
+    is_rounded = matters & (spans >= negligible(x))
+    return np.asarray(is_rounded if x.is_float and (is_rounded & np.isfinite(spans)).any() else matters)
 
 
 def joint_claim(claims: Sequence[Claim]) -> float | None:

@@ -12,6 +12,8 @@ from ._claim import claim_for, joint_claim
 from ._exceptions import Exceptions, whole_elements
 from ._verdict import Result, Verdict
 
+_TOO_FEW = ", and too few of the others show the same arithmetic to be right"
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -47,12 +49,15 @@ class Evidence:
 
     def _doubts(self) -> Iterator[str]:
         """One result in doubt is enough, however many others are sharp."""
+        is_module = self.job.module is not None
         is_generated = self.job.module is not None and self.job.module.has_generated_inputs
         for position, (x, found) in enumerate(zip(self.results, self.widths, strict=True)):
             name = self.job.result_names[position]
             prefix = f"{name}: " if name else ""
             if not found.is_conclusive:
                 yield prefix + self._doubt(x, found)
+            elif is_module and x.own_test and x.value.size and x.own_test(np.zeros_like(x.value)) is None:
+                yield f"{prefix}the values are the backend's choice, and too few to tell from zeros"
             elif is_generated and 2 * (nans := np.count_nonzero(np.isnan(x.value) & ~x.left_out)) > x.value.size:
                 yield f"{prefix}{nans} of {x.value.size} elements are NaN on generated data; give real inputs"
 
@@ -66,10 +71,11 @@ class Evidence:
                 few = f"only {judged - wide} of {total} sampled elements" if judged > wide else "no element"
                 return f"{few} can be judged, since the program is not smooth at these inputs"
             wide += x.kinks
-        elif (unspecified := np.count_nonzero(x.poison & ~whole_elements(found.too_wide, x))) > wide:
-            return f"{unspecified} of {total} elements are unspecified or follow from an overflow"
+        elif (unspecified := np.count_nonzero(x.left_out & ~whole_elements(found.too_wide, x))) > wide:
+            text = f"{unspecified} of {total} elements are unspecified or follow from an overflow"
+            return text + (_TOO_FEW if 2 * unspecified < total else "")
         text = f"the ranges of {wide} of {total} elements are too wide to tell"
-        return text + (f" (half a range is {found.width:.2g} times a typical element)" if found.width else "")
+        return text + (_TOO_FEW if 2 * wide < total else "")
 
 
 def _first_few(lines: list[str], limit: int = 8) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
-from cinn_like.reference import Bounded, Origin, Sharpness
+from cinn_like.reference import Bounded, Origin, Sharpness, masked
 from ._claim import Claim, joint_claim, rounded_up
 
 _PLACES_SHOWN, _ORIGINS_SHOWN = 3, 3
@@ -19,7 +19,7 @@ _Place = tuple[str, tuple[int, ...]]
 _NAN = "are NaN, as they must be"
 _TOO_WIDE = "have ranges that are too wide to tell"
 _BLUNTER = "need a larger error"
-_IN_DOUBT = "were left out, since an operand's range holds a pole or a step"
+_IN_DOUBT = "were left out, since their operands' ranges are too wide"
 
 
 class Exceptions:
@@ -62,7 +62,7 @@ class Exceptions:
         """Those that the joint claim does not cover."""
         if cancelled := [claim for claim in self._claims if claim.error and not claim.size]:
             error = max(claim.error or 0 for claim in cancelled)
-            yield f"terms cancel to about 0, and it takes an error of {error:g}, in {_named(cancelled)}"
+            yield f"the value is 0 but for rounding, and it takes an error of {error:g}, in {_named(cancelled)}"
         joint = joint_claim(self._claims) or 0
         if blunter := [claim for claim in self._claims if (claim.relative_error or 0) > joint]:
             error = max(claim.relative_error or 0 for claim in blunter)
@@ -80,6 +80,7 @@ class Exceptions:
         yield f"were left out, since {causes or 'a flush to zero decides them'}", x.left_out
         yield _NAN, np.isnan(x.value)
         yield _TOO_WIDE, too_wide
+        yield "are masked with huge negative numbers", whole_elements(masked(x.split), x) & np.isfinite(errors)
         yield "are infinite or may overflow", ~np.isfinite(errors)
 
     def _cause(self, origin: Origin) -> str:

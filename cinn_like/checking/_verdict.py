@@ -116,7 +116,7 @@ class Result:
 
         Args:
             notices: An error of this size, as a multiple of a result's typical element, must have been noticed too.
-            share: In so large a share of each result's elements, infinite ones aside.
+            share: In so large a share of each result's computed elements.
         """
         __tracebackhide__ = True  # pytest then shows the caller's line
         require(notices is None or (isinstance(notices, Real) and notices > 0), f"notices must be above 0: {notices!r}")
@@ -125,13 +125,14 @@ class Result:
             raise AssertionError(f"{self.verdict}: {self.message}")
         if notices is None:
             return
-        if not self.claims:
-            raise AssertionError(f"{self.verdict}: no value was judged, so no error would have been noticed")
-        for claim in self.claims:
-            errors = claim.errors if claim.infinite.all() else claim.errors[~claim.infinite]
+        # No error has a relative size in a result that is infinite, or that is 0 but for rounding.
+        if not (claims := [each for each in self.claims if each.computed.any() and (each.size or not each.error)]):
+            raise AssertionError(f"no result has a size, so no relative error would have been noticed\n{self.message}")
+        for claim in claims:
+            errors = claim.errors[claim.computed]
             missed = int(np.count_nonzero(errors > notices * claim.size))
             if errors.size - missed < share * errors.size:
-                where = f"{missed} of the {errors.size} elements of {claim.name or 'the result'}"
+                where = f"{missed} of the {errors.size} computed elements of {claim.name or 'the result'}"
                 error = f"an error of {notices:g} times a typical element"
                 raise AssertionError(f"{error} could have gone unnoticed in {where}\n{self.message}")
 

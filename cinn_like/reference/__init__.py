@@ -10,8 +10,9 @@ from ._gpu import GPUS
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed
-from ._probes import Origin, span_of
-from ._sharpness import Sharpness, is_blunt, negligible, sharpness, size_of
+from ._probes import Origin
+from ._scale import masked, negligible, rounded_size_of, size_of, span_of
+from ._sharpness import Sharpness, is_blunt, sharpness
 from ._statistics import Law
 from .control import TooManyTrips, following_at_most
 

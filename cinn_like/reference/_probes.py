@@ -1,6 +1,6 @@
 """Further runs of the reference, which tell why an output's ranges are wide or its elements left out.
 
-In each of them every node gets single values for operands, so that no range builds up.
+In most of them every node gets single values for operands, so that no range builds up.
 """
 
 import dataclasses
@@ -15,13 +15,17 @@ import numpy as np
 from cinn_like.ir import Job, Node, Variable
 from cinn_like.ir.dtypes import Array, finfo
 from cinn_like.ops import OPS, Interpreter
-from ._bounded import Bounded, exact, joined, point, values_only
+from ._bounded import Bounded, exact, joined, moved, point, values_only
 from ._floats import root_mean_square
 from ._interpreter import reference
+from ._scale import rounded_size_of, span_of, wider_than
 from .control import TooManyTrips
 
 #: How many times a program's operands are disturbed to see how far its outputs move.
 _TRIALS = 7
+
+#: Where one operand of these ops is 0, the result owes nothing to the other.
+_MASKING = ("multiply", "bitwise_and", "logical_and")
 
 
 class Origin(NamedTuple):
@@ -66,13 +70,13 @@ class Probes:
         """The output when every op keeps the precision of the wide dtype."""
         return None if self._unrounded is None else _in_full(self._unrounded[position]).split.wide
 
-    def computed(self, position: int) -> Array:
-        """The elements that follow from an op which may round. The others are constants or copies of inputs."""
+    def behind_doubt(self, position: int) -> Array:
+        """The elements that come from an op at which doubt arises. Padding and a cache's old entries do not."""
         return np.ones((), bool) if self._marked is None else self._marked[position].split.left_out
 
     @functools.cached_property
     def _marked(self) -> list[Bounded] | None:
-        return self._run(_Marker(**vars(self._walker)))
+        return self._run(_Marker(reference, self._walker.platform, wide_sums=self._job.wide_sums))
 
     @functools.cached_property
     def _plain(self) -> list[Bounded] | None:
@@ -141,26 +145,30 @@ class _Tracer(Interpreter[Bounded]):
 
 
 class _Marker(Interpreter[Bounded]):
-    """Leaves out each element that arithmetic may round, and so all that is computed from it."""
+    """Leaves out the whole result of each op at which doubt arises, and so all that is computed from it."""
 
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         results, op = super().results(node, values, chained), OPS[node.op]
         if op.passes_operands:  # its regions' nodes have come through here
             return results
-        # An op that leaves some elements open, as a division by 0 does, has decided the others in the same way.
-        if any(x.left_out.any() for x in results) and not any(values(x).left_out.any() for x in node.inputs):
-            return [x.leaving_out(True) for x in results]
-        if op.regroups or op.writes_by_index:
-            return [x.leaving_out(x.is_ambiguous) for x in results]
-        # So has a sort with ties, or a cast that rounds.
-        return [x.leaving_out((x.is_ambiguous & ~x.left_out).any()) for x in results]
+        operands = list(map(values, node.inputs))
+        if node.op in _MASKING and all(x.shape == results[0].shape for x in operands):
+            is_masked = np.logical_or.reduce([~x.left_out & (x.low == 0) & (x.high == 0) for x in operands])
+            results = [_zeroed(x, is_masked) for x in results]
+        is_inherited = any(x.left_out.any() for x in operands)
+        return [x.leaving_out(_has_doubt(x.split, is_inherited)) for x in results]
 
 
-def span_of(x: Bounded) -> Array:
-    """The length of each range of a real tensor."""
-    if x.is_integral:  # two large integers may round to one float
-        return (x.high.astype(np.uint64) - x.low.astype(np.uint64)).astype(np.float64)
-    return np.where(x.low < x.high, x.high - x.low, 0).astype(np.float64)
+def _zeroed(x: Bounded, mask: Array) -> Bounded:
+    return moved(lambda a: np.where(mask, np.zeros((), a.dtype), a), x)
+
+
+def _has_doubt(x: Bounded, is_inherited: bool) -> bool:
+    """`is_inherited` says that the operands account for any elements that are left out."""
+    if x.is_exact and not x.left_out.any():
+        return False
+    blunt = wider_than(x, rounded_size_of(x))
+    return bool((blunt & ~x.left_out if is_inherited else blunt).any())
 
 
 def _scaled(x: Bounded, factors: Array) -> Bounded:
@@ -168,7 +176,7 @@ def _scaled(x: Bounded, factors: Array) -> Bounded:
 
 
 def _in_full(x: Bounded) -> Bounded:
-    """One zero with a free sign is enough for a tensor to have a range, and `wide` is then the rounded value."""
+    """x without rounding. `Bounded.wide` gives that only if the whole tensor is exact, which one signed zero undoes."""
     return x if x.is_exact else point(x.dtype, np.where(x.low == x.high, x.low, x.wide), x.left_out)
 
 
@@ -177,7 +185,7 @@ def _has_subnormals(x: Bounded) -> bool:
 
 
 def _on_its_own(x: Bounded) -> Bounded:
-    """A long loop of products could overflow if it were regrouped. In a model that counts as doubt."""
+    """Also forgets a product's earlier factors, or a long loop of products would seem to overflow and be excused."""
     return dataclasses.replace(_pinned(x), exponent_sums=None)
 
 

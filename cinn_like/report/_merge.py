@@ -203,7 +203,8 @@ def _severity(record: Record) -> tuple[bool, ...]:
         verdict in FAILING,
         verdict != Verdict.FIXED,
         verdict == Verdict.KNOWN,
-        verdict == Verdict.PASS,
+        not Verdict(verdict).is_right,  # a pass in one run must not hide a refusal in another
+        verdict != Verdict.PASS,
     )
 
 

@@ -45,7 +45,7 @@ class Summary:
     def __init__(self, command: str, records: Iterable[Record] = (), is_a_shard: bool = False) -> None:
         #: One of many shards may get no case at all. Their merge still has to show evidence.
         self._is_a_shard = is_a_shard
-        self._most_unchecked = _MOST_UNCHECKED.get(command, 0)
+        self._command = command
         self._has_evidence = self._has_unanswered = False
         self.counts: Counter[str] = Counter()
         self._groups: dict[tuple[str, str], _Group] = {}
@@ -71,7 +71,7 @@ class Summary:
     def objection(self) -> str | None:
         """Why the run is not green even if no case failed."""
         total, unchecked = self.counts.total(), self.counts[Verdict.UNCHECKED]
-        if unchecked > self._most_unchecked * total:
+        if unchecked > _MOST_UNCHECKED.get(self._command, 0) * total:
             return f"{unchecked} of {counted(total, 'case')} could not be checked, since cinn_like lacks something"
         if self.has_judged or self._groups or (not total and self._is_a_shard):
             return None
@@ -80,7 +80,7 @@ class Summary:
     @property
     def has_judged(self) -> bool:
         """A rightly refused call or an empty result counts only in a run that asked nothing else of the backend."""
-        has_answers = any(self.counts[each] for each in (REFUSED, Verdict.ILLEGAL, Verdict.PASS))
+        has_answers = self._command != "check" and any(self.counts[x] for x in (REFUSED, Verdict.ILLEGAL, Verdict.PASS))
         return self._has_evidence or (has_answers and not self._has_unanswered)
 
     @property

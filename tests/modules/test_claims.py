@@ -44,6 +44,7 @@ CLAIMS = dict(
     saturated_softmax=(jax.nn.softmax, f32([[100, 0, 3, -20, 1], [0, 2, 90, 1, 4]])),
     cancelling=(lambda x: (x * x).mean() - x.mean() ** 2, np.linspace(9, 11, 1000, dtype=f32)),
     masked=(lambda x, w: jnp.where(x > 0, layers(x, w), -1e9), X, W),
+    added_mask=(lambda x, w: layers(x, w) + jnp.where(x > 0, 0, -1e9), X, W),
     padded=(lambda x, w: jnp.pad(layers(x, w), 30), X, W),
     absorbed=absorbing(490),
     complex=(lambda x: jnp.fft.fft(jnp.tanh(x)), X),
@@ -76,8 +77,10 @@ def test_a_saturated_softmax_is_not_judged_by_its_tiny_elements():
     assert 1e-7 < judged(*CLAIMS["saturated_softmax"]).claims[0].error < 1e-3
 
 
-def test_a_mask_of_huge_numbers_does_not_set_the_scale():
-    assert judged(*CLAIMS["masked"]).claims[0].size < 1
+@pytest.mark.parametrize("name", ["masked", "added_mask"])
+def test_a_mask_of_huge_numbers_does_not_set_the_scale(name):
+    (claim,) = judged(*CLAIMS[name]).claims
+    assert claim.size < 1 and claim.error < 1e-3
 
 
 @pytest.mark.parametrize(
@@ -109,6 +112,34 @@ def test_a_mask_of_huge_numbers_does_not_set_the_scale():
 def test_an_answer_that_rounding_hides_is_no_pass(fn, x, output):
     result = judged(fn, f32(x), outputs=f32(output))
     assert (result.verdict, result.noticed, bool(result)) == ("inconclusive", None, False)
+
+
+def padded(x):
+    return jnp.pad(chaos(x), (0, 16))
+
+
+MASK = np.arange(24) < 8
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        pytest.param(lambda x: padded(x) + 1, id="padding and a bias"),
+        pytest.param(lambda x: jnp.tile(x, 99).at[:8].set(chaos(x)) * 1.5, id="scaled cache"),
+        pytest.param(lambda x: jnp.tile(x, 3) + MASK * jnp.tanh(chaos(jnp.tile(x, 3))), id="product with a mask"),
+        pytest.param(lambda x: jnp.tanh(chaos(jnp.tile(x, 3))) + f32(~MASK * -1e9), id="added mask"),
+        pytest.param(lambda x: MASK & (chaos(jnp.tile(x, 3)) > 0.5), id="bools"),
+        pytest.param(lambda x: jax.lax.complex(x * 1.1, jnp.tanh(chaos(x))), id="one part"),
+        pytest.param(lambda x: jnp.var((x * 0 + 1) * 1000) + (x * 0 + 1e3).mean() ** 2 - 1e6, id="blunt zero"),
+        pytest.param(lambda x: jax.lax.rng_bit_generator(x[:4].astype("uint32"), [2])[1], id="few random bits"),
+    ],
+)
+def test_sharp_elements_do_not_vouch_for_arithmetic_that_they_had_no_part_in(fn):
+    assert judged(fn, SEEDS).verdict == "inconclusive"
+
+
+def test_infinities_that_must_be_there_are_no_doubt():
+    assert judged(jnp.log, f32([0, 0, 1, 0.5, 0])).ok
 
 
 def test_a_solver_passes_only_with_ranges_that_tell_something():
@@ -172,7 +203,8 @@ def test_adams_step_for_a_gradient_that_is_only_noise_is_judged_and_named():
 
     result = judged(step, SEEDS, W, X)
     assert (result.verdict, result.left_out) == ("pass", 0), result.message
-    assert "terms cancel to about 0" in result.message and "in result[1][0]" in result.message
+    assert "0 but for rounding" in result.message and "in result[1][0]" in result.message
+    result.require(notices=0.1)
 
 
 def test_a_few_blunt_results_among_many_are_named():
@@ -201,6 +233,10 @@ def test_only_a_right_result_is_true():
         (CLAIMS["bfloat16"], 0.5, 1e-3),
         (absorbing(490, big=1e4), 0.1, 1e-3),
         ((lambda x: jnp.where(x > 0, jnp.exp(x), -jnp.inf), X), 1e-4, 1e-9),
+        (CLAIMS["added_mask"], 1e-3, 1e-6),
+        ((lambda x: jnp.pad(jnp.tanh(x), (0, 1000)), SEEDS.astype(jnp.bfloat16)), 1, 1e-3),
+        ((jnp.exp, f32([-80, -81, -82])), 0.1, 1e-3),
+        ((lambda x: (jnp.exp(x), jnp.full(3, jnp.inf)), SEEDS), 1e-4, 1e-9),
     ],
 )
 def test_require_holds_a_pass_to_a_sharpness(case, enough, too_small):

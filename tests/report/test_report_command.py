@@ -122,6 +122,12 @@ def test_lesser_differences_are_noted(record, report_of, cinn_like):
     ]
 
 
+@pytest.mark.parametrize("lost", ["unsupported", "unchecked", "skipped"])
+def test_a_pass_in_one_run_does_not_hide_its_loss_in_another(record, report_of, cinn_like, lost):
+    status, printed = cinn_like("report", report_of([record("exp")]), report_of([record("exp", lost)]))
+    assert status == 2 and "0 pass" in printed
+
+
 def test_a_report_is_never_overwritten(record, report_of, cinn_like):
     first, second = report_of([record("exp")]), report_of([record("add")])
     before = {file: file.read_bytes() for file in first.iterdir()}

@@ -92,5 +92,9 @@ def test_a_line_with_no_mapper_asks_nothing_of_the_backend(record):
     assert [Summary("replay", [unmapped, *more]).exit_status for more in ([], [record("exp", "illegal")])] == [2, 0]
 
 
+def test_a_module_with_only_empty_results_is_no_evidence(record):
+    assert [Summary(command, [record("exp", judged=0)]).exit_status for command in ("check", "replay")] == [2, 0]
+
+
 def test_a_shard_may_be_empty():
     assert Summary("suite", is_a_shard=True).exit_status == 0
