@@ -234,8 +234,8 @@ def test_what_has_changed_since_the_run_is_said(report, capsys):
 def test_a_profile_that_has_moved_is_named(report, capsys):
     run = json.loads((report / "run.json").read_text())
     (report / "run.json").write_text(json.dumps(run | dict(flags=dict(profile="moved.toml"))))
-    assert main(["repro", ".", "*_5", "--module=my_grids.py", "--output=out.py"]) == 0
-    assert "profile, moved.toml, is not there" in capsys.readouterr().out
+    assert main(["repro", ".", "*_5", "--module=my_grids.py", "--output=out.py"]) == 2
+    assert "profile, moved.toml, is not there" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -259,4 +259,5 @@ def test_an_unchanged_program_with_a_region_is_not_said_to_differ(program_of):
     job = Job(program_of(lambda b, x: b.reduce([x], [0], "add", [0]), x=np.ones(3)), {})
     record = Record.of("case", "reduce", "float64", Result(Verdict.WRONG), 0, job.program)
     runner = CaseRunner(RunFlags(backend="cpu"))
-    assert _changes(record, dict(versions=runner.environment.versions), job, runner) == []
+    run = dict(versions=runner.environment.versions, flags={}, profile=None)
+    assert _changes(record, run, job, runner) == []
