@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, finfo
-from cinn_like.reference import Bounded, Sharpness, masked, negligible, rounded_size_of, size_of, span_of, ulp
+from cinn_like.reference import Bounded, Sharpness, masked, negligible, span_of, ulp
 
 #: A claim reaches so many times the median of the elements' least errors. Any that are wider still are named as
 #: exceptions, so that they do not blunt the claim for all.
 _REACH = 3
+
+_SAMPLE = 1023
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Claim:
     size: float
     #: For each element, the least error that is sure to be noticed. It is infinite where none is.
     errors: Array = field(repr=False)
-    #: The elements that are not padding, copies or masked. If all finite ones are exact, those.
+    #: The elements that decide the claim. Padding, copies and masked places do not, if others have a range.
     computed: Array = field(repr=False)
 
     @property
@@ -46,6 +48,8 @@ def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0
     if x.own_test is not None:
         return Claim(name, None, 0, np.broadcast_to(np.inf, x.shape), np.broadcast_to(True, x.shape))
     real = x.split
+    if real.is_exact and not (np.any(margin) or x.left_out.any()) and np.isfinite(real.value).all():
+        return Claim(name, 0, found.size, np.broadcast_to(0.0, x.shape), np.broadcast_to(True, x.shape))
     with np.errstate(all="ignore"):
         spans = np.where(real.left_out | ~np.isfinite(real.value), np.inf, span_of(real) + margin)
         errors = _least_errors(real, spans)
@@ -57,9 +61,9 @@ def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0
             errors = np.hypot.reduce(errors, -1)
             is_sharp, computed = np.asarray(is_sharp.all(-1)), np.asarray(computed.any(-1))
         deciding = is_sharp & computed if (is_sharp & computed).any() else is_sharp
-        error = _claimed(errors[deciding], abs(x.wide[deciding].astype(np.clongdouble))) if deciding.any() else None
-        size = max(min(size_of(real), rounded_size_of(real) or np.inf), x.is_integral)
-        return Claim(name, error, 0 if found.cancels else float(size), errors, computed)
+        sizes = abs(x.wide.astype(np.float64) if x.is_integral else x.wide)
+        error = _claimed(errors[deciding], sizes[deciding]) if deciding.any() else None
+        return Claim(name, error, found.size, errors, computed)
 
 
 def _computed(x: Bounded, spans: Array) -> Array:
@@ -87,9 +91,10 @@ def _least_errors(x: Bounded, spans: Array) -> Array:
 
 def _claimed(errors: Array, sizes: Array) -> float:
     """The median is weighted by size, since a few large elements may be all that matters, as in a saturated softmax."""
-    weights = (sizes / sizes.max()).astype(np.float64) if sizes.any() else None
-    median = np.quantile(errors, 0.5, weights=weights, method="inverted_cdf")
-    return rounded_up(float(errors[errors <= _REACH * median].max()))
+    totals = np.cumsum(sizes / sizes.max() if sizes.any() else np.ones(sizes.size))
+    # Sorting millions of elements would take longer than working them out, so a sample is drawn by size.
+    sample = errors[np.searchsorted(totals, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * totals[-1])]
+    return rounded_up(float(np.max(errors, initial=0, where=errors <= _REACH * np.median(sample))))
 
 
 def rounded_up(figure: float) -> float:

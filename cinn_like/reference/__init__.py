@@ -11,7 +11,7 @@ from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed
 from ._probes import Origin
-from ._scale import masked, negligible, rounded_size_of, size_of, span_of
+from ._scale import masked, negligible, span_of
 from ._sharpness import Sharpness, is_blunt, sharpness
 from ._statistics import Law
 from .control import TooManyTrips, following_at_most

@@ -32,10 +32,10 @@ class Sharpness:
     is_conclusive: bool
     #: The elements that rounding leaves in doubt: their range would let a plainly wrong value pass, or they have none.
     too_wide: Array
+    #: That of a typical element. It is 0 if the result is only what rounding leaves of terms that cancel.
+    size: float = 0.0
     #: The median half-range, over the typical size of an element.
     width: float = 0.0
-    #: Whether it is only what rounding leaves of terms that cancel, and so was measured against those.
-    cancels: bool = False
     #: The ops from which its unspecified elements come.
     origins: Sequence[Origin] = ()
 
@@ -71,11 +71,15 @@ def is_blunt(x: Bounded) -> bool:
 def _of_output(job: Job, result: Bounded, position: int, probes: Probes, is_model: bool) -> Sharpness:
     x = result if result.own_test else result.split
     nowhere = np.broadcast_to(False, x.shape)
-    if x.own_test is not None or (x.is_exact and not x.left_out.any()):
+    if x.own_test is not None:
         return Sharpness(True, nowhere)
-    size, width = rounded_size_of(x), _width(x, max(size_of(x), negligible(x)))
+    overall = max(size_of(x), float(x.is_integral))
+    if x.is_exact and not x.left_out.any():
+        return Sharpness(True, nowhere, overall)
+    size, width = rounded_size_of(x), _width(x, max(overall, negligible(x)))
+    typical = min(overall, size) if size and x.is_float else overall
     if not (blunt := wider_than(x, size)).any():
-        return Sharpness(True, nowhere, width)
+        return Sharpness(True, nowhere, typical, width)
 
     if not is_model:
         unspecified = blunt & probes.unspecified(position)
@@ -83,7 +87,7 @@ def _of_output(job: Job, result: Bounded, position: int, probes: Probes, is_mode
         unspecified = x.poison & probes.unspecified(position) if x.poison.any() else nowhere
     origins = probes.origins(position) if x.poison.any() else []
 
-    def measured(blunt: Array, candidates: Array, width: float, cancels: bool) -> Sharpness:
+    def measured(blunt: Array, candidates: Array, typical: float, width: float) -> Sharpness:
         too_wide = blunt & ~unspecified
         doubtful = int((too_wide | x.left_out if is_model else too_wide).sum())
         if result.is_complex:  # a sharp real part does not vouch for its own imaginary part
@@ -92,15 +96,15 @@ def _of_output(job: Job, result: Bounded, position: int, probes: Probes, is_mode
         is_conclusive = not doubtful or (
             doubtful <= candidates.sum() and doubtful <= (candidates & probes.behind_doubt(position)).sum()
         )
-        return Sharpness(bool(is_conclusive), too_wide, width, cancels, origins)
+        return Sharpness(bool(is_conclusive), too_wide, typical, width, origins)
 
-    found = measured(blunt, _possible_witnesses(x, ~blunt, is_generated=not job.narrows), width, cancels=False)
+    found = measured(blunt, _possible_witnesses(x, ~blunt, is_generated=not job.narrows), typical, width)
     if found.is_conclusive or not x.is_float:
         return found
     if (terms := _size_of_cancelled_terms(job, x, position, probes)) <= _CANCELLATION * max(size, negligible(x)):
         return found
     blunt = wider_than(x, terms)
-    return measured(blunt, ~blunt & ~np.isnan(x.value), _width(x, terms), cancels=True)
+    return measured(blunt, ~blunt & ~np.isnan(x.value), 0.0, _width(x, terms))
 
 
 def _possible_witnesses(x: Bounded, sharp: Array, is_generated: bool) -> Array:
@@ -141,7 +145,7 @@ def _of_gradient(x: Bounded, size: float) -> Sharpness:
     too_wide = ~x.left_out & ~(span_of(x) < size)
     wide, judged = np.count_nonzero(too_wide), np.count_nonzero(~x.left_out)
     is_conclusive = not x.value.size or (judged > 0 and wide + x.kinks <= judged - wide)
-    return Sharpness(bool(is_conclusive), too_wide, _width(x, size))
+    return Sharpness(bool(is_conclusive), too_wide, size_of(x), _width(x, size))
 
 
 def _width(x: Bounded, size: float) -> float:

@@ -259,5 +259,5 @@ def test_an_unchanged_program_with_a_region_is_not_said_to_differ(program_of):
     job = Job(program_of(lambda b, x: b.reduce([x], [0], "add", [0]), x=np.ones(3)), {})
     record = Record.of("case", "reduce", "float64", Result(Verdict.WRONG), 0, job.program)
     runner = CaseRunner(RunFlags(backend="cpu"))
-    run = dict(versions=runner.environment.versions, flags={}, profile=None)
+    run = dict(command="suite", versions=runner.environment.versions, flags={}, profile=None)
     assert _changes(record, run, job, runner) == []
