@@ -24,7 +24,7 @@ from cinn_like.running import CaseRunner, comma_list, reconcile
 from cinn_like.testing.suite import Flags
 from tools.pin_faults import SEEDS, listed_cases
 
-_REAL, _ONE_RIGHT = "real outputs", "garbage in one right element"
+REAL, _ONE_RIGHT = "real outputs", "garbage in one right element"
 
 
 def _garbage_for(got: Array, x: Bounded, place: int) -> Array | None:
@@ -55,7 +55,8 @@ def _spoiled(
             yield f"every output set to {value}", filled
 
 
-def _trials(job: Job, runner: CaseRunner, rng: np.random.Generator) -> Iterator[tuple[str, Result]]:
+def trials(job: Job, runner: CaseRunner, rng: np.random.Generator) -> list[tuple[str, Result]]:
+    """The job's real result, and the results of its outputs when they are spoiled, each with its kind."""
     comparisons: list[tuple[Any, ...]] = []
 
     def spy(*arguments: Any) -> Result:
@@ -64,12 +65,13 @@ def _trials(job: Job, runner: CaseRunner, rng: np.random.Generator) -> Iterator[
 
     with mock.patch.object(_expectation, "compare", spy):
         real = trial(job, runner.worker, runner.flags.case_timeout)
-    yield _REAL, real
-    if real.verdict in (Verdict.WRONG, Verdict.PASS):
+    found = [(REAL, real)]
+    if comparisons:
         _, outputs, expected, *rest = next((c for c in comparisons if c[0].failures == real.failures), comparisons[0])
-        for kind, spoiled in _spoiled(outputs, expected, rng):
-            if (result := compare(spoiled, expected, *rest)).failures:
-                yield kind, result
+        with np.errstate(all="ignore"):
+            others = [(kind, compare(spoiled, expected, *rest)) for kind, spoiled in _spoiled(outputs, expected, rng)]
+        found += [(kind, result) for kind, result in others if result.failures]
+    return found
 
 
 def main() -> int:
@@ -89,20 +91,18 @@ def main() -> int:
             continue
         for seed in map(int, options.seeds):
             job = case.job(seed)
-            with np.errstate(all="ignore"):
-                trials = list(_trials(job, runner, rng))
-            for kind, found in trials:
+            for kind, found in trials(job, runner, rng):
                 result = reconcile(found, listing, runner.environment.backend, case.id, job)
                 tried[seed in SEEDS, kind] += 1
-                if result.verdict.fails == (kind == _REAL):
+                if result.verdict.fails == (kind == REAL):
                     missed[seed in SEEDS, kind] += 1
-                    if seed in SEEDS or kind == _REAL:
+                    if seed in SEEDS or kind == REAL:
                         print(f"{kind}: {result.verdict}  {case.id} --seed={seed}\n  {result.message[-300:]}")
     print(f"{runner.environment}, {len(cases)} cases")
     for (is_pinned, kind), count in sorted(tried.items()):
-        outcome = "are false alarms" if kind == _REAL else "stay known"
+        outcome = "are false alarms" if kind == REAL else "stay known"
         print(f"{'pinned' if is_pinned else 'other'} seeds, {kind}: {missed[is_pinned, kind]} of {count} {outcome}")
-    return 1 if missed[True, _REAL] or missed[False, _REAL] or missed[True, _ONE_RIGHT] else 0
+    return 1 if missed[True, REAL] or missed[False, REAL] or missed[True, _ONE_RIGHT] else 0
 
 
 if __name__ == "__main__":

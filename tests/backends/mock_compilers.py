@@ -94,3 +94,17 @@ class Leaking(Mine):
         if Leaking.is_full:
             raise MemoryError
         return super().compile(module)
+
+
+class Spoiling(Mine):
+    """Puts 7 in the first element of a float32 result, and 5 in as many further ones as $SPOILED says."""
+
+    def compile(self, module):
+        run = super().compile(module)
+
+        def changed(arrays):
+            y = np.frombuffer(run(arrays)[0], "float32").copy()
+            y[0], y[1 : 1 + int(os.environ["SPOILED"])] = 7, 5
+            return [y.tobytes()]
+
+        return changed if "stablehlo.negate" in module else run

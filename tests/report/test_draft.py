@@ -1,5 +1,6 @@
 import dataclasses
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +40,30 @@ def test_a_real_run_turns_green(python, cinn_like, tmp_path):
     again = python(*run, f"--known-faults={tmp_path / 'faults.toml'}")
     assert again.returncode == 0
     assert "1 known" in again.stdout
+
+
+def test_a_draft_pins_what_was_wrong_and_keeps_its_pins_when_it_is_drafted_again(python, cinn_like, tmp_path):
+    def run(spoiled, *flags):
+        backend, case = "tests.backends.mock_compilers:Spoiling", "TestUnaryDtype.test_negative__f32*"
+        return python("-m", "op_tests.test_unary", f"--backend={backend}", f"--case={case}", *flags, SPOILED=spoiled)
+
+    first, second = tmp_path / "first.toml", tmp_path / "second.toml"
+    assert run("2", f"--report={tmp_path / 'a'}").returncode == 1
+    assert cinn_like("draft", tmp_path / "a", "--output", first)[0] == 0
+    assert run("2", f"--known-faults={first}", "--seed=1", f"--report={tmp_path / 'b'}").returncode == 0
+    assert cinn_like("draft", tmp_path / "b", "--output", second)[0] == 0
+    ((pin,),) = next(iter(entries(second).values()))["pins"].values()
+    assert (pin["at"], pin["got"], len(pin["data"].split())) == ("0-2", "5 7", 2)
+    worse = run("3", f"--known-faults={second}")
+    assert worse.returncode == 1 and "position 3 is wrong, and is not pinned" in worse.stdout + worse.stderr
+
+
+def test_a_draft_brings_an_entry_of_version_1_up_to_date(record, draft, tmp_path):
+    old = Path(__file__).parents[1] / "data/known_faults_v1.toml"
+    lost = record("reduce_max", "wrong", LOST_NAN, group="TestReduceValues", name="f32_4096__nan_last")
+    file = draft([under(old, lost)], known_faults=str(old))
+    assert load_faults(file).version == 3 and entries(file)["lost-nan"]["message"] == "expected nan"
+    assert under(file, lost).verdict == "known"
 
 
 def test_every_failure_becomes_known_and_no_pass_is_touched(record, draft):

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.checking import Failure, Result, Symptom, Verdict
-from cinn_like.ir import Job
+from cinn_like.checking import Failure, Result, Symptom, Verdict, judge_outputs
+from cinn_like.ir import Job, Sharding
+from cinn_like.reference import expect
 from cinn_like.running import CaseRunner, RunFlags, load_faults
 from cinn_like.shrink import separated
 from cinn_like.triage import _triage
+from cinn_like.triage._finding import sketch
 from cinn_like.triage._findings import Findings
 from cinn_like.triage._reproducer import ScriptOutcome
 from cinn_like.triage._triage import investigate
@@ -185,3 +187,53 @@ def test_a_wrong_value_on_the_way_does_not_stand_in_for_a_crash(job):
     crash = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
     found = separated(job, crash, lambda part: crash if len(part.program.nodes) == 2 else WRONG)
     assert found.result is crash and [node.op for node in found.part.program.nodes] == ["abs", "exp"]
+
+
+def split(job):
+    return dataclasses.replace(job, sharding=Sharding({"a": 2}, {"x": (("a",),) + ((),) * (job.feeds["x"].ndim - 1)}))
+
+
+def findings_with(judge, job, monkeypatch):
+    monkeypatch.setattr(_triage, "trial", lambda job, *_: judge(job))
+    monkeypatch.setattr(_triage, "judge", lambda job, *_: judge(job))
+    monkeypatch.setattr(_triage._Triage, "_guilty_pass", lambda *_: _triage.PassSearchResult(None, ""))
+    monkeypatch.setattr(_triage._Triage, "_confirmed", lambda self, finding: finding)
+    return investigate(job, judge(job), CaseRunner(RunFlags("cpu")), math.inf)
+
+
+@pytest.mark.parametrize(
+    ("filler", "needs", "fault"),
+    [
+        (77, [], None),
+        (None, [], None),
+        (None, ["mesh"], None),
+        (77, ["mesh", "interior"], None),
+        (None, ["mesh", "interior"], "split-interior-padding-repeats-data"),
+    ],
+)
+def test_a_new_fault_of_pad_is_not_taken_for_the_partitioners(program_of, monkeypatch, filler, needs, fault):
+    """The result's first element holds `filler`, or else an element of the input."""
+
+    def judge(job):
+        (right,) = (x.value.copy() for x in expect(job.program, job.feeds))
+        if not right.size or not all(word in " ".join(sketch(job)) for word in ["pad", *needs]):
+            return Result(Verdict.PASS)
+        right.flat[0] = filler or max(x.max(initial=0) for x in job.feeds.values())
+        return judge_outputs(job, [right], "cpu")
+
+    x = np.float32([1, 2, 3, 4])
+    job = split(Job(program_of(lambda b, x: b.pad(x, low=[1], high=[1], interior=[1]), x=x), {"x": x}))
+    (finding,) = findings_with(judge, job, monkeypatch)
+    assert (finding.fault, bool(finding.job.sharding)) == (fault, "mesh" in needs)
+
+
+def test_a_failure_that_comes_and_goes_is_known_if_it_holds_a_fault_of_stray_memory(job, tmp_path, monkeypatch):
+    monkeypatch.setattr(_triage, "trial", lambda *_: Result(Verdict.PASS))
+    monkeypatch.setattr(_triage, "judge", lambda *_: Result(Verdict.PASS))
+    entry = ENTRY.replace("version = 1", "version = 3")
+    found = []
+    for number, (is_stray, op) in enumerate([("true", "exp"), ("true", "sin"), ("false", "exp")]):
+        file = tmp_path / f"{number}.toml"
+        file.write_text(entry.replace("reason", f"stray_memory = {is_stray}\nreason") + f"nodes = ['{op}']")
+        found += investigate(job, WRONG, CaseRunner(RunFlags("cpu", known_faults=str(file))), math.inf)
+    assert [(finding.fault, finding.flaky) for finding in found] == [("ours", False), (None, True), (None, True)]
