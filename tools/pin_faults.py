@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import op_tests
-from cinn_like.checking import Pin, Result, Symptom, Verdict, data_digest, program_digest, trial, with_pins_for
+from cinn_like.checking import Pin, Symptom, Verdict, data_digest, program_digest, trial, with_pins_for
 from cinn_like.ir import Job
 from cinn_like.running import CaseRunner, Fault, PinsFolder, comma_list, load_faults, pins_text, reconcile
 from cinn_like.testing.suite import Case, Flags, cases_of, suite_groups
@@ -33,9 +33,10 @@ def takes_pins(fault: Fault) -> bool:
     return fault.stray_memory or Verdict.WRONG in fault.verdicts
 
 
-def _admits_any_value(fault: Fault) -> bool:
-    """Only then is a pass pinned too, since a case that passes here may meet the fault on another machine."""
-    return Symptom.WRONG_VALUES in fault.limits.symptoms and fault.limits.got is None
+def _pins_passes(fault: Fault, backend: str) -> bool:
+    """With `depends_on`, a case that passes here may fail elsewhere. That is risked only to keep garbage out."""
+    admits_any_value = Symptom.WRONG_VALUES in fault.limits.symptoms and fault.limits.got is None
+    return backend not in fault.depends_on or admits_any_value
 
 
 def _for_data(pins: Iterable[Pin], digests: Iterable[str]) -> list[Pin]:
@@ -44,11 +45,11 @@ def _for_data(pins: Iterable[Pin], digests: Iterable[str]) -> list[Pin]:
 
 
 def _with_a_pass(pins: Sequence[Pin], data: str) -> list[Pin]:
-    """A pin without elements says that nothing is wrong on that data."""
+    """Data on which the case was once wrong gets no such pin, so the case stays `fixed`."""
     if any(data in pin.data for pin in pins):
         return list(pins)
-    passed = [digest for pin in pins if pin == Pin(pin.data) for digest in pin.data]
-    return [*(pin for pin in pins if pin != Pin(pin.data)), Pin((*passed, data))]
+    passed = [digest for pin in pins if pin.is_empty for digest in pin.data]
+    return [*(pin for pin in pins if not pin.is_empty), Pin((*passed, data))]
 
 
 class _Pinner:
@@ -77,16 +78,20 @@ class _Pinner:
     def _pin_run(self, case: Case, job: Job, data: str, listing: Sequence[Fault], wanted: Sequence[Fault]) -> None:
         unpinned = [dataclasses.replace(fault, pins_on=lambda backend: {}) for fault in listing]
         found = trial(job, self._runner.worker, self._runner.flags.case_timeout)
-        result: Result = reconcile(found, unpinned, self._backend, case.id, job)
-        if result.verdict.fails:
-            self.complaints += 1
-            print(f"{result.verdict}  {case.id}, data {data}\n{result.message}\n")
+        result = reconcile(found, unpinned, self._backend, case.id, job)
         for fault in wanted:
             own = self.pins[fault.name]
-            if result.verdict == Verdict.PASS and _admits_any_value(fault):
+            if found.verdict == Verdict.PASS and _pins_passes(fault, self._backend):
                 own[case.id] = _with_a_pass(own[case.id], data)
             elif found.verdict == Verdict.WRONG and result.fault == fault.name:
                 own[case.id] = with_pins_for(result.failures, own[case.id])
+        result = reconcile(found, list(map(self._with_new_pins, listing)), self._backend, case.id, job)
+        if result.verdict.fails:
+            self.complaints += 1
+            print(f"{result.verdict}  {case.id}, data {data}\n{result.message}\n")
+
+    def _with_new_pins(self, fault: Fault) -> Fault:
+        return dataclasses.replace(fault, pins_on=lambda backend: self.pins.get(fault.name, {}))
 
 
 def main() -> int:

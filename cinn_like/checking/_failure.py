@@ -50,6 +50,8 @@ class Footprint:
     symptoms: tuple[Symptom, ...]
     distinct: int
     values: tuple[str, ...]
+    #: The value of each far element in order, if they are few and differ.
+    each: tuple[str, ...]
     #: Weighted sums of the errors, which rounding moves only a little.
     checksums: tuple[float, ...]
     #: Rounding may move a value by `tolerance` times its size, or times `scale` if that is larger.
@@ -57,7 +59,7 @@ class Footprint:
     tolerance: float
 
     def as_dict(self) -> dict[str, Any]:
-        lists = {name: list(getattr(self, name)) for name in ("values", "checksums")}
+        lists = {name: list(getattr(self, name)) for name in ("values", "each", "checksums")}
         return vars(self) | lists | {"symptoms": list(map(str, self.symptoms))}
 
     @classmethod
@@ -65,11 +67,16 @@ class Footprint:
         found = cls(**fields)
         counts = (found.wrong, found.far, found.distinct)
         numbers = (*counts, found.near_ulps or 0, found.scale, found.tolerance, *found.checksums)
-        texts = (found.at or "", found.far_at or "", *found.values)
+        texts = (found.at or "", found.far_at or "", *found.values, *found.each)
         if not all(map(math.isfinite, numbers)) or not all(isinstance(text, str) for text in texts):
             raise ValueError("a footprint has a field of the wrong type")
-        symptoms = tuple(map(Symptom, found.symptoms))
-        return dataclasses.replace(found, symptoms=symptoms, values=(*found.values,), checksums=(*found.checksums,))
+        return dataclasses.replace(
+            found,
+            symptoms=tuple(map(Symptom, found.symptoms)),
+            values=tuple(found.values),
+            each=tuple(found.each),
+            checksums=tuple(found.checksums),
+        )
 
 
 @dataclass(frozen=True)

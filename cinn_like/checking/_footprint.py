@@ -9,7 +9,7 @@ from ._classify import imprecise_ulps, symptom_of_element
 from ._failure import Footprint, Symptom
 from ._places import places_text
 
-_MOST_VALUES = 8
+_MOST_VALUES, _MOST_ELEMENTS = 8, 64
 #: Two runs of one fault may differ by this relative error, since another processor adds up in another order.
 _LEAST_TOLERANCE, _MOST_TOLERANCE = 1e-3, 0.25
 #: What stands for a NaN and for an infinity in a checksum. No finite number comes near them.
@@ -45,16 +45,18 @@ def footprint_of(wrong: WrongElements, dtype: DType) -> Footprint:
         tolerance = _tolerance(wrong, dtype, scale)
         errors = _compressed(got, scale) - _compressed(expected, scale)
         symptoms = _symptoms(got[~is_near], expected[~is_near])
-    values = np.unique(got[~is_near])
+    far = got[~is_near]
+    values = np.unique(far)
     return Footprint(
         at=places_text(wrong.places),
         far_at=places_text(wrong.places[~is_near]),
         wrong=got.size,
-        far=int(np.count_nonzero(~is_near)),
+        far=far.size,
         near_ulps=float(min(wrong.ulps[is_near].max(), imprecise_ulps(dtype))) if is_near.any() else None,
         symptoms=symptoms,
         distinct=values.size,
         values=tuple(map(_text, values if values.size <= _MOST_VALUES else _extremes(values))),
+        each=tuple(map(_text, far)) if values.size > 1 and far.size <= _MOST_ELEMENTS else (),
         checksums=tuple(round(float(errors @ _weights(wrong.places, turn)), 4) for turn in range(3)),
         scale=scale,
         tolerance=tolerance,

@@ -12,7 +12,7 @@ import numpy as np
 from cinn_like.ir import Job, require, toml
 from cinn_like.ir.dtypes import Array, is_float, split_parts
 from ._failure import Failure, Footprint, Symptom
-from ._places import first_outside, runs_in
+from ._places import first_outside, places_in, runs_in
 
 #: How much worse than in the run a result may be, since another seed or processor rounds otherwise.
 HEADROOM = 1.5
@@ -38,7 +38,8 @@ class Pin:
     #: The wrong elements; or, where those would make a long text, how many are far off.
     at: str | None = None
     count: int | None = None
-    #: The values that they hold; or, where those are many, checksums of them.
+    #: The value of each; or, where they are many, the values among them; or, where those are many too, checksums.
+    each: tuple[str, ...] = ()
     got: tuple[str, ...] = ()
     checksums: tuple[float, ...] = ()
     #: How far off any element may be that is only imprecise.
@@ -58,14 +59,21 @@ class Pin:
         if not found.far:
             return pin
         pin = dataclasses.replace(pin, at=found.at, count=found.far if found.at is None else None)
+        if found.each and found.at is not None and found.near_ulps is None:
+            return dataclasses.replace(pin, each=found.each)
         if found.distinct <= _MOST_LISTED and found.near_ulps is None:
             return dataclasses.replace(pin, got=found.values)
         return dataclasses.replace(pin, checksums=found.checksums)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it says that nothing is wrong on its data."""
+        return self == Pin(self.data)
+
+    @property
     def size(self) -> int:
         """How many elements it names."""
-        return self.count or int((np.diff(runs_in(self.at or "")) + 1).sum())
+        return self.count or _size_of(self.at or "")
 
     def objection(self, failure: Failure, varies_within: _Ends | None = None) -> str | None:
         """How a failure of this result, on this data, goes beyond the pin."""
@@ -84,13 +92,21 @@ class Pin:
         if found.far_at is None:
             # The far elements of the run that was pinned may make a longer text than all its wrong ones did.
             is_within = found.at is not None and first_outside(found.at, self.at or "") is None
-            return None if is_within else "the wrong elements are not the pinned ones"
+            return None if is_within and not self.each else "the wrong elements are not the pinned ones"
         place = first_outside(found.far_at, self.at or "")
         return None if place is None else f"the element at position {place} is wrong, and is not pinned"
 
     def _objection_to_values(self, found: Footprint, varies_within: _Ends | None) -> str | None:
+        if self.each:
+            pinned = dict(zip(places_in(self.at or ""), self.each, strict=True))
+            places = places_in(found.far_at or "")
+            for place, value in zip(places, found.each or found.values * len(places), strict=False):
+                if not _may_vary(value, varies_within) and not _is_close(value, pinned[place], found):
+                    return f"the element at position {place} holds {value}, and the pin has {pinned[place]}"
+            return None
         if self.checksums and varies_within is not None:
-            return _objection_to_a_fill(found)
+            beyond = [value for value in found.values if not _may_vary(value, varies_within)]
+            return f"a wrong element holds {beyond[0]}, outside `varies_within`" if beyond else None
         if self.checksums and self.at is not None and found.wrong < self.size:
             # The fault shows in only some of the pinned elements, and a sum over all of them says nothing about those.
             return _objection_to_a_fill(found, least=2)
@@ -102,8 +118,7 @@ class Pin:
         if found.distinct > len(found.values):
             return f"the wrong elements hold {found.distinct} values, and the pin has {len(self.got)}"
         for value in found.values:
-            may_vary = varies_within is not None and varies_within[0] <= abs(float(value)) <= varies_within[1]
-            if not may_vary and not any(_is_close(value, pinned, found) for pinned in self.got):
+            if not _may_vary(value, varies_within) and not any(_is_close(value, own, found) for own in self.got):
                 return f"a wrong element holds {value}, and the pin has {' and '.join(self.got)}"
         return None
 
@@ -111,21 +126,22 @@ class Pin:
         table = {key: value for key, value in vars(self).items() if value not in (None, "", ())}
         if not self.output:
             del table["output"]
-        texts = {key: " ".join(table[key]) for key in ("data", "got") if key in table}
+        texts = {key: " ".join(table[key]) for key in ("data", "each", "got") if key in table}
         return table | texts | ({"checksums": list(self.checksums)} if self.checksums else {})
 
     @classmethod
     def from_table(cls, table: Any) -> Self:
         require(isinstance(table, dict), "a pin must be a table")
         toml.require_known_keys(table, [field.name for field in dataclasses.fields(cls)])
-        data, at, got, symptom, program = (toml.text(table, key) for key in ("data", "at", "got", "symptom", "program"))
+        texts = ("data", "at", "each", "got", "symptom", "program")
+        data, at, each, got, symptom, program = (toml.text(table, key) for key in texts)
         require(data.strip() or program, "a pin needs `data`")
         require(not symptom or symptom in list(Symptom), f"`symptom` must be one of {', '.join(Symptom)}")
-        runs_in(at)
-        for value in got.split():
+        require(len(each.split()) in (0, _size_of(at)), "`each` must have one value for each element of `at`")
+        for value in (*each.split(), *got.split()):
             float(value)
         sums = table.get("checksums", [])
-        are_numbers = isinstance(sums, list) and all(type(each) in (int, float) for each in sums)
+        are_numbers = isinstance(sums, list) and all(type(number) in (int, float) for number in sums)
         require(are_numbers and len(sums) in (0, 3), "`checksums` must be three numbers")
         require(all(type(table.get(key, 0)) is int for key in ("output", "count")), "`output` and `count` are integers")
         count = toml.amount(table, "count")
@@ -134,12 +150,21 @@ class Pin:
             int(toml.amount(table, "output") or 0),
             at or None,
             None if count is None else int(count),
+            tuple(each.split()),
             tuple(got.split()),
             tuple(sums),
             toml.amount(table, "ulps"),
             Symptom(symptom) if symptom else None,
             program,
         )
+
+
+def _size_of(places: str) -> int:
+    return int((np.diff(runs_in(places)) + 1).sum())
+
+
+def _may_vary(value: str, within: _Ends | None) -> bool:
+    return within is not None and within[0] <= abs(float(value)) <= within[1]
 
 
 def _is_close(value: str, pinned: str, found: Footprint) -> bool:
@@ -173,7 +198,9 @@ def objection_on_other_data(failure: Failure, pins: Sequence[Pin], varies_within
     most = max(pin.size for pin in own)
     if found.far > 2 * most + _FEW:
         return f"{found.far} elements are far off, and on other data at most {most} were"
-    if all(pin.checksums for pin in own) and (objection := _objection_to_a_fill(found)):
+    if all(pin.checksums or len(set(pin.each)) > _MOST_LISTED for pin in own) and (
+        objection := _objection_to_a_fill(found)
+    ):
         return objection
     if len({digest for pin in own for digest in pin.data}) < _AGREEING:
         return None

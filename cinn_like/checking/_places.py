@@ -49,6 +49,10 @@ def runs_in(text: str) -> Array:
     return np.array(runs, np.int64).reshape(-1, 2)
 
 
+def places_in(text: str) -> list[int]:
+    return [place for first, last in runs_in(text).tolist() for place in range(first, last + 1)]
+
+
 def first_outside(text: str, allowed: str) -> int | None:
     """The first element of `text` that `allowed` lacks."""
     runs, outer = runs_in(text), np.vstack([[-1, -1], runs_in(allowed)])

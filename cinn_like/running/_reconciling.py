@@ -32,6 +32,7 @@ def reconcile(result: Result, faults: Sequence[Fault], backend: str, case: str =
             if fault.stray_memory and _has_the_program(fault, backend, case, job):
                 return _known(replace(result, message="It did not show in this run."), fault)
     certain = [fault for fault in faults if backend not in fault.depends_on and not fault.stray_memory]
+    certain = [fault for fault in certain if not _is_pinned_as_right(fault, backend, case, job)]
     if result.verdict.ok and certain:
         message = f"listed as the known fault {certain[0].name!r}, but it passed: narrow that entry"
         return replace(result, verdict=Verdict.FIXED, message=message, fault=certain[0].name)
@@ -75,6 +76,12 @@ def _pins_for(result: Result, fault: Fault, backend: str, case: str) -> list[Pin
     if result.verdict != Verdict.WRONG or not result.failures:
         return []
     return [pin for pin in fault.pins_on(backend).get(case, ()) if result.failures[0].data in pin.data]
+
+
+def _is_pinned_as_right(fault: Fault, backend: str, case: str, job: Job | None) -> bool:
+    """Whether the fault was seen not to show on this data, so that a pass is no news."""
+    digests = [digest for pin in fault.pins_on(backend).get(case, ()) if pin.is_empty for digest in pin.data]
+    return job is not None and bool(digests) and data_digest(job) in digests
 
 
 def _has_the_program(fault: Fault, backend: str, case: str, job: Job | None) -> bool:

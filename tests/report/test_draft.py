@@ -53,7 +53,7 @@ def test_a_draft_pins_what_was_wrong_and_keeps_its_pins_when_it_is_drafted_again
     assert run("2", f"--known-faults={first}", "--seed=1", f"--report={tmp_path / 'b'}").returncode == 0
     assert cinn_like("draft", tmp_path / "b", "--output", second)[0] == 0
     ((pin,),) = next(iter(entries(second).values()))["pins"].values()
-    assert (pin["at"], pin["got"], len(pin["data"].split())) == ("0-2", "5 7", 2)
+    assert (pin["at"], pin["each"], len(pin["data"].split())) == ("0-2", "7 5 5", 2)
     worse = run("3", f"--known-faults={second}")
     assert worse.returncode == 1 and "position 3 is wrong, and is not pinned" in worse.stdout + worse.stderr
 

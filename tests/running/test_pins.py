@@ -9,7 +9,7 @@ import cinn_like as cl
 from cinn_like.backends import Reading
 from cinn_like.checking import Failure, Pin, Symptom, data_digest, expectation_of, judge_outputs, with_pins_for
 from cinn_like.checking._buffers import compared_buffers
-from cinn_like.checking._places import first_outside, places_text, runs_in
+from cinn_like.checking._places import first_outside, places_in, places_text
 from cinn_like.ir import Job
 from cinn_like.running import load_faults, reconcile
 from cinn_like.xla import Stage
@@ -61,6 +61,10 @@ def under_pins_of(runs, job, outputs):
         ("many", EVEN | {8: 5}, "other values than the pinned ones"),
         ("many", dict.fromkeys(EVEN, 5), "other values than the pinned ones"),
         ("many", {0: 5, 2: 5}, "every wrong element holds 5"),
+        ("each", {1: 7, 2: 8, 5: -np.inf}, None),
+        ("each", {2: 8.001}, None),
+        ("each", {1: 8, 2: 7}, "position 1 holds 8, and the pin has 7"),
+        ("each", {1: 7, 2: 7}, "position 2 holds 7, and the pin has 8"),
         ("near", {0: 5}, "position 0 is wrong"),
         ("elsewhere", {0: 6.5}, None),
         ("elsewhere", {0: 5}, "holds 5"),
@@ -119,6 +123,14 @@ def test_on_other_data_a_case_is_held_to_what_its_pins_agree_on():
     assert verdicts(runs[:1]) == ["known", "known", "known", "wrong"]
 
 
+def test_a_pass_is_fixed_unless_a_pin_says_that_nothing_is_wrong_on_that_data():
+    pins = {"c": [Pin((data_digest(job_of()),))]}
+    fault = dataclasses.replace(load_faults(SAMPLE).faults[0], pins_on=lambda backend: pins)
+    runs = [(job_of(), -X), (job_of(x=2 * X), -2 * X), (job_of(), spoiled(-X, {3: 7}))]
+    found = [reconcile(judge_outputs(job, [y], "cpu"), [fault], "cpu", "c", job).verdict for job, y in runs]
+    assert found == ["pass", "fixed", "wrong"]
+
+
 def test_data_keeps_its_digest_when_its_last_bits_change():
     assert data_digest(job_of(x=np.nextafter(X, 0))) == data_digest(job_of()) != data_digest(job_of(x=X[::-1]))
 
@@ -139,13 +151,13 @@ def test_a_fault_of_stray_memory_is_known_however_chance_falls_but_only_in_its_o
 def test_a_set_of_elements_survives_its_text(share):
     places = np.flatnonzero(np.random.default_rng(0).random(500) < share)
     text = places_text(places)
-    assert [place for first, last in runs_in(text) for place in range(first, last + 1)] == places.tolist()
+    assert places_in(text) == places.tolist()
     assert [place for place in range(510) if first_outside(str(place), text) is None] == places.tolist()
 
 
 def test_a_pin_survives_its_table():
     pins = [pin for fault in load_faults(SAMPLE).faults for own in fault.pins_on("cpu").values() for pin in own]
-    assert len(pins) == 5 and [Pin.from_table(pin.as_table()) for pin in pins] == pins
+    assert len(pins) == 6 and [Pin.from_table(pin.as_table()) for pin in pins] == pins
 
 
 @pytest.mark.parametrize(
@@ -153,6 +165,7 @@ def test_a_pin_survives_its_table():
     [
         (SAMPLE.name, "2-4 9", "4-2", "own-pins.*negative__few.*goes backwards"),
         (SAMPLE.name, "2-4 9", "2, 3", "no list of elements"),
+        (SAMPLE.name, "7 8 -inf", "7 8", "one value for each element"),
         (SAMPLE.name, "mask:", "mask:!", "is damaged"),
         (SAMPLE.name, 'got = "7"', 'got = "seven"', "negative__few.*seven"),
         (SAMPLE.name, "checksums = [", "checksums = [1, ", "three numbers"),
