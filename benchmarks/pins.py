@@ -78,17 +78,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--backend", required=True)
     parser.add_argument("--seeds", type=comma_list, default=SEEDS)
+    parser.add_argument("--fault", type=comma_list, metavar="A,B", help="try only these entries")
     parser.add_argument("--full", action="store_true", help="take the cases of --full too")
     options = parser.parse_args()
 
     runner, rng = CaseRunner(Flags(backend=options.backend)), np.random.default_rng(0)
     tried: Counter[tuple[bool, str]] = Counter()
     missed: Counter[tuple[bool, str]] = Counter()
-    cases = listed_cases((fault for fault in runner.faults if Verdict.WRONG in fault.verdicts), options.full)
+    faults = [fault for fault in runner.faults if Verdict.WRONG in fault.verdicts]
+    cases = listed_cases((fault for fault in faults if not options.fault or fault.name in options.fault), options.full)
+    strays = [fault for fault in runner.faults if fault.stray_memory]
+    cases = [case for case in cases if not any(fault.lists(case.id) for fault in strays)]
+    if not cases:
+        parser.error(f"no such entry lists a case on {runner.environment}")
     for case in cases:
         listing = [fault for fault in runner.faults if fault.lists(case.id)]
-        if any(fault.stray_memory for fault in listing):
-            continue
         for seed in map(int, options.seeds):
             job = case.job(seed)
             for kind, found in trials(job, runner, rng):
