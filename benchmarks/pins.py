@@ -24,7 +24,7 @@ from cinn_like.running import CaseRunner, comma_list, reconcile
 from cinn_like.testing.suite import Flags
 from tools.pin_faults import SEEDS, listed_cases
 
-REAL, _ONE_RIGHT = "real outputs", "garbage in one right element"
+REAL, _ONE_RIGHT, ONE_WRONG = "real outputs", "garbage in one right element", "garbage in one wrong element"
 
 
 def _garbage_for(got: Array, x: Bounded, place: int) -> Array | None:
@@ -45,7 +45,7 @@ def _spoiled(
         if x.own_test is not None or got.shape != x.value.shape:
             continue
         is_wrong = wrong_elements(got, x.low, x.high)
-        for kind, among in ((_ONE_RIGHT, ~is_wrong), ("garbage in one wrong element", is_wrong)):
+        for kind, among in ((_ONE_RIGHT, ~is_wrong), (ONE_WRONG, is_wrong)):
             for place in rng.permutation(np.flatnonzero(among & ~x.left_out))[:3]:
                 if (spoiled := _garbage_for(got, x, place)) is not None:
                     yield kind, [*outputs[:position], spoiled, *outputs[position + 1 :]]

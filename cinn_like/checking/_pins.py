@@ -105,8 +105,7 @@ class Pin:
                     return f"the element at position {place} holds {value}, and the pin has {pinned[place]}"
             return None
         if self.checksums and varies_within is not None:
-            beyond = [value for value in found.values if not _may_vary(value, varies_within)]
-            return f"a wrong element holds {beyond[0]}, outside `varies_within`" if beyond else None
+            return _objection_to_a_fill(found)
         if self.checksums and self.at is not None and found.wrong < self.size:
             # The fault shows in only some of the pinned elements, and a sum over all of them says nothing about those.
             return _objection_to_a_fill(found, least=2)

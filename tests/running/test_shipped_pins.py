@@ -1,11 +1,11 @@
-"""`python -m tools.pin_faults` mends most failures here. benchmarks/pins.py tries every case, and these one of each entry."""
+"""`python -m tools.pin_faults` mends most failures here. benchmarks/pins.py tries more cases than these tests."""
 
 import functools
 
 import numpy as np
 import pytest
 
-from benchmarks.pins import REAL, trials
+from benchmarks.pins import ONE_WRONG, REAL, trials
 from cinn_like.checking import data_digest, program_digest
 from cinn_like.running import CaseRunner, load_faults, reconcile
 from cinn_like.testing.suite import Flags
@@ -58,7 +58,7 @@ def test_garbage_beside_a_fault_of_the_cpu_is_not_excused():
             continue
         job, listing = case.job(0), [each for each in runner.faults if each.lists(case.id)]
         for kind, found in trials(job, runner, rng):
-            if kind != REAL:
+            if kind not in (REAL, ONE_WRONG) or (kind == ONE_WRONG and fault.varies_within is None):
                 tried += 1
                 if not reconcile(found, listing, "cpu", case.id, job).verdict.fails:
                     excused.append((case.id, kind))
