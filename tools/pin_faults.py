@@ -85,6 +85,9 @@ class _Pinner:
                 own[case.id] = _with_a_pass(own[case.id], data)
             elif found.verdict == Verdict.WRONG and result.fault == fault.name:
                 own[case.id] = with_pins_for(result.failures, own[case.id])
+            elif result.fault == fault.name and found.failures:
+                # It gave no values, and the entry's `wrong` must not excuse whatever values it may give one day.
+                own[case.id] = with_pins_for([dataclasses.replace(found.failures[0], data=data)], own[case.id])
         result = reconcile(found, list(map(self._with_new_pins, listing)), self._backend, case.id, job)
         if result.verdict.fails:
             self.complaints += 1
