@@ -81,7 +81,7 @@ class _Pinner:
         result = reconcile(found, unpinned, self._backend, case.id, job)
         for fault in wanted:
             own = self.pins[fault.name]
-            if found.verdict == Verdict.PASS and _pins_passes(fault, self._backend):
+            if found.verdict in (Verdict.PASS, Verdict.UNCHECKED) and _pins_passes(fault, self._backend):
                 own[case.id] = _with_a_pass(own[case.id], data)
             elif found.verdict == Verdict.WRONG and result.fault == fault.name:
                 own[case.id] = with_pins_for(result.failures, own[case.id])

@@ -112,7 +112,7 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
         if backend in fault.depends_on:  # those that passed this time may not the next
             cases |= {record.id for record in report.records if not record.fails and fault.lists(record.id)}
         if cases:
-            pins = {case: own for case, own in fault.pins_on(backend).items() if case in cases}
+            pins = {case: list(own) for case, own in fault.pins_on(backend).items() if case in cases}
             if not fault.stray_memory:
                 pins = draft_pins(explained, pins)
             yield {**_in_this_version(fault, explained), "cases": lister.items(cases), "pins": pins}
