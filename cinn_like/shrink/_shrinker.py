@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from cinn_like.checking import Result, Symptom, kind_of, largest_size
+from cinn_like.checking import Result, Symptom, Verdict, kind_of, largest_size
 from cinn_like.ir import FatalError, Job, Node, Variable, nodes_in, regions_of, variables_of
 from cinn_like.ops import OPS, Role
 from cinn_like.ops.control import MOST_TRIPS
@@ -37,6 +37,11 @@ class Shrinker:
     @property
     def is_spent(self) -> bool:
         return self.trials >= _MOST_TRIALS or time.monotonic() > self._deadline
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        """Of the first job and of each candidate."""
+        return {result.verdict for result in self._tried.values() if result is not None}
 
     def attempt(self, candidate: Job | None) -> bool:
         """Adopts a candidate that is new and fails in the same way."""

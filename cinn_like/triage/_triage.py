@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import tempfile
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
-from cinn_like.ir import Error, FatalError, Job, nodes_in
+from cinn_like.ir import Error, FatalError, Job, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.xla import LOWER, BackendError, Controls
@@ -117,7 +118,7 @@ class _Triage:
                 outlines.add(outline)
         else:
             found = self.new(shrinker.job, shrinker.result, shrinker.result is not result, lambda: _notes_on(shrinker))
-        if found.flaky:
+        if found.fault is None and (found.flaky or {Verdict.WRONG, Verdict.CRASH} <= shrinker.verdicts):
             found = self._of_stray_memory(shrinker) or found
         self._may_be_damaged |= any(fault.stray_memory and fault.name == found.fault for fault in self._faults)
         for outline in outlines if found.fault is None and not found.flaky else ():
@@ -140,13 +141,15 @@ class _Triage:
         return None
 
     def _of_stray_memory(self, shrinker: Shrinker) -> Finding | None:
-        """A failure that comes and goes can be neither shrunk nor cured, so here it is enough to hold the nodes."""
+        """A failure that chance hides or turns into a crash cannot be shrunk well, so further nodes are allowed."""
         job, result = shrinker.job, shrinker.result
-        for fault in self._faults:
+        plain = dataclasses.replace(job, cotangents={}, sharding=Sharding())
+        for fault, lines in itertools.product(self._faults, (sketch(job), sketch(plain))):
             wide = [dataclasses.replace(signature, further=math.inf) for signature in fault.findings]
-            loose = dataclasses.replace(fault, findings=wide)
-            if fault.stray_memory and loose.signatures_fitting(sketch(job), integer_data(job), result):
-                return Finding(job, result, fault.name, fault=fault.name)
+            loose = dataclasses.replace(fault, findings=wide if fault.stray_memory else [])
+            for signature in loose.signatures_fitting(lines, integer_data(job), result):
+                if signature.guilty_pass is None or self._passes.is_cured_without_any_form(signature.guilty_pass, job):
+                    return Finding(job, result, fault.name, fault=fault.name)
         return None
 
     def _repeat(self, outline: Hashable, job: Job) -> Finding | None:

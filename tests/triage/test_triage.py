@@ -193,12 +193,12 @@ def split(job):
     return dataclasses.replace(job, sharding=Sharding({"a": 2}, {"x": (("a",),) + ((),) * (job.feeds["x"].ndim - 1)}))
 
 
-def findings_with(judge, job, monkeypatch):
+def findings_with(judge, job, monkeypatch, known_faults=None):
     monkeypatch.setattr(_triage, "trial", lambda job, *_: judge(job))
     monkeypatch.setattr(_triage, "judge", lambda job, *_: judge(job))
     monkeypatch.setattr(_triage._Triage, "_guilty_pass", lambda *_: _triage.PassSearchResult(None, ""))
     monkeypatch.setattr(_triage._Triage, "_confirmed", lambda self, finding: finding)
-    return investigate(job, judge(job), CaseRunner(RunFlags("cpu")), math.inf)
+    return investigate(job, judge(job), CaseRunner(RunFlags("cpu", known_faults=known_faults)), math.inf)
 
 
 @pytest.mark.parametrize(
@@ -237,3 +237,17 @@ def test_a_failure_that_comes_and_goes_is_known_if_it_holds_a_fault_of_stray_mem
         file.write_text(entry.replace("reason", f"stray_memory = {is_stray}\nreason") + f"nodes = ['{op}']")
         found += investigate(job, WRONG, CaseRunner(RunFlags("cpu", known_faults=str(file))), math.inf)
     assert [(finding.fault, finding.flaky) for finding in found] == [("ours", False), (None, True), (None, True)]
+
+
+@pytest.mark.parametrize(("crashes", "fault"), [(True, "ours"), (False, None)])
+def test_further_nodes_are_allowed_only_where_chance_kept_them(job, tmp_path, monkeypatch, crashes, fault):
+    """The whole program is wrong. A part of it with `exp` crashes, or else is right."""
+
+    def judge(job):
+        ops = [node.op for node in job.program.nodes]
+        crash = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
+        return WRONG if len(ops) == 3 else crash if crashes and "exp" in ops else Result(Verdict.PASS)
+
+    entry = ENTRY.replace("version = 1", "version = 3").replace('"wrong"', '["wrong", "crash"]\nstray_memory = true')
+    (tmp_path / "faults.toml").write_text(f"{entry}nodes = ['exp']")
+    assert {each.fault for each in findings_with(judge, job, monkeypatch, str(tmp_path / "faults.toml"))} == {fault}
