@@ -245,8 +245,10 @@ def test_further_nodes_are_allowed_only_where_chance_kept_them(job, tmp_path, mo
 
     def judge(job):
         ops = [node.op for node in job.program.nodes]
+        if ops == ["abs", "exp", "tanh"]:
+            return WRONG
         crash = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),))
-        return WRONG if len(ops) == 3 else crash if crashes and "exp" in ops else Result(Verdict.PASS)
+        return crash if crashes and "exp" in ops else Result(Verdict.PASS)
 
     entry = ENTRY.replace("version = 1", "version = 3").replace('"wrong"', '["wrong", "crash"]\nstray_memory = true')
     (tmp_path / "faults.toml").write_text(f"{entry}nodes = ['exp']")
