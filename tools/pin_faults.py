@@ -35,8 +35,11 @@ def takes_pins(fault: Fault) -> bool:
 
 def _pins_passes(fault: Fault, backend: str) -> bool:
     """With `depends_on`, a case that passes here may fail elsewhere. That is risked only to keep garbage out."""
-    admits_any_value = Symptom.WRONG_VALUES in fault.limits.symptoms and fault.limits.got is None
-    return backend not in fault.depends_on or admits_any_value
+    limits = fault.limits
+    admits_any_value = Symptom.WRONG_VALUES in limits.symptoms and limits.got is None
+    # In float8, most values are only a few ULP apart.
+    admits_any_error = Symptom.IMPRECISE in limits.symptoms and limits.max_ulps is None
+    return backend not in fault.depends_on or admits_any_value or admits_any_error
 
 
 def _for_data(pins: Iterable[Pin], digests: Iterable[str]) -> list[Pin]:
