@@ -70,11 +70,12 @@ class Exceptions:
 
     def _reasons(self, x: Bounded, found: Sharpness, errors: Array) -> Iterator[tuple[str, Array]]:
         """An element gets the first that holds for it."""
-        everywhere, too_wide = np.asarray(True), whole_elements(found.too_wide, x)
         if x.own_test is not None:
-            yield "are the backend's choice, and were at most tested as a sample", everywhere
+            yield "are the backend's choice, and were at most tested as a sample", np.asarray(True)
+            return
         if x.typical_size is not None:
             yield "were left out, since a gradient is only sampled, and only where it is smooth", x.left_out
+        too_wide = whole_elements(found.too_wide, x)
         yield _IN_DOUBT, x.left_out & too_wide
         causes = " and ".join(list(dict.fromkeys(map(self._cause, found.origins)))[:_ORIGINS_SHOWN])
         yield f"were left out, since {causes or 'a flush to zero decides them'}", x.left_out
