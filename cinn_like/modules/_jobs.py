@@ -57,7 +57,7 @@ def job_of_module(
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
     wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
-    module = dataclasses.replace(job.module, has_generated_inputs=inputs is None)
+    module = dataclasses.replace(job.module, has_generated_inputs=inputs is None and bool(parameters))
     return dataclasses.replace(job, module=module, feeds=feeds, narrows=True, wide_sums=wide_sums)
 
 

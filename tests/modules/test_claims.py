@@ -190,6 +190,11 @@ def test_nans_on_generated_data_are_no_pass():
     assert result.verdict == "inconclusive" and "NaN on generated data" in result.message
 
 
+def test_a_module_without_arguments_has_no_generated_data():
+    result = cl.check_module(jax.jit(lambda: jnp.log(X - 5)).lower().as_text(), backend="cpu")
+    assert (result.verdict, result.nans) == ("pass", X.size)
+
+
 def test_adams_step_for_a_gradient_that_is_only_noise_is_judged_and_named():
     """A softmax ignores a shift of all its logits."""
 
