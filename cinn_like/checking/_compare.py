@@ -93,7 +93,9 @@ def _compare_real(got: Array, expected: Bounded, is_deep: bool, sizes: Array | N
         distance = abs(found - value) / ulp(value if sizes is None else sizes[suspects], got.dtype)
         # Where a flush, a cancellation or a step makes the range as wide as the value, the distance says nothing.
         is_rounding = wrong | (high - low < abs(value) / 2)
-        used = (found - value) / (np.where(found > value, high, low) - value)
+        end = np.where(found > value, high, low)
+        # A range that stops at 0, as a square's does, is not used up by a value next to 0.
+        used = np.where((end == 0) & ~wrong, 0, (found - value) / (end - value))
         comparison = _Comparison(None, _finite_max(distance[is_rounding]), _finite_max(used[is_rounding | is_deep]))
     if not wrong.any():
         return comparison

@@ -18,7 +18,10 @@ def needs_windows(result: Result) -> bool:
     """Not where the reference gave up, and so found no width."""
     if result.width is None:
         return False
-    return result.verdict == Verdict.INCONCLUSIVE or (result.verdict == Verdict.PASS and result.width > _SHARP)
+    if result.verdict != Verdict.PASS:
+        return result.verdict == Verdict.INCONCLUSIVE
+    # A few blunt results among hundreds are named as exceptions, and are not worth hundreds of windows.
+    return result.width > _SHARP and (result.noticed is None or result.noticed > _SHARP)
 
 
 def answered(job: Job, whole: Result, survey: Survey | None) -> Result:

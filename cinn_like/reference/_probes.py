@@ -155,7 +155,8 @@ class _Marker(Interpreter[Bounded]):
         if node.op in _MASKING and all(x.shape == results[0].shape for x in operands):
             is_masked = np.logical_or.reduce([~x.left_out & (x.low == 0) & (x.high == 0) for x in operands])
             results = [_zeroed(x, is_masked) for x in results]
-        is_inherited = any(x.left_out.any() for x in operands)
+        # The reader leaves elements open by picking them from an `empty`, so that doubt arises where it picks.
+        is_inherited = any(x.left_out.any() and x.own_test is None for x in operands)
         return [x.leaving_out(_has_doubt(x.split, is_inherited)) for x in results]
 
 
