@@ -20,9 +20,9 @@ def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> 
     result = expected.compared(outputs)
     further = []
     for (position, number), replica in reading.replicas.items():
-        own = expected.compared([*outputs[:position], replica, *outputs[position + 1 :]])
+        own = expected.failures_in([*outputs[:position], replica, *outputs[position + 1 :]])
         name = _replica_name(number, names[position])
-        further += [replace(failure, name=name) for failure in own.failures if failure.output == position]
+        further += [replace(failure, name=name) for failure in own if failure.output == position]
     are_right = not result.failures and not further
     if are_right and must_replicas_agree(expected.job, platform) and (failure := _disagreement(reading, expected)):
         further.append(failure)

@@ -62,8 +62,8 @@ class Evidence:
                 yield f"{prefix}{nans} of {x.value.size} elements are NaN on generated data; give real inputs"
 
     def _doubt(self, x: Bounded, found: Sharpness) -> str:
-        wide = int(np.count_nonzero(whole_elements(found.too_wide, x)))
-        total = x.value.size
+        too_wide = whole_elements(found.too_wide, x)
+        wide, total = int(np.count_nonzero(too_wide)), x.value.size
         if x.typical_size is not None:
             judged = int(np.count_nonzero(~x.left_out))
             total = judged + x.kinks
@@ -71,7 +71,7 @@ class Evidence:
                 few = f"only {judged - wide} of {total} sampled elements" if judged > wide else "no element"
                 return f"{few} can be judged, since the program is not smooth at these inputs"
             wide += x.kinks
-        elif (unspecified := np.count_nonzero(x.left_out & ~whole_elements(found.too_wide, x))) > wide:
+        elif (unspecified := np.count_nonzero(x.left_out & ~too_wide)) > wide:
             text = f"{unspecified} of {total} elements are unspecified or follow from an overflow"
             return text + (_TOO_FEW if 2 * unspecified < total else "")
         text = f"the ranges of {wide} of {total} elements are too wide to tell"

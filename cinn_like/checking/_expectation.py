@@ -21,6 +21,7 @@ from cinn_like.reference import (
 )
 from ._compare import compare
 from ._evidence import Evidence
+from ._failure import Failure
 from ._verdict import Result
 
 #: The ranges of a shorter program without regions are wide for other reasons than its depth.
@@ -39,8 +40,14 @@ class Expectation:
 
     def compared(self, outputs: Sequence[Array], margins: Sequence[Array | float] | None = None) -> Result:
         """The verdict on these outputs. Every way in gets its verdict on values here."""
-        found = compare(outputs, self.results, self.job.result_names, self.is_narrowed)
-        return Evidence(self.job, self.results, self.widths).verdict_on(found, margins)
+        return Evidence(self.job, self.results, self.widths).verdict_on(self._comparison(outputs), margins)
+
+    def failures_in(self, outputs: Sequence[Array]) -> tuple[Failure, ...]:
+        """Without the claims, which are the same for any right outputs."""
+        return self._comparison(outputs).failures
+
+    def _comparison(self, outputs: Sequence[Array]) -> Result:
+        return compare(outputs, self.results, self.job.result_names, self.is_narrowed)
 
 
 def expectation_of(

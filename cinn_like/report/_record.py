@@ -71,6 +71,7 @@ class Record:
         nodes = program.nodes if program else ()
         main_node = next((node for node in nodes if node.op == op), nodes[-1] if nodes else None)
         went_wrong = result.verdict.fails or result.verdict == Verdict.KNOWN
+        keeps_program = went_wrong or result.left_out > 0
         fields: dict[str, Any] = {name: value for name, value in vars(result).items() if name in _NAMES}
         fields |= dict(
             verdict=result.verdict.value,
@@ -81,11 +82,11 @@ class Record:
             stablehlo_ops=result.stablehlo_ops,
             inputs=[{"dtype": x.dtype.name, "shape": list(x.shape)} for x in (program.inputs if program else ())],
             fusion_class=main_node and main_node.fusion_class.value,
-            program="\n".join(map(str, nodes)) if program else None,
+            program="\n".join(map(str, nodes)) if keeps_program and program else None,
         )
         fields |= more
         if not went_wrong:
-            fields |= dict(rerun=None) if result.left_out else dict(rerun=None, program=None)
+            fields |= dict(rerun=None) if keeps_program else dict(rerun=None, program=None)
         return cls(id=id, op=op, dtype=dtype, seconds=round(seconds, 4), **fields)
 
     @classmethod
