@@ -41,11 +41,10 @@ def expect_node(
     node: Node,
     known: Mapping[Variable, Bounded],
     operand: Callable[[Bounded], Bounded] = lambda x: x,
-    platform: str = "cpu",
 ) -> list[Bounded]:
     """The results of one node, which is taken to be part of a chain. Each use of an input goes through `operand`."""
     with np.errstate(all="ignore"):
-        return Interpreter(reference, platform, operand).apply(node, known.__getitem__, chained=True)
+        return Interpreter(reference, "cpu", operand).apply(node, known.__getitem__, chained=True)
 
 
 def propagate(program: Program, inputs: Mapping[str, Bounded]) -> list[Bounded]:
