@@ -16,14 +16,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Claim, Result, expectation_of, lack_for
 from cinn_like.checking._expectation import Expectation
+from cinn_like.drivers import EXECUTE, Backend, BackendWorker, Controls, worker_for
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, finfo, is_integral
 from cinn_like.modules._jobs import MAX_ELEMENTS, job_of_module
 from cinn_like.running import comma_list
-from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Controls, Unsupported, worker_for
+from cinn_like.worker import BackendError, Unsupported
 from .round_trip import fuzz_jobs
 
 
@@ -70,7 +70,7 @@ def missed(expected: Expectation, outputs: Sequence[Array], result: Result) -> t
 def model_jobs(options: argparse.Namespace, worker: BackendWorker) -> Iterator[tuple[str, Job]]:
     import jax
 
-    from cinn_like.xla.tracing import module_of
+    from cinn_like.frontend.tracing import module_of
     from .models._zoo import MODELS
 
     for name, dtype, seed in itertools.product(options.model or MODELS, options.dtype, range(options.seeds)):
@@ -100,7 +100,7 @@ def main() -> int:
         except (BackendError, Unsupported):
             counts["programs that did not run"] += 1
             continue
-        expected = expectation_of(job, environment.platform, environment.accuracy)
+        expected = expectation_of(job, environment.accuracy)
         result = expected.compared(outputs)
         misses, tries = missed(expected, outputs, result) if result.claims else (0, 0)
         counts.update({result.verdict: 1, "elements spoiled": tries, "missed": misses})

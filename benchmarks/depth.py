@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 
 import cinn_like as cl
-from cinn_like.xla.tracing import module_of
+from cinn_like.frontend.tracing import module_of
 from .models._zoo import Model, training_step, transformer
 
 

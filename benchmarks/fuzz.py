@@ -9,7 +9,7 @@ import time
 
 from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._task import FuzzFlags, FuzzTask
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.running import CaseRunner, Task, declare_jobs, run_tasks
 
 

@@ -14,7 +14,7 @@ from collections import Counter
 from cinn_like.checking import Failure, Result, Symptom, Verdict
 from cinn_like.fuzz._planner import ProgramPlan, plans
 from cinn_like.fuzz._programs import grow
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import Job
 from cinn_like.reference import expect, sharpness
 from cinn_like.shrink._shrinker import Shrinker

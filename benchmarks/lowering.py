@@ -14,8 +14,8 @@ import numpy as np
 
 import cinn_like as cl
 from cinn_like.checking import generate_feeds
+from cinn_like.frontend.functions import as_function
 from cinn_like.ir import Job
-from cinn_like.xla._lowering import as_function
 
 _ROUNDS = 40
 _BIG = (2048, 2048)

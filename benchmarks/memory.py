@@ -16,7 +16,7 @@ def largest_workers(top: psutil.Process) -> tuple[int, int]:
     backend, checking = [0], [0]
     with contextlib.suppress(psutil.Error):
         for each in [top, *top.children(recursive=True)]:  # with --jobs=1, the top process checks
-            (backend if "cinn_like.xla._serve" in each.cmdline() else checking).append(each.memory_info().rss)
+            (backend if "cinn_like.worker._serve" in each.cmdline() else checking).append(each.memory_info().rss)
     return max(backend), max(checking)
 
 

@@ -12,18 +12,18 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
 from cinn_like.checking._compare import compare
+from cinn_like.drivers import EXECUTE, STANDALONE, Backend, BackendWorker, Controls, worker_for
 from cinn_like.fuzz._grower import NoProgram
 from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._programs import grow
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.reference import narrowed
 from cinn_like.testing.suite import cases_of, suite_groups
-from cinn_like.xla import EXECUTE, STANDALONE, BackendWorker, Controls, Unchecked, worker_for
+from cinn_like.worker import Unchecked
 
 
 def suite_jobs(every: int) -> Iterator[tuple[str, Job]]:
@@ -52,7 +52,7 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
 def as_narrowed(job: Job, worker: BackendWorker) -> Result:
     if (plain := judge(job, worker, DEFAULT_TIMEOUT)).verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
         return plain
-    return compare(worker.call(EXECUTE, job, Controls(), timeout=DEFAULT_TIMEOUT).reading.outputs, narrowed(job, "cpu"))
+    return compare(worker.call(EXECUTE, job, Controls(), timeout=DEFAULT_TIMEOUT).reading.outputs, narrowed(job))
 
 
 def main() -> int:

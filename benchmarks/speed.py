@@ -14,6 +14,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from cinn_like.frontend.functions import as_function
 from cinn_like.ir import Job
 from cinn_like.reference import expect
 from cinn_like.report import read_records
@@ -21,7 +22,6 @@ from cinn_like.running import comma_list, declare_jobs, load_faults
 from cinn_like.testing._flags import Flags
 from cinn_like.testing._selection import Selection
 from cinn_like.testing.suite import suite_groups
-from cinn_like.xla._lowering import as_function
 
 
 def selected(case: str) -> Selection:

@@ -10,9 +10,8 @@ import argparse
 import sys
 from collections import Counter, defaultdict
 
-from cinn_like.backends import Backend
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.running import comma_list, load_faults
-from cinn_like.xla import worker_for
 from tools.forked import forking_worker, outcome_of
 
 

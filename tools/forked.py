@@ -6,7 +6,7 @@ import tempfile
 import traceback
 from typing import NamedTuple
 
-from cinn_like.xla import Worker
+from cinn_like.worker import Worker
 
 _SECONDS = 120
 

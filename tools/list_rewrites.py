@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cinn_like.checking import expectation_of
+from cinn_like.generate.rewrites import Kind, Pattern, Variant, line_of, listed_variants, misses_of, patterns, traits_of
 from cinn_like.ir import Error, Job, variables_in
 from cinn_like.ir.dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType, as_dtype
-from cinn_like.rewrites import Kind, Pattern, Variant, line_of, listed_variants, misses_of, patterns, traits_of
 
 FOLDER = Path(__file__).parents[1] / "op_tests/rewrites"
 
@@ -48,7 +48,7 @@ def built(variant: Variant) -> Choice | None:
     """None unless it makes a case that could fail."""
     with contextlib.suppress(Error):
         job, filled = variant.alone()
-        expected = expectation_of(job, "cpu")
+        expected = expectation_of(job)
         is_judged = all(2 * x.left_out.sum() <= x.value.size for x in expected.results)
         if is_judged and has_its_shape(variant, job) and all(width.is_conclusive for width in expected.widths):
             return Choice(variant, job.program.nodes[-1].op, bool(filled.is_counterexample))

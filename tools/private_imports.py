@@ -1,6 +1,6 @@
 """Exits 1 if a module imports a private module or name from another folder of cinn_like.
 
-A subfolder, such as xla/lowering, belongs to its folder. Usage: python tools/private_imports.py DIR...
+A subfolder, such as frontend/lowering, belongs to its folder. Usage: python tools/private_imports.py DIR...
 """
 
 import ast

@@ -17,8 +17,8 @@ import equinox as eqx
 import jax
 
 import cinn_like as cl
+from cinn_like.frontend.tracing import module_of
 from cinn_like.running import comma_list
-from cinn_like.xla.tracing import module_of
 from ._zoo import MODELS, Model
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from benchmarks.power._fault import Fault, Kind
-from cinn_like.backends._backend import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
+from cinn_like.drivers import BackendWorker
+from cinn_like.drivers._backend import Backend
 from cinn_like.ir import Job
 from cinn_like.ops import devices_for
 from cinn_like.testing._case import Case
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing.suite import suite_groups
-from cinn_like.xla import BackendWorker
 
 _LIKELIEST_GROUP = {
     Kind.ALWAYS: "Dtype",

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from benchmarks.rewrites import CATALOGUE, Outcome, complaint_about
 from benchmarks.rewrites._hunt import Hunt, hunt
 from benchmarks.rewrites._sources import fuzzed_jobs, suite_jobs
-from cinn_like.backends import Backend
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.running import cores, non_negative, positive
-from cinn_like.xla import worker_for
 
 _SUITE_TARGET, _JOINT_TARGET = 0.60, 0.93
 

@@ -7,8 +7,8 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 from benchmarks.rewrites._values import Value
+from cinn_like.frontend.lowering._stablehlo import _spelled
 from cinn_like.ir.dtypes import BOOL, DType, array_of
-from cinn_like.xla.lowering._stablehlo import _spelled
 
 
 def _type(like: Value, dtype: DType | None, shape: Sequence[int] | None) -> Any:

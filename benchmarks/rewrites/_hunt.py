@@ -11,9 +11,8 @@ from dataclasses import dataclass
 
 from benchmarks.rewrites._sources import Jobs, Skipped, made
 from benchmarks.rewrites._trial import Outcome, Trial
-from cinn_like.backends import Backend
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.ir import FatalError
-from cinn_like.xla import worker_for
 
 _PROGRESS_EVERY = 1000
 

@@ -9,10 +9,10 @@ from jax.interpreters.mlir import make_ir_context
 from benchmarks.rewrites._catalogue import CATALOGUE
 from benchmarks.rewrites._rewrite import Rule
 from benchmarks.rewrites._values import Value
+from cinn_like.drivers._device import standalone
+from cinn_like.frontend.porting import text_of
+from cinn_like.frontend.reading._values import MlirOp, ops_in
 from cinn_like.ir import Job
-from cinn_like.xla._device import standalone
-from cinn_like.xla._porting import text_of
-from cinn_like.xla.reading._values import MlirOp, ops_in
 
 _CALLEES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from cinn_like.fuzz._grower import NoProgram
 from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._programs import grow
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import Job, TooLarge, require_size
 from cinn_like.ops import devices_for
 from cinn_like.testing.suite import cases_of, suite_groups

@@ -9,8 +9,9 @@ from functools import cached_property
 from benchmarks.rewrites._rewrite import Rewrite
 from cinn_like.checking import DEFAULT_TIMEOUT, Verdict, expectation_of, judge
 from cinn_like.checking._expectation import Expectation
+from cinn_like.drivers import EXECUTE, BackendWorker, Controls
 from cinn_like.ir import Job, Module
-from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Controls
+from cinn_like.worker import BackendError
 
 #: Short, since a rewritten loop may never end.
 _RUNNING_SECONDS = 20
@@ -64,7 +65,7 @@ class Trial:
     @cached_property
     def _expected(self) -> Expectation:
         environment = self._worker.ready()
-        return expectation_of(self._job, environment.platform, environment.accuracy, time.monotonic() + DEFAULT_TIMEOUT)
+        return expectation_of(self._job, environment.accuracy, time.monotonic() + DEFAULT_TIMEOUT)
 
     @cached_property
     def _passes(self) -> bool:

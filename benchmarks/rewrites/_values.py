@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
+from cinn_like.frontend.reading._values import MlirOp, MlirValue, array_of, type_of
 from cinn_like.ir import Shape, TensorType
 from cinn_like.ir.dtypes import DTYPES, Array, DType, is_complex, is_float
-from cinn_like.xla.reading._values import MlirOp, MlirValue, array_of, type_of
 
 _COMMUTATIVE = ("add", "multiply", "maximum", "minimum", "and", "or", "xor", "compare")
 _MIRRORED = dict(EQ="EQ", NE="NE", LT="GT", LE="GE", GT="LT", GE="LE")

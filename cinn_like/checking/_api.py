@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import NO_KERNEL_RAN, WITHOUT_A_GPU, Backend, Environment
+from cinn_like.drivers import EXECUTE, NO_KERNEL_RAN, WITHOUT_A_GPU, Backend, Controls, Environment, worker_for
 from cinn_like.ir import (
     DEFAULT_MAX_ELEMENTS,
     Job,
@@ -22,7 +22,7 @@ from cinn_like.ir import (
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, devices_for, verify
 from cinn_like.reference import expect
-from cinn_like.xla import EXECUTE, Controls, Unsupported, worker_for
+from cinn_like.worker import Unsupported
 from ._feeds import checked_feeds, generate_cotangents, generate_feeds
 from ._judge import DEFAULT_TIMEOUT, judge
 from ._support import lack_for

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cinn_like.backends import Reading
+from cinn_like.drivers import Reading
 from cinn_like.ir import Job, nodes_in
 from cinn_like.ops import OPS, Role
-from cinn_like.reference import GPUS
+from cinn_like.profiles import Accuracy
 from ._checker import differing_elements
 from ._expectation import Expectation
 from ._failure import Failure, Symptom
 from ._verdict import Result, failed
 
 
-def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> Result:
+def compared_buffers(reading: Reading, expected: Expectation, accuracy: Accuracy) -> Result:
     """Every failure is named, so that a known fault of one buffer excuses no other."""
     outputs, names = reading.outputs, expected.job.result_names
     result = expected.compared(outputs)
@@ -24,7 +24,7 @@ def compared_buffers(reading: Reading, expected: Expectation, platform: str) -> 
         name = _replica_name(number, names[position])
         further += [replace(failure, name=name) for failure in own if failure.output == position]
     are_right = not result.failures and not further
-    if are_right and must_replicas_agree(expected.job, platform) and (failure := _disagreement(reading, expected)):
+    if are_right and must_replicas_agree(expected.job, accuracy) and (failure := _disagreement(reading, expected)):
         further.append(failure)
     if reading.damage is not None:
         further.append(Failure(Symptom.OVERWRITTEN, detail=reading.damage))
@@ -48,10 +48,10 @@ def _replica_name(number: int, result: str) -> str:
     return f"replica {number} of {result}" if result else f"replica {number}"
 
 
-def must_replicas_agree(job: Job, platform: str) -> bool:
+def must_replicas_agree(job: Job, accuracy: Accuracy) -> bool:
     """A GPU scatters with atomic adds, whose order differs from one device to the next."""
     is_unchecked = job.module is not None and job.module.has_unchecked_replicas
-    return not is_unchecked and not (platform in GPUS and writes_by_index(job))
+    return not is_unchecked and not (accuracy.arithmetic.unordered_updates and writes_by_index(job))
 
 
 def writes_by_index(job: Job) -> bool:

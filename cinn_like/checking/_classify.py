@@ -4,7 +4,7 @@ import math
 import re
 
 from cinn_like.ir.dtypes import DType
-from cinn_like.xla import BackendError, Crash, Timeout
+from cinn_like.worker import BackendError, Crash, Timeout
 from ._failure import Failure, Symptom
 
 #: Fewer ULP than this may be a poor formula. More are another number.

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from cinn_like.backends import Accuracy
 from cinn_like.ir import Job, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import devices_for
+from cinn_like.profiles import Accuracy
 from cinn_like.reference import (
     Bounded,
     Sharpness,
@@ -50,21 +50,19 @@ class Expectation:
         return compare(outputs, self.results, self.job.result_names, self.is_narrowed)
 
 
-def expectation_of(
-    job: Job, platform: str, accuracy: Accuracy | None = None, deadline: float = math.inf
-) -> Expectation:
+def expectation_of(job: Job, accuracy: Accuracy | None = None, deadline: float = math.inf) -> Expectation:
     with allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
-        return _expectation_of(job, platform, deadline)
+        return _expectation_of(job, deadline)
 
 
-def _expectation_of(job: Job, platform: str, deadline: float) -> Expectation:
-    outputs = expect(job.program, job.feeds, platform, job.wide_sums)
+def _expectation_of(job: Job, deadline: float) -> Expectation:
+    outputs = expect(job.program, job.feeds, job.wide_sums)
     is_long = len(job.program.nodes) >= _FEWEST_NODES_TO_NARROW or any(map(regions_of, job.program.nodes))
     if is_narrowed := job.narrows and is_long and any(map(is_blunt, outputs)):
         del outputs  # they are large
-        outputs = narrowed(job, platform)
+        outputs = narrowed(job)
     gradients, in_time = _gradients(job, deadline)
-    widths = sharpness(job, outputs + gradients, platform, is_model=is_narrowed or job.module is not None)
+    widths = sharpness(job, outputs + gradients, is_model=is_narrowed or job.module is not None)
     return Expectation(job, outputs + gradients, widths, is_narrowed, in_time)
 
 

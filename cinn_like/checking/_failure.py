@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cinn_like.xla import Stage
+from cinn_like.worker import Stage
 
 
 class Symptom(enum.StrEnum):

@@ -6,14 +6,14 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cinn_like import xla
-from cinn_like.backends import Accuracy, Environment
+from cinn_like.drivers import EXECUTE, BackendWorker, Controls, Environment, Execution
 from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Error, FatalError, Job
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import devices_for
+from cinn_like.profiles import Accuracy
 from cinn_like.reference import TooManyTrips
-from cinn_like.xla import EXECUTE, BackendError, BackendWorker, Contents, Controls, Execution, Stage
+from cinn_like.worker import BackendError, Contents, Crash, OwnFault, Stage, Timeout, Unchecked, Unsupported
 from ._buffers import compared_buffers, writes_by_index
 from ._checker import seeding_complaint
 from ._classify import failure_of
@@ -26,7 +26,7 @@ from ._verdict import FAILING, Result, Verdict, failed
 
 DEFAULT_TIMEOUT = 120.0
 
-_VERDICTS = {BackendError: Verdict.ERROR, xla.Crash: Verdict.CRASH, xla.Timeout: Verdict.TIMEOUT}
+_VERDICTS = {BackendError: Verdict.ERROR, Crash: Verdict.CRASH, Timeout: Verdict.TIMEOUT}
 _FRAMES_SHOWN = 4
 #: A verdict that no other path through the compiler can make worse.
 _FINAL = (*FAILING, Verdict.BROKEN)
@@ -48,7 +48,7 @@ def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
         return Result(Verdict.UNSUPPORTED, lack)
     worker.provide(devices_for(job))
     deadline = time.monotonic() + timeout
-    expected = functools.cache(lambda: expectation_of(job, environment.platform, environment.accuracy, deadline))
+    expected = functools.cache(lambda: expectation_of(job, environment.accuracy, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
     options = {name: x for name, x in environment.library_options.items() if name not in job.compiler_options}
     if not options or result.verdict in _FINAL or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
@@ -89,20 +89,20 @@ def _attempt(
 
 
 def result_of_error(error: Exception) -> Result:
-    if isinstance(error, xla.Unsupported):
+    if isinstance(error, Unsupported):
         return Result(Verdict.UNSUPPORTED, str(error))
-    if isinstance(error, xla.Unchecked):
+    if isinstance(error, Unchecked):
         return Result(Verdict.UNCHECKED, str(error))
-    if not isinstance(error, BackendError) or isinstance(error, xla.OwnFault):
+    if not isinstance(error, BackendError) or isinstance(error, OwnFault):
         return own_fault(error)
     failure = failure_of(error)
     return Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
 
 
-def judge_outputs(job: Job, outputs: Sequence[Array], platform: str, accuracy: Accuracy | None = None) -> Result:
-    """The verdict on what a backend of that platform gave elsewhere."""
+def judge_outputs(job: Job, outputs: Sequence[Array], accuracy: Accuracy) -> Result:
+    """The verdict on what a backend gave elsewhere."""
     try:
-        expected = expectation_of(job, platform, accuracy)
+        expected = expectation_of(job, accuracy)
     except TooManyTrips as limit:
         return Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
@@ -116,7 +116,7 @@ def own_fault(error: Exception) -> Result:
         return Result(Verdict.BROKEN, "there is not enough memory to work out the expected result")
     if isinstance(error, Error):
         return Result(Verdict.BROKEN, str(error))
-    if isinstance(error, xla.OwnFault):
+    if isinstance(error, OwnFault):
         return Result(Verdict.BROKEN, f"{error}\nThis is no fault of the backend.")
     frames = "".join(traceback.format_tb(error.__traceback__, -_FRAMES_SHOWN))
     return Result(Verdict.BROKEN, f"{type(error).__name__}: {error}\n{frames}This is no fault of the backend.")
@@ -149,7 +149,7 @@ def _judge(
         hlo = OptimizedHlo(execution.optimized, job, environment.accuracy)
         result, outputs = hlo.compared(expected), hlo.values
     elif execution.reading is not None:
-        result, outputs = compared_buffers(execution.reading, expected, environment.platform), execution.reading.outputs
+        result, outputs = compared_buffers(execution.reading, expected, environment.accuracy), execution.reading.outputs
     if outputs is not None:
         plan = plan_reseeding(job.program)
         reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.backends import Accuracy
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, join_parts
+from cinn_like.profiles import Accuracy
 from cinn_like.reference import Bounded, TooManyTrips, allowing, expect, is_blunt, narrowed, root_mean_square, span_of
-from cinn_like.xla import Unchecked
+from cinn_like.worker import Unchecked
 from ._checker import type_mismatch, wrong_elements
 from ._expectation import Expectation
 from ._support import largest_size
@@ -33,7 +33,7 @@ class OptimizedHlo:
         self._accuracy = replace(accuracy, keeps_excess=False)
         try:
             with allowing(self._accuracy):
-                self._results = expect(read.program, feeds, "cuda", wide_sums=True)
+                self._results = expect(read.program, feeds, wide_sums=True)
         except TooManyTrips as limit:
             raise Unchecked(f"in the optimized HLO, {limit}") from None
 
@@ -51,7 +51,7 @@ class OptimizedHlo:
         results = self._results
         if self._job.narrows and any(map(is_blunt, results)):
             with allowing(self._accuracy):
-                results = narrowed(self._job, "cuda")
+                results = narrowed(self._job)
         with np.errstate(all="ignore"):
             overlaps = list(map(_overlap, results, expected.results))
             # An error is noticed only where it parts the two ranges.

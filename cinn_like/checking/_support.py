@@ -1,6 +1,6 @@
 """Whether a backend admits a program. Only the worker can tell whether it admits the lowered module too."""
 
-from cinn_like.backends import Environment
+from cinn_like.drivers import Environment
 from cinn_like.ir import Job, Module, nodes_in, variables_in
 from cinn_like.ops import devices_for
 from ._32_bits import positions_in

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cinn_like.backends import PROFILE_VERSION, Backend, Budget, Profile, load_profile, package_of
 from cinn_like.checking import Result, Verdict
+from cinn_like.drivers import Backend
 from cinn_like.ir import Error, read_text, require
+from cinn_like.profiles import PROFILE_VERSION, Budget, Profile, load_profile, package_of
 from cinn_like.report import (
     CaseLister,
     Merged,

@@ -12,8 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cinn_like.backends import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.checking import FAILING, Result, Verdict, judge
+from cinn_like.drivers import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
 from cinn_like.report import Record, holds_its_profile, printable, profile_of, read_records, read_run
 from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern, digest_of_target

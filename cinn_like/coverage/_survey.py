@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tqdm import tqdm
 
-from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT
+from cinn_like.drivers import CONTENTS, Backend, BackendWorker
 from cinn_like.ir import Error, FatalError
 from cinn_like.report import Conformance, Outcome
 from cinn_like.testing.suite import Case
-from cinn_like.xla import CONTENTS, BackendError, BackendWorker, Contents
+from cinn_like.worker import BackendError, Contents
 
 #: A worker takes as long to start as so many cases take to lower.
 _CASES_A_WORKER = 300

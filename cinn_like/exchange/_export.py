@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 
 from tqdm import tqdm
 
-from cinn_like.backends import ELSEWHERE, is_class
 from cinn_like.checking import Result, Verdict, lack_for, result_of_error
+from cinn_like.drivers import ELSEWHERE, PORTABLE, Controls, is_class
 from cinn_like.ir import Job, require
 from cinn_like.report import counted, writing_to
 from cinn_like.running import BAD_INPUT, CaseRunner, Task, profile_text, run_tasks
 from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
-from cinn_like.xla import PORTABLE, BackendError, Controls
+from cinn_like.worker import BackendError
 from ._files import KEPT_FLAGS, PROFILE, Entry, Manifest, write_case
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Verdict
+from cinn_like.drivers import as_result
+from cinn_like.frontend import PortableModule
 from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require
 from cinn_like.ir.dtypes import DTYPES, Array
 from cinn_like.report import digest_of_data, digest_of_parts, digest_of_source, writing_to
 from cinn_like.running import file_name
-from cinn_like.xla import BackendError, PortableModule, Stage, Timeout, Unsupported, as_result, failure_of_tool
+from cinn_like.worker import BackendError, Stage, Timeout, Unsupported, failure_of_tool
 
 VERSION = 2
 

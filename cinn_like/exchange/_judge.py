@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Result, Verdict, judge_outputs, result_of_error
+from cinn_like.drivers import Controls
 from cinn_like.ir import Error, Job, did_you_mean
 from cinn_like.report import Record, counted
 from cinn_like.running import CaseRunner, Recorder, Task, compile_pattern, run_tasks
-from cinn_like.xla import BackendError, Controls
+from cinn_like.worker import BackendError
 from ._export import ExportFlags, require_class
 from ._files import Entry, Manifest, digests_of_case, is_answered, read_answer, read_job
 
@@ -48,7 +49,7 @@ class _Judging(Task):
         if isinstance(answer, BackendError):
             result = result_of_error(answer)
         else:
-            result = judge_outputs(job, answer, found.platform, found.accuracy)
+            result = judge_outputs(job, answer, found.accuracy)
         return dataclasses.replace(result, stablehlo_types=self.entry.stablehlo_types)
 
     def fields(self, job: Job | None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cinn_like.checking import FAILING, Verdict
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import Error, require
 from cinn_like.ops import OPS, find_op
 from cinn_like.report import Record, read_records, read_run, write_coverage

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import FusionClass, Program, producers_of
 from cinn_like.ops import OPS
 from ._planner import is_source

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.growing import PartialProgram
+from cinn_like.generate.growing import PartialProgram
 from cinn_like.ir import Job, Variable
 from cinn_like.ir.dtypes import INT32
 from cinn_like.ops import Draw

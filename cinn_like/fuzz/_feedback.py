@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from cinn_like.checking import Result, trial
+from cinn_like.drivers import NO_PASS, Controls, dump_options, dumps_in
 from cinn_like.ir import Job
 from cinn_like.ops import NetBuilder
 from cinn_like.running import CaseRunner
-from cinn_like.xla import NO_PASS, Controls, dump_options, dumps_in
 from ._planner import ProgramPlan
 
 #: The passes are recorded for one program in so many.

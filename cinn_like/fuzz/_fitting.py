@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.growing import PartialProgram
+from cinn_like.generate.growing import PartialProgram
 from cinn_like.ir import Error, Shape, TensorType, Variable
 from cinn_like.ops import Draw
 

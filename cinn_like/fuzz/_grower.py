@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.growing import (
+from cinn_like.generate.growing import (
     LEAST_JUDGED,
     MOST_ELEMENTS,
     BiasedDraw,
@@ -22,10 +22,10 @@ from cinn_like.growing import (
     weighted,
     with_specials,
 )
+from cinn_like.generate.rewrites import Pattern, plainest, traits_of
 from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, require, variables_of
 from cinn_like.ir.dtypes import ALL, BOOL, INT32, INTEGERS, DType, is_float
 from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
-from cinn_like.rewrites import Pattern, plainest, traits_of
 from ._fitting import Fitter
 from ._planner import ProgramPlan, Step, is_control_operand, is_source
 from ._shapes import tiny

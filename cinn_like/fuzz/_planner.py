@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from cinn_like.growing import Vocabulary, weighted
+from cinn_like.generate.growing import Vocabulary, weighted
+from cinn_like.generate.rewrites import Pattern, calls_only, patterns, traits_of
 from cinn_like.ir import FusionClass, require
 from cinn_like.ir.dtypes import ALL, EVERY, FLOAT32, FLOATS, DType, DTypes
 from cinn_like.ops import OPS, Op, draw_program
-from cinn_like.rewrites import Pattern, calls_only, patterns, traits_of
 from ._themes import ANYTHING, THEMES, THEMES_BY_TOPIC, Theme
 
 _T = TypeVar("_T")

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 
 from cinn_like.checking import generate_cotangents
-from cinn_like.growing import LEAST_JUDGED, MOST_ELEMENTS, PartialProgram
+from cinn_like.generate.growing import LEAST_JUDGED, MOST_ELEMENTS, PartialProgram
 from cinn_like.ir import Error, Job, nodes_in
 from cinn_like.ops import OPS, Draw
 from ._enclosing import enclosed

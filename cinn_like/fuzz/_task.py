@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.checking import Result, Verdict
+from cinn_like.drivers import Controls
 from cinn_like.ir import Job
 from cinn_like.ops import OPS
 from cinn_like.report import Record
 from cinn_like.running import LIST, CaseRunner, RunFlags, Task, flag, non_negative, positive, seconds
 from cinn_like.triage import Finding, investigate
-from cinn_like.xla import Controls
 from ._coverage import Edge, edges_of
 from ._feedback import with_passes
 from ._grower import NoProgram

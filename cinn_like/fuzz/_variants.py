@@ -1,9 +1,9 @@
 """Draws the dtype and the near misses with which a pattern is filled."""
 
-from cinn_like.growing import weighted
+from cinn_like.generate.growing import weighted
+from cinn_like.generate.rewrites import Kind, Pattern, Variant, misses_of, plainest, traits_of
 from cinn_like.ir.dtypes import ALL, COMPLEX, FLOAT32, INT32, DTypes, as_dtype
 from cinn_like.ops import Draw
-from cinn_like.rewrites import Kind, Pattern, Variant, misses_of, plainest, traits_of
 
 _DTYPE_WEIGHTS = (
     dict.fromkeys(ALL, 1.0)

@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cinn_like.backends import Backend
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
+from cinn_like.drivers import Backend
 from cinn_like.ir import require
-from cinn_like.xla import Unchecked
+from cinn_like.worker import Unchecked
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def check_jax(
     """
     require(callable(fn), f"fn must be a function, not a {type(fn).__name__}")
     (runner := _runner(backend, profile, timeout)).worker.launch()
-    from cinn_like.xla.tracing import compiler_options_of, module_of
+    from cinn_like.frontend.tracing import compiler_options_of, module_of
 
     try:
         text, inputs = module_of(fn, args, runner.worker.ready().lowers_for)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import WITHOUT_A_GPU, Accuracy, Backend, Promise
 from cinn_like.checking import generate_feeds
+from cinn_like.drivers import WITHOUT_A_GPU, Backend, BackendWorker
+from cinn_like.frontend import READ
 from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
-from cinn_like.xla import READ, BackendWorker, Crash, Timeout, Unchecked
+from cinn_like.profiles import Accuracy, Promise
+from cinn_like.worker import Crash, Timeout, Unchecked
 
 #: Lower than for a builder's program, since each element of a deep one is held for every walk.
 MAX_ELEMENTS = 2**24

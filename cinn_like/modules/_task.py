@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cinn_like.checking import Result, judge, judge_outputs
+from cinn_like.drivers import Controls
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
 from cinn_like.report import Record
 from cinn_like.running import CaseRunner, Task
 from cinn_like.triage import Finding, investigate_module, sketch
-from cinn_like.xla import Controls
 from ._answer import answered, needs_windows
 from ._jobs import accuracy_of
 from ._windows import surveyed
@@ -40,8 +40,7 @@ class ModuleTask(Task):
 
     def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
         if self.outputs is not None:
-            platform = self.platform or runner.environment.platform
-            stored = judge_outputs(job, self.outputs, platform, accuracy_of(runner.worker, platform))
+            stored = judge_outputs(job, self.outputs, accuracy_of(runner.worker, self.platform))
             return answered(job, stored, None)
         whole, survey = super().examine(job, runner, controls), None
         if needs_windows(whole):

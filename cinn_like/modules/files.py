@@ -14,7 +14,7 @@ from cinn_like.ir.dtypes import Array
 from cinn_like.report import FINDINGS, Record, digest_of_source
 from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_tasks
 from cinn_like.triage import Findings
-from cinn_like.xla import Unchecked
+from cinn_like.worker import Unchecked
 from ._archives import arrays_in, digest_of_arrays
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 from ._task import ModuleTask

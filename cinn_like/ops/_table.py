@@ -16,7 +16,6 @@ class Context(NamedTuple):
 
     #: The types of the node's results.
     results: tuple[TensorType, ...]
-    platform: str
     #: Whether a compiler may regroup this node's arithmetic with another's.
     chained: bool
     #: Runs one of the node's regions on these values.
@@ -76,7 +75,6 @@ class OpTable(Generic[_Value]):
 @dataclass(frozen=True)
 class Interpreter(Generic[_Value]):
     table: OpTable[_Value]
-    platform: str = ""
     #: Each use of a value goes through this, inside regions too.
     operand: Callable[[_Value], _Value] = lambda x: x
     wide_sums: bool = False
@@ -112,5 +110,5 @@ class Interpreter(Generic[_Value]):
 
     def results(self, node: Node, values: Callable[[Variable], _Value], chained: bool) -> list[_Value]:
         """Every node comes through here, inside regions too."""
-        context = Context(tuple(x.type for x in node.outputs), self.platform, chained, self._call, self.wide_sums)
+        context = Context(tuple(x.type for x in node.outputs), chained, self._call, self.wide_sums)
         return self.table.call(node, context, node.map_operands(lambda x: self.operand(values(x))))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import Accuracy, Budget, Promise
 from cinn_like.ir import Node
 from cinn_like.ops import Context, OpTable
+from cinn_like.profiles import Accuracy, Budget, Promise
 from ._bounded import Bounded, joined, rounded, values_only
 from ._budgets import accuracy, own_ulps
 from ._floats import ulp

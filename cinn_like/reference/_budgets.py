@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from cinn_like.backends import Accuracy
 from cinn_like.ir.dtypes import HALVES, Array, DType, is_complex
+from cinn_like.profiles import Accuracy
 from ._bounded import Bounded
 from ._pointwise import pointwise
 

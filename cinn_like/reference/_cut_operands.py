@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.backends import MANTISSA_BITS
 from cinn_like.ir.dtypes import FLOAT32, HALVES, Array, DType, finfo, part_dtype
+from cinn_like.profiles import MANTISSA_BITS
 from ._bounded import Bounded, around
 from ._budgets import accuracy
 from ._floats import round_to

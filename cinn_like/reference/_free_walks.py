@@ -21,7 +21,7 @@ class FreeWalk(Interpreter[Bounded]):
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         if OPS[node.op].passes_operands:
             return super().results(node, values, chained)
-        plain = Interpreter(self.table, self.platform, wide_sums=self.wide_sums)
+        plain = Interpreter(self.table, wide_sums=self.wide_sums)
         return [self._drawn(node.op, x) for x in plain.results(node, values, chained)]
 
     def _drawn(self, op: str, x: Bounded) -> Bounded:

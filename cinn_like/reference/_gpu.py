@@ -7,16 +7,16 @@ import numpy as np
 
 from cinn_like.ir.dtypes import Array, accumulator, finfo
 from ._bounded import Bounded, around, values_only
-
-GPUS = ("cuda", "gpu", "rocm")
+from ._budgets import accuracy
 
 #: In eps of the image's largest magnitude times the norm of the filter.
 _TRANSFORM_ERROR = 64
 
 
-def may_transform(platform: str, kernel: Sequence[int], *steps: Sequence[int]) -> bool:
+def may_transform(kernel: Sequence[int], *steps: Sequence[int]) -> bool:
     """Whether cuDNN has an FFT or a Winograd algorithm for a window of these sizes, strides and dilations."""
-    return platform in GPUS and math.prod(kernel) > 1 and all(step == 1 for each in steps for step in each)
+    has_algorithm = math.prod(kernel) > 1 and all(step == 1 for each in steps for step in each)
+    return has_algorithm and accuracy.get().arithmetic.transforms_convolutions
 
 
 def transformed(direct: Bounded, add_up: Callable[[Array, Array], Array], image: Bounded, kernel: Bounded) -> Bounded:

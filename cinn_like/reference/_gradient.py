@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import Promise
 from cinn_like.ir import FusionClass, Program, Variable, nodes_in, regions_of, results_of, variables_in, with_dtypes
 from cinn_like.ir.dtypes import (
     COMPLEX128,
@@ -23,6 +22,7 @@ from cinn_like.ir.dtypes import (
     underflow,
 )
 from cinn_like.ops import OPS
+from cinn_like.profiles import Promise
 from ._accuracy import promising
 from ._bounded import Bounded, exact, moved, rounded
 from ._floats import root_mean_square

@@ -20,11 +20,9 @@ def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> N
 reference = BudgetedTable(_require_declared_type)
 
 
-def expect(
-    program: Program, feeds: Mapping[str, Array], platform: str = "cpu", wide_sums: bool = False
-) -> list[Bounded]:
-    """What a right backend of that platform may return for each output."""
-    return expect_with(Interpreter(reference, platform, wide_sums=wide_sums), program, feeds)
+def expect(program: Program, feeds: Mapping[str, Array], wide_sums: bool = False) -> list[Bounded]:
+    """What a right backend may return for each output."""
+    return expect_with(Interpreter(reference, wide_sums=wide_sums), program, feeds)
 
 
 def expect_with(interpreter: Interpreter[Bounded], program: Program, feeds: Mapping[str, Array]) -> list[Bounded]:
@@ -44,12 +42,12 @@ def expect_node(
 ) -> list[Bounded]:
     """The results of one node, which is taken to be part of a chain. Each use of an input goes through `operand`."""
     with np.errstate(all="ignore"):
-        return Interpreter(reference, "cpu", operand).apply(node, known.__getitem__, chained=True)
+        return Interpreter(reference, operand).apply(node, known.__getitem__, chained=True)
 
 
 def propagate(program: Program, inputs: Mapping[str, Bounded]) -> list[Bounded]:
     with np.errstate(all="ignore"):
-        return Interpreter(reference, "cpu").run(program, inputs, _chained(program))
+        return Interpreter(reference).run(program, inputs, _chained(program))
 
 
 def _chained(program: Program) -> set[Node]:

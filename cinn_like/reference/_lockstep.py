@@ -56,7 +56,7 @@ class Lockstep(Interpreter[Bounded]):
             # As an error of the operands, which mostly cancels in the sum, and not as the worst that it can do.
             operands = {x: self._loosened(each, node.attrs["precision"]) for x, each in operands.items()}
             node = dataclasses.replace(node, attrs={**node.attrs, "precision": "highest"})
-        plain = Interpreter(self.table, self.platform, wide_sums=self.wide_sums)
+        plain = Interpreter(self.table, wide_sums=self.wide_sums)
         ranges = plain.results(node, operands.__getitem__, chained)
         if not any(isinstance(x, Sampled) for x in operands.values()):
             return [self._with_walks(x, node.op) for x in ranges]

@@ -10,18 +10,18 @@ from ._lockstep import WALKS, Lockstep
 from .control import TooManyTrips
 
 
-def narrowed(job: Job, platform: str) -> list[Bounded]:
-    lockstep = Lockstep(reference, platform, wide_sums=job.wide_sums)
+def narrowed(job: Job) -> list[Bounded]:
+    lockstep = Lockstep(reference, wide_sums=job.wide_sums)
     outputs = expect_with(lockstep, job.program, job.feeds)
     outputs = [Bounded(x.value, x.low, x.high, x.left_out, own_test=x.own_test) for x in outputs]  # without the walks
     with np.errstate(all="ignore"):
-        return _with_free_walks(job, platform, outputs) if lockstep.doubtful_loops else outputs
+        return _with_free_walks(job, outputs) if lockstep.doubtful_loops else outputs
 
 
-def _with_free_walks(job: Job, platform: str, outputs: list[Bounded]) -> list[Bounded]:
+def _with_free_walks(job: Job, outputs: list[Bounded]) -> list[Bounded]:
     """Fills in the elements that are left out."""
     rng = np.random.default_rng(0)
-    walkers = (FreeWalk(reference, platform, wide_sums=job.wide_sums, walk=walk, rng=rng) for walk in range(WALKS))
+    walkers = (FreeWalk(reference, wide_sums=job.wide_sums, walk=walk, rng=rng) for walk in range(WALKS))
     try:
         walks = [expect_with(walker, job.program, job.feeds) for walker in walkers]
     except TooManyTrips:  # the noise keeps a loop from converging

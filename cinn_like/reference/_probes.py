@@ -40,9 +40,9 @@ class Origin(NamedTuple):
 class Probes:
     """Each run is made when it is first needed. An output is known by its position, and a complex one is split."""
 
-    def __init__(self, job: Job, platform: str, is_model: bool) -> None:
+    def __init__(self, job: Job, is_model: bool) -> None:
         self._job = job
-        self._walker = Interpreter(reference, platform, _on_its_own if is_model else _pinned, job.wide_sums)
+        self._walker = Interpreter(reference, _on_its_own if is_model else _pinned, job.wide_sums)
         self._tracer = _Tracer(**vars(self._walker))
 
     def unspecified(self, position: int) -> Array:
@@ -76,7 +76,7 @@ class Probes:
 
     @functools.cached_property
     def _marked(self) -> list[Bounded] | None:
-        return self._run(_Marker(reference, self._walker.platform, wide_sums=self._job.wide_sums))
+        return self._run(_Marker(reference, wide_sums=self._job.wide_sums))
 
     @functools.cached_property
     def _plain(self) -> list[Bounded] | None:
@@ -86,7 +86,7 @@ class Probes:
     def _unrounded(self) -> list[Bounded] | None:
         token = values_only.set(True)
         try:
-            return self._run(Interpreter(reference, self._walker.platform, _in_full))
+            return self._run(Interpreter(reference, _in_full))
         finally:
             values_only.reset(token)
 

@@ -40,12 +40,12 @@ class Sharpness:
     origins: Sequence[Origin] = ()
 
 
-def sharpness(job: Job, results: Sequence[Bounded], platform: str = "cpu", is_model: bool = False) -> list[Sharpness]:
+def sharpness(job: Job, results: Sequence[Bounded], is_model: bool = False) -> list[Sharpness]:
     """For each of `results`: the reference for the job's outputs, and then for any gradients.
 
     A test of one op may leave most of it unspecified on purpose. In a model, unspecified elements count as doubt.
     """
-    probes = Probes(job, platform, is_model)
+    probes = Probes(job, is_model)
     with np.errstate(all="ignore"):
         return [
             _of_output(job, x, position, probes, is_model)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import MANTISSA_BITS
 from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
+from cinn_like.profiles import MANTISSA_BITS
 from ._bounded import Bounded, OpenSum, around, from_parts, is_whole, part, point, rounded, values_only
 from ._budgets import accuracy
 from ._cut_operands import cutting_error, may_overflow

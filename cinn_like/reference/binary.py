@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import Promise
 from cinn_like.ir.dtypes import BOOL, INTEGERS, Array, accumulator, bit_width, bits_of, finfo
 from cinn_like.ops import Context, aligned_shapes
+from cinn_like.profiles import Promise
 from . import _arithmetic as arithmetic
 from ._accuracy import is_promised
 from ._bounded import Bounded, picked_from, reshaped

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import Promise
 from cinn_like.ir.dtypes import BOOL, Array, finfo, join_parts
 from cinn_like.ops import Context
+from cinn_like.profiles import Promise
 from . import _arithmetic as arithmetic
 from ._accuracy import is_promised
 from ._bounded import Bounded, around, from_parts, joined, part

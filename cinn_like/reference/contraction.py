@@ -13,7 +13,7 @@ from ._arithmetic import convert
 from ._bounded import Bounded, moved
 from ._budgets import accuracy
 from ._cut_operands import as_stored, operand_error
-from ._gpu import GPUS, may_transform, transformed
+from ._gpu import may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
 from ._windows import cells_of
@@ -21,8 +21,8 @@ from .conv import convolved, is_unusable
 
 
 def _accumulation(ctx: Context, x: Bounded, y: Bounded, precision: str) -> dict[str, Any]:
-    """On a GPU, XLA multiplies in 16 bits in a small product, and cuBLASLt may split a long sum into 16-bit parts."""
-    parts = max(accuracy.get().devices, 2 if ctx.platform in GPUS else 1)
+    target = accuracy.get()
+    parts = max(target.devices, 2 if target.arithmetic.splits_sums else 1)
     error = max(operand_error(each.dtype, precision) for each in (x, y))
     return dict(widened=ctx.wide_sums, parts=parts, operand_error=error)
 
@@ -87,6 +87,6 @@ def _convolution(
     steps: list[Step] = [[(1, 1), (1, 1)], *([(2 + a, each.dilation), (2 + a, 1)] for a, each in enumerate(windows))]
     unusable = is_unusable(w).sum(tuple(range(1, w.rank))).reshape(-1, *[1] * len(windows))
     result = convolved(add_up, x, w, terms, steps, unusable, **accumulation)
-    if may_transform(ctx.platform, w.shape[2:], attrs["strides"], attrs["x_dilations"], attrs["w_dilations"]):
+    if may_transform(w.shape[2:], attrs["strides"], attrs["x_dilations"], attrs["w_dilations"]):
         result = transformed(result, add_up, x, w)
     return moved(lambda a: a.transpose(np.argsort(layouts.result)), result)

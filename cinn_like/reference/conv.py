@@ -84,7 +84,7 @@ def is_unusable(x: Bounded) -> Array:
     return np.asarray(~np.isfinite(x.wide) | x.poison)
 
 
-def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded, platform: str) -> Bounded:
+def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
     unrolled = _Unrolled(conv)
     spatial = list(zip((2, 3), conv.strides, conv.dilations, strict=True))
     steps: list[Step]
@@ -103,20 +103,20 @@ def _convolve_nchw(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounde
         unusable = by_group.sum((1, 3, 4)).reshape(-1, 1, 1)
         steps = [[(1, 1), (0, 1)], *([(axis, -dilation), (axis, stride)] for axis, stride, dilation in spatial)]
     direct = convolved(add_up, base, kernel, count, steps, unusable)
-    is_direct = not may_transform(platform, conv.filter[2:], conv.strides, conv.dilations)
+    is_direct = not may_transform(conv.filter[2:], conv.strides, conv.dilations)
     return direct if is_direct else transformed(direct, add_up, base, kernel)
 
 
-def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded, platform: str) -> Bounded:
+def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) -> Bounded:
     if conv.data_format != "NHWC":
-        return _convolve_nchw(conv, conv_type, x, w, platform)
+        return _convolve_nchw(conv, conv_type, x, w)
     x, w = (moved(lambda a: np.moveaxis(a, 3, 1), operand) for operand in (x, w))
-    return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w, platform))
+    return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w))
 
 
 @reference("conv2d", context=True)
 def _conv2d(ctx: Context, x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
-    return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w, ctx.platform)
+    return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w)
 
 
 @reference("depthwise_conv2d", context=True)
@@ -126,4 +126,4 @@ def _depthwise_conv2d(ctx: Context, x: Bounded, w: Bounded, **attrs: Any) -> Bou
 
 @reference("conv", context=True)
 def _conv(ctx: Context, x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
-    return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w, ctx.platform)
+    return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.backends import Promise
 from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import FLOAT64, INT32, Array, DType, finfo
 from cinn_like.ops import Context
 from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
+from cinn_like.profiles import Promise
 from ._accuracy import is_promised
 from ._bounded import Bounded, exact, moved, rounded
 from ._interpreter import reference

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cinn_like.backends import Budget
 from cinn_like.checking import HEADROOM, Failure, Symptom, Verdict
 from cinn_like.ir.dtypes import COMPLEX, FLOATS, DType, finfo, part_dtype
+from cinn_like.profiles import Budget
 from ._record import Record
 
 #: An error near a zero of a function is imprecision if it is no more than this many eps.

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cinn_like.backends import Budget, package_of
 from cinn_like.checking import FAILING, HEADROOM, Failure, Pin, Symptom, Verdict, gist_of, with_pins_for
-from cinn_like.xla import Stage
+from cinn_like.profiles import Budget, package_of
+from cinn_like.worker import Stage
 from ._budgets import NUMERIC, is_within, may_be_within
 from ._completeness import shortfall
 from ._record import Record

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Any
 
-from cinn_like.backends import Environment
+from cinn_like.drivers import Environment
 from cinn_like.ir import NOT_UTF_8, Error, FatalError, require
 from ._record import Record
 from ._resuming import is_tried_again, obstacles

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.backends import is_jax_variable
 from cinn_like.checking import FAILING, Verdict
+from cinn_like.drivers import is_jax_variable
 from cinn_like.ir import Error, require
 from ._attachments import config_file, copy_findings, write_config_files, write_coverage
 from ._completeness import cut_off, gaps, missing_shards, parts_of, shards_in, shortfall

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from cinn_like.backends import described, is_jax_variable
+from cinn_like.drivers import described, is_jax_variable
 
 #: The content of a run.json.
 Run: TypeAlias = Mapping[str, Any]

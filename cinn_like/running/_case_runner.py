@@ -8,12 +8,11 @@ import re
 import time
 from pathlib import Path
 
-from cinn_like.backends import Backend, Environment, Profile, load_profile
 from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, own_fault
+from cinn_like.drivers import Backend, Controls, Environment, worker_for
 from cinn_like.ir import FatalError, Job, nodes_in
-from cinn_like.reference import GPUS
+from cinn_like.profiles import Profile, load_profile
 from cinn_like.report import Record, writing_to
-from cinn_like.xla import Controls, worker_for
 from ._faults_file import load_faults
 from ._flags import RunFlags, cores
 from ._known_faults import Fault, KnownFaults
@@ -112,8 +111,9 @@ class CaseRunner:
         if any(fault.stray_memory for fault in listing):
             self.worker.stop()  # its heap may be damaged even after a pass, and a later case would fail for it
         # A GPU's convolution may spread a NaN over a whole image, which is no fault of whoever wrote the case.
-        may_spread = self.environment.platform in GPUS and "convolution" in (result.stablehlo_ops or ())
-        must_judge_most = task.is_authored and not may_spread and self.environment.accuracy.defines_every_case
+        accuracy = self.environment.accuracy
+        may_spread = accuracy.arithmetic.transforms_convolutions and "convolution" in (result.stablehlo_ops or ())
+        must_judge_most = task.is_authored and not may_spread and accuracy.defines_every_case
         if result.verdict in (Verdict.PASS, Verdict.SKIPPED) and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
             return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
-from cinn_like.backends import BUILT_IN, Scope, is_class
 from cinn_like.checking import FAILING, Pin, Symptom, Verdict
+from cinn_like.drivers import BUILT_IN, is_class
 from cinn_like.ir import Error, read_text, require, toml
-from cinn_like.xla import Stage
+from cinn_like.profiles import Scope
+from cinn_like.worker import Stage
 from ._known_faults import Fault, KnownFaults, Limits, Signature
 from ._patterns import compile_pattern
 from ._pins_file import PinsFolder, pins_in

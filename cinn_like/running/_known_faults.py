@@ -11,10 +11,10 @@ from typing import Any
 
 from packaging.version import Version
 
-from cinn_like.backends import Scope
 from cinn_like.checking import Failure, Pin, Result, Symptom, Verdict
 from cinn_like.ir import FatalError
-from cinn_like.xla import Stage
+from cinn_like.profiles import Scope
+from cinn_like.worker import Stage
 
 #: The processor time that one entry's regular expressions may take on one failure.
 _MATCHING_SECONDS = 2

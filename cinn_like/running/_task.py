@@ -4,9 +4,9 @@ import abc
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.checking import Result, judge
+from cinn_like.drivers import Controls
 from cinn_like.ir import Job
 from cinn_like.report import Record
-from cinn_like.xla import Controls
 
 if TYPE_CHECKING:
     from ._case_runner import CaseRunner

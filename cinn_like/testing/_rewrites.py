@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cinn_like.generate.rewrites import Variant, listed_variants
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Job, Program, require_size
-from cinn_like.rewrites import Variant, listed_variants
 from ._case import Case
 from ._grid import Grid
 from ._operands import Input

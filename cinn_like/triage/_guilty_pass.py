@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cinn_like.checking import Result, Verdict
+from cinn_like.drivers import DISABLED_PASSES, NO_PASS, Controls, combined, dump_options, dumps_in
 from cinn_like.ir import Job
-from cinn_like.xla import DISABLED_PASSES, NO_PASS, Controls, combined, dump_options, dumps_in
 
 DISABLE = DISABLED_PASSES
 

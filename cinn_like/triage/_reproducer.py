@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.backends import BUILT_IN, NO_KERNEL_RAN
 from cinn_like.checking import (
     FAILING,
     Result,
@@ -20,13 +19,14 @@ from cinn_like.checking import (
     plan_reseeding,
     wrong_elements,
 )
+from cinn_like.drivers import BUILT_IN, NO_KERNEL_RAN, STANDALONE, BackendWorker, as_result, typed
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
 from cinn_like.ops import devices_for
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
-from cinn_like.xla import STANDALONE, BackendError, BackendWorker, as_result, typed
+from cinn_like.worker import BackendError
 from ._expectations import demands
 
 #: Added to a run's timeout, for lowering and for a script's importing jax and opening its backend.
@@ -82,13 +82,13 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         fields["devices"] = dict(
             count=devices_for(job),
             donated=job.donated_positions,
-            must_agree=must_replicas_agree(job, environment.platform),
-            source=_file_of("cinn_like.backends.devices"),
+            must_agree=must_replicas_agree(job, environment.accuracy),
+            source=_file_of("cinn_like.drivers.devices"),
         )
     if job.kernels is not None and environment.platform == "cuda" and not result.xla_options:
         fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
     if environment.runs or needs_gpu:
-        results = expectation_of(job, environment.platform, environment.accuracy).results
+        results = expectation_of(job, environment.accuracy).results
         expected = zip(job.result_names, results, strict=True)
         fields |= dict(
             arguments=[(name, arrays.source(array)) for name, array in parameters.items()],

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
+from cinn_like.drivers import LOWER, Controls
 from cinn_like.ir import Error, FatalError, Job, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
-from cinn_like.xla import LOWER, BackendError, Controls
+from cinn_like.worker import BackendError
 from ._finding import Finding, cause_of, integer_data, only_misplaces, sketch
 from ._guilty_pass import DISABLE, PassSearch, PassSearchResult, is_right
 from ._reproducer import ScriptOutcome, reproducer, run_script

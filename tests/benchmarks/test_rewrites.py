@@ -5,8 +5,7 @@ import dataclasses
 import pytest
 
 from benchmarks.rewrites import CATALOGUE, complaint_about
-from cinn_like.backends import Backend
-from cinn_like.xla import worker_for
+from cinn_like.drivers import Backend, worker_for
 
 REWRITES = list(CATALOGUE.values())
 

@@ -7,10 +7,10 @@ import pytest
 
 import cinn_like as cl
 from cinn_like.checking import in_32_bits, judge, lack_for
+from cinn_like.drivers import CONTENTS
 from cinn_like.ir import Job
 from cinn_like.running import CaseRunner, RunFlags
 from cinn_like.testing.suite import cases_of, suite_groups
-from cinn_like.xla import CONTENTS
 
 X = np.array([3, 1, 4, 2], "float32")
 
@@ -59,7 +59,7 @@ def test_a_resize_whose_positions_overflow_int32_is_unsupported(judged):
 
 
 def test_seeds_that_differ_in_their_upper_half_give_other_numbers(judged, runner):
-    from cinn_like.xla import EXECUTE, Controls
+    from cinn_like.drivers import EXECUTE, Controls
 
     def drawn(seed):
         b = cl.NetBuilder("test")

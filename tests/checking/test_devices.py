@@ -8,13 +8,13 @@ import pytest
 from jax.sharding import PartitionSpec
 
 import cinn_like as cl
-from cinn_like.backends import Backend, Reading, devices
-from cinn_like.backends.devices import _damage, _replicas, _shards
 from cinn_like.checking import expectation_of, judge
 from cinn_like.checking._buffers import compared_buffers
+from cinn_like.drivers import LOWER, Backend, Reading, devices, worker_for
+from cinn_like.drivers.devices import _damage, _replicas, _shards
 from cinn_like.ir import Job, Module, checked_sharding, job_from_json, job_to_json
+from cinn_like.profiles import Accuracy
 from cinn_like.triage import ScriptOutcome, reproducer, run_script
-from cinn_like.xla import LOWER, worker_for
 
 X = np.arange(1, 33, dtype="float32").reshape(4, 8) / 7
 SQUARE = dict(a=2, b=2)
@@ -123,8 +123,8 @@ def test_every_replica_is_read(program_of, worker, tmp_path, factor, symptom):
 
 def test_replicas_may_differ_where_the_result_is_unspecified():
     b = cl.NetBuilder()
-    expected = expectation_of(Job(b.build(b.empty([4, 8])), {}), "cpu")
-    assert compared_buffers(Reading([X], {(0, 1): -X}), expected, "cpu").verdict == "pass"
+    expected = expectation_of(Job(b.build(b.empty([4, 8])), {}))
+    assert compared_buffers(Reading([X], {(0, 1): -X}), expected, Accuracy()).verdict == "pass"
 
 
 def test_an_input_that_was_not_donated_must_survive(program_of, worker, tmp_path):

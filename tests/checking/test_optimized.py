@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from cinn_like.backends import Accuracy
 from cinn_like.checking import expectation_of
 from cinn_like.checking._optimized import OptimizedHlo
 from cinn_like.ir import Job
-from cinn_like.xla import Unchecked
+from cinn_like.profiles import Accuracy
+from cinn_like.worker import Unchecked
 
 X = np.linspace(1, 2, 64, dtype="float32")
 
@@ -17,7 +17,7 @@ def judged(program_of):
     def judge(original, optimized, x=X):
         job = Job(program_of(original, x=x), dict(x=x))
         hlo = OptimizedHlo(Job(program_of(optimized, x=x), {}), job, Accuracy())
-        return hlo.compared(expectation_of(job, "cuda"))
+        return hlo.compared(expectation_of(job))
 
     return judge
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from cinn_like.backends import Backend
 from cinn_like.checking import expectation_of
 from cinn_like.checking._optimized import OptimizedHlo
+from cinn_like.drivers import Backend
 from cinn_like.ir import Job
 
 CUDA = Backend("cuda").profile.accuracy("cuda", {})
@@ -23,7 +23,7 @@ def verdict(program_of):
         feeds = {name: rng.normal(size=shape).astype("float32") for name, shape in zip("xy", shapes, strict=True)}
         job = Job(program_of(original, **feeds), feeds, narrows=narrows)
         hlo = OptimizedHlo(Job(program_of(optimized, **feeds), {}), job, CUDA)
-        return hlo.compared(expectation_of(job, "cuda", CUDA)).verdict
+        return hlo.compared(expectation_of(job, CUDA)).verdict
 
     return judged
 

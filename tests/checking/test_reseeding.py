@@ -6,12 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 
 import cinn_like as cl
-from cinn_like.backends import Reading
-from cinn_like.backends._backend import Environment
 from cinn_like.checking import judge, plan_reseeding
 from cinn_like.checking._checker import seeding_complaint
+from cinn_like.drivers import Execution, Reading
+from cinn_like.drivers._backend import Environment
 from cinn_like.ir import Job
-from cinn_like.xla import Execution
 
 
 def complaint(used_seed, op="gaussian_random", shape=(64,), **attrs):

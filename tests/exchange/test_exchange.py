@@ -11,7 +11,7 @@ import pytest
 from cinn_like.cli import main
 from cinn_like.exchange._files import read_answer
 from cinn_like.ir import Job
-from cinn_like.xla import Crash
+from cinn_like.worker import Crash
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/data/export_v1"
@@ -120,9 +120,7 @@ def test_bad_input_is_named_and_nothing_is_overwritten(folder, tmp_path, capsys)
 
 
 def test_a_class_gets_its_version_as_bytecode_too(tmp_path):
-    assert (
-        main(["export", str(tmp_path), f"--case={CASE}", "--backend=tests.backends.mock_compilers:TellingOfOld"]) == 0
-    )
+    assert main(["export", str(tmp_path), f"--case={CASE}", "--backend=tests.drivers.mock_compilers:TellingOfOld"]) == 0
     assert b"StableHLO_v1.0.0" in (tmp_path / CASE / "module.mlirbc").read_bytes()[:40]
 
 

@@ -3,12 +3,11 @@ import contextlib
 import numpy as np
 import pytest
 
-from cinn_like.backends import Reading
-from cinn_like.backends._backend import Environment
 from cinn_like.checking import judge
+from cinn_like.drivers import Execution, Reading
+from cinn_like.drivers._backend import Environment
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Job
-from cinn_like.xla import Execution
 
 HLO = """\
 HloModule jit_function, is_scheduled=true, entry_computation_layout={(f32[4]{0})->(f32[4]{0}, f32[4]{0})}

@@ -5,8 +5,8 @@ import pytest
 
 from cinn_like.fuzz._feedback import Feedback
 from cinn_like.fuzz._planner import plans
-from cinn_like.growing import Vocabulary
-from cinn_like.rewrites import Pattern
+from cinn_like.generate.growing import Vocabulary
+from cinn_like.generate.rewrites import Pattern
 
 COMMON = frozenset(["fusion"])
 

@@ -7,7 +7,7 @@ import pytest
 import cinn_like as cl
 from cinn_like.fuzz._planner import Step, plans
 from cinn_like.fuzz._programs import grow
-from cinn_like.growing import BiasedDraw, Vocabulary
+from cinn_like.generate.growing import BiasedDraw, Vocabulary
 from cinn_like.ir import job_to_json, nodes_in, regions_of
 from cinn_like.ir.dtypes import ALL, FLOAT64, as_dtype
 from cinn_like.ops import OPS, verify

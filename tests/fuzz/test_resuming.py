@@ -6,8 +6,8 @@ FUZZ = ["-m", "cinn_like.cli", "fuzz", "--op=abs,negative,reverse", "--jobs=1"]
 
 PLANT = """
 import sys
-if "cinn_like.xla._serve" in sys.orig_argv:
-    from cinn_like.xla._lowering import lowering
+if "cinn_like.worker._serve" in sys.orig_argv:
+    from cinn_like.frontend.functions import lowering
     sound = lowering.functions["abs"]
     lowering.functions["abs"] = lambda x: sound(x) + sound(x).dtype.type(1)
 """

@@ -3,7 +3,7 @@
 import numpy as np
 
 import cinn_like as cl
-from cinn_like.backends.interpreter import Interpreter
+from cinn_like.drivers.interpreter import Interpreter
 
 
 class Honest(Interpreter):

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends import Environment, Profile
 from cinn_like.checking import lack_for
+from cinn_like.drivers import Environment
 from cinn_like.ir import Job, job_from_json, job_to_json
+from cinn_like.profiles import Profile
 
 DATA = Path(__file__).parents[1] / "data"
 

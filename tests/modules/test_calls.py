@@ -10,9 +10,9 @@ from jax.extend.mlir.dialects import stablehlo
 
 import cinn_like as cl
 from cinn_like.checking import Failure, Result, Symptom, Verdict
+from cinn_like.frontend.tracing import module_of
 from cinn_like.modules import _task
 from cinn_like.triage import ScriptOutcome, run_script
-from cinn_like.xla.tracing import module_of
 
 PASS = Result(Verdict.PASS)
 RNG = np.random.default_rng(0)

@@ -11,12 +11,11 @@ import pytest
 from jax import lax
 
 import cinn_like as cl
-from cinn_like.backends import Backend
+from cinn_like.drivers import Backend, combined, worker_for
+from cinn_like.frontend.reading import read
+from cinn_like.frontend.tracing import module_of
 from cinn_like.modules import _task
 from cinn_like.triage import ScriptOutcome, run_script
-from cinn_like.xla import combined, worker_for
-from cinn_like.xla.reading import read
-from cinn_like.xla.tracing import module_of
 
 X = np.float32([1, 2, 3])
 FAST_MATH = {"xla_cpu_enable_fast_math": True, "xla_cpu_fast_math_honor_nans": False}
@@ -133,7 +132,7 @@ def test_a_jitted_function_keeps_its_static_arguments(fn, args):
 def test_large_arrays_that_are_closed_over_come_before_the_arguments_that_are_used(python):
     script = """
 import jax, numpy as np, cinn_like as cl
-from cinn_like.xla.tracing import module_of
+from cinn_like.frontend.tracing import module_of
 w, x = jax.numpy.arange(4096.0), np.full(4096, 2, "float32")
 fn = jax.jit(lambda unused, x: x - w)
 print(cl.check_module(*module_of(fn, [x * 7, x], "cpu"), outputs=[fn(x, x)]).verdict)

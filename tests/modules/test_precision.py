@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.xla.tracing import module_of
+from cinn_like.frontend.tracing import module_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(8, 64)).astype("float32")

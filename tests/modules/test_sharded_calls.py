@@ -12,8 +12,8 @@ from jax.sharding import AbstractMesh, AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import cinn_like as cl
-from cinn_like.xla.reading import read
-from cinn_like.xla.tracing import module_of
+from cinn_like.frontend.reading import read
+from cinn_like.frontend.tracing import module_of
 
 MESH = AbstractMesh((2, 2), ("data", "model"), (AxisType.Auto,) * 2)
 X = np.random.default_rng(0).normal(size=(8, 8)).astype("float32")

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends import Backend
 from cinn_like.checking import generate_feeds
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program
 from cinn_like.running import load_faults
 from cinn_like.triage._finding import integer_data, sketch
-from cinn_like.xla import worker_for
 
 #: Raise it to search harder after changing an op.
 DRAWS = int(os.environ.get("CINN_LIKE_DRAWS", "4"))

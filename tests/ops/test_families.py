@@ -21,8 +21,8 @@ def test_every_op_has_a_reference():
 
 
 def test_every_op_has_a_lowering(python):
-    script = "import json; from cinn_like.xla._lowering import lowering; print(json.dumps([*lowering.functions]))"
-    assert files_lacking("cinn_like/xla/lowering", json.loads(python("-c", script).stdout)) == []
+    script = "import json; from cinn_like.frontend.functions import lowering; print(json.dumps([*lowering.functions]))"
+    assert files_lacking("cinn_like/frontend/lowering", json.loads(python("-c", script).stdout)) == []
 
 
 @pytest.mark.parametrize("group", ["Shape", "Dtype", "Attr"])

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends import Accuracy, Backend, Budget, Profile, Promise, Scope, load_profile
 from cinn_like.checking import judge_outputs
+from cinn_like.drivers import Backend
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import COMPLEX64, FLOAT32
+from cinn_like.profiles import Accuracy, Budget, Profile, Promise, Scope, load_profile
 
 EPS = 2.0**-23
 
@@ -21,7 +22,7 @@ def verdict(program_of):
         body = op if callable(op) else lambda b, x: getattr(b, op)(x)
         job = Job(program_of(body, **feeds), feeds)
         (right,) = cl.evaluate(job.program, feeds)
-        return judge_outputs(job, [np.asarray(change(right), right.dtype)], "mine", accuracy).verdict
+        return judge_outputs(job, [np.asarray(change(right), right.dtype)], accuracy).verdict
 
     return judged
 

@@ -33,7 +33,7 @@ def test_isclose_is_in_doubt_only_across_the_tolerance():
 
 def test_one_hot_of_an_index_in_doubt_allows_each_candidate():
     index = Bounded(np.array(1), np.array(1), np.array(2), False)
-    result = _one_hot(Context((TensorType(INT64, (4,)),), "cpu", False, None), index, exact(7), exact(0), 4, -1)
+    result = _one_hot(Context((TensorType(INT64, (4,)),), False, None), index, exact(7), exact(0), 4, -1)
 
     assert (result.value.tolist(), result.low.tolist(), result.high.tolist()) == ([0, 7, 0, 0], [0] * 4, [0, 7, 7, 0])
 

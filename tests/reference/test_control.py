@@ -26,7 +26,7 @@ def test_a_loop_is_left_out_only_if_rounding_could_change_its_trips(program_of, 
 
 def test_sampling_admits_each_number_of_trips_that_rounding_allows(program_of):
     feeds = dict(x=np.float32(0))
-    (found,) = narrowed(Job(program_of(adding(0.1, 1), **feeds), feeds), "cpu")
+    (found,) = narrowed(Job(program_of(adding(0.1, 1), **feeds), feeds))
     assert not found.left_out and 0.5 < found.low < 1 and 1.1 < found.high < 1.6
 
 

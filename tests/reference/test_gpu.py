@@ -7,8 +7,8 @@ import pytest
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cinn_like.backends import Backend
 from cinn_like.checking import judge_outputs
+from cinn_like.drivers import Backend
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import BFLOAT16
 
@@ -52,7 +52,7 @@ def image(kind):
 
 
 def verdict(job, got, platform):
-    return judge_outputs(job, [got], platform, Backend(platform).profile.accuracy(platform, {})).verdict
+    return judge_outputs(job, [got], Backend(platform).profile.accuracy(platform, {})).verdict
 
 
 @pytest.fixture(params=["conv2d", "convolution"])

@@ -20,7 +20,7 @@ def test_equal_values_round_alike(program_of):
         w=np.repeat([[1], [-1]], 2048, 0).astype("bfloat16"),
     )
     program = program_of(lambda b, x, w: b.matmul(b.tanh(x), w), **feeds)
-    (found,) = narrowed(Job(program, feeds), "cpu")
+    (found,) = narrowed(Job(program, feeds))
     with_excess_precision = np.tanh(feeds["x"].astype(float)) @ feeds["w"].astype(float)
     assert holds(found, with_excess_precision) and holds(found, cl.run(program, feeds)[0].astype(float))
 
@@ -35,14 +35,14 @@ def test_a_step_that_every_walk_misses_may_still_be_taken_everywhere(program_of,
         return b.reduce_sum(b.cast(b.greater_equal(b.exp(x), b.fill_constant([], 1, dtype="float32")), "float32"))
 
     feeds = dict(x=np.full(1000, -11.4 * 2.0**-24, "float32"))
-    (found,) = narrowed(Job(program_of(body, **feeds), feeds), "cpu")
+    (found,) = narrowed(Job(program_of(body, **feeds), feeds))
     assert holds(found, 0) and holds(found, 1000)
 
 
 def test_a_sort_by_a_bool_keeps_both_of_its_results(program_of):
     feeds = dict(key=np.array([True, False]), x=np.float32([0, 1]))
     program = program_of(lambda b, key, x: b.sort_general([key, b.exp(x)], 0, "less_than"), **feeds)
-    (_, found) = narrowed(Job(program, feeds), "cpu")
+    (_, found) = narrowed(Job(program, feeds))
     assert holds(found, np.exp([1, 0]))
 
 

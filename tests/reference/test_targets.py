@@ -5,9 +5,10 @@ import pytest
 from ml_dtypes import float8_e4m3fn
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cinn_like.backends import Backend, Profile
 from cinn_like.checking import judge_outputs
+from cinn_like.drivers import Backend
 from cinn_like.ir import Job
+from cinn_like.profiles import Profile
 from cinn_like.reference import allowing, expect_gradients
 
 

@@ -115,7 +115,7 @@ def test_every_mapper_has_an_example_whose_data_is_legal():
     assert {MAPPERS[example.api] for example in examples} == set(MAPPERS.values())
     for example in examples:
         job = job_for(example.text, {})
-        result = compare(cl.evaluate(job.program, job.feeds), expectation_of(job, "cpu").results, job.result_names)
+        result = compare(cl.evaluate(job.program, job.feeds), expectation_of(job).results, job.result_names)
         assert result.left_out <= result.judged or "empty" in example.api, example.text
 
 

@@ -14,9 +14,9 @@ SINE = 'paddle.sin(Tensor([5],"float32"), )'
 #: The sine is right, and its derivative is not.
 PLANT = """
 import sys
-if "cinn_like.xla._serve" in sys.orig_argv:
+if "cinn_like.worker._serve" in sys.orig_argv:
     import jax
-    from cinn_like.xla._lowering import lowering
+    from cinn_like.frontend.functions import lowering
     lowering("sin")(lambda x: jax.lax.sin(jax.lax.stop_gradient(x)))
 """
 

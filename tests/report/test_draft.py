@@ -44,7 +44,7 @@ def test_a_real_run_turns_green(python, cinn_like, tmp_path):
 
 def test_a_draft_pins_what_was_wrong_and_keeps_its_pins_when_it_is_drafted_again(python, cinn_like, tmp_path):
     def run(spoiled, *flags):
-        backend, case = "tests.backends.mock_compilers:Spoiling", "TestUnaryDtype.test_negative__f32*"
+        backend, case = "tests.drivers.mock_compilers:Spoiling", "TestUnaryDtype.test_negative__f32*"
         return python("-m", "op_tests.test_unary", f"--backend={backend}", f"--case={case}", *flags, SPOILED=spoiled)
 
     first, second = tmp_path / "first.toml", tmp_path / "second.toml"

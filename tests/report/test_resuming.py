@@ -29,7 +29,7 @@ verdict = "wrong"
 reason = "Why."
 """
 SLIGHTLY_OFF = """
-from cinn_like.backends.interpreter import Interpreter
+from cinn_like.drivers.interpreter import Interpreter
 
 
 class Mine(Interpreter):

@@ -10,7 +10,7 @@ CLI = ["-m", "cinn_like.cli"]
 FAST_MATH = "--xla_cpu_enable_fast_math=true --xla_cpu_fast_math_honor_nans=false --xla_cpu_fast_math_honor_infs=false"
 IN_THE_WORKER = """
 import os, pathlib, sys
-if "cinn_like.xla._serve" in sys.orig_argv:
+if "cinn_like.worker._serve" in sys.orig_argv:
     import jax, jaxlib
     here = pathlib.Path(__file__).parent
 """

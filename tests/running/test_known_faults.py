@@ -11,7 +11,7 @@ from cinn_like.reference import expect
 from cinn_like.running import load_faults, reconcile
 from cinn_like.testing._op_test import cases_of
 from cinn_like.testing.suite import suite_groups
-from cinn_like.xla import Stage
+from cinn_like.worker import Stage
 
 SAMPLE = Path(__file__).parents[1] / "data/known_faults_v1.toml"
 

@@ -18,8 +18,8 @@ COMMANDS = {
 PLANTS = {
     "lowering": """
 import sys
-if "cinn_like.xla._serve" in sys.orig_argv:
-    from cinn_like.xla._lowering import lowering
+if "cinn_like.worker._serve" in sys.orig_argv:
+    from cinn_like.frontend.functions import lowering
     lowering.functions["exp"] = lambda x: x.astype("int8")
 """,
     "reference": """
@@ -123,7 +123,7 @@ def test_a_full_disk_is_one_line(python, tmp_path, runner):
     assert python(*CLI, "report", tmp_path / "r").returncode == 1
 
 
-@pytest.mark.parametrize("only_in", [None, "cinn_like.xla._serve"])
+@pytest.mark.parametrize("only_in", [None, "cinn_like.worker._serve"])
 def test_a_dump_that_cannot_be_written_ends_the_run(python, tmp_path, only_in):
     (tmp_path / "sitecustomize.py").write_text(small_files(only_in, size=100))
     done = python(*CLI, "replay", *LINES, "--jobs=1", f"--dump={tmp_path / 'd'}", path=tmp_path)

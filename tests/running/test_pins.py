@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends import Reading
 from cinn_like.checking import Failure, Pin, Symptom, data_digest, expectation_of, judge_outputs, with_pins_for
 from cinn_like.checking._buffers import compared_buffers
 from cinn_like.checking._places import first_outside, places_in, places_text
+from cinn_like.drivers import Reading
 from cinn_like.ir import Job
+from cinn_like.profiles import Accuracy
 from cinn_like.running import load_faults, reconcile
-from cinn_like.xla import Stage
+from cinn_like.worker import Stage
 
 SAMPLE = Path(__file__).parents[1] / "data/known_faults_v3.toml"
 X = np.arange(64, dtype="float32") / 16 + 1
@@ -38,11 +39,13 @@ def under_the_sample(case, result, job, file=SAMPLE, backend="cpu"):
 
 def under_pins_of(runs, job, outputs):
     """The result of `outputs`, under an entry that admits any wrong result and was pinned from `runs`."""
-    failures = [each for run in runs for each in reconcile(judge_outputs(*run, "cpu"), [], "cpu", "c", run[0]).failures]
+    failures = [
+        each for run in runs for each in reconcile(judge_outputs(*run, Accuracy()), [], "cpu", "c", run[0]).failures
+    ]
     entry = load_faults(SAMPLE).faults[0]
     limits = dataclasses.replace(entry.limits, symptoms=())
     fault = dataclasses.replace(entry, limits=limits, pins_on=lambda backend: {"c": with_pins_for(failures)})
-    return reconcile(judge_outputs(job, outputs, "cpu"), [fault], "cpu", "c", job)
+    return reconcile(judge_outputs(job, outputs, Accuracy()), [fault], "cpu", "c", job)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +75,7 @@ def under_pins_of(runs, job, outputs):
     ],
 )
 def test_a_pin_of_the_version_3_sample_excuses_only_its_own_elements_and_values(case, changes, objection):
-    result = under_the_sample(case, judge_outputs(job_of(), [spoiled(-X, changes)], "cpu"), job_of())
+    result = under_the_sample(case, judge_outputs(job_of(), [spoiled(-X, changes)], Accuracy()), job_of())
     assert result.verdict == ("wrong" if objection else "known"), result.message
     assert (objection or "") in result.message
 
@@ -108,7 +111,7 @@ def test_a_pin_of_one_output_excuses_no_other():
 def test_a_pinned_result_hides_neither_a_wrong_replica_nor_an_overwritten_buffer():
     job, faulty = job_of(), spoiled(-X, {3: 7})
     readings = [Reading([faulty]), Reading([faulty], {(0, 1): X}), Reading([faulty], damage="x was overwritten")]
-    results = [compared_buffers(reading, expectation_of(job, "cpu"), "cpu") for reading in readings]
+    results = [compared_buffers(reading, expectation_of(job), Accuracy()) for reading in readings]
     assert [under_the_sample("few", each, job).verdict for each in results] == ["known", "wrong", "wrong"]
 
 
@@ -127,7 +130,7 @@ def test_a_pass_is_fixed_unless_a_pin_says_that_nothing_is_wrong_on_that_data():
     pins = {"c": [Pin((data_digest(job_of()),))]}
     fault = dataclasses.replace(load_faults(SAMPLE).faults[0], pins_on=lambda backend: pins)
     runs = [(job_of(), -X), (job_of(x=2 * X), -2 * X), (job_of(), spoiled(-X, {3: 7}))]
-    found = [reconcile(judge_outputs(job, [y], "cpu"), [fault], "cpu", "c", job).verdict for job, y in runs]
+    found = [reconcile(judge_outputs(job, [y], Accuracy()), [fault], "cpu", "c", job).verdict for job, y in runs]
     assert found == ["pass", "fixed", "wrong"]
 
 
@@ -140,7 +143,9 @@ def crash(stage):
 
 
 def test_a_fault_of_stray_memory_is_known_however_chance_falls_but_only_in_its_own_program():
-    endings = [judge_outputs(job_of(), [outputs], "cpu") for outputs in (-X, X, X * np.nan)] + [crash(Stage.RUNNING)]
+    endings = [judge_outputs(job_of(), [outputs], Accuracy()) for outputs in (-X, X, X * np.nan)] + [
+        crash(Stage.RUNNING)
+    ]
     assert {under_the_sample("stray", each, job_of()).verdict for each in endings} == {"known"}
     other = [under_the_sample("stray", each, job_of("abs")).verdict for each in endings]
     assert other == ["pass", "wrong", "wrong", "crash"]
@@ -181,4 +186,4 @@ def test_a_malformed_pin_is_named(tmp_path, file, old, new, cause):
     shutil.copytree(SAMPLE.with_name("pins_v3"), tmp_path / "pins_v3")
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new, 1))
     with pytest.raises(cl.Error, match=cause):
-        under_the_sample("elsewhere", judge_outputs(job_of(), [X], "cpu"), job_of(), tmp_path / SAMPLE.name)
+        under_the_sample("elsewhere", judge_outputs(job_of(), [X], Accuracy()), job_of(), tmp_path / SAMPLE.name)

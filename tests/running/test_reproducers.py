@@ -1,8 +1,7 @@
 import pytest
 
-from cinn_like.backends import Backend
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.running import load_faults
-from cinn_like.xla import worker_for
 from tools.forked import forking_worker, outcome_of
 
 KNOWN = load_faults()

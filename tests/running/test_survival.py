@@ -18,7 +18,7 @@ CASES = "--case=TestReduceDtype.test_reduce_max__[fi]*,TestReduceDtype.test_redu
 
 IN_THE_WORKER = """
 import os, pathlib, sys, time
-if "cinn_like.xla._serve" in sys.orig_argv:
+if "cinn_like.worker._serve" in sys.orig_argv:
     from jax import lax
     here = pathlib.Path(__file__).parent
 """

@@ -5,7 +5,7 @@ import numpy as np
 from cinn_like.checking import Failure, Result, Symptom, Verdict
 from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._programs import grow
-from cinn_like.growing import Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import Job, checked_sharding, job_from_json, job_to_json
 from cinn_like.ops import OPS, devices_for
 from cinn_like.shrink import STEPS, Shrinker

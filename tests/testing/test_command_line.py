@@ -13,7 +13,7 @@ RUNNERS = pytest.mark.parametrize("runner", [FAMILY, SUITE, PYTEST], ids=["absl"
 #: Breaks jax in four ways, in the worker process alone.
 SABOTAGE = """
 import os, signal, sys, time
-if "cinn_like.xla._serve" in sys.orig_argv:
+if "cinn_like.worker._serve" in sys.orig_argv:
     from jax import lax
     lax.reduce_max = lax.reduce_min
     lax.reduce_prod = lambda *_: os.kill(os.getpid(), signal.SIGSEGV)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.backends._backend import Backend
 from cinn_like.checking import Result, Verdict, _checker, generate_cotangents, generate_feeds
 from cinn_like.checking._compare import compare
 from cinn_like.cli import main
 from cinn_like.cli._repro import _changes
+from cinn_like.drivers import worker_for
+from cinn_like.drivers._backend import Backend
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.ops import OPS, draw_program
@@ -20,7 +21,7 @@ from cinn_like.running import CaseRunner, RunFlags
 from cinn_like.shrink._locating import locate
 from cinn_like.triage._expectations import demands
 from cinn_like.triage._reproducer import ScriptOutcome, reproducer, run_script
-from cinn_like.xla import BackendError, worker_for
+from cinn_like.worker import BackendError
 
 GRID = """
 from cinn_like.testing import OpTest, cases, f32, main
@@ -36,8 +37,8 @@ if __name__ == "__main__":
 
 PLANT = """
 import sys
-if "cinn_like.xla._serve" in sys.orig_argv:
-    from cinn_like.xla._lowering import lowering
+if "cinn_like.worker._serve" in sys.orig_argv:
+    from cinn_like.frontend.functions import lowering
     sound = lowering.functions["exp"]
     lowering.functions["exp"] = lambda x: sound(x) * 1.001
 """

@@ -7,6 +7,7 @@ import pytest
 import cinn_like as cl
 from cinn_like.checking import Failure, Result, Symptom, Verdict, judge_outputs
 from cinn_like.ir import Job, Sharding
+from cinn_like.profiles import Accuracy
 from cinn_like.reference import expect
 from cinn_like.running import CaseRunner, RunFlags, load_faults
 from cinn_like.shrink import separated
@@ -19,8 +20,8 @@ from cinn_like.triage._triage import investigate
 #: Only where `abs` takes the very result of `reverse` does it go wrong.
 PLANT = """
 import sys
-if "cinn_like.xla._serve" in sys.orig_argv:
-    from cinn_like.xla._lowering import lowering
+if "cinn_like.worker._serve" in sys.orig_argv:
+    from cinn_like.frontend.functions import lowering
     functions, reversed_ones = dict(lowering.functions), []
     def reverse(x, axis):
         reversed_ones.append(functions["reverse"](x, axis))
@@ -219,7 +220,7 @@ def test_a_new_fault_of_pad_is_not_taken_for_the_partitioners(program_of, monkey
         if not right.size or not all(word in " ".join(sketch(job)) for word in ["pad", *needs]):
             return Result(Verdict.PASS)
         right.flat[0] = filler or max(x.max(initial=0) for x in job.feeds.values())
-        return judge_outputs(job, [right], "cpu")
+        return judge_outputs(job, [right], Accuracy())
 
     x = np.float32([1, 2, 3, 4])
     job = split(Job(program_of(lambda b, x: b.pad(x, low=[1], high=[1], interior=[1]), x=x), {"x": x}))

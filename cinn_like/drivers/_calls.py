@@ -1,0 +1,88 @@
+"""The calls that the parent makes to a backend's worker, and what they take and return."""
+
+import atexit
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cinn_like.ir import Job
+from cinn_like.worker import Worker
+from ._backend import Backend, Environment
+from ._compiler import Reading
+
+#: Functions of a `Job` in the worker. `_device.py` says what each returns.
+EXECUTE = "cinn_like.drivers._device:execute"
+LOWER = "cinn_like.drivers._device:stablehlo"
+CONTENTS = "cinn_like.drivers._device:contents"
+STANDALONE = "cinn_like.drivers._device:standalone"
+PORTABLE = "cinn_like.drivers._device:portable"
+
+#: The option that lists the passes to go without.
+DISABLED_PASSES = "xla_disable_hlo_passes"
+
+
+def typed(options: Mapping[str, str]) -> dict[str, Any]:
+    """XLA parses every kind of value from text, but not the `true` and `false` of XLA_FLAGS."""
+    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, value in options.items()}
+
+
+def combined(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """XLA options, of which later ones win. But a pass that any of them disables stays disabled."""
+    options = {name: value for layer in layers for name, value in layer.items()}
+    passes = [name for layer in layers for name in str(layer.get(DISABLED_PASSES, "")).split(",") if name]
+    if passes:
+        options[DISABLED_PASSES] = ",".join(dict.fromkeys(passes))
+    return options
+
+
+@dataclass(frozen=True)
+class Controls:
+    """How to compile one job."""
+
+    #: XLA options, on top of the backend's and the job's.
+    options: Mapping[str, str] = field(default_factory=dict)
+    #: A folder for the program's text at each stage.
+    dump: Path | None = None
+
+
+@dataclass(frozen=True)
+class Execution:
+    #: None from a backend that only compiles.
+    reading: Reading | None
+    #: Spent compiling and running.
+    xla_seconds: float
+    #: Only for a job that counts its kernels.
+    optimized_hlo: str | None = None
+    #: From a backend whose HLO is judged: that HLO as a job with its constants fed, or what the reference lacks for it.
+    optimized: Job | str | None = None
+
+
+class BackendWorker(Worker):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__("cinn_like.drivers._device:open_backend", backend, variables=dict(backend.variables))
+        self.backend = backend
+
+    def ready(self) -> Environment:
+        environment: Environment = super().ready()
+        # A child that was free to choose again could take the CPU because CUDA is busy.
+        if (backend := self._arguments[0]).name is None:
+            self._arguments = (dataclasses.replace(backend, name=environment.backend),)
+        return environment
+
+    def provide(self, devices: int) -> None:
+        """JAX finds its devices as it starts, so a child with too few is replaced. It never goes back to fewer."""
+        with self._lock:
+            if (backend := self._arguments[0]).devices < devices:
+                self._arguments = (dataclasses.replace(backend, devices=devices),)
+                self.stop()
+
+
+@functools.cache
+def worker_for(backend: Backend) -> BackendWorker:
+    """This process's one worker for `backend`."""
+    worker = BackendWorker(backend)
+    atexit.register(worker.stop)
+    return worker

@@ -1,0 +1,37 @@
+"""All that is taken from JAX's private names, for facts of a jitted call to which it gives no public access."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from cinn_like.worker import Unchecked
+
+
+class JitSettings(NamedTuple):
+    static_argnums: Sequence[int]
+    static_argnames: Sequence[str]
+    compiler_options: dict[str, Any]
+
+
+def settings_of(jitted: Callable[..., Any]) -> JitSettings:
+    with _reading("the static arguments and the compiler_options of a jitted function"):
+        info = jitted._jit_info  # type: ignore[attr-defined]
+        return JitSettings(info.static_argnums, info.static_argnames, dict(info.compiler_options_kvs))
+
+
+def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[Any]:
+    """What JAX would pass to the module: any large arrays that are closed over, and then the leaves that it keeps."""
+    with _reading("the parameters of a lowered function"):
+        lowering: Any = lowered._lowering
+        candidates = [*lowering.const_args, *leaves]
+        return [candidates[position] for position in sorted(lowering.compile_args["kept_var_idx"])]
+
+
+@contextlib.contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError) as cause:
+        raise Unchecked(f"cinn_like cannot find {what} in jax {jax.__version__}: {cause!r}") from None

@@ -1,0 +1,48 @@
+"""Rewrites a module into the dialects and the version of StableHLO that a compiler asks for."""
+
+import functools
+from typing import Any
+
+from jax.extend.mlir import ir, passmanager
+from jax.extend.mlir.dialects import stablehlo
+
+from cinn_like.worker import Unchecked, Unsupported
+from ._portable import PortableModule
+from .contents import contents_of
+
+_EXPAND_CHLO = "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"
+
+
+def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModule:
+    """Uses `module` up. The text has no locations, and each function's signature is on one line."""
+    if any(op.operation.name == "sdy.mesh" for op in module.body.operations):
+        raise Unsupported("a backend's class takes no shardings, even over one device")
+    if expand_chlo:
+        _apply(_EXPAND_CHLO, module, Unchecked("cinn_like cannot expand its CHLO into StableHLO"))
+    if version is not None:
+        version = stablehlo.get_smaller_version(version, current := stablehlo.get_current_version())
+        lack = Unsupported(f"StableHLO {version} cannot express it")
+        _apply(f"stablehlo-compatibility-expander{{target={version}}}", module, lack)
+        _apply(f"stablehlo-legalize-to-vhlo{{allow-other-dialects}},vhlo-to-version{{target={version}}}", module, lack)
+        _apply(f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo", module, lack)
+    text, contents = text_of(module), contents_of(module)
+    artifact = None if version is None else stablehlo.serialize_portable_artifact(module, version, True)
+    return PortableModule(text, contents, artifact)
+
+
+def text_of(module: Any) -> str:
+    """For a dynamic_slice of rank 0, StableHLO's printer writes a comma too many, which its parser refuses."""
+    return str(module).replace(", , sizes = []", ", sizes = []")
+
+
+def _apply(passes: str, module: Any, lack: Unchecked | Unsupported) -> None:
+    """If the passes fail, raises `lack` with their reason."""
+    _register_passes()
+    try:
+        passmanager.PassManager.parse(f"builtin.module({passes})", module.context).run(module.operation)
+    except ir.MLIRError as error:
+        reasons = [each.message for each in error.error_diagnostics]
+        raise type(lack)(": ".join([str(lack), *reasons[:1]])) from None
+
+
+_register_passes = functools.cache(stablehlo.register_stablehlo_passes)

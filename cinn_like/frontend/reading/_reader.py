@@ -1,0 +1,265 @@
+"""Walks a module from its @main, with every call inlined."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from jax.extend.mlir import ir
+
+from cinn_like.ir import Error, Job, Module, Sharding, Variable, require
+from cinn_like.ir.stablehlo import DONORS
+from cinn_like.worker import Unchecked
+from ._attributes import attributes_of, unknown_attributes
+from ._call import KNOWN_ATTRIBUTES, READINGS, Call
+from ._collectives import COLLECTIVES, stays_on_each_device
+from ._importing import imported
+from ._manual import DEVICE_NUMBER, MANUAL, ManualReader
+from ._parsing import parsed
+from ._scope import Computed, Constant, Scope, Value
+from ._shardings import devices_of, mesh_of, partition_of
+from ._values import MlirOp, MlirValue, ops_in, returns_tuple, source_of, type_of
+
+#: Counted with every call inlined, so a small module can exceed it.
+MOST_OPS = 200_000
+_DEEPEST_NESTING = 100
+
+_INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition", "mhlo.async_start": "called_computation"}
+#: These unpack a tuple, or what an asynchronous call has started.
+_ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
+_RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
+#: Those that the reader follows itself, and not by `READINGS`, with the attributes that it knows.
+_STRUCTURAL = {
+    "func.call": "callee no_inline arg_attrs res_attrs",
+    "stablehlo.composite": "",
+    "mhlo.async_start": "called_computation execution_thread",
+    _ELEMENT: "index",
+    _DONE: "called_computation execution_thread",
+    MANUAL: "in_shardings out_shardings manual_axes",
+    DEVICE_NUMBER: "",
+    **COLLECTIVES,
+}
+
+_WITHOUT_EFFECT = (*_RETURNS, MANUAL, "sdy.sharding_group")
+
+_Known = ChainMap[MlirValue, Value]
+
+
+def read(source: str | bytes) -> Job:
+    """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unchecked` by name."""
+    module = parsed(source)
+    with module.context:
+        reader = Reader(module)
+        main, scope = reader.main, reader.root
+        results = reader.read_main()
+        program = scope.builder.build(*map(scope.variable, results))
+        text = (
+            source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
+        )
+        names = _result_names(main, len(results))
+        notes = dict(zip(scope.parameters, _notes(main, "arg_attrs", len(scope.parameters)), strict=True))
+        donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
+        special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
+    facts = Module(
+        str(text),
+        names,
+        reader.sources,
+        tuple(sorted(reader.side_effects)),
+        special,
+        reader.devices,
+        reader.manual.has_unchecked_replicas,
+        custom_calls=tuple(sorted(reader.custom_calls)),
+    )
+    job = Job(program, scope.constants, frozenset(scope.constants), module=facts)
+    return dataclasses.replace(job, sharding=reader.sharding.within(program), donated=donated)
+
+
+def read_optimized(hlo: Any) -> Job:
+    """The same for an `HloModule` that XLA has compiled."""
+    module = imported(hlo)
+    with module.context:
+        reader = Reader(module)
+        program = reader.root.builder.build(*map(reader.root.variable, reader.read_main()))
+    return Job(program, reader.root.constants, frozenset(reader.root.constants))
+
+
+def _notes(main: MlirOp, name: str, count: int) -> list[Any]:
+    """The attributes of each argument, or of each result."""
+    return list(main.attributes[name]) if name in main.attributes else [{}] * count
+
+
+def _special_in(note: Any) -> list[str]:
+    usual = {"mhlo.layout_mode": "default", "mhlo.memory_kind": "device"}
+    return [f"{name} = {note[name]}" for name, value in usual.items() if name in note and note[name].value != value]
+
+
+def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
+    """JAX notes each result's path in the function's pytree."""
+    notes = _notes(main, "res_attrs", count)
+    paths = [note["jax.result_info"].value if "jax.result_info" in note else "" for note in notes]
+    return tuple(path or f"output {position}" for position, path in enumerate(paths)) if count > 1 else ("",)
+
+
+def _name_of(op: MlirOp) -> str:
+    """Exporting a module turns CHLO's ops into composites and custom calls."""
+    if op.name == "stablehlo.custom_call":
+        return f"@{op.attributes['call_target_name'].value}"
+    if op.name == "stablehlo.composite" and (name := op.attributes["name"].value) in READINGS:
+        return str(name)
+    return str(op.name)
+
+
+def _for_users(name: str) -> str:
+    return f"custom_call {name}" if name.startswith("@") else name
+
+
+class Reader:
+    def __init__(self, module: MlirOp) -> None:
+        functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
+        self._functions = {op.attributes["sym_name"].value: op for op in functions if len(op.regions[0].blocks)}
+        require("main" in self._functions, "the module has no function @main")
+        self.main = self._functions["main"]
+        self.module, attributes = module.operation, module.operation.attributes
+        self.devices = devices_of(self.module)
+        if "mhlo.num_replicas" in attributes and attributes["mhlo.num_replicas"].value > 1:
+            raise Unchecked("programs with several replicas, as opposed to partitions")
+        #: The device for which an op inside a `shard_map` is being read.
+        self.device: int | None = None
+        self.manual = ManualReader(self)
+        #: As much of the module's as a job can hold. With it, a part of the graph is split as the module was.
+        self.sharding = Sharding()
+        self.root = Scope(list(map(type_of, self.main.regions[0].blocks[0].arguments)), name="main")
+        #: The "file:line" of the op that gave each variable of the root, by name.
+        self.sources: dict[str, str] = {}
+        #: Ops that were passed over, since they have no result.
+        self.side_effects: set[str] = set()
+        self.custom_calls: set[str] = set()
+        self._unknown: set[str] = set()
+        #: The results of the ops that pack them into one value.
+        self._tuples: dict[MlirValue, list[Value]] = {}
+        self._count = self._depth = 0
+        self._call_site: str | None = None
+
+    def read_main(self) -> list[Value]:
+        self.main.parent.walk(self._note_unknown)
+        if self._unknown:
+            raise Unchecked(", ".join(sorted(self._unknown)))
+        arguments = [Computed(self.root, x) for x in self.root.parameters]
+        self._note_shardings(arguments, "arg_attrs")
+        results = self.region(ChainMap(), self.main.regions[0], self.root, arguments)
+        self._note_shardings(results, "res_attrs")
+        if not results:  # JAX dumps such modules
+            raise Unchecked("anything to check: @main returns nothing")
+        return results
+
+    def _note_shardings(self, values: Sequence[Value], name: str) -> None:
+        for value, note in zip(values, _notes(self.main, name, len(values)), strict=True):
+            if "sdy.sharding" in note:
+                self._note_sharding(value, note["sdy.sharding"])
+
+    def _note_sharding(self, value: Value, sharding: Any) -> None:
+        """A variable keeps its first partition, and a job its first mesh."""
+        mesh, partition = mesh_of(self.module, sharding).sizes, partition_of(sharding)
+        fits = mesh == self.sharding.mesh if self.sharding else math.prod(mesh.values()) == self.devices > 1
+        if fits and self.device is None and isinstance(value, Computed) and value.scope is self.root:
+            self.sharding = Sharding(mesh, {value.variable.name: partition, **self.sharding.partitions})
+
+    def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
+        name = _name_of(op)
+        if name.startswith("@"):
+            self.custom_calls.add(name.removeprefix("@"))
+        if len(op.results) and name not in READINGS and name not in _STRUCTURAL:
+            self._unknown.add(_for_users(name))
+        elif op.name != _ELEMENT and any(isinstance(x.type, ir.TupleType) for x in op.operands):
+            self._unknown.add("tuples that are passed on whole")
+        elif len(op.results):
+            known = KNOWN_ATTRIBUTES[name] if name in READINGS else _STRUCTURAL[name].split()
+            for attribute in unknown_attributes(op, known, name in _INLINED):
+                self._unknown.add(f"the attribute {attribute} of {_for_users(name)}")
+        return ir.WalkResult.ADVANCE
+
+    @contextlib.contextmanager
+    def nested(self, block: ir.Block) -> Iterator[tuple[list[MlirOp], MlirOp]]:
+        """For as long as a block is read. Gives its ops, and apart from them the last, which returns."""
+        if self._depth > _DEEPEST_NESTING:
+            raise Unchecked(f"calls and regions that are recursive, or nested more than {_DEEPEST_NESTING} deep")
+        *ops, last = (op.operation for op in block.operations)
+        if last.name not in _RETURNS:
+            raise Unchecked(last.name)
+        self._depth += 1
+        yield ops, last
+        self._depth -= 1
+
+    def region(self, outside: _Known, region: ir.Region, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
+        known = outside.new_child(dict(zip(region.blocks[0].arguments, arguments, strict=True)))
+        with self.nested(region.blocks[0]) as (ops, last):
+            for op in ops:
+                results = self.op(op, scope, known)
+                if returns_tuple(op) or op.name == "mhlo.async_start":
+                    self._tuples[op.results[0]] = results
+                else:
+                    known.update(zip(op.results, results, strict=True))
+        return [known[value] for value in last.operands]
+
+    def op(self, op: MlirOp, scope: Scope, known: _Known) -> list[Value]:
+        self._count += 1
+        require(self._count <= MOST_OPS, f"with its calls inlined, the module has more than {MOST_OPS} ops")
+        if op.name == _DONE:
+            return self._tuples[op.operands[0]]
+        if op.name == _ELEMENT:
+            return [self._tuples[op.operands[0]][op.attributes["index"].value]]
+        name, values = _name_of(op), [known[value] for value in op.operands]
+        if (callee := self.callee_of(op)) is not None:
+            return self._inlined(op, callee, scope, values)
+        if not len(op.results):
+            effects = (_name_of(each) for each in ops_in(op) if not len(each.results))
+            self.side_effects.update(_for_users(each) for each in effects if each not in _WITHOUT_EFFECT)
+            return []
+        if name == MANUAL:
+            return list(self.manual.read(op, scope, values))
+        if name == DEVICE_NUMBER and (self.device is not None or self.devices == 1):
+            return [Constant(np.array(self.device or 0, np.uint32))]
+        if name in COLLECTIVES and stays_on_each_device(self.module, self.devices, op):
+            return values  # JAX inlines a map over one device
+        if name in _STRUCTURAL:
+            raise Unchecked(f"{name} outside a shard_map")
+        if name in ("sdy.sharding_constraint", "sdy.reshard"):
+            self._note_sharding(values[0], op.attributes["sharding"])
+        call = Call(op, scope, values, attributes_of(op), functools.partial(self.region, known))
+        try:
+            found = READINGS[name](call)
+        except Error as obstacle:
+            if self._count > MOST_OPS:
+                raise
+            rule = str(obstacle).rpartition("): ")[2]  # without our own op's call, which the user has never seen
+            raise Unchecked(f"this use of {name}: {rule}") from None
+        results = [
+            Computed(scope, x) if isinstance(x, Variable) else x
+            for x in (found if isinstance(found, Sequence) else [found])
+        ]
+        for result, declared in zip(results, call.results, strict=True):
+            x = result.array if isinstance(result, Constant) else result.variable
+            assert (x.dtype, x.shape) == (declared.dtype, declared.shape), f"{name} was not read as {declared}"
+        if scope is self.root and (source := source_of(op) or self._call_site):
+            for result in results:
+                if isinstance(result, Computed):
+                    self.sources.setdefault(result.variable.name, source)
+        return results
+
+    def callee_of(self, op: MlirOp) -> MlirOp | None:
+        """The function that is read in place of the op, if there is one."""
+        if (name := _name_of(op)) not in _INLINED:
+            return None
+        if (callee := op.attributes[_INLINED[name]].value) not in self._functions:
+            raise Unchecked(f"the external function @{callee}")
+        return self._functions[callee]
+
+    def _inlined(self, call: MlirOp, callee: MlirOp, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
+        outer_site, self._call_site = self._call_site, source_of(call) or self._call_site
+        results = self.region(ChainMap(), callee.regions[0], scope, arguments)
+        self._call_site = outer_site
+        return results

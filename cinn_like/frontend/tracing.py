@@ -1,0 +1,134 @@
+"""Lowers a user's function. Unlike the rest of this folder, it runs in the user's own process."""
+
+import contextlib
+import enum
+import functools
+import logging
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from cinn_like.ir.dtypes import Array
+from cinn_like.worker import Unchecked
+from ._jit_internals import parameters_of, settings_of
+
+#: `jax.stages.Wrapped` would also take in other libraries' wrappers, which treat their arguments in their own ways.
+_Jitted = type(jax.jit(abs))
+
+_INNER_OPTIONS = (
+    "cinn_like cannot keep the compiler_options of a jitted function that another calls. "
+    "Check that function itself, or give the options to a jit around the whole"
+)
+
+
+def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tuple[str, list[Array]]:
+    """The StableHLO of `fn(*args)` with its locations, and an array for each of its parameters."""
+    with _without_complaints_of_cuda():
+        jitted = _jitted_in(fn)
+        traced, leaves = _traced_in_a_jit(fn, args) if jitted is None else _traced_as_it_is(jitted, args)
+        if any(isinstance(x.aval, jax.ref.AbstractRef) for x in (*traced.jaxpr.constvars, *traced.jaxpr.invars)):
+            raise Unchecked(
+                "cinn_like cannot follow a ref (jax.new_ref) that is passed in or closed over. "
+                "Pass its value, make the ref inside the function, and return what it then holds"
+            )
+        lowered = traced.lower(lowering_platforms=(platform,))
+        return lowered.as_text(debug_info=True), list(map(_as_passed, parameters_of(lowered, leaves)))
+
+
+def compiler_options_of(fn: Callable[..., Any]) -> dict[str, Any]:
+    """They are no part of the module. The values are plain, since a script has to spell them."""
+    options = {} if (jitted := _jitted_in(fn)) is None else settings_of(jitted.func).compiler_options
+    return {name: value.value if isinstance(value, enum.Enum) else value for name, value in options.items()}
+
+
+def _jitted_in(fn: Callable[..., Any]) -> "functools.partial[Any] | None":
+    """The jitted function that `fn` is, with any arguments that a `partial` or a method has bound to it."""
+    if isinstance(fn, _Jitted):
+        return functools.partial(fn)
+    if isinstance(fn, types.MethodType):
+        fn = functools.partial(fn.__func__, fn.__self__)
+    if not isinstance(fn, functools.partial) or (inner := _jitted_in(fn.func)) is None:
+        return None
+    return functools.partial(inner.func, *inner.args, *fn.args, **inner.keywords | fn.keywords)
+
+
+def _traced_as_it_is(jitted: "functools.partial[Any]", args: Sequence[Any]) -> tuple[jax.stages.Traced, list[Any]]:
+    """With the leaves of the arguments that are not static."""
+    function: Any = jitted.func
+    settings, args = settings_of(function), (*jitted.args, *args)
+    static = {position + len(args) if position < 0 else position for position in settings.static_argnums}
+    dynamic = [x for position, x in enumerate(args) if position not in static]
+    keywords = {name: x for name, x in jitted.keywords.items() if name not in settings.static_argnames}
+    return function.trace(*args, **jitted.keywords), jax.tree.leaves((dynamic, keywords))
+
+
+def _traced_in_a_jit(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[jax.stages.Traced, list[Any]]:
+    """With the leaves that are arrays. All others are baked in."""
+    leaves, tree = jax.tree.flatten(tuple(args))
+    arrays = {i: leaf for i, leaf in enumerate(leaves) if isinstance(leaf, jax.Array | np.ndarray | np.generic)}
+
+    def main(*parameters: jax.Array) -> Any:
+        traced = dict(zip(arrays, parameters, strict=True))
+        return fn(*jax.tree.unflatten(tree, [traced.get(i, leaf) for i, leaf in enumerate(leaves)]))
+
+    try:
+        traced = jax.jit(main, keep_unused=True).trace(*arrays.values())
+    except ValueError as refusal:
+        if "`compiler_options` can only be passed to top-level" in str(refusal):
+            raise Unchecked(_INNER_OPTIONS) from None
+        raise
+    if any(call.params.get("compiler_options_kvs") for call in traced.jaxpr.eqns):  # from 0.12.2 on, JAX drops them
+        raise Unchecked(_INNER_OPTIONS)
+    if options := _options_of_the_callee(traced):
+        traced = jax.jit(main, keep_unused=True, **options).trace(*arrays.values())
+    return traced, list(arrays.values())
+
+
+def _options_of_the_callee(traced: jax.stages.Traced) -> dict[str, Any]:
+    """A jitted function that another calls donates nothing, and its shardings are mere constraints.
+
+    So the caller takes them over.
+    """
+    jaxpr = traced.jaxpr
+
+    def found(variables: Sequence[Any], side: str, param: str) -> list[Any]:
+        pairs = (zip(getattr(call, side), call.params.get(param, ()), strict=False) for call in jaxpr.eqns)
+        by_variable = {id(x): value for each in pairs for x, value in each}
+        return [by_variable.get(id(x)) for x in variables]
+
+    def shardings(variables: Sequence[Any], side: str, param: str) -> list[Any]:
+        return [x if isinstance(x, jax.sharding.NamedSharding) else None for x in found(variables, side, param)]
+
+    options: dict[str, Any] = {}
+    if any(donated := found(jaxpr.invars, "invars", "donated_invars")):
+        options["donate_argnums"] = np.flatnonzero(donated).tolist()
+    if len(jaxpr.eqns) == 1 and any(ins := shardings(jaxpr.invars, "invars", "in_shardings")):
+        options["in_shardings"] = tuple(ins)
+    if len(jaxpr.eqns) == 1 and any(outs := shardings(jaxpr.outvars, "outvars", "out_shardings")):
+        options["out_shardings"] = jax.tree.unflatten(jax.tree.structure(traced.out_info), outs)
+    return options
+
+
+def _as_passed(leaf: Any) -> Array:
+    """A random key is passed as its bits, and a 64-bit array as a 32-bit one unless the user has enabled x64."""
+    if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        leaf = jax.random.key_data(leaf)
+    return np.asarray(leaf, jax.dtypes.result_type(leaf))
+
+
+@contextlib.contextmanager
+def _without_complaints_of_cuda() -> Iterator[None]:
+    """Lowering starts JAX's plugins, and the CUDA one logs a traceback where there is no CUDA. Nothing runs here."""
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        return record.exc_info is None or "jax_plugins.xla_cuda" not in record.getMessage()
+
+    logger = logging.getLogger(jax.devices.__module__)
+    logger.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_shown)

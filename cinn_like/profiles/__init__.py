@@ -1,0 +1,5 @@
+"""What a target lacks, how accurate it is and what it promises. This is all that the reference knows of a target."""
+
+from ._file import PROFILE_VERSION, load_profile, shipped_profile
+from ._profile import MANTISSA_BITS, Accuracy, Arithmetic, Budget, Profile, Promise
+from ._scope import Scope, is_backend_name, package_of
