@@ -2,4 +2,4 @@
 
 from ._file import PROFILE_VERSION, load_profile, shipped_profile
 from ._profile import MANTISSA_BITS, Accuracy, Arithmetic, Budget, Profile, Promise
-from ._scope import Scope, is_backend_name, package_of
+from ._scope import Scope, ScopedTable, is_backend_name, package_of

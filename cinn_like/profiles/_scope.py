@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+import msgspec
 from packaging.specifiers import SpecifierSet
 
-from cinn_like.ir import require, toml
+from cinn_like.ir import require, schema, toml
 
 
 def is_backend_name(name: object) -> bool:
@@ -46,3 +47,19 @@ class Scope:
         asked = [(self.version, package_of(backend, versions)), (self.jaxlib, "jaxlib")] if versions else []
         fits = all(specifiers.contains(versions[package], prereleases=True) for specifiers, package in asked)
         return fits and (not self.backends or backend in self.backends)
+
+
+class ScopedTable(schema.Table, kw_only=True):
+    """An entry of a file, with the keys that give its `Scope`."""
+
+    backend: schema.Names | None = None
+    version: SpecifierSet = msgspec.field(default_factory=SpecifierSet)
+    jaxlib: SpecifierSet = msgspec.field(default_factory=SpecifierSet)
+
+    def __post_init__(self) -> None:
+        are_names = all(map(is_backend_name, self.scope.backends))
+        require(are_names, "`backend` must be a name in lower case, such as cpu or cuda")
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(tuple(schema.listed(self.backend)), self.version, self.jaxlib)
