@@ -12,7 +12,7 @@ from cinn_like.frontend.reading._parsing import parsed
 from cinn_like.frontend.reading._values import ops_in
 from cinn_like.frontend.tracing import module_of
 from cinn_like.worker import Unchecked
-from tests.frontend.test_reading import module
+from tests.frontend.reading.test_reading import module
 from tests.modules.test_sharded_calls import FUNCTIONS, X
 
 
