@@ -10,7 +10,7 @@ from benchmarks.rewrites._rewrite import Rewrite
 from cinn_like.checking import DEFAULT_TIMEOUT, Verdict, expectation_of, judge
 from cinn_like.checking._expectation import Expectation
 from cinn_like.drivers import EXECUTE, BackendWorker, Controls
-from cinn_like.ir import Job, Module
+from cinn_like.ir import Job, ModuleJob
 from cinn_like.worker import BackendError
 
 #: Short, since a rewritten loop may never end.
@@ -59,8 +59,8 @@ class Trial:
         """A job with a module passes its inputs in their own order, and ours were lowered in that of their names."""
         job = self._job
         inputs = sorted((x for x in job.program.inputs if x.name in job.feeds), key=lambda x: x.name)
-        module = Module(text, tuple(job.result_names), {})
-        return replace(job, program=replace(job.program, inputs=tuple(inputs)), module=module)
+        job = replace(job, program=replace(job.program, inputs=tuple(inputs)))
+        return ModuleJob(**vars(job), text=text, names_of_results=tuple(job.result_names))
 
     @cached_property
     def _expected(self) -> Expectation:

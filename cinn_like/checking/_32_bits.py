@@ -11,7 +11,7 @@ from cinn_like.ops import OPS, Role
 
 def in_32_bits(job: Job) -> Job:
     """The same job if it has no int64 index or position. Data of 64 bits stays, and makes it unsupported."""
-    if job.module is not None:
+    if not job.is_lowered:
         return job
     program, all_positions = job.program, positions_in(job.program)
     indices = {x: _narrow(x, x.name) for x in _int64_indices(program) if _fits(job.feeds[x.name])}

@@ -50,8 +50,7 @@ def _replica_name(number: int, result: str) -> str:
 
 def must_replicas_agree(job: Job, accuracy: Accuracy) -> bool:
     """A GPU scatters with atomic adds, whose order differs from one device to the next."""
-    is_unchecked = job.module is not None and job.module.has_unchecked_replicas
-    return not is_unchecked and not (accuracy.arithmetic.unordered_updates and writes_by_index(job))
+    return not job.has_unchecked_replicas and not (accuracy.arithmetic.unordered_updates and writes_by_index(job))
 
 
 def writes_by_index(job: Job) -> bool:

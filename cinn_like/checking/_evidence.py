@@ -49,8 +49,7 @@ class Evidence:
 
     def _doubts(self) -> Iterator[str]:
         """One result in doubt is enough, however many others are sharp."""
-        is_module = self.job.module is not None
-        is_generated = self.job.module is not None and self.job.module.has_generated_inputs
+        is_module, is_generated = not self.job.is_lowered, self.job.has_generated_inputs
         for position, (x, found) in enumerate(zip(self.results, self.widths, strict=True)):
             name = self.job.result_names[position]
             prefix = f"{name}: " if name else ""

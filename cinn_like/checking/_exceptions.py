@@ -26,7 +26,7 @@ class Exceptions:
     def __init__(
         self, job: Job, results: Sequence[Bounded], widths: Sequence[Sharpness], claims: Sequence[Claim]
     ) -> None:
-        self._sources = {} if job.module is None else job.module.sources
+        self._source_of = job.source_of
         self._claims = claims
         self._total = sum(x.value.size for x in results)
         self._counts: dict[str, int] = defaultdict(int)
@@ -85,7 +85,7 @@ class Exceptions:
         yield "are infinite or may overflow", ~np.isfinite(errors)
 
     def _cause(self, origin: Origin) -> str:
-        op = f"{origin.op} at {source}" if (source := self._sources.get(origin.variable)) else origin.op
+        op = f"{origin.op} at {source}" if (source := self._source_of(origin.variable)) else origin.op
         return f"{op} overflows" if origin.is_overflow else f"{op} has no specified result for its operands"
 
     def _note(self, reason: str, name: str, mask: Array) -> None:

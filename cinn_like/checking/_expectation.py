@@ -62,7 +62,7 @@ def _expectation_of(job: Job, deadline: float) -> Expectation:
         del outputs  # they are large
         outputs = narrowed(job)
     gradients, in_time = _gradients(job, deadline)
-    widths = sharpness(job, outputs + gradients, is_model=is_narrowed or job.module is not None)
+    widths = sharpness(job, outputs + gradients, is_model=is_narrowed or not job.is_lowered)
     return Expectation(job, outputs + gradients, widths, is_narrowed, in_time)
 
 

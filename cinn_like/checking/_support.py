@@ -1,7 +1,7 @@
 """Whether a backend admits a program. Only the worker can tell whether it admits the lowered module too."""
 
 from cinn_like.drivers import Environment
-from cinn_like.ir import Job, Module, nodes_in, variables_in
+from cinn_like.ir import Job, ModuleJob, nodes_in, variables_in
 from cinn_like.ops import devices_for
 from ._32_bits import positions_in
 
@@ -22,7 +22,7 @@ def _can_reuse_a_donation(job: Job) -> bool:
     return any(feed.nbytes in sizes for name, feed in job.feeds.items() if name in job.donated)
 
 
-def _foreign_call(module: Module, platform: str) -> str | None:
+def _foreign_call(module: ModuleJob, platform: str) -> str | None:
     """A module that was lowered for another platform runs anywhere, unless it calls a library of that platform."""
     for target in module.custom_calls:
         for prefixes, platforms in _PLATFORMS_OF_CALLS.items():
@@ -39,8 +39,8 @@ def lack_for(job: Job, environment: Environment) -> str | None:
         return f"the backend takes no tensor of {size} elements"
     if job.compiler_options and environment.class_path:
         return f"the backend takes no XLA options, and the function has {', '.join(job.compiler_options)}"
-    if job.module is not None:  # the graph that was read from a module has further ops and dtypes
-        return _foreign_call(job.module, environment.platform)
+    if isinstance(job, ModuleJob):  # the graph that was read from a module has further ops and dtypes
+        return _foreign_call(job, environment.platform)
     if job.donated and environment.class_path:
         return "a backend's class is given no buffers to reuse"
     if job.donated and not _can_reuse_a_donation(job):

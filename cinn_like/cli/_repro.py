@@ -56,9 +56,9 @@ def run(options: argparse.Namespace) -> int:
     examine = functools.partial(judge, worker=runner.worker, timeout=timeout)
     result = examine(job)
     notes = _changes(record, made, job, runner)
-    if job.module is not None and record.finding and record.finding.get("folder"):
+    if not job.is_lowered and record.finding and record.finding.get("folder"):
         notes.append(f"This is the whole module. The report has more on it, in findings/{record.finding['folder']}.")
-    is_graph = job.module is None and len(job.program.nodes) > 1
+    is_graph = job.is_lowered and len(job.program.nodes) > 1
     if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and is_graph:
         notes.append(locate(job, result.verdict, examine))
     story = "\n\n".join([_failure(record, made, result, runner), *notes])

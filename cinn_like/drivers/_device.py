@@ -21,7 +21,7 @@ from jax.interpreters.mlir import make_ir_context
 from cinn_like.frontend import PortableModule
 from cinn_like.frontend.functions import as_function, traced_flat
 from cinn_like.frontend.porting import ported, text_of
-from cinn_like.ir import Error, FatalError, Job, TensorType, require
+from cinn_like.ir import Error, FatalError, Job, ModuleJob, TensorType, require
 from cinn_like.ir.dtypes import DTYPES
 from cinn_like.ir.stablehlo import DONORS, element_type
 from cinn_like.ops import devices_for
@@ -174,7 +174,7 @@ def portable(job: Job) -> PortableModule:
 def _unit_of(job: Job) -> Unit:
     if isinstance(_compiler, TextCompiler):
         return PortedModule(_compiler, _ported(_module_of(job)), job.arguments, job.result_types)
-    if job.module is None and devices_for(job) == 1 and not job.donated:
+    if job.is_lowered and devices_for(job) == 1 and not job.donated:
         return LoweredProgram(_compiler, _lower(_compiler, job), _arguments(job))
     return GivenModule(_compiler, _source_of(job), job)
 
@@ -192,8 +192,8 @@ def standalone(job: Job) -> tuple[str, dict[str, Any]]:
 
 
 def _source_of(job: Job) -> str:
-    if job.module is not None:
-        return job.module.text
+    if isinstance(job, ModuleJob):
+        return job.text
     text = text_of(_module_of(job))
     if job.donated and not any(donor in text for donor in DONORS):
         raise Unsupported(f"on {_environment.platform}, JAX can reuse none of the donated buffers for a result")
@@ -202,8 +202,8 @@ def _source_of(job: Job) -> str:
 
 def _module_of(job: Job) -> Any:
     """It takes `job.arguments`."""
-    if job.module is not None:
-        return ir.Module.parse(job.module.text, make_ir_context())
+    if isinstance(job, ModuleJob):
+        return ir.Module.parse(job.text, make_ir_context())
     module = _flat_module(lambda: traced_flat(job))
     # JAX counts one partition where the meshes are abstract and no argument is sharded.
     module.operation.attributes["mhlo.num_partitions"] = ir.Attribute.parse(f"{devices_for(job)} : i32", module.context)

@@ -1,34 +1,14 @@
 """A program with its data: all that a backend is asked to do in one case."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ._graph import TensorType
 from ._program import Program
 from ._sharding import Sharding
 from .dtypes import FLOATS, Array
-
-
-@dataclass(frozen=True)
-class Module:
-    """The StableHLO from which a program was read."""
-
-    text: str
-    result_names: tuple[str, ...]
-    #: The "file:line" that each variable comes from, by name, where the module has locations.
-    sources: Mapping[str, str]
-    #: Its ops that have no result, such as a call that prints. The program lacks them.
-    side_effects: tuple[str, ...] = ()
-    #: The layouts and kinds of memory that its arguments ask for, other than the default ones.
-    special_arguments: tuple[str, ...] = ()
-    devices: int = 1
-    #: Whether the module claims that a value is the same on several devices, and its ops do not show that.
-    has_unchecked_replicas: bool = False
-    #: Whether its inputs were generated, with no knowledge of what they mean.
-    has_generated_inputs: bool = False
-    #: The targets of its custom calls.
-    custom_calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,8 +21,6 @@ class Job:
     cotangents: Mapping[int, Array] = field(default_factory=dict)
     #: The most kernels that a CUDA compiler may use.
     kernels: int | None = None
-    #: What the backend compiles, as it stands. The program then serves the reference alone. An edit must drop this.
-    module: Module | None = None
     #: Whether ranges that grow wide are narrowed by sampling.
     narrows: bool = False
     #: Whether a `dot_general` or a `convolution` of 16-bit floats must add up in float32.
@@ -50,15 +28,32 @@ class Job:
     sharding: Sharding = field(default_factory=Sharding)
     #: The parameters whose buffers the backend may reuse for its results.
     donated: frozenset[str] = frozenset()
-    #: Those of the `jax.jit` that it comes from. They hold for every part that is cut from it.
+    #: The options of the `jax.jit` that the job comes from. They hold for every part that is cut from it.
     compiler_options: Mapping[str, Any] = field(default_factory=dict)
+
+    # These are not fields: only a `ModuleJob` has other values.
+    #: Whether we lower the program. If so, a change to the program changes what the backend compiles.
+    is_lowered = True
+    has_unchecked_replicas = False
+    has_generated_inputs = False
+
+    def as_graph(self) -> "Job":
+        """The job that lowers this program. Cut or edit that one."""
+        return Job(**{each.name: getattr(self, each.name) for each in fields(Job)})
+
+    def source_of(self, variable: str) -> str | None:
+        """The "file:line" of the user's code that computes a variable, if known."""
+        return None
+
+    @property
+    def mesh_size(self) -> int:
+        """How many devices the job is sharded over. Its collectives may need more."""
+        return math.prod(self.sharding.mesh.values())
 
     @property
     def parameters(self) -> list[str]:
         """In the order that the job's StableHLO takes them, used or not."""
-        if self.module is None:
-            return sorted(self.feeds.keys() - self.constants)
-        return [x.name for x in self.program.inputs if x.name not in self.constants]
+        return sorted(self.feeds.keys() - self.constants)
 
     @property
     def arguments(self) -> list[Array]:
@@ -83,8 +78,6 @@ class Job:
     @property
     def result_names(self) -> list[str]:
         """What messages call each result. A program's only output needs no name."""
-        if self.module is not None:
-            return list(self.module.result_names)
         count = len(self.program.outputs)
         names = [f"output {position}" if count > 1 else "" for position in range(count)]
         return names + [f"gradient of %{name}" for name in self.differentiated]
@@ -104,3 +97,41 @@ class Job:
     def __str__(self) -> str:
         gradients = [f"the gradient of %{name} is a result too" for name in self.differentiated]
         return "\n  ".join([str(self.program), *self.remarks, *gradients])
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModuleJob(Job):
+    """A user's StableHLO. The backend compiles `text` unchanged, and the program read from it serves the reference."""
+
+    text: str
+    names_of_results: tuple[str, ...]
+    #: The "file:line" that each variable comes from, by name, where the module has locations.
+    sources: Mapping[str, str] = field(default_factory=dict)
+    #: The module's ops that have no result, such as a call that prints. The program lacks them.
+    side_effects: tuple[str, ...] = ()
+    #: The layouts and kinds of memory that its arguments ask for, other than the default ones.
+    special_arguments: tuple[str, ...] = ()
+    #: The targets of its custom calls.
+    custom_calls: tuple[str, ...] = ()
+    devices: int = 1
+    #: Whether the module claims that a value is the same on several devices, and its ops do not show that.
+    has_unchecked_replicas: bool = False
+    #: Whether its inputs were generated, with no knowledge of what they mean.
+    has_generated_inputs: bool = False
+
+    is_lowered = False
+
+    def source_of(self, variable: str) -> str | None:
+        return self.sources.get(variable)
+
+    @property
+    def mesh_size(self) -> int:
+        return self.devices
+
+    @property
+    def parameters(self) -> list[str]:
+        return [x.name for x in self.program.inputs if x.name not in self.constants]
+
+    @property
+    def result_names(self) -> list[str]:
+        return list(self.names_of_results)

@@ -63,7 +63,7 @@ def _sharpness(result: Result) -> str:
 
 
 def _why_too_wide(job: Job) -> str:
-    if job.module is not None and job.module.has_unchecked_replicas:
+    if job.has_unchecked_replicas:
         return "A `shard_map` claims that a result is the same on several devices, and it may not be."
     if any(map(is_random, nodes_in(job.program))):
         return "The program draws random bits that are the backend's choice, as JAX's generator `rbg` does."

@@ -10,7 +10,7 @@ import numpy as np
 from cinn_like.checking import generate_feeds
 from cinn_like.drivers import WITHOUT_A_GPU, Backend, BackendWorker
 from cinn_like.frontend import READ
-from cinn_like.ir import Error, FusionClass, Job, Variable, nodes_in, require, require_size
+from cinn_like.ir import Error, FusionClass, Job, ModuleJob, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
 from cinn_like.profiles import Accuracy, Promise
@@ -43,24 +43,23 @@ def job_of_module(
     require(platform not in WITHOUT_A_GPU, f"the backend {platform} gives no outputs; name the platform that gave them")
     require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
     try:
-        job: Job = worker.call(READ, source, timeout=_READING_SECONDS)
+        job: ModuleJob = worker.call(READ, source, timeout=_READING_SECONDS)
     except Unchecked as lack:
         raise Unchecked(f"the reference lacks {lack}") from None
     except (Crash, Timeout) as failure:
         raise Error(f"MLIR's parser fails on it: {failure.ending}") from None
-    assert job.module is not None
-    if platform is None and job.module.side_effects:
-        raise Unchecked(f"the reference lacks {', '.join(job.module.side_effects)}")
-    if platform is None and job.module.special_arguments:
-        asked = ", ".join(job.module.special_arguments)
+    if platform is None and job.side_effects:
+        raise Unchecked(f"the reference lacks {', '.join(job.side_effects)}")
+    if platform is None and job.special_arguments:
+        asked = ", ".join(job.special_arguments)
         raise Unchecked(f"cinn_like cannot pass an argument with {asked}, nor a ref, for which JAX writes a layout")
     parameters = job.program.inputs[: len(job.parameters)]
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
     wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
-    module = dataclasses.replace(job.module, has_generated_inputs=inputs is None and bool(parameters))
-    return dataclasses.replace(job, module=module, feeds=feeds, narrows=True, wide_sums=wide_sums)
+    is_generated = inputs is None and bool(parameters)
+    return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums, has_generated_inputs=is_generated)
 
 
 def accuracy_of(worker: BackendWorker, platform: str | None) -> Accuracy:

@@ -81,7 +81,6 @@ class ModuleTask(Task):
 
 def _sources(whole: Job, part: Job | None) -> list[str]:
     """The lines of the part's nodes, from the last to the first."""
-    assert whole.module is not None
     own = set(whole.program.nodes)  # those of a loop's body have names of their own
     nodes = [node for node in reversed(part.program.nodes) if node in own] if part else []
-    return list(dict.fromkeys(filter(None, (whole.module.sources.get(node.outputs[0].name) for node in nodes))))
+    return list(dict.fromkeys(filter(None, (whole.source_of(node.outputs[0].name) for node in nodes))))

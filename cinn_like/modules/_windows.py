@@ -89,15 +89,8 @@ def _graphs(job: Job) -> Iterator[Windows]:
 def _job_of(outer: Job, region: Region, arguments: Sequence[Array]) -> Job:
     program = Program("region", region.inputs, region.nodes, region.outputs)
     feeds = {x.name: array for x, array in zip(region.inputs, arguments, strict=True)}
-    return dataclasses.replace(
-        outer,
-        program=program,
-        feeds=feeds,
-        constants=frozenset(),
-        module=None,
-        sharding=Sharding(),
-        donated=frozenset(),
-    )
+    inner = dataclasses.replace(outer.as_graph(), program=program, feeds=feeds)
+    return dataclasses.replace(inner, constants=frozenset(), sharding=Sharding(), donated=frozenset())
 
 
 def _results(outer: Job, region: Region, arguments: Sequence[Array]) -> list[Array]:

@@ -31,10 +31,8 @@ def mesh_of(node: Node) -> Shape | None:
 
 def devices_for(job: Job) -> int:
     """Where the job and its collectives have meshes of several sizes, each is repeated to fill this many devices."""
-    if job.module is not None:
-        return job.module.devices
     meshes = filter(None, map(mesh_of, nodes_in(job.program)))
-    return math.lcm(math.prod(job.sharding.mesh.values()), *map(math.prod, meshes))
+    return math.lcm(job.mesh_size, *map(math.prod, meshes))
 
 
 def _group_size(shape: Sequence[int], over: Sequence[int], mesh_rank: int) -> int:

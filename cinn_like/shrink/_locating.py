@@ -64,6 +64,6 @@ def part_of(job: Job, outputs: Sequence[Variable], given: Mapping[Variable, Arra
     weights = generate_cotangents(program, np.random.default_rng(0)) if job.cotangents else {}
     own = {job.program.outputs[position]: cotangent for position, cotangent in job.cotangents.items()}
     cotangents = {position: own.get(outputs[position], weight) for position, weight in weights.items()}
-    part = dataclasses.replace(job, program=program, feeds=feeds, cotangents=cotangents, kernels=None, module=None)
+    part = dataclasses.replace(job.as_graph(), program=program, feeds=feeds, cotangents=cotangents, kernels=None)
     constants, donated = job.constants.intersection(feeds), job.donated.intersection(feeds)
     return dataclasses.replace(part, constants=constants, donated=donated, sharding=job.sharding.within(program))

@@ -68,7 +68,7 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
     fields: dict[str, Any] = dict(
         story=story,
-        program=str(job) if job.module is None else "",
+        program=str(job) if job.is_lowered else "",
         platform=environment.platform,
         options=options | typed(result.xla_options),
         target=None if needs_gpu else environment.target,

@@ -13,7 +13,7 @@ from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
 from cinn_like.drivers import LOWER, Controls
-from cinn_like.ir import Error, FatalError, Job, Sharding, nodes_in
+from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.worker import BackendError
@@ -60,7 +60,7 @@ def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Fi
         if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
             return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
         note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
-        if job.module is not None and "sdy.manual_computation" in job.module.text:
+        if isinstance(job, ModuleJob) and "sdy.manual_computation" in job.text:
             note += " That graph has no `shard_map` and no collective."
         return triage.new(job, result, False, lambda: [note]), None
 

@@ -12,7 +12,7 @@ from cinn_like.checking import expectation_of, judge
 from cinn_like.checking._buffers import compared_buffers
 from cinn_like.drivers import LOWER, Backend, Reading, devices, worker_for
 from cinn_like.drivers.devices import _damage, _replicas, _shards
-from cinn_like.ir import Job, Module, checked_sharding, job_from_json, job_to_json
+from cinn_like.ir import Job, ModuleJob, checked_sharding, job_from_json, job_to_json
 from cinn_like.profiles import Accuracy
 from cinn_like.triage import ScriptOutcome, reproducer, run_script
 
@@ -114,8 +114,8 @@ def test_what_cannot_be_tested_is_unsupported(chain, program_of):
 
 @pytest.mark.parametrize(("factor", "symptom"), [("2.0", "wrong-values"), ("1.0000001", "replicas-differ")])
 def test_every_replica_is_read(program_of, worker, tmp_path, factor, symptom):
-    module = Module(LYING.replace("FACTOR", factor), ("",), {}, devices=2)
-    job = Job(program_of(lambda b, x: b.exp(x), x=X), dict(x=X), module=module)
+    program, text = program_of(lambda b, x: b.exp(x), x=X), LYING.replace("FACTOR", factor)
+    job = ModuleJob(program, dict(x=X), text=text, names_of_results=("",), devices=2)
     result = judge(job, worker, 60)
     assert (result.verdict, result.symptom) == ("wrong", symptom) and result.message.startswith("replica 1: ")
     assert "replica 1 of output" in fails_on_its_own(job, result, worker, tmp_path)
@@ -129,7 +129,7 @@ def test_replicas_may_differ_where_the_result_is_unspecified():
 
 def test_an_input_that_was_not_donated_must_survive(program_of, worker, tmp_path):
     program = program_of(lambda b, x, y: b.add(x, y), x=X, y=X)
-    job = Job(program, dict(x=X, y=-2 * X), module=Module(TAKES_BOTH, ("",), {}), donated=frozenset("x"))
+    job = ModuleJob(program, dict(x=X, y=-2 * X), text=TAKES_BOTH, names_of_results=("",), donated=frozenset("x"))
     assert judge(job, worker, 60).verdict == "pass"
     result = judge(job := dataclasses.replace(job, donated=frozenset("y")), worker, 60)
     assert result.symptom == "overwritten" and "argument 0 was not donated" in result.message

@@ -160,7 +160,7 @@ def test_a_private_name_that_jax_has_dropped_is_a_lack_of_ours(monkeypatch):
 
 def test_the_source_of_a_function_with_no_line_of_the_users_is_the_call():
     text, line = module_of(lax.log, [X], "cpu")[0], inspect.currentframe().f_lineno
-    assert set(read(text).module.sources.values()) == {f"{__file__}:{line}"}
+    assert set(read(text).sources.values()) == {f"{__file__}:{line}"}
 
 
 def test_a_module_for_another_platform_is_not_the_backends_fault():

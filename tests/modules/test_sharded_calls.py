@@ -95,9 +95,9 @@ def test_a_jitted_function_keeps_its_donations_and_shardings():
     rows = NamedSharding(MESH, P("data"))
     step = jax.jit(lambda rate, w, x: w - rate * x, in_shardings=rows, static_argnums=0, donate_argnums=2)
     job = read(module_of(step, [0.1, X, X], "cpu")[0])
-    assert (job.donated_positions, job.module.devices) == ([1], 4)
+    assert (job.donated_positions, job.devices) == ([1], 4)
     assert job.sharding.mesh == {"data": 2, "model": 2} and job.sharding.text_of("arg0") == "{data,-}"
-    assert "sdy.sharding" in job.module.text.partition("@main")[2].partition("->")[0]
+    assert "sdy.sharding" in job.text.partition("@main")[2].partition("->")[0]
     assert read(module_of(functools.partial(step, 0.1), [X, X], "cpu")[0]).donated_positions == [1]
     assert cl.check_jax(step, 0.1, X, X, backend="cpu").verdict == "pass"
 
@@ -185,5 +185,5 @@ def test_the_devices_are_counted_from_each_form_of_sharding(argument, op, device
         %y = stablehlo.negate %x {{{op}}} : tensor<8x8xf32>
         return %y : tensor<8x8xf32>
     }}"""
-    assert read(text).module.devices == devices
+    assert read(text).devices == devices
     assert cl.check_module(text, [X], backend="cpu").verdict == "pass"

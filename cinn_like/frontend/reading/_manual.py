@@ -34,7 +34,7 @@ class ManualReader:
     def __init__(self, reader: "Reader") -> None:
         self._reader, self._devices = reader, range(reader.devices)
         self._names_in = functools.cache(self._find_names_in)
-        #: See `Module.has_unchecked_replicas`.
+        #: See `ModuleJob.has_unchecked_replicas`.
         self.has_unchecked_replicas = False
 
     def read(self, op: MlirOp, scope: Scope, operands: Sequence[Value]) -> Sequence[Value]:

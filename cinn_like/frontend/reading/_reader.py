@@ -1,7 +1,6 @@
 """Walks a module from its @main, with every call inlined."""
 
 import contextlib
-import dataclasses
 import functools
 import math
 from collections import ChainMap
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
-from cinn_like.ir import Error, Job, Module, Sharding, Variable, require
+from cinn_like.ir import Error, Job, ModuleJob, Sharding, Variable, require
 from cinn_like.ir.stablehlo import DONORS
 from cinn_like.worker import Unchecked
 from ._attributes import attributes_of, unknown_attributes
@@ -49,7 +48,7 @@ _WITHOUT_EFFECT = (*_RETURNS, MANUAL, "sdy.sharding_group")
 _Known = ChainMap[MlirValue, Value]
 
 
-def read(source: str | bytes) -> Job:
+def read(source: str | bytes) -> ModuleJob:
     """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unchecked` by name."""
     module = parsed(source)
     with module.context:
@@ -64,18 +63,21 @@ def read(source: str | bytes) -> Job:
         notes = dict(zip(scope.parameters, _notes(main, "arg_attrs", len(scope.parameters)), strict=True))
         donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
         special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
-    facts = Module(
-        str(text),
-        names,
-        reader.sources,
-        tuple(sorted(reader.side_effects)),
-        special,
-        reader.devices,
-        reader.manual.has_unchecked_replicas,
+    return ModuleJob(
+        program,
+        scope.constants,
+        frozenset(scope.constants),
+        sharding=reader.sharding.within(program),
+        donated=donated,
+        text=str(text),
+        names_of_results=names,
+        sources=reader.sources,
+        side_effects=tuple(sorted(reader.side_effects)),
+        special_arguments=special,
         custom_calls=tuple(sorted(reader.custom_calls)),
+        devices=reader.devices,
+        has_unchecked_replicas=reader.manual.has_unchecked_replicas,
     )
-    job = Job(program, scope.constants, frozenset(scope.constants), module=facts)
-    return dataclasses.replace(job, sharding=reader.sharding.within(program), donated=donated)
 
 
 def read_optimized(hlo: Any) -> Job:
