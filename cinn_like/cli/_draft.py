@@ -62,7 +62,8 @@ def run(options: argparse.Namespace) -> int:
     kept = list(_entries_in_use(report, used))
     drafted = draft_entries(report.run, report.records, [entry["name"] for entry in kept], budgets)
     profile = _profile_with(budgets, report) if options.budgets else None
-    header = dict(version=KNOWN_FAULTS_VERSION, measured_up_to=versions[package_of(backend, versions)])
+    measured = versions[package_of(backend, versions)]
+    header = dict(version=KNOWN_FAULTS_VERSION, measured_from=measured, measured_up_to=measured)
     _write(options.output, header | dict(fault=drafted + kept))
     if profile is not None:
         _write(options.budgets, profile)

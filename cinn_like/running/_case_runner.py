@@ -67,13 +67,15 @@ class CaseRunner:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the whole run."""
-        found = self.environment
-        newer = (
-            f"{found.package} {found.version} is newer than {self._known.measured_up_to}, the last that the known "
-            "faults were measured on. A listed case that passes only warns, and a failure may be a new fault"
-        )
-        narrow = "the profile has no 64-bit types, so x64 is off, and indices and positions are int32"
-        return [*found.warnings, *[newer] * self._known.predates(found.version), *[narrow] * self.profile.is_32_bit]
+        found, notes = self.environment, list(self.environment.warnings)
+        if beyond := self._known.unmeasured(found.version):
+            notes.append(
+                f"{found.package} {found.version} is {beyond} that the known faults were measured on. "
+                "A listed case that passes only warns, and a failure may be a fault that no entry lists for it"
+            )
+        if self.profile.is_32_bit:
+            notes.append("the profile has no 64-bit types, so x64 is off, and indices and positions are int32")
+        return notes
 
     @property
     def headline(self) -> str:
@@ -135,7 +137,7 @@ class CaseRunner:
         if result.verdict != Verdict.FIXED:
             return False
         is_pinned = any(fault.name == result.fault and fault.scope.is_pinned for fault in self.faults)
-        return self._known.predates(self.environment.version) and not is_pinned
+        return self._known.unmeasured(self.environment.version) is not None and not is_pinned
 
     def _has_a_budget(self, job: Job | None) -> bool:
         budgets = itertools.chain.from_iterable(self.environment.accuracy.budgets.values())

@@ -31,7 +31,8 @@ def digests_of(runner: CaseRunner, profile: str | None) -> dict[str, str]:
             _require_regular(flags.known_faults)
         known = load_faults(flags.known_faults, runner.worker.backend.name)
         entries = [_entry(fault, runner.environment.backend) for fault in known.faults]
-        digests["known_faults"] = digest_of_data([known.version, known.measured_up_to, entries])
+        oldest = [known.measured_from] if known.measured_from else []
+        digests["known_faults"] = digest_of_data([known.version, known.measured_up_to, entries, *oldest])
     if target := digest_of_target(flags.gpu_target):
         digests["gpu_target"] = target
     return digests

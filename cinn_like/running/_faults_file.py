@@ -39,14 +39,15 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
     file = Path(str(importlib.resources.files("op_tests") / own) if path is None else path)
     try:
         document = tomllib.loads(read_text(file))
-        toml.require_known_keys(document, ("version", "measured_up_to", "pins", "fault"))
+        toml.require_known_keys(document, ("version", "measured_from", "measured_up_to", "pins", "fault"))
         version = toml.format_version(document, KNOWN_FAULTS_VERSION)
         entries = document.get("fault", [])
         require(isinstance(entries, list), "each entry must begin with [[fault]]")
         folder = PinsFolder(file.parent / name) if (name := toml.text(document, "pins")) else None
         faults = [_fault(number, entry, version, folder) for number, entry in enumerate(entries, 1)]
-        newest = toml.text(document, "measured_up_to")
-        return KnownFaults(faults, Version(newest) if newest else load_faults(None, backend).measured_up_to, version)
+        oldest, newest = toml.text(document, "measured_from"), toml.text(document, "measured_up_to")
+        up_to = Version(newest) if newest else load_faults(None, backend).measured_up_to
+        return KnownFaults(faults, Version(oldest) if oldest else None, up_to, version)
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read the known faults in {file}: {cause}") from None
 

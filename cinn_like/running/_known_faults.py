@@ -158,10 +158,17 @@ class Fault:
 @dataclass(frozen=True)
 class KnownFaults:
     faults: Sequence[Fault] = ()
-    #: The newest version of the compiler on which the entries were checked.
+    #: The oldest and the newest version of the compiler on which the entries were checked.
+    measured_from: Version | None = None
     measured_up_to: Version | None = None
     #: Of the file's format.
     version: int = 1
 
-    def predates(self, version: str) -> bool:
-        return self.measured_up_to is not None and Version(Version(version).base_version) > self.measured_up_to
+    def unmeasured(self, version: str) -> str | None:
+        """How a version of the compiler lies outside the measured ones, if it does."""
+        release = Version(Version(version).base_version)
+        if self.measured_up_to is not None and release > self.measured_up_to:
+            return f"newer than {self.measured_up_to}, the last"
+        if self.measured_from is not None and release < Version(self.measured_from.base_version):
+            return f"older than {self.measured_from}, the first"
+        return None

@@ -10,8 +10,6 @@ from cinn_like.checking import Result, Verdict
 from cinn_like.drivers import DISABLED_PASSES, NO_PASS, Controls, combined, dump_options, dumps_in
 from cinn_like.ir import Job
 
-DISABLE = DISABLED_PASSES
-
 #: Passes that inherit the rewrites of another.
 _OTHER_FORMS = {"algsimp": ("gpu-algebraic-simplifier",)}
 
@@ -64,7 +62,7 @@ class PassSearch:
             if time.monotonic() > deadline:
                 return PassSearchResult(None, f"Time ran out after {count} of {len(suspects)} passes had been tried.")
             if self.is_cured_without(name, job):
-                setting = _setting(job, DISABLE, ",".join([*self._disabled, name]))
+                setting = _setting(job, DISABLED_PASSES, ",".join([*self._disabled, name]))
                 return PassSearchResult(name, f"It is right with {setting}.")
         text = f"No single pass cures it when disabled. These changed the program: {', '.join(suspects)}."
         if is_right(self._trial(job, xla_backend_optimization_level="0")):
@@ -72,7 +70,7 @@ class PassSearch:
         return PassSearchResult(None, text)
 
     def _trial(self, job: Job, *without: str, **options: str) -> Result:
-        options |= {DISABLE: ",".join([*self._disabled, *without])} if without else {}
+        options |= {DISABLED_PASSES: ",".join([*self._disabled, *without])} if without else {}
         return self._examine(job, Controls(options))
 
     def _suspects(self, job: Job) -> list[str]:

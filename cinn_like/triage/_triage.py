@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
-from cinn_like.drivers import LOWER, Controls
+from cinn_like.drivers import DISABLED_PASSES, LOWER, Controls
 from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.worker import BackendError
 from ._finding import Finding, cause_of, integer_data, only_misplaces, sketch
-from ._guilty_pass import DISABLE, PassSearch, PassSearchResult, is_right
+from ._guilty_pass import PassSearch, PassSearchResult, is_right
 from ._reproducer import ScriptOutcome, reproducer, run_script
 
 #: The time for shrinking one failure. There is a minimum, since an unshrunk known fault would look like a new one.
@@ -70,7 +70,7 @@ class _Triage:
         self._runner, self._faults = runner, runner.faults if faults is None else faults
         self._timeout = runner.flags.case_timeout
         options = dict(option.partition("=")[::2] for option in runner.flags.xla_option or ())
-        self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLE, "").split(","))))
+        self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLED_PASSES, "").split(","))))
         self._settings = (*(runner.flags.xla_option or ()), *runner.environment.assignments)
         self._compiler = runner.environment.backend if runner.environment.class_path else None
         self._may_be_damaged = False

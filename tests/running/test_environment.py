@@ -102,7 +102,13 @@ def test_a_jax_without_the_option_for_constants_still_starts(python, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("header", "jaxlib", "status"), [("", ">0", 0), ('measured_up_to = "99.0"', ">0", 1), ("", "==99.0.0", 1)]
+    ("header", "jaxlib", "status"),
+    [
+        ("", ">0", 0),
+        ('measured_from = "99.0"\nmeasured_up_to = "99.0"', ">0", 1),
+        ("", "==99.0.0", 1),
+        ('measured_from = "100"\nmeasured_up_to = "101"', ">0", 0),
+    ],
 )
 def test_a_fault_that_is_gone_from_an_unmeasured_jaxlib_only_warns(python, tmp_path, header, jaxlib, status):
     (tmp_path / "sitecustomize.py").write_text(IN_THE_WORKER + "    jaxlib.__version__ = '99.0.0'")
@@ -116,4 +122,5 @@ def test_a_fault_that_is_gone_from_an_unmeasured_jaxlib_only_warns(python, tmp_p
     assert (done.returncode, python(*CLI, "report", tmp_path).returncode) == (status, status)
     assert "1 fixed" in done.stdout
     assert ("jaxlib 99.0.0 is newer than" in done.stdout) == (not header)
+    assert ("jaxlib 99.0.0 is older than 100" in done.stdout) == ("100" in header)
     assert ("warning: fixed" in done.stdout) == (status == 0)

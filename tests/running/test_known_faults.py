@@ -161,3 +161,17 @@ def test_each_entry_of_the_suite_says_how_it_fails():
     for fault in load_faults().faults:
         assert all(each.limits.symptoms or each.guilty_pass for each in fault.findings), fault.name
         assert fault.limits.symptoms or fault.stray_memory, fault.name
+
+
+@pytest.mark.parametrize(
+    ("version", "beyond"),
+    [("0.6.2", "older than 0.10.2"), ("0.10.2.dev1", ""), ("0.10.2", ""), ("0.11.0", ""), ("99.0", "newer than")],
+)
+def test_a_version_outside_the_measured_ones_is_told(version, beyond):
+    told = load_faults().unmeasured(version)
+    assert told.startswith(beyond) if beyond else told is None
+
+
+def test_an_old_jaxlib_is_excused_nothing_and_a_users_file_has_no_oldest_version_by_default():
+    assert not any(fault.scope.holds("cpu", dict(jaxlib="0.6.2")) for fault in load_faults().faults)
+    assert load_faults(SAMPLE).unmeasured("0.4.38") is None

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from cinn_like.checking import Failure, Result, Symptom, Verdict, generate_feeds, kind_of
+from cinn_like.drivers import DISABLED_PASSES
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program, verify
 from cinn_like.reference import expect, following_at_most
@@ -13,7 +14,7 @@ from cinn_like.shrink._shapes import size_threshold
 from cinn_like.shrink._shrinker import Shrinker, is_same_failure
 from cinn_like.shrink._steps import STEPS
 from cinn_like.triage._finding import sketch
-from cinn_like.triage._guilty_pass import DISABLE, PassSearch
+from cinn_like.triage._guilty_pass import PassSearch
 
 CRASH, PASS = Result(Verdict.CRASH, failures=(Failure(Symptom.SEGFAULT),)), Result(Verdict.PASS)
 
@@ -120,7 +121,7 @@ def test_the_last_pass_that_cures_is_guilty(tmp_path, cures, guilty):
                 (tmp_path / folder / f"module_01.f.{number:04}.p.after_{name}.before_{after}.txt").write_text(
                     steps[name]
                 )
-        disabled = controls.options.get(DISABLE, "always").split(",")
+        disabled = controls.options.get(DISABLED_PASSES, "always").split(",")
         assert "always" in disabled
         return PASS if cures.intersection(disabled) else CRASH
 
