@@ -6,7 +6,7 @@ from pathlib import Path
 from cinn_like.exchange import ExportFlags, export
 from cinn_like.running import declare_jobs
 
-_FLAGS = ("backend", "profile", "case", "op", "full", "seed", "shard", "max_elements")
+_FLAGS = ("backend", "profile", "case", "op", "full", "smoke", "seed", "shard", "max_elements")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

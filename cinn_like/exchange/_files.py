@@ -22,7 +22,7 @@ VERSION = 2
 PROFILE = "profile.toml"
 
 #: The flags of an export that hold for judging it too.
-KEPT_FLAGS = ("backend", "profile", "case", "op", "full", "seed", "shard")
+KEPT_FLAGS = ("backend", "profile", "case", "op", "full", "smoke", "seed", "shard")
 
 _MANIFEST, _PROGRAM, _FAILED, _OUTPUTS = "cases.json", "program.json", "failed.txt", "output*.bin"
 _HOW_IT_FAILED = re.compile(r"(compiling|running|unsupported)(?:\s+(\d{1,3}))?")
@@ -83,7 +83,7 @@ class Manifest:
                 version in range(1, VERSION + 1), f"it has version {version!r}, and this release reads up to {VERSION}"
             )
             require(type(document["flags"]["seed"]) is int, "the seed must be a whole number")
-            flags = {name: document["flags"][name] for name in KEPT_FLAGS}
+            flags = {name: ({"smoke": False} | document["flags"])[name] for name in KEPT_FLAGS}
             # Version 1 has the absolute path of the user's own file, which this leaves as it is.
             flags["profile"] = flags["profile"] and str(root / flags["profile"])
             return cls(flags, [Entry(**each) for each in document["cases"]], holds_its_profile=version > 1)

@@ -66,6 +66,6 @@ def _selection(run: Run) -> str:
     """Equal for runs that choose the same cases, in whatever order their flags name them."""
     flags = run["flags"]
     chosen: dict[str, Any] = {name: sorted(set(map(str, flags.get(name) or ()))) for name in ("case", "op")}
-    chosen |= {name: flags.get(name) for name in ("full", "first", "programs")}
+    chosen |= {name: flags.get(name) for name in ("full", "smoke", "first", "programs")}
     chosen |= dict(filter=run.get("filter"), lines=run.get("lines"), modules=run.get("modules"), seed=run["seed"])
     return json.dumps({name: value for name, value in chosen.items() if value})

@@ -20,7 +20,7 @@ from ._text import counted, first_few
 from .page._html import PAGE, write_html
 
 #: Settings that pick cases, in which the parts of a whole are expected to differ.
-_SELECTING = ("--case", "--op", "--full", "--shard", "--first", "--programs", "filter", "files")
+_SELECTING = ("--case", "--op", "--full", "--smoke", "--shard", "--first", "--programs", "filter", "files")
 #: Where JAX keeps its cache changes no result, and differs from one machine to the next.
 _LOCAL = ("JAX_COMPILATION_CACHE_DIR",)
 _JOINED = ("device", "python", "host", "filter")

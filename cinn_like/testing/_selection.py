@@ -10,13 +10,14 @@ from cinn_like.running import compile_pattern
 from ._case import Case
 from ._flags import Flags
 from ._op_test import OpTest, cases_of, expose
+from ._smoke import smoke_cases
 
 
 class Selection:
     def __init__(self, flags: Flags) -> None:
+        require(not (flags.smoke and flags.full), "--smoke is a part of the default run, so it cannot go with --full")
         self._flags = flags
         self._done: Collection[str] = ()
-        self._full = flags.full
         self._patterns = {item: compile_pattern(item) for item in flags.case or ()}
         self._ops = [find_op(name).name for name in flags.op or ()]
         self._matched: dict[type[OpTest], list[Case]] = {}
@@ -42,7 +43,8 @@ class Selection:
 
     def apply(self, group: type[OpTest]) -> None:
         """Leave `group` with the selected cases as its tests."""
-        self._matched[group] = [case for case in cases_of(group, self._full) if self._wants(case)]
+        cases = cases_of(group, self._flags.full)
+        self._matched[group] = list(filter(self._wants, smoke_cases(cases) if self._flags.smoke else cases))
         self._expose(group)
 
     def leave_out(self, done: Collection[str]) -> None:
@@ -68,13 +70,14 @@ class Selection:
             if not any(pattern.match(case.id) for case in matched):
                 raise Error(f"--case={item} matches no case{self._advice(item)}")
         selected = {case.op for case in matched}
+        among = "of --case" if self._patterns else "of --smoke here" if self._flags.smoke else "here"
         for op in self._ops:
-            require(op in selected, f"--op={op} matches no case{' of --case' if self._patterns else ' here'}")
+            require(op in selected, f"--op={op} matches no case {among}")
 
     def _advice(self, item: str) -> str:
-        pattern, available = self._patterns[item], list(self._all_cases(self._full))
+        pattern, available = self._patterns[item], list(self._all_cases(self._flags.full))
         if any(pattern.match(case.id) for case in available):
-            return " of the ops in --op"
+            return " of --smoke" if self._flags.smoke else " of the ops in --op"
         if any(pattern.match(case.id) for case in self._all_cases(full=True)):
             return " of the default run; add --full"
         if "__" in item:
