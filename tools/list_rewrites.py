@@ -1,21 +1,37 @@
 """Chooses the suite's cases for each pattern that has none yet, and adds them to op_tests/rewrites.
 
-What is listed already stays, since a case's name is a promise. No compiler is asked.
-Usage: python -m tools.list_rewrites
+What is listed already stays, and is checked against its digest. No compiler is asked.
+Usage: python -m tools.list_rewrites [--renew]
 """
 
+import argparse
 import contextlib
 import hashlib
 import itertools
 import math
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
 
 from cinn_like.checking import expectation_of
-from cinn_like.generate.rewrites import Kind, Pattern, Variant, line_of, listed_variants, misses_of, patterns, traits_of
-from cinn_like.ir import Error, Job, variables_in
+from cinn_like.generate.rewrites import (
+    Kind,
+    Listed,
+    Pattern,
+    Variant,
+    digest_of,
+    misses_of,
+    patterns,
+    read_list,
+    traits_of,
+    write_list,
+)
+from cinn_like.ir import Error, Job, require, variables_in
 from cinn_like.ir.dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType, as_dtype
 
 FOLDER = Path(__file__).parents[1] / "op_tests/rewrites"
@@ -24,6 +40,9 @@ INT8, UINT8, UINT32 = map(as_dtype, ("int8", "uint8", "uint32"))
 
 #: Cases for a pattern: few if it has no attributes, or is slow. They keep these cases to a quarter of the suite's time.
 _FEW, _MANY = 7, 9
+
+#: At least 8 ulps of a float64, where NumPy's own tests allow its `exp2` one.
+_EXP2_ERROR = 2**-49
 
 #: The near misses on which rewrites go wrong most often, in two tiers. All others come last.
 _TIERS = [
@@ -138,16 +157,56 @@ def of_others(pattern: Pattern) -> list[Choice]:
     return chosen
 
 
-def main() -> None:
-    listed = {variant.pattern for file in FOLDER.glob("*.txt") for _, variant in listed_variants(file)}
+def digest_with_error(variant: Variant, error: float) -> str:
+    """The digest on a processor whose `np.exp2` has this relative error. Whole powers of 2 are exact on all."""
+    exp2 = np.exp2
+    with mock.patch.object(np, "exp2", lambda x: exp2(x) * np.where(x == np.round(x), 1, 1 + error)):
+        return digest_of(variant.alone()[0])
+
+
+def entry_for(op: str, variant: Variant) -> Listed:
+    job = variant.alone()[0]
+    require(job.program.nodes[-1].op == op, f"{variant.name} must end in {op}, since its name says so")
+    digests = {digest_of(job), digest_with_error(variant, _EXP2_ERROR), digest_with_error(variant, -_EXP2_ERROR)}
+    require(len(digests) == 1, f"{variant.name} has data so near a rounding boundary that processors may disagree")
+    return Listed(op, variant, digests.pop())
+
+
+def has_changed(case: Listed) -> bool:
+    with contextlib.suppress(Error):
+        case.job()
+        return False
+    return True
+
+
+def updated(file: Path, renews: bool) -> bool:
+    """Whether all the file's cases now match their digests."""
+    cases, is_current = list(read_list(file)) if file.exists() else [], True
+    for place, case in enumerate(cases):
+        if has_changed(case):
+            print(f"{'renewed' if renews else 'changed'}: test_{case.op}__{case.variant.name}")
+            cases[place] = entry_for(case.op, case.variant) if renews else case
+            is_current = renews
+    listed = {case.variant.pattern for case in cases}
     for pattern in patterns().values():
-        if pattern in listed:
-            continue
-        chosen = (of_pointwise if traits_of(pattern).is_pointwise else of_others)(pattern)
-        print(f"{pattern.name}: {len(chosen)} cases")
-        with (FOLDER / f"{pattern.topic}.txt").open("a", encoding="utf-8") as file:
-            for op in dict.fromkeys(each.op for each in chosen):
-                print(line_of(op, [each.variant for each in chosen if each.op == op]), file=file)
+        if pattern.topic == file.stem and pattern not in listed:
+            chosen = (of_pointwise if traits_of(pattern).is_pointwise else of_others)(pattern)
+            cases += [entry_for(each.op, each.variant) for each in chosen]
+            print(f"{pattern.name}: {len(chosen)} cases")
+    write_list(file, cases)
+    return is_current
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--renew", action="store_true", help="accept the changed cases, and store their new digests")
+    renews, topics = parser.parse_args().renew, sorted({pattern.topic for pattern in patterns().values()})
+    try:
+        are_current = [updated(FOLDER / f"{topic}.txt", renews) for topic in topics]
+    except Error as refusal:
+        sys.exit(str(refusal))
+    if not all(are_current):
+        sys.exit("These cases no longer match their digests. Undo what changed them, or accept that with --renew.")
 
 
 if __name__ == "__main__":

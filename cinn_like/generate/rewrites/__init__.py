@@ -1,6 +1,6 @@
 """What compilers rewrite, as patterns with holes, and the programs that match one or nearly do."""
 
-from ._listing import line_of, listed_variants
+from ._listing import Listed, digest_of, read_list, write_list
 from ._misses import Kind
 from ._pattern import Pattern, patterns
 from ._traits import calls_only, traits_of

@@ -1,26 +1,12 @@
-import hashlib
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.generate.rewrites import (
-    Kind,
-    Pattern,
-    Variant,
-    calls_only,
-    line_of,
-    listed_variants,
-    misses_of,
-    patterns,
-)
-from cinn_like.ir import nodes_in
+from cinn_like.generate.rewrites import Kind, Pattern, Variant, calls_only, misses_of, patterns
 from cinn_like.ir.dtypes import FLOAT32, INT32
 from cinn_like.ops import OPS
 
 INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
-LISTS = sorted(Path(__file__).parents[3].glob("op_tests/rewrites/*.txt"))
 
 
 def filled(text, dtype=FLOAT32, *misses):
@@ -121,46 +107,3 @@ def test_the_text_tells_which_ops_a_pattern_needs(text, ops):
 
 def test_every_pattern_calls_ops_that_exist():
     assert [name for name, pattern in patterns().items() if not calls_only(pattern, OPS)] == []
-
-
-def test_every_pattern_has_cases_in_the_file_of_its_topic():
-    listed = {(file.stem, variant.pattern.name) for file in LISTS for _, variant in listed_variants(file)}
-    assert listed == {(pattern.topic, name) for name, pattern in patterns().items()}
-
-
-def test_a_list_is_read_as_it_was_written(tmp_path):
-    variants = [Variant(patterns()["slice_of_pad"], INT8), Variant(patterns()["slice_of_pad"], FLOAT32, ("rank_3",))]
-    (tmp_path / "list.txt").write_text(line_of("slice", variants))
-    assert list(listed_variants(tmp_path / "list.txt")) == [("slice", variant) for variant in variants]
-
-
-#: Known faults and users' baselines go by a case's name, so a change to how patterns are filled, or to NumPy's
-#: generators, must not go unnoticed. Float data is left out, since its last bit may depend on the processor.
-DIGESTS = dict(
-    arithmetic="d6c13a56241c",
-    bits="55a4b8ca77c1",
-    casts="730b2cc2a69e",
-    comparisons="793039e2624e",
-    expanders="40c5989c36ed",
-    folding="9379280a7821",
-    indexing="4f98b2cb291e",
-    library_products="b35d5e34885c",
-    library_reductions="a504703b3893",
-    loops="c9242dead9d2",
-    movement="f1539cf9792c",
-    products="8e5753a24605",
-    reductions="372739967802",
-    selects="7585501115d7",
-    windows="397a0c411c8c",
-)
-
-
-@pytest.mark.parametrize("file", LISTS, ids=lambda file: file.stem)
-def test_a_name_keeps_its_program_and_data(file):
-    digest = hashlib.sha256()
-    for op, variant in list(listed_variants(file))[:70:7]:
-        job, _ = variant.alone()
-        assert job.program.nodes[-1].op == op
-        digest.update(repr([(node.op, [str(x.type) for x in node.outputs]) for node in nodes_in(job.program)]).encode())
-        digest.update(b"".join(x.tobytes() for x in job.feeds.values() if x.dtype.kind in "biu"))
-    assert digest.hexdigest()[:12] == DIGESTS[file.stem]
