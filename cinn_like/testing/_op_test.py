@@ -11,6 +11,7 @@ from cinn_like.checking import Result, Verdict
 from cinn_like.report import Record, printable
 from ._case import Case
 from ._grid import Grid
+from ._operands import Input
 from ._session import Session, script_of
 
 __unittest = True  # keeps this module's frames out of a failure's traceback
@@ -85,7 +86,16 @@ def _expanded(group: type[OpTest], full: bool) -> list[Case]:
 
 
 def _is_same_call(a: Case, b: Case) -> bool:
-    return (a.body, a.grad, a.broken_rule, a.parameters.keys()) == (b.body, b.grad, b.broken_rule, b.parameters.keys())
+    if (a.body, a.grad, a.broken_rule, a.parameters.keys()) != (b.body, b.grad, b.broken_rule, b.parameters.keys()):
+        return False
+    return all(_comparable(value) == _comparable(b.parameters[name]) for name, value in a.parameters.items())
+
+
+def _comparable(value: object) -> object:
+    """A list equals a tuple of the same items, and a NaN equals a NaN."""
+    if isinstance(value, tuple | list):
+        return list(map(_comparable, value))
+    return value if isinstance(value, Input) else repr(value)
 
 
 def cases_of(group: type[OpTest], full: bool = False) -> list[Case]:

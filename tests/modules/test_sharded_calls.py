@@ -86,9 +86,8 @@ def test_the_reference_tells_the_groups_of_a_collective_apart():
 
 
 def test_a_false_claim_that_replicas_are_equal_is_not_the_backends_fault():
-    assert (
-        cl.check_jax(on_each_device(lambda x: x, out=("data",), check_vma=False), X, backend="cpu").verdict != "wrong"
-    )
+    result = cl.check_jax(on_each_device(lambda x: x, out=("data",), check_vma=False), X, backend="cpu")
+    assert result.verdict == "inconclusive" and "A `shard_map` claims" in result.message
 
 
 def test_a_jitted_function_keeps_its_donations_and_shardings():

@@ -75,13 +75,20 @@ def test_no_candidate_has_an_index_out_of_range(program_of):
     assert seen and all(seen)
 
 
-def test_a_call_of_any_op_shrinks_to_a_legal_one():
+#: Their rules or their devices ask for more than one element. The shrinker has no step for the length of an FFT.
+LEAST_SIZES = dict(
+    affine_grid=6, all_gather=2, all_reduce=2, collective_permute=2, reduce_scatter=4, select_and_scatter=4, fft=5
+)
+
+
+def test_a_call_of_any_op_shrinks_to_a_legal_one_of_single_elements():
     rng = np.random.default_rng(0)
     for op in OPS.values():
         program = draw_program(op, rng)
         job = shrunk(Job(program, generate_feeds(program, rng)), lambda job, op=op: nodes_of(job, op.name)).job
         verify(job.program)
-        assert sum(x.size for x in job.program.inputs) <= sum(x.size for x in program.inputs), op.name
+        assert nodes_of(job, op.name)
+        assert all(x.size <= LEAST_SIZES.get(op.name, 1) for x in job.program.inputs), job.program
 
 
 def test_nothing_is_tried_after_the_deadline(program_of):

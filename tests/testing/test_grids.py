@@ -54,6 +54,17 @@ def test_two_programs_cannot_share_a_name():
         group(t.cases(ops="exp", x=t.f32(1)), t.cases(ops="exp", x=t.f32(1))(test))
 
 
+@pytest.mark.parametrize("values", [["a-b", "a+b"], [lambda: 1, lambda: 2], [[[1, 2]], [1, 2]]])
+def test_two_values_cannot_share_a_label(values):
+    with pytest.raises(ValueError, match="two different cases"):
+        group(t.cases(ops="exp", x=t.f32(1), mine=values))
+
+
+def test_the_same_call_written_twice_is_one_case():
+    twice = [t.cases(ops="exp", x=t.f32(1).of(t.repeating(1)), mine=[kind([nan])]) for kind in (list, tuple)]
+    assert len(cases_of(group(*twice))) == 1
+
+
 def test_data_follows_the_name_and_the_seed():
     first, again, reseeded = (feeds(seed, ops="exp", x=t.f32(9))["x"] for seed in (0, 0, 1))
     assert np.array_equal(first, again) and not np.array_equal(first, reseeded)

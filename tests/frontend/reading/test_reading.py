@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from jax.extend.mlir.dialects import stablehlo
 
 import cinn_like as cl
 from cinn_like.checking import generate_feeds, judge
@@ -30,11 +31,13 @@ def value_of(text, *inputs):
 
 @pytest.mark.parametrize("op", sorted(OPS))
 def test_what_an_op_is_lowered_to_is_read_and_judged_alike(op):
+    if op == "fma" and not hasattr(stablehlo, "FmaOp"):
+        pytest.skip("this jaxlib has no fma")
     rng = np.random.default_rng(0)
     program = draw_program(OPS[op], rng)
     job = Job(program, generate_feeds(program, rng))
-    if judge(job, WORKER, 60).verdict not in ("pass", "inconclusive"):
-        pytest.skip("the backend fails on this call")
+    direct = judge(job, WORKER, 60)
+    assert direct.verdict in ("pass", "inconclusive"), direct.message
     text, _ = WORKER.call(STANDALONE, job, timeout=60)
     try:
         read = job_of_module(text, [job.feeds[name] for name in job.parameters], WORKER, None, 0, 2**20, "")
