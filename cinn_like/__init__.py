@@ -8,6 +8,7 @@ from cinn_like.fusion import fusion_groups
 from cinn_like.ir import Error, FusionClass, Node, Program, Variable
 from cinn_like.modules import check_jax, check_module
 from cinn_like.ops import NetBuilder
+from cinn_like.version import __version__
 from cinn_like.worker import BackendError, Unsupported
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Unsupported",
     "Variable",
     "Verdict",
+    "__version__",
     "check",
     "check_jax",
     "check_module",

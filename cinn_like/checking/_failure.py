@@ -1,12 +1,16 @@
 """A failure as data. Its text is made from the data, and nothing parses that text back."""
 
-import dataclasses
 import enum
-import math
+import sys
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from cinn_like.worker import Stage
+
+#: A stored report is checked against the types of these classes' fields.
+_Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max, description="finite")]
 
 
 class Symptom(enum.StrEnum):
@@ -45,7 +49,7 @@ class Footprint:
     wrong: int
     far: int
     #: How far off the worst near element is. None if there is none.
-    near_ulps: float | None
+    near_ulps: _Finite | None
     #: Of the far elements: their symptoms, how many values they hold, and those values or, if many, their extremes.
     symptoms: tuple[Symptom, ...]
     distinct: int
@@ -53,30 +57,14 @@ class Footprint:
     #: The value of each far element in order, if they are few and differ.
     each: tuple[str, ...]
     #: Weighted sums of the errors, which rounding moves only a little.
-    checksums: tuple[float, ...]
+    checksums: tuple[_Finite, ...]
     #: Rounding may move a value by `tolerance` times its size, or times `scale` if that is larger.
-    scale: float
-    tolerance: float
+    scale: _Finite
+    tolerance: _Finite
 
     def as_dict(self) -> dict[str, Any]:
         lists = {name: list(getattr(self, name)) for name in ("values", "each", "checksums")}
         return vars(self) | lists | {"symptoms": list(map(str, self.symptoms))}
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        found = cls(**fields)
-        counts = (found.wrong, found.far, found.distinct)
-        numbers = (*counts, found.near_ulps or 0, found.scale, found.tolerance, *found.checksums)
-        texts = (found.at or "", found.far_at or "", *found.values, *found.each)
-        if not all(map(math.isfinite, numbers)) or not all(isinstance(text, str) for text in texts):
-            raise ValueError("a footprint has a field of the wrong type")
-        return dataclasses.replace(
-            found,
-            symptoms=tuple(map(Symptom, found.symptoms)),
-            values=tuple(found.values),
-            each=tuple(found.each),
-            checksums=tuple(found.checksums),
-        )
 
 
 @dataclass(frozen=True)
@@ -99,10 +87,10 @@ class Failure:
     #: The ends of its range, unless it has only one right value.
     low: str | None = None
     high: str | None = None
-    ulps: float | None = None
+    ulps: _Finite | None = None
     #: Where all wrong elements are finite floats: their dtype, and their largest absolute error.
     result_dtype: str | None = None
-    largest_error: float | None = None
+    largest_error: _Finite | None = None
     #: Our own sentence, for a failure that has no worst element. For a complex one, which part of it is meant.
     detail: str = ""
     #: The backend's own words.
@@ -132,21 +120,3 @@ class Failure:
         if self.footprint is not None:
             fields["footprint"] = self.footprint.as_dict()
         return fields | texts | ({} if self.index is None else {"index": list(self.index)})
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        """`ValueError` or `TypeError` if they are no failure's."""
-        failure = cls(**fields)
-        texts, numbers = (
-            (failure.name, failure.detail, failure.error, failure.data),
-            (failure.ulps, failure.count, failure.largest_error),
-        )
-        if not all(isinstance(text, str) for text in texts) or not all(math.isfinite(n or 0) for n in numbers):
-            raise ValueError("a failure has a field of the wrong type")
-        return dataclasses.replace(
-            failure,
-            symptom=Symptom(failure.symptom),
-            stage=Stage(fields["stage"]) if "stage" in fields else None,
-            index=None if failure.index is None else tuple(failure.index),
-            footprint=Footprint.from_dict(fields["footprint"]) if "footprint" in fields else None,
-        )

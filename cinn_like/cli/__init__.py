@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from cinn_like.ir import Error
 from cinn_like.running import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error
+from cinn_like.version import __version__
 from . import _check, _coverage, _diff, _draft, _export, _fuzz, _judge, _replay, _report, _repro
 
 _SUBCOMMANDS = {
@@ -46,6 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("cinn-like", description="Tools around the op tests.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"cinn-like {__version__}")
     subparsers = parser.add_subparsers(dest="subcommand", required=True)
     for name, module in _SUBCOMMANDS.items():
         module.declare(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False))

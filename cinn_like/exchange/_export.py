@@ -17,7 +17,7 @@ from cinn_like.report import counted, writing_to
 from cinn_like.running import BAD_INPUT, CaseRunner, Task, profile_text, run_tasks
 from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
 from cinn_like.worker import BackendError
-from ._files import KEPT_FLAGS, PROFILE, Entry, Manifest, write_case
+from ._files import PROFILE, Entry, write_case, write_manifest
 
 
 @dataclass(frozen=True)
@@ -82,15 +82,13 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
     tasks = [_Writing(entry, root, flags) for entry in entries.values()]
     with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
         for task, record in tqdm(outcomes, total=len(tasks), unit="case", disable=None, leave=False):
-            verdict = None if record.verdict == Verdict.COMPILED else record.verdict
+            verdict = None if record.verdict == Verdict.COMPILED else Verdict(record.verdict)
             entries[task.id] = Entry(
                 record.id, record.op, record.dtype, verdict, record.message, record.stablehlo_types
             )
             if record.fails:
                 tqdm.write(record.describe())
-    kept = {name: getattr(flags, name) for name in KEPT_FLAGS}
-    kept["profile"] = flags.profile and PROFILE
-    Manifest(kept, list(entries.values())).write(root)
+    write_manifest(root, flags, list(entries.values()))
     counts = Counter(entry.verdict for entry in entries.values())
     left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)
     print(f"{root}: {counted(counts[None], 'case')} to run{left_out}")

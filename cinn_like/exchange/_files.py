@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from cinn_like.checking import Verdict
 from cinn_like.drivers import as_result
 from cinn_like.frontend import PortableModule
-from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require
+from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require, schema
 from cinn_like.ir.dtypes import DTYPES, Array
-from cinn_like.report import digest_of_data, digest_of_parts, digest_of_source, writing_to
-from cinn_like.running import file_name
+from cinn_like.report import digest_of_data, digest_of_parts, digest_of_source, with_todays_backend, writing_to
+from cinn_like.running import RunFlags, file_name
+from cinn_like.version import FIRST_VERSION, __version__
 from cinn_like.worker import BackendError, Stage, Timeout, Unsupported, failure_of_tool
 
 VERSION = 2
@@ -21,74 +23,76 @@ VERSION = 2
 #: The export's copy of its profile.
 PROFILE = "profile.toml"
 
-#: The flags of an export that hold for judging it too.
-KEPT_FLAGS = ("backend", "profile", "case", "op", "full", "smoke", "seed", "shard")
-
 _MANIFEST, _PROGRAM, _FAILED, _OUTPUTS = "cases.json", "program.json", "failed.txt", "output*.bin"
 _HOW_IT_FAILED = re.compile(r"(compiling|running|unsupported)(?:\s+(\d{1,3}))?")
 #: The status of the `timeout` command.
 _TIMED_OUT = 124
 
 
-@dataclass(frozen=True)
-class Entry:
+class _KeptFlags(msgspec.Struct):
+    """The flags of an export that hold for judging it too."""
+
+    backend: str | None
+    profile: str | None
+    case: list[str] | None
+    op: list[str] | None
+    full: bool
+    seed: int
+    shard: str | None
+    smoke: bool = False
+
+
+class Entry(schema.Table, omit_defaults=True):
     """One case of the manifest."""
 
     id: str
     op: str
     dtype: str
     #: For a case that has no folder: its verdict and message.
-    verdict: str | None = None
+    verdict: Verdict | None = None
     message: str = ""
     stablehlo_types: dict[str, list[str]] | None = None
-
-    def __post_init__(self) -> None:
-        require(all(isinstance(each, str) for each in (self.id, self.op, self.dtype)), "id, op and dtype are text")
-        if self.verdict is not None:
-            Verdict(self.verdict)
 
     def folder(self, root: Path) -> Path:
         return root / file_name(self.id)
 
 
-@dataclass(frozen=True)
-class Manifest:
-    #: Those of the export.
-    flags: Mapping[str, Any]
+class Manifest(msgspec.Struct):
+    version: int
+    flags: _KeptFlags
     cases: list[Entry]
-    holds_its_profile: bool = True
+    cinn_like: str = FIRST_VERSION
 
     @property
     def digest(self) -> str:
-        return digest_of_data([asdict(entry) for entry in self.cases])
+        return digest_of_data(list(map(msgspec.structs.asdict, self.cases)))
 
-    def write(self, root: Path) -> None:
-        cases = [
-            {key: value for key, value in asdict(entry).items() if value not in (None, "")} for entry in self.cases
-        ]
-        lines = ",\n".join(map(json.dumps, cases))
-        version = VERSION if self.flags["profile"] else 1  # which earlier releases read too
-        with writing_to(root):
-            text = f'{{"version": {version}, "flags": {json.dumps(self.flags)}, "cases": [\n{lines}\n]}}\n'
-            (root / _MANIFEST).write_text(text, encoding="utf-8")
+    def flags_for(self, root: Path) -> dict[str, Any]:
+        # In version 1, `profile` is the absolute path of the user's own file, which joining leaves as it is.
+        profile = self.flags.profile and str(root / self.flags.profile)
+        return with_todays_backend(msgspec.structs.asdict(self.flags) | dict(profile=profile))
 
-    @classmethod
-    def read(cls, root: Path) -> "Manifest":
-        file = root / _MANIFEST
-        require(file.is_file(), f"{root} has no {_MANIFEST}, so it is no finished export")
-        try:
-            document = json.loads(read_text(file))
-            version = document["version"]
-            require(
-                version in range(1, VERSION + 1), f"it has version {version!r}, and this release reads up to {VERSION}"
-            )
-            require(type(document["flags"]["seed"]) is int, "the seed must be a whole number")
-            flags = {name: ({"smoke": False} | document["flags"])[name] for name in KEPT_FLAGS}
-            # Version 1 has the absolute path of the user's own file, which this leaves as it is.
-            flags["profile"] = flags["profile"] and str(root / flags["profile"])
-            return cls(flags, [Entry(**each) for each in document["cases"]], holds_its_profile=version > 1)
-        except (OSError, ValueError, TypeError, KeyError) as cause:
-            raise Error(f"cannot read {file}: {cause}") from None
+
+def write_manifest(root: Path, flags: RunFlags, cases: list[Entry]) -> None:
+    """With a line for each case."""
+    kept = {name: getattr(flags, name) for name in _KeptFlags.__struct_fields__}
+    head = json.dumps(
+        dict(version=VERSION, cinn_like=__version__, flags=kept | dict(profile=flags.profile and PROFILE))
+    )
+    lines = ",\n".join(map(json.dumps, msgspec.to_builtins(cases)))
+    with writing_to(root):
+        (root / _MANIFEST).write_text(f'{head[:-1]}, "cases": [\n{lines}\n]}}\n', encoding="utf-8")
+
+
+def read_manifest(root: Path) -> Manifest:
+    file = root / _MANIFEST
+    require(file.is_file(), f"{root} has no {_MANIFEST}, so it is no finished export")
+    try:
+        document = json.loads(read_text(file))
+        schema.version_of(document, VERSION)
+        return schema.convert(document, Manifest)
+    except (OSError, ValueError) as cause:
+        raise Error(f"cannot read {file}: {cause}") from None
 
 
 def write_case(folder: Path, job: Job, module: PortableModule) -> None:

@@ -7,22 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import Result, Verdict, judge_outputs, result_of_error
+from cinn_like.checking import Result, judge_outputs, result_of_error
 from cinn_like.drivers import Controls
 from cinn_like.ir import Error, Job, did_you_mean
 from cinn_like.report import Record, counted
 from cinn_like.running import CaseRunner, Recorder, Task, compile_pattern, run_tasks
+from cinn_like.version import __version__
 from cinn_like.worker import BackendError
 from ._export import ExportFlags, require_class
-from ._files import Entry, Manifest, digests_of_case, is_answered, read_answer, read_job
+from ._files import Entry, Manifest, digests_of_case, is_answered, read_answer, read_job, read_manifest
 
 
 @dataclass(frozen=True)
 class JudgeFlags(ExportFlags):
     """Those that the user leaves out are the export's."""
 
-    def after(self, manifest: Manifest) -> "JudgeFlags":
-        return dataclasses.replace(self, **{name: getattr(self, name) or then for name, then in manifest.flags.items()})
+    def after(self, exported: dict[str, Any]) -> "JudgeFlags":
+        return dataclasses.replace(self, **{name: getattr(self, name) or then for name, then in exported.items()})
 
 
 @dataclass
@@ -40,7 +41,7 @@ class _Judging(Task):
 
     def job(self, runner: CaseRunner) -> Job | Result:
         if self.entry.verdict is not None:
-            return Result(Verdict(self.entry.verdict), self.entry.message)
+            return Result(self.entry.verdict, self.entry.message)
         self._digests = digests_of_case(self.entry.folder(self.root))
         return read_job(self.entry.folder(self.root))
 
@@ -69,13 +70,15 @@ def _selected(manifest: Manifest, items: list[str], root: Path) -> list[Entry]:
 
 def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
     """Returns the exit status. A case with no answer leaves the run unfinished."""
-    manifest = Manifest.read(root)
+    manifest = read_manifest(root)
     entries = _selected(manifest, flags.case or ["*"], root)
-    whole = flags.after(manifest)
+    whole = flags.after(manifest.flags_for(root))
     runner = CaseRunner(dataclasses.replace(whole, backend=require_class(whole.backend)))
     print(runner.headline, flush=True)
-    if whole.profile and not flags.profile and not manifest.holds_its_profile:
+    if whole.profile and not flags.profile and manifest.version == 1:
         print(f"note: the export is too old to hold its profile, so {whole.profile} is used as it is today")
+    if manifest.cinn_like != __version__:
+        print(f"note: cinn_like {manifest.cinn_like} exported these cases, and {__version__} judges them")
     by_id = {entry.id: entry for entry in entries}
 
     def revised(record: Record) -> Record | None:

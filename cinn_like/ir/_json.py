@@ -4,19 +4,42 @@ import json
 import math
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from . import schema
 from ._errors import Error, require
-from ._graph import FusionClass, Graph, Node, Operand, Region, TensorType, Variable, labelled_regions
+from ._graph import FusionClass, Graph, Node, Operand, Region, TensorType, Variable
 from .dtypes import as_dtype
 
-#: Version 2 adds regions. A program without any is written as version 1, which earlier releases read too.
-VERSIONS = (1, 2)
+#: Version 1 lacks regions, and needs no migration.
+VERSION = 2
+
+
+class _Variable(msgspec.Struct):
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class _Node(msgspec.Struct):
+    op: str
+    fusion_class: FusionClass
+    #: Pairs, since a tool that sorts an object's keys would change the order in which they are printed.
+    operands: list[tuple[str, Any]]
+    attrs: dict[str, Any]
+    outputs: list[_Variable]
+
+
+class _Graph(msgspec.Struct):
+    inputs: list[_Variable]
+    nodes: list[_Node]
+    outputs: list[str]
 
 
 def encode(name: str, graph: Graph) -> str:
-    version = 2 if any(map(labelled_regions, graph.nodes)) else 1
-    return json.dumps({"version": version, "name": name, **_encode_graph(graph)}, allow_nan=False)
+    document = {"version": VERSION, "name": name, **msgspec.structs.asdict(_encode_graph(graph))}
+    return json.dumps(document, allow_nan=False, default=msgspec.structs.asdict)
 
 
 def canonical(text: str) -> str:
@@ -24,27 +47,20 @@ def canonical(text: str) -> str:
     return json.dumps(json.loads(text), sort_keys=True)
 
 
-def _encode_graph(graph: Graph) -> dict[str, Any]:
-    return {
-        "inputs": [_encode_variable(variable) for variable in graph.inputs],
-        "nodes": [_encode_node(node) for node in graph.nodes],
-        "outputs": [variable.name for variable in graph.outputs],
-    }
+def _encode_graph(graph: Graph) -> _Graph:
+    return _Graph(
+        _encode_variables(graph.inputs), list(map(_encode_node, graph.nodes)), [x.name for x in graph.outputs]
+    )
 
 
-def _encode_variable(variable: Variable) -> dict[str, Any]:
-    return {"name": variable.name, "dtype": variable.dtype.name, "shape": variable.shape}
+def _encode_variables(variables: tuple[Variable, ...]) -> list[_Variable]:
+    return [_Variable(x.name, x.dtype.name, x.shape) for x in variables]
 
 
-def _encode_node(node: Node) -> dict[str, Any]:
-    return {
-        "op": node.op,
-        "fusion_class": node.fusion_class,
-        # Pairs, since a tool that sorts an object's keys would change the order in which they are printed.
-        "operands": list(node.map_operands(lambda variable: variable.name).items()),
-        "attrs": {name: _encode_attr(value) for name, value in node.attrs.items()},
-        "outputs": [_encode_variable(variable) for variable in node.outputs],
-    }
+def _encode_node(node: Node) -> _Node:
+    operands = list(node.map_operands(lambda variable: variable.name).items())
+    attrs = {name: _encode_attr(value) for name, value in node.attrs.items()}
+    return _Node(node.op, node.fusion_class, operands, attrs, _encode_variables(node.outputs))
 
 
 def _encode_attr(value: Any) -> Any:
@@ -62,20 +78,19 @@ def _encode_attr(value: Any) -> Any:
 def decode(text: str | bytes) -> tuple[str, Graph]:
     try:
         document = json.loads(text)
-        version = document["version"]
-        require(version in VERSIONS, f"it has version {version!r}, and this release reads versions 1 and 2")
+        schema.version_of(document, VERSION)
         return document["name"], _decode_graph(document)
     except KeyError as missing:
-        raise Error(f"cannot read the program: the field {missing} is missing") from None
-    except (ValueError, TypeError, AttributeError, RecursionError) as cause:
+        raise Error(f"cannot read the program: `{missing.args[0]}` is missing") from None
+    except (ValueError, TypeError, RecursionError) as cause:
         raise Error(f"cannot read the program: {cause}") from None
 
 
-def _decode_graph(entry: dict[str, Any]) -> Region:
-    scope = _Scope()
-    inputs = tuple(map(scope.define, entry["inputs"]))
-    nodes = tuple(map(scope.node, entry["nodes"]))
-    return Region(inputs, nodes, tuple(map(scope.find, entry["outputs"])))
+def _decode_graph(stored: object) -> Region:
+    graph, scope = schema.convert(stored, _Graph), _Scope()
+    inputs = tuple(map(scope.define, graph.inputs))
+    nodes = tuple(map(scope.node, graph.nodes))
+    return Region(inputs, nodes, tuple(map(scope.find, graph.outputs)))
 
 
 class _Scope:
@@ -84,23 +99,19 @@ class _Scope:
     def __init__(self) -> None:
         self._variables: dict[str, Variable] = {}
 
-    def define(self, entry: dict[str, Any]) -> Variable:
-        name, shape = entry["name"], tuple(entry["shape"])
-        require(name not in self._variables, f"%{name} is defined twice")
-        require(all(type(size) is int for size in shape), f"the shape of %{name} must hold integers")
-        self._variables[name] = Variable(name, TensorType(as_dtype(entry["dtype"]), shape))
-        return self._variables[name]
+    def define(self, x: _Variable) -> Variable:
+        require(x.name not in self._variables, f"%{x.name} is defined twice")
+        self._variables[x.name] = Variable(x.name, TensorType(as_dtype(x.dtype), x.shape))
+        return self._variables[x.name]
 
     def find(self, name: str) -> Variable:
         require(name in self._variables, f"%{name} is used before it is defined")
         return self._variables[name]
 
-    def node(self, entry: dict[str, Any]) -> Node:
-        operands = {name: self._operand(value) for name, value in entry["operands"]}
-        attrs = {name: _decode_attr(value) for name, value in entry["attrs"].items()}
-        outputs = tuple(map(self.define, entry["outputs"]))
-        require(isinstance(entry["op"], str), "an op must be named by a string")
-        return Node(entry["op"], operands, attrs, outputs, FusionClass(entry["fusion_class"]))
+    def node(self, node: _Node) -> Node:
+        operands = {name: self._operand(value) for name, value in node.operands}
+        attrs = {name: _decode_attr(value) for name, value in node.attrs.items()}
+        return Node(node.op, operands, attrs, tuple(map(self.define, node.outputs)), node.fusion_class)
 
     def _operand(self, value: str | list[str] | None) -> Operand:
         if isinstance(value, list):

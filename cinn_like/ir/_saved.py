@@ -14,8 +14,8 @@ from ._program import Program
 from ._sharding import checked_sharding
 from .dtypes import FLOATS, Array, is_complex, is_float, join_parts, limits_of, part_dtype, split_parts
 
-_KEYS = ("version", "name", "inputs", "nodes", "outputs", "data", "constants", "cotangents")
-_KEYS_OF_VERSION_2 = ("mesh", "shardings", "donated")
+_PROGRAM_KEYS = ("version", "name", "inputs", "nodes", "outputs")
+_KEYS = (*_PROGRAM_KEYS, "data", "constants", "cotangents", "mesh", "shardings", "donated")
 
 
 def job_to_json(job: Job) -> str:
@@ -25,9 +25,9 @@ def job_to_json(job: Job) -> str:
     document["constants"] = sorted(job.constants)
     document["cotangents"] = {str(position): _stored(array) for position, array in job.cotangents.items()}
     if job.sharding:
-        document |= dict(version=2, mesh=job.sharding.mesh, shardings=job.sharding.partitions)
+        document |= dict(mesh=job.sharding.mesh, shardings=job.sharding.partitions)
     if job.donated:
-        document |= dict(version=2, donated=sorted(job.donated))
+        document["donated"] = sorted(job.donated)
 
     def text(key: str, value: Any) -> str:
         if value and key in ("inputs", "nodes"):
@@ -53,7 +53,7 @@ def job_from_json(text: str | bytes) -> Job:
     """Its feeds are only those that the text gives."""
     program, document = Program.from_json(text), json.loads(text)
     for key in document:
-        require_known(key, _KEYS + _KEYS_OF_VERSION_2, f"unknown field {key!r}")
+        require_known(key, _KEYS, f"unknown key `{key}`")
     inputs = {x.name: x for x in program.used_inputs}
     unused = {x.name for x in program.inputs} - inputs.keys()
     outputs = {str(position): x for position, x in enumerate(program.outputs) if x.dtype in FLOATS}

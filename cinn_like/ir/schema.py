@@ -67,7 +67,9 @@ def _explained(message: str, value: Any, kind: inspect.Type) -> str:
             value, kind, subject = value and value[key], _fields(kind)[key], f"`{key}`"
         elif index != "..." and value and isinstance(entry := value[int(index)], Mapping):
             name = f" ({entry['name']})" if isinstance(entry.get("name"), str) else ""
-            places.append(f"{'entry' if subject == 'it' else subject.strip('`')} {int(index) + 1}{name}")
+            places.append(
+                f"{'entry' if subject == 'it' else subject.strip('`').removesuffix('s')} {int(index) + 1}{name}"
+            )
             value, subject = entry, "it"
         else:  # "..." is msgspec's word for any key of a dict
             value = None if index == "..." else value and value[int(index)]

@@ -3,48 +3,116 @@
 import functools
 import importlib.resources
 import math
+import sys
 import tomllib
-from collections.abc import Callable
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any
 
-from cinn_like.ir import Error, read_text, require, require_known, toml
+from msgspec import Meta
+
+from cinn_like.ir import Error, read_text, require, require_known, schema
 from cinn_like.ir.dtypes import as_dtype, is_integral
 from cinn_like.ir.stablehlo import find_stablehlo_op
 from cinn_like.ops import find_op
-from ._profile import MANTISSA_BITS, Budget, Profile, Promise
-from ._scope import Scope
+from ._profile import MANTISSA_BITS, Arithmetic, Budget, Profile, Promise
+from ._scope import ScopedTable
 
 PROFILE_VERSION = 3
 
-#: Each key, and the version that brought it.
-_KEYS = {
-    **dict.fromkeys(("version", "unsupported_dtypes", "unsupported_ops"), 1),
-    **dict.fromkeys(("unsupported_stablehlo_ops", "max_elements", "budget", "promise"), 2),
-    "arithmetic": 3,
-}
-_AMOUNTS = ("ulps", "relative", "absolute")
+#: The version that brought each key that version 1 lacks.
+_SINCE = dict(unsupported_stablehlo_ops=2, max_elements=2, budget=2, promise=2, arithmetic=3)
 
-_Entry = TypeVar("_Entry")
+_Slack = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="a finite number, 0 or more")]
+_Ulps = Annotated[
+    float, Meta(ge=0.5, le=sys.float_info.max, description="a finite number from 0.5 up (0.5 is correct rounding)")
+]
+
+
+class _Entry(ScopedTable, kw_only=True):
+    reason: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.stated()  # so that an error is raised while msgspec still knows which entry it is in
+
+    def stated(self) -> list[Any]:
+        raise NotImplementedError
+
+
+class _Budget(_Entry, kw_only=True):
+    ops: schema.Names
+    dtypes: schema.Names
+    ulps: _Ulps | None = None
+    relative: _Slack | None = None
+    absolute: _Slack | None = None
+    results: schema.Ends = (0.0, math.inf)
+
+    def stated(self) -> list[Budget]:
+        ops = [find_op(name.strip()).name for name in schema.listed(self.ops)]
+        dtypes = [as_dtype(name.strip()) for name in schema.listed(self.dtypes)]
+        require(not any(map(is_integral, dtypes)), "integers and bools are exact, and have no budget")
+        require({self.ulps, self.relative, self.absolute} != {None}, "it needs `ulps`, `relative` or `absolute`")
+        amounts, results = (self.ulps, self.relative or 0.0, self.absolute or 0.0), schema.ends(self.results, "results")
+        require(results[0] >= 0, "`results` are magnitudes, so none is negative")
+        return [Budget(op, dtype, *amounts, results) for op in ops for dtype in dtypes]
+
+
+class _Promise(_Entry, kw_only=True):
+    name: str = ""
+
+    def stated(self) -> list[Promise]:
+        require(self.name, f"it needs a `name`: one of {', '.join(Promise)}")
+        require_known(self.name, list(map(str, Promise)), f"there is no promise {self.name!r}")
+        return [Promise(self.name)]
+
+
+class _Arithmetic(_Entry, kw_only=True):
+    default_precision: str | None = None
+    high_precision: str | None = None
+    float8_sum_bits: Annotated[int, Meta(ge=7, le=23, description="a whole number from 7 to 23")] | None = None
+    divide_ulps: _Ulps | None = None
+    sqrt_ulps: _Ulps | None = None
+    splits_sums: bool | None = None
+    transforms_convolutions: bool | None = None
+    unordered_updates: bool | None = None
+
+    def stated(self) -> list[tuple[str, Any]]:
+        keys = list(vars(Arithmetic()))
+        values = {key: value for key in keys if (value := getattr(self, key)) is not None}
+        require(values, f"it needs one of {', '.join(f'`{key}`' for key in keys)}")
+        for key in values.keys() & {"default_precision", "high_precision"}:
+            name = values[key] = values[key].strip()
+            require(name in MANTISSA_BITS, f"`{key}` must be one of {', '.join(MANTISSA_BITS)}, not {name!r}")
+        return list(values.items())
+
+
+class _File(schema.Table):
+    version: Any
+    unsupported_dtypes: tuple[str, ...] = ()
+    unsupported_ops: tuple[str, ...] = ()
+    unsupported_stablehlo_ops: tuple[str, ...] = ()
+    max_elements: schema.Amount = math.inf
+    budget: Annotated[tuple[_Budget, ...], Meta(description="tables that each begin with [[budget]]")] = ()
+    promise: Annotated[tuple[_Promise, ...], Meta(description="tables that each begin with [[promise]]")] = ()
+    arithmetic: Annotated[tuple[_Arithmetic, ...], Meta(description="tables that each begin with [[arithmetic]]")] = ()
 
 
 def load_profile(path: str | Path | Traversable) -> Profile:
     try:
         document = tomllib.loads(read_text(Path(path) if isinstance(path, str) else path))
-        toml.require_known_keys(document, list(_KEYS))
-        version = toml.format_version(document, PROFILE_VERSION)
-        for key in document:
-            require(_KEYS[key] <= version, f"`{key}` needs `version = {_KEYS[key]}`")
-        limit = toml.amount(document, "max_elements")
+        version = schema.version_of(document, PROFILE_VERSION)
+        for key, since in _SINCE.items():
+            require(key not in document or since <= version, f"`{key}` needs `version = {since}`")
+        file = schema.convert(document, _File)
         return Profile(
-            tuple(map(as_dtype, _names(document, "unsupported_dtypes"))),
-            tuple(find_op(name).name for name in _names(document, "unsupported_ops")),
-            tuple(map(find_stablehlo_op, _names(document, "unsupported_stablehlo_ops"))),
-            math.inf if limit is None else limit,
-            _entries(document, "budget", _budgets),
-            _entries(document, "promise", _promises),
-            _entries(document, "arithmetic", _arithmetic),
+            tuple(as_dtype(name.strip()) for name in file.unsupported_dtypes),
+            tuple(find_op(name.strip()).name for name in file.unsupported_ops),
+            tuple(find_stablehlo_op(name.strip()) for name in file.unsupported_stablehlo_ops),
+            file.max_elements,
+            tuple((entry.scope, each) for entry in file.budget for each in entry.stated()),
+            tuple((entry.scope, each) for entry in file.promise for each in entry.stated()),
+            tuple((entry.scope, each) for entry in file.arithmetic for each in entry.stated()),
         )
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read the profile {path}: {cause}") from None
@@ -53,82 +121,3 @@ def load_profile(path: str | Path | Traversable) -> Profile:
 @functools.cache
 def shipped_profile(name: str) -> Profile:
     return load_profile(importlib.resources.files(__package__) / f"{name}.toml")
-
-
-def _names(document: toml.Table, key: str) -> list[str]:
-    names = document.get(key, [])
-    require(isinstance(names, list) and all(isinstance(n, str) for n in names), f"`{key}` must be a list of strings")
-    return [name.strip() for name in names]
-
-
-def _entries(
-    document: toml.Table, key: str, read: Callable[[toml.Table], list[_Entry]]
-) -> tuple[tuple[Scope, _Entry], ...]:
-    entries: list[tuple[Scope, _Entry]] = []
-    for number, table in enumerate(toml.tables(document, key, key), 1):
-        try:
-            entries += [(Scope.of(table), entry) for entry in read(table)]
-        except ValueError as cause:
-            raise Error(f"{key} {number}: {cause}") from None
-    return tuple(entries)
-
-
-def _budgets(table: toml.Table) -> list[Budget]:
-    toml.require_known_keys(table, ("ops", "dtypes", *_AMOUNTS, "results", "reason", *Scope.KEYS))
-    ops = [find_op(name.strip()).name for name in toml.one_or_more(table, "ops")]
-    dtypes = [as_dtype(name.strip()) for name in toml.one_or_more(table, "dtypes")]
-    require(ops and dtypes, "it needs `ops` and `dtypes`")
-    require(not any(map(is_integral, dtypes)), "integers and bools are exact, and have no budget")
-    ulps, relative, absolute = amounts = [toml.amount(table, key) for key in _AMOUNTS]
-    require(amounts != [None] * 3, "it needs `ulps`, `relative` or `absolute`")
-    require(math.inf not in amounts, "a budget must be finite")
-    require(ulps is None or ulps >= 0.5, "`ulps` cannot be below 0.5, which is correct rounding")
-    results = toml.ends(table, "results") or (0.0, math.inf)
-    require(results[0] >= 0, "`results` are magnitudes, so none is negative")
-    return [Budget(op, dtype, ulps, relative or 0.0, absolute or 0.0, results) for op in ops for dtype in dtypes]
-
-
-def _promises(table: toml.Table) -> list[Promise]:
-    toml.require_known_keys(table, ("name", "reason", *Scope.KEYS))
-    name = toml.text(table, "name")
-    require(name, f"it needs a `name`: one of {', '.join(Promise)}")
-    require_known(name, list(map(str, Promise)), f"there is no promise {name!r}")
-    return [Promise(name)]
-
-
-def _arithmetic(table: toml.Table) -> list[tuple[str, Any]]:
-    readers = {
-        "default_precision": _operand_format,
-        "high_precision": _operand_format,
-        "float8_sum_bits": _bits,
-        "divide_ulps": _ulps,
-        "sqrt_ulps": _ulps,
-        **dict.fromkeys(("splits_sums", "transforms_convolutions", "unordered_updates"), _switch),
-    }
-    toml.require_known_keys(table, (*readers, "reason", *Scope.KEYS))
-    stated = [(key, read(table, key)) for key, read in readers.items() if key in table]
-    require(stated, f"it needs one of {', '.join(f'`{key}`' for key in readers)}")
-    return stated
-
-
-def _operand_format(table: toml.Table, key: str) -> str:
-    name = toml.text(table, key).strip()
-    require(name in MANTISSA_BITS, f"`{key}` must be one of {', '.join(MANTISSA_BITS)}, not {name!r}")
-    return name
-
-
-def _bits(table: toml.Table, key: str) -> int:
-    least, most = MANTISSA_BITS["bfloat16"], MANTISSA_BITS["float32"]
-    require(table[key] in range(least, most + 1), f"`{key}` must be a whole number from {least} to {most}")
-    return int(table[key])
-
-
-def _switch(table: toml.Table, key: str) -> bool:
-    require(isinstance(table[key], bool), f"`{key}` must be true or false")
-    return bool(table[key])
-
-
-def _ulps(table: toml.Table, key: str) -> float:
-    ulps = toml.amount(table, key) or 0
-    require(0.5 <= ulps < math.inf, f"`{key}` must be finite, and cannot be below 0.5, which is correct rounding")
-    return ulps

@@ -11,7 +11,7 @@ from ._folder import ReportWriter, describe_run, read_records, read_run
 from ._merge import Merged, merge
 from ._profile import holds_its_profile, profile_of
 from ._record import Record
-from ._settings import headline
+from ._settings import headline, with_todays_backend
 from ._summary import REFUSED, Summary
 from ._tallies import Outcome, slowest_ops
 from ._text import counted, first_few, printable

@@ -118,10 +118,12 @@ class Diff:
 
     def _environments(self) -> str:
         sides = zip(("old", "new"), self._folders, self._runs, strict=True)
-        lines = [f"{side}: {folder} ({headline(run)})" for side, folder, run in sides]
+        lines = [f"{side}: {folder} ({headline(run)}), by cinn_like {run['cinn_like']}" for side, folder, run in sides]
         differing = differences(self._runs)
         width = max(map(len, differing), default=0)
         lines += [f"  {name:{width}}  {old} -> {new}" for name, (old, new) in differing.items()]
+        if "cinn_like" in differing:
+            lines.append("note: the runs were made by different versions of cinn_like, which may explain a change")
         return "\n".join(lines if differing else [*lines, "  the same versions, machine and flags"])
 
     def _section(self, change: Change, in_full: bool) -> str:

@@ -8,14 +8,16 @@ import json
 import platform
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import NoneType
 from typing import Any
 
+import msgspec
+
 from cinn_like.drivers import Environment
-from cinn_like.ir import NOT_UTF_8, Error, FatalError, require
+from cinn_like.ir import NOT_UTF_8, Error, FatalError, require, schema
+from cinn_like.version import FIRST_VERSION, __version__
 from ._record import Record
 from ._resuming import is_tried_again, obstacles
-from ._settings import FILE_FLAGS
+from ._settings import FILE_FLAGS, joined, with_todays_backend
 from ._text import counted
 from ._version1 import migrated
 from ._version2 import with_todays_verdict
@@ -24,32 +26,33 @@ VERSION = 3
 
 RUN, RESULTS = "run.json", "results.jsonl"
 
-#: The fields of run.json that readers rely on, and what stands for those that earlier versions lack.
-_KINDS: dict[str, Any] = dict(
-    backend=str,
-    device=str,
-    versions=dict,
-    flags=dict,
-    seed=int,
-    planned=(int, NoneType),
-    finished=(bool, NoneType),
-    environment=(dict, NoneType),
-    notes=list,
-    parts=list,
-    seconds=(int, float, NoneType),
-    unfinished=(list, NoneType),
-    profile=(str, NoneType),
-    digests=(dict, NoneType),
-)
-_DEFAULTS: dict[str, Any] = dict(
-    command="suite", planned=None, finished=None, environment=None, notes=[], parts=[], profile=None, digests=None
-)
+
+class _Run(msgspec.Struct):
+    """The fields of run.json that readers rely on. A default stands for one that an earlier version lacks."""
+
+    backend: str
+    device: str
+    versions: dict[str, str]
+    flags: dict[str, Any]
+    seed: int
+    command: str = "suite"
+    cinn_like: str = FIRST_VERSION
+    planned: int | None = None
+    finished: bool | None = None
+    seconds: float | None = None
+    environment: dict[str, str] | None = None
+    notes: list[str] = []
+    parts: list[dict[str, Any]] = []
+    unfinished: list[str] | None = None
+    profile: str | None = None
+    digests: dict[str, str] | None = None
 
 
 def describe_run(environment: Environment, flags: Mapping[str, Any], command: str) -> dict[str, Any]:
     """The content of run.json as a run begins."""
     return {
         "version": VERSION,
+        "cinn_like": __version__,
         "command": command,
         "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "backend": environment.backend,
@@ -83,6 +86,8 @@ class ReportWriter:
         self._folder, self.run, self._revised = folder, dict(run), revised
         #: The ids of the cases that resuming has dropped.
         self.dropped: set[str] = set()
+        #: Says so if resuming has kept results of another version of cinn_like.
+        self.warning: str | None = None
         with self._writing():
             folder.mkdir(parents=True, exist_ok=True)
             self._results = (folder / RESULTS).open("a+b")
@@ -101,14 +106,13 @@ class ReportWriter:
             changes = obstacles(earlier, self.run)
             require(not changes, f"cannot resume the run in {folder}: {'; '.join(changes)}")
             kept = self._keep_what_still_holds(earlier)
-            notes = earlier["notes"]
-            if kept and earlier["digests"] is None:
-                notes = [*notes, f"an earlier release checked {counted(kept, 'case')} of this run, by its own bounds"]
             paths = {name: self.run["flags"][name] for name in FILE_FLAGS if name in self.run["flags"]}
             own = {key: self.run[key] for key in ("environment", "profile", "digests")}
-            self.run = (
-                earlier | own | dict(version=VERSION, finished=False, notes=notes, flags=earlier["flags"] | paths)
-            )
+            own |= dict(version=VERSION, cinn_like=__version__, finished=False, flags=earlier["flags"] | paths)
+            self.run = earlier | own
+            if kept and (then := earlier["cinn_like"]) != __version__:
+                self.warning = f"cinn_like {then} checked {counted(kept, 'case')} of this run, by its own bounds"
+                self.run |= dict(notes=[*earlier["notes"], self.warning], cinn_like=joined([then, __version__]))
         else:
             require(not has_results, f"{folder} already holds a report; add --resume, or name another folder")
         self.update()
@@ -165,16 +169,11 @@ def read_run(folder: Path) -> dict[str, Any]:
     """With None for what a report of an earlier version does not say."""
     try:
         stored = json.loads((folder / RUN).read_bytes())
-        require(isinstance(stored, dict), "it is no JSON object")
-        run: dict[str, Any] = stored | {key: value for key, value in _DEFAULTS.items() if key not in stored}
-        version = run.get("version")
-        require(version in range(1, VERSION + 1), f"it has version {version!r}, and this release reads up to {VERSION}")
-        for key, kind in _KINDS.items():
-            require(isinstance(run.get(key), kind), f"the field {key!r} is missing or of the wrong type")
-        require(all(isinstance(part, dict) for part in run["parts"]), "each of 'parts' must be an object")
+        schema.version_of(stored, VERSION)
+        run = schema.convert(stored, _Run)
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read {folder / RUN}: {cause}") from None
-    return run
+    return {**stored, **msgspec.structs.asdict(run), "flags": with_todays_backend(run.flags)}
 
 
 def read_records(folder: Path) -> Iterator[Record]:
@@ -191,7 +190,7 @@ def read_records(folder: Path) -> Iterator[Record]:
                     yield with_todays_verdict(record) if version <= 2 else record
     except UnicodeDecodeError:
         raise Error(f"cannot read {folder / RESULTS}: {NOT_UTF_8}") from None
-    except (OSError, ValueError, TypeError) as cause:
+    except (OSError, ValueError) as cause:
         raise Error(f"cannot read {where}: {cause}") from None
 
 

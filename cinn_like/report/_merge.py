@@ -15,7 +15,7 @@ from ._completeness import cut_off, gaps, missing_shards, parts_of, shards_in, s
 from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
 from ._profile import holds_its_profile
 from ._record import Record
-from ._settings import FILE_FLAGS, Run, differences
+from ._settings import FILE_FLAGS, Run, differences, joined
 from ._text import counted, first_few
 from .page._html import PAGE, write_html
 
@@ -23,7 +23,7 @@ from .page._html import PAGE, write_html
 _SELECTING = ("--case", "--op", "--full", "--smoke", "--shard", "--first", "--programs", "filter", "files")
 #: Where JAX keeps its cache changes no result, and differs from one machine to the next.
 _LOCAL = ("JAX_COMPILATION_CACHE_DIR",)
-_JOINED = ("device", "python", "host", "filter")
+_JOINED = ("cinn_like", "device", "python", "host", "filter")
 _SEED_MARK = "__seed_"
 _SHOWN = 5
 
@@ -211,7 +211,7 @@ def _severity(record: Record) -> tuple[bool, ...]:
 def _joint_run(folders: Sequence[Path], runs: Sequence[Run], is_whole: bool) -> dict[str, Any]:
     flags = {name: _joint_flag([run["flags"].get(name) for run in runs]) for each in runs for name in each["flags"]}
     shards = sorted({shard for run in runs for shard in shards_in(run["flags"].get("shard"))})
-    texts = {key: "; ".join(dict.fromkeys(str(run[key]) for run in runs if run.get(key))) for key in _JOINED}
+    texts = {key: joined(run.get(key) for run in runs) for key in _JOINED}
     coverage = [f"{folder}:\n{run['coverage']}" for folder, run in zip(folders, runs, strict=True) if "coverage" in run]
     wall_seconds = [run["seconds"] for run in runs if isinstance(run.get("seconds"), int | float)]
     return {

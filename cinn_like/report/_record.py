@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from cinn_like.checking import FAILING, Failure, Result, Verdict, label_of, without_particulars
-from cinn_like.ir import NOT_UTF_8, Program, nodes_in, require
+from cinn_like.ir import NOT_UTF_8, Program, nodes_in, require, require_known, schema
 from ._text import printable
 
 
@@ -50,18 +50,8 @@ class Record:
 
     def __post_init__(self) -> None:
         Verdict(self.verdict)
-        require(all(isinstance(text, str) for text in (self.id, self.op, self.message)), "id, op and message are text")
-        require(isinstance(self.seconds, int | float), "seconds must be a number")
-        for name in ("worst_ulps", "allowance_used"):
-            require(isinstance(getattr(self, name), int | float | None), f"{name} must be a number or null")
-        require(isinstance(self.origin, str | None), "origin must be text")
-        require(isinstance(self.digests, dict | None), "digests must be an object")
-        is_finding = isinstance(self.finding, dict) and {"cause", "ops", "program"} <= self.finding.keys()
-        require(self.finding is None or is_finding, "a finding must have a cause, ops and a program")
-        require(self.stablehlo_ops is None or _is_names(self.stablehlo_ops), "stablehlo_ops must be a list of names")
-        types = self.stablehlo_types
-        is_table = isinstance(types, dict) and all(map(_is_names, types.values()))
-        require(types is None or is_table, "stablehlo_types must have a list of names for each op")
+        is_whole = self.finding is None or {"cause", "ops", "program"} <= self.finding.keys()
+        require(is_whole, "a finding must have a cause, ops and a program")
 
     @classmethod
     def of(
@@ -91,9 +81,13 @@ class Record:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        own = {name: value for name, value in dict(fields).items() if name != "symptom"}
-        own["failures"] = tuple(map(Failure.from_dict, own.get("failures", ())))
-        return cls(**own)
+        record = schema.convert(fields, cls)
+        for key in fields.keys() - {"symptom"}:
+            require_known(key, _NAMES, f"unknown key `{key}`")
+        # A failure that is stored without a stage has none, which is not the field's default.
+        pairs = zip(record.failures, fields.get("failures", ()), strict=True)
+        failures = tuple(each if "stage" in stored else dataclasses.replace(each, stage=None) for each, stored in pairs)
+        return dataclasses.replace(record, failures=failures) if failures else record
 
     def as_dict(self) -> dict[str, Any]:
         """Without the fields that do not apply."""
@@ -132,12 +126,8 @@ class Record:
     def describe(self, where: object = "") -> str:
         """What, where and what next."""
         details = "\n".join(filter(None, [self.program, self.message, self.rerun and f"rerun: {self.rerun}"]))
-        headline = f"{'warning: ' * self.warning}{self.verdict}  {self.id}    {where}".rstrip()
+        headline = f"{'warning: ' if self.warning else ''}{self.verdict}  {self.id}    {where}".rstrip()
         return printable(f"{headline}\n{textwrap.indent(details, '  ')}")
-
-
-def _is_names(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
 def _rounded(figure: float | None) -> float | None:

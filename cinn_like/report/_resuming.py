@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from cinn_like.checking import Verdict
+from cinn_like.version import __version__
 from ._record import Record
 from ._settings import FILE_FLAGS, Run
 
@@ -20,7 +21,8 @@ def obstacles(old: Run, new: Run) -> list[str]:
 
 
 def is_tried_again(record: Record, old: Run) -> bool:
-    return record.verdict == Verdict.BROKEN or (old["digests"] is None and record.verdict in _OF_THEIR_RELEASE)
+    is_of_another_release = old["cinn_like"] != __version__
+    return record.verdict == Verdict.BROKEN or (is_of_another_release and record.verdict in _OF_THEIR_RELEASE)
 
 
 def _changed_settings(old: Run, new: Run) -> list[str]:

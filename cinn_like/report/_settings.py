@@ -1,9 +1,9 @@
 """What a run was made with, by the names that a user knows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from cinn_like.drivers import described, is_jax_variable
+from cinn_like.drivers import ELSEWHERE, described, is_jax_variable
 
 #: The content of a run.json.
 Run: TypeAlias = Mapping[str, Any]
@@ -18,13 +18,24 @@ FILE_FLAGS = ("profile", "known_faults", "gpu_target", "inputs", "outputs")
 _DIGEST = "digest of the "
 
 
+def with_todays_backend(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Version 0.1.0 stored the default backend of `judge` as the path of a module that has since moved."""
+    has_moved = flags.get("backend") == "cinn_like.backends._elsewhere:Elsewhere"
+    return {**flags, "backend": ELSEWHERE} if has_moved else dict(flags)
+
+
+def joined(values: Iterable[object]) -> str:
+    """A setting of a report that several runs went into: each value once, also of those that were joined before."""
+    return "; ".join(dict.fromkeys(part for value in values if value for part in str(value).split("; ")))
+
+
 def settings_of(run: Run) -> dict[str, str]:
     """Without the flags that were not given."""
     flags = {name: value for name, value in run["flags"].items() if name not in (*_INCIDENTAL, "backend", "seed")}
     if run["command"] != "replay":  # elsewhere it only decides whether a case is refused
         flags.pop("max_elements", None)
     return (
-        {key: str(run[key]) for key in ("command", "backend", "device")}
+        {key: str(run[key]) for key in ("cinn_like", "command", "backend", "device")}
         | {name: str(version) for name, version in run["versions"].items()}
         | {key: str(run[key]) for key in ("python", "host", "seed") if key in run}
         | {name: str(value) for name, value in (run["environment"] or {}).items()}

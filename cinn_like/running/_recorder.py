@@ -49,6 +49,8 @@ class Recorder:
             run |= dict(profile=profile, digests={**digests_of(runner, profile), **(digests or {})})
             self._writer = ReportWriter(self.folder, run, flags.resume, revised)
             self.broken = self._writer.dropped
+            if self._writer.warning:
+                print(f"note: {self._writer.warning}")
             self._planned = self._writer.run["planned"]
             self._unfinished = set(map(str, self._writer.run.get("unfinished") or ()))
             self._started -= self._writer.run.get("seconds") or 0

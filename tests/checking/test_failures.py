@@ -5,6 +5,7 @@ import pytest
 
 from cinn_like.checking import Failure, label_of
 from cinn_like.checking._compare import compare
+from cinn_like.ir import schema
 from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.reference import expect
 from cinn_like.reference._bounded import exact
@@ -30,7 +31,7 @@ def test_a_symptom_is_the_same_fresh_stored_and_from_a_released_message(dtype, g
     result = compare([np.array(got, dtype)], [exact(np.array(expected, dtype))])
     (failure,) = result.failures
     assert (result.symptom, label_of(failure), str(failure)) == (symptom, label, result.message)
-    assert Failure.from_dict(json.loads(json.dumps(failure.as_dict(), allow_nan=False))) == failure
+    assert schema.convert(json.loads(json.dumps(failure.as_dict(), allow_nan=False)), Failure) == failure
     old = migrated(Record("id", "exp", dtype.name, [], [], "wrong", result.message, 0))
     assert (old.symptom, str(old.failures[0])) == (symptom, result.message)
 

@@ -7,14 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+import cinn_like as cl
 from cinn_like.cli import main
-from cinn_like.exchange._files import read_answer
+from cinn_like.drivers import ELSEWHERE
+from cinn_like.exchange._files import Entry, Manifest, read_answer, read_manifest
 from cinn_like.ir import Job
+from cinn_like.report import read_run
 from cinn_like.worker import Crash
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/data/export_v1"
+JUDGED_BY_0_1 = ROOT / "tests/data/judged_report_v2"
 CASE = "TestBinaryShape.test_add__f32_1__f32_1"
 
 
@@ -35,8 +40,11 @@ def judged(folder, tmp_path, results):
 
 def test_the_sample_is_what_an_export_writes_and_its_answer_passes(judged, tmp_path):
     assert main(["export", str(tmp_path / "new"), f"--case={CASE}"]) == 0
-    for name in ["inputs.txt", "outputs.txt", "input0.bin", "input1.bin", "program.json"]:
+    for name in ["inputs.txt", "outputs.txt", "input0.bin", "input1.bin"]:
         assert (tmp_path / "new" / CASE / name).read_bytes() == (SAMPLE / CASE / name).read_bytes()
+    written, stored = (json.loads((root / CASE / "program.json").read_text()) for root in (tmp_path / "new", SAMPLE))
+    assert written == stored | dict(version=2)
+    assert read_manifest(tmp_path / "new") == replace(read_manifest(SAMPLE), version=2, cinn_like=cl.__version__)
     x, y, answer = (np.fromfile(SAMPLE / CASE / f"{name}.bin", "<f4") for name in ("input0", "input1", "output0"))
     status, records = judged()
     assert answer == x + y and status == 0
@@ -88,7 +96,7 @@ def test_an_export_holds_its_profile_as_the_version_2_sample_does(tmp_path):
     sample, mine, new = SAMPLE.with_name("export_v2"), tmp_path / "mine.toml", tmp_path / "new"
     shutil.copy(sample / "profile.toml", mine)
     assert main(["export", str(new), f"--case={CASE}", f"--profile={mine}"]) == 0
-    assert (new / "cases.json").read_text() == (sample / "cases.json").read_text()
+    assert read_manifest(new) == replace(read_manifest(sample), cinn_like=cl.__version__)
     shutil.copy(sample / CASE / "output0.bin", new / CASE)  # which is right only by the profile's budget
     mine.write_text("version = 2")
     assert [main(["judge", str(each)]) for each in (sample, new)] == [0, 0]
@@ -117,6 +125,40 @@ def test_bad_input_is_named_and_nothing_is_overwritten(folder, tmp_path, capsys)
     assert main(["judge", str(tmp_path)]) == 2 and "no finished export" in capsys.readouterr().err
     (folder / "cases.json").write_text(json.dumps(manifest | dict(version=3)))
     assert main(["judge", str(folder)]) == 2 and "it has version 3" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"dtype"', '"dtyp"', "case 1: unknown key `dtyp`; did you mean dtype?"),
+        ('"op": "add"', '"op": "add", "verdict": "passed"', "case 1: `verdict` must be one of pass, "),
+        ('"seed": 0', '"seed": "0"', "`flags`: `seed` must be a whole number, not '0'"),
+        ('"full": false, ', "", "`flags`: `full` is missing"),
+    ],
+)
+def test_a_damaged_list_of_cases_is_named(folder, capsys, old, new, cause):
+    (file := folder / "cases.json").write_text(file.read_text().replace(old, new))
+    assert main(["judge", str(folder)]) == 2
+    assert f"cannot read {file}: {cause}" in capsys.readouterr().err
+
+
+def test_the_digest_of_a_list_of_cases_is_the_one_that_earlier_reports_hold():
+    assert read_manifest(SAMPLE).digest == "b9ca19b9076db4c5"
+    assert Manifest(2, None, [Entry("a", "b", "c", cl.Verdict.UNSUPPORTED, "why")]).digest == "9b217213a88a9b35"
+
+
+def test_an_export_that_names_the_default_backend_by_its_old_path_is_judged(judged, folder, capsys):
+    old_path = json.loads((JUDGED_BY_0_1 / "run.json").read_text())["flags"]["backend"]
+    (file := folder / "cases.json").write_text(file.read_text().replace('"backend": null', f'"backend": "{old_path}"'))
+    status, records = judged()
+    assert (status, records[CASE]["verdict"]) == (0, "pass")
+    assert f"cinn_like 0.1.0 exported these cases, and {cl.__version__} judges them" in capsys.readouterr().out
+
+
+def test_a_report_that_names_the_default_backend_by_its_old_path_has_no_script(tmp_path, capsys):
+    assert read_run(JUDGED_BY_0_1)["flags"]["backend"] == ELSEWHERE
+    assert main(["repro", str(JUDGED_BY_0_1), CASE, f"--output={tmp_path / 'script.py'}"]) == 2
+    assert "the case ran elsewhere; its exported folder has the module" in capsys.readouterr().err
 
 
 def test_a_class_gets_its_version_as_bytecode_too(tmp_path):

@@ -61,8 +61,11 @@ def test_the_version_1_sample_opens(encoding):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 3', "version 3"),
-        ('"nodes"', '"knots"', "'nodes' is missing"),
+        ('"version": 2', '"version": 3', "version 3"),
+        ('"nodes"', '"knots"', "`nodes` is missing"),
+        ("[4, 8]", '[4, "8"]', r"input 1 \(x\): each item of `shape` must be a whole number, not '8'"),
+        ('"ElementWise"', '"Elementwise"', "node 1: `fusion_class` must be one of ElementWise"),
+        ('"axis": [1]', '"axis": {}', "`float` is missing"),
         ('["x", "1"]', '["x", "7"]', "%7 is used before"),
         ("float32", "float", "is no dtype"),
         ('"relu"', '"reul"', "did you mean relu"),

@@ -41,9 +41,9 @@ def test_a_region_is_printed_below_its_node(loop):
     ]
 
 
-def test_only_a_program_with_regions_needs_version_2(loop, program_of):
+def test_every_program_is_written_as_version_2(loop, program_of):
     plain = program_of(lambda b, x: b.abs(x), x=np.int32(3))
-    assert [json.loads(program.to_json())["version"] for program in (plain, loop)] == [1, 2]
+    assert [json.loads(program.to_json())["version"] for program in (plain, loop)] == [2, 2]
     assert pickle.loads(pickle.dumps(loop)) == loop
 
 
@@ -79,7 +79,7 @@ def test_a_region_cannot_use_a_variable_from_outside(program_of):
     [
         ('"op": "add"', '"op": "atan2"', "dtype must be one of"),
         ('"op": "add"', '"op": "ad"', "there is no op"),
-        ('"op": "add"', '"op": []', "named by a string"),
+        ('"op": "add"', '"op": []', "`op` must be a string"),
         ('["y", "a0"]', '["y", "x"]', "before it is defined"),
     ],
 )

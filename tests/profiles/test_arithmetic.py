@@ -37,6 +37,7 @@ def test_an_earlier_profile_opens_and_gets_float32_products(version):
         (3, 'reason = "none"', "arithmetic 1: it needs one of"),
         (3, "divide_ulp = 3", "unknown key `divide_ulp`"),
         (3, 'default_precision = "int8"', "must be one of float32, tf32, bfloat16"),
+        (3, 'splits_sums = "true"', "`splits_sums` must be true or false, not 'true'"),
         (3, "high_precision = 10", "must be a string"),
         *((3, f"float8_sum_bits = {bits}", "whole number from 7 to 23") for bits in (0, 13.5, '"13"', "[13]")),
         *((3, f"sqrt_ulps = {ulps}", "`sqrt_ulps` must be") for ulps in (0, "inf", "nan", "true")),

@@ -52,4 +52,4 @@ def test_a_malformed_table_is_refused_with_its_line(cinn_like, record, report_of
     results = report_of([record("add", stablehlo_types={"add": ["f32"]})]) / "results.jsonl"
     results.write_text(results.read_text().replace('["f32"]', '"f32"'))
     status, printed = cinn_like("coverage", f"--stablehlo={results.parent}")
-    assert status == 2 and "line 1: stablehlo_types must" in printed
+    assert status == 2 and "line 1: each item of `stablehlo_types` must" in printed

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def test_a_run_of_version_1_is_resumed_whole(tmp_path):
     later["flags"] |= dict(max_elements=2**26)
     ReportWriter(tmp_path, later, resume=True).close()
     assert read_run(tmp_path)["version"] == 3
-    assert read_run(tmp_path)["notes"] == ["an earlier release checked 2 cases of this run, by its own bounds"]
+    assert read_run(tmp_path)["notes"] == ["cinn_like 0.1.0 checked 2 cases of this run, by its own bounds"]
     assert list(read_records(tmp_path)) == list(read_records(SAMPLE))
 
 
@@ -66,7 +67,7 @@ def test_resuming_an_old_report_tries_again_what_its_release_excused_or_lacked(r
         record("c", "pass"),
         record("d", "known"),
     ]
-    folder = report_of(records, run=dict(version=2, digests=None))
+    folder = report_of(records, run=dict(version=2, cinn_like="0.1.0", digests=None))
     ReportWriter(folder, RUN, resume=True).close()
     assert [each.op for each in read_records(folder)] == ["b", "c"]
 
@@ -109,6 +110,29 @@ def test_a_damaged_line_is_named(tmp_path):
         results.write("\n")
     with pytest.raises(cl.Error, match=r"results\.jsonl, line 3"):
         list(read_records(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (dict(mesage=""), "unknown key `mesage`; did you mean message"),
+        (dict(seconds="1"), "`seconds` must be a number, not '1'"),
+        (dict(verdict="fine"), "'fine' is not a valid Verdict"),
+        (dict(finding={}), "a finding must have a cause"),
+        (dict(failures=[{}]), "failure 1: `symptom` is missing"),
+        (dict(failures=[dict(symptom="imprecise", ulps=float("inf"))]), "failure 1: `ulps` must be finite, not inf"),
+    ],
+)
+def test_a_field_that_does_not_fit_is_named(record, report_of, change, cause):
+    file = report_of([record("abs")]) / "results.jsonl"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change) + "\n")
+    with pytest.raises(cl.Error, match=f"line 1: {cause}"):
+        list(read_records(file.parent))
+
+
+def test_a_failure_without_a_stage_stays_so(record, report_of):
+    (read,) = read_records(report_of([record("abs", "crash", "killed by SIGSEGV")]))
+    assert [(each.symptom, each.stage) for each in read.failures] == [("segfault", None)]
 
 
 @pytest.mark.parametrize(
