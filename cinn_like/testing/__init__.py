@@ -1,4 +1,4 @@
-"""What a test module needs to write its grids. docs/adding-an-op.md explains each name."""
+"""What a test module needs to write its grids. docs/python.md explains each name."""
 
 from cinn_like.ir.dtypes import (
     ALL,
