@@ -20,7 +20,7 @@ def violations(file: Path) -> Iterator[str]:
             prefix = f"{_source(node, file)}." if isinstance(node, ast.ImportFrom) else ""
             for parts in ((prefix + alias.name).split(".") for alias in node.names):
                 is_foreign = parts[0] == "cinn_like" and tuple(parts[:2]) != file.parts[:2]
-                if is_foreign and any(part.startswith("_") for part in parts):
+                if is_foreign and any(part.startswith("_") and not part.endswith("__") for part in parts):
                     yield f"{file}:{node.lineno}: {'.'.join(parts)} is private to its folder"
 
 
