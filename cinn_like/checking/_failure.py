@@ -5,12 +5,12 @@ import sys
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from msgspec import Meta
+import msgspec
 
 from cinn_like.worker import Stage
 
 #: A stored report is checked against the types of these classes' fields.
-_Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max, description="finite")]
+_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max, description="finite")]
 
 
 class Symptom(enum.StrEnum):
@@ -62,10 +62,6 @@ class Footprint:
     scale: _Finite
     tolerance: _Finite
 
-    def as_dict(self) -> dict[str, Any]:
-        lists = {name: list(getattr(self, name)) for name in ("values", "each", "checksums")}
-        return vars(self) | lists | {"symptoms": list(map(str, self.symptoms))}
-
 
 @dataclass(frozen=True)
 class Failure:
@@ -115,8 +111,5 @@ class Failure:
 
     def as_dict(self) -> dict[str, Any]:
         """As JSON holds it, without the fields that say nothing."""
-        fields = {name: value for name, value in vars(self).items() if value not in (None, "") and value is not False}
-        texts = {name: str(value) for name, value in fields.items() if isinstance(value, enum.Enum)}
-        if self.footprint is not None:
-            fields["footprint"] = self.footprint.as_dict()
-        return fields | texts | ({} if self.index is None else {"index": list(self.index)})
+        fields = msgspec.to_builtins(self)
+        return {name: value for name, value in fields.items() if value not in (None, "") and value is not False}

@@ -37,14 +37,9 @@ class _Graph(msgspec.Struct):
     outputs: list[str]
 
 
-def encode(name: str, graph: Graph) -> str:
+def encode(name: str, graph: Graph, sort_keys: bool = False) -> str:
     document = {"version": VERSION, "name": name, **msgspec.structs.asdict(_encode_graph(graph))}
-    return json.dumps(document, allow_nan=False, default=msgspec.structs.asdict)
-
-
-def canonical(text: str) -> str:
-    """The same for documents that differ only in the order of their keys."""
-    return json.dumps(json.loads(text), sort_keys=True)
+    return json.dumps(document, allow_nan=False, sort_keys=sort_keys, default=msgspec.structs.asdict)
 
 
 def _encode_graph(graph: Graph) -> _Graph:

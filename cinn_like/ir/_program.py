@@ -31,12 +31,15 @@ class Program:
         name, graph = _json.decode(text)
         return cls(name, graph.inputs, graph.nodes, graph.outputs)
 
-    # By way of JSON, so that a NaN attribute equals itself.
+    def _key(self) -> str:
+        """Programs are compared as JSON, so that a NaN attribute equals itself."""
+        return _json.encode(self.name, self, sort_keys=True)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Program) and _json.canonical(self.to_json()) == _json.canonical(other.to_json())
+        return isinstance(other, Program) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(_json.canonical(self.to_json()))
+        return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program.from_json, (self.to_json(),)

@@ -8,9 +8,12 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cinn_like.checking import judge_outputs
-from cinn_like.drivers import Backend
+from cinn_like.checking._buffers import compared_buffers
+from cinn_like.checking._expectation import expectation_of
+from cinn_like.drivers import Backend, Reading
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import BFLOAT16
+from cinn_like.profiles import load_profile
 
 RNG = np.random.default_rng(0)
 
@@ -109,3 +112,50 @@ def test_a_gpu_may_round_parts_of_a_sum_only_where_the_result_has_16_bits(progra
         assert verdict(narrow, got, "cuda") == "pass"
         assert verdict(narrow, got, "cpu") == verdict(asks_for_float32, got, "cuda") == "wrong"
     assert verdict(narrow, in_16_bits(**feeds), "cuda") == "wrong"
+
+
+@pytest.fixture(
+    params=[
+        ("mine:Compiler", "{} = true", True),
+        ("mine:Compiler", "divide_ulps = 3", False),
+        ("cuda", "{} = false", False),
+        ("cuda", "divide_ulps = 3", True),
+    ],
+    ids=["granted", "strict by default", "taken back", "kept from the shipped profile"],
+)
+def stating(request, tmp_path):
+    """Gives the accuracy under a user's profile that may state a key, and whether that key's latitude then holds."""
+    backend, line, holds = request.param
+
+    def accuracy(key):
+        (path := tmp_path / "mine.toml").write_text(f"version = 3\n[[arithmetic]]\n{line.format(key)}")
+        return Backend(backend, own_profile=load_profile(path)).profile.accuracy(backend.partition(":")[0], {}), holds
+
+    return accuracy
+
+
+def test_a_profile_says_whether_a_convolution_may_be_transformed(program_of, stating):
+    rng = np.random.default_rng(1)
+    feeds = dict(x=rng.normal(size=(1, 2, 66, 34)).astype("float32"), w=rng.normal(size=(4, 2, 3, 3)).astype("float32"))
+    feeds["x"][0, 1, 30, 9] = 1e6
+    job = Job(program_of(lambda b, x, w: b.conv2d(x, w), **feeds), feeds)
+    accuracy, holds = stating("transforms_convolutions")
+    assert judge_outputs(job, [by_fft(**feeds)], accuracy).verdict == ("pass" if holds else "wrong")
+
+
+def test_a_profile_says_whether_a_sum_may_be_split(program_of, stating):
+    x, y = np.random.default_rng(1).normal(size=(2, 64, 1024)).astype("float16")
+    feeds = dict(x=x, y=y.T)
+    job = Job(program_of(lambda b, x, y: b.dot_general(x, y, [1], [0]), **feeds), feeds, wide_sums=True)
+    accuracy, holds = stating("splits_sums")
+    assert judge_outputs(job, [in_parts(**feeds)], accuracy).verdict == ("pass" if holds else "wrong")
+
+
+def test_a_profile_says_whether_replicas_of_a_scatter_may_differ(program_of, stating):
+    feeds = dict(x=np.ones(2, "float32"), updates=np.float32([0.1, 0.2, 0.3]), index=np.int32([0, 0, 0]))
+    job = Job(program_of(lambda b, x, updates, index: b.scatter_add(x, updates, index, 0), **feeds), feeds)
+    first = np.float32([1.6, 1])
+    second = np.float32([np.nextafter(first[0], 0), 1])
+    accuracy, holds = stating("unordered_updates")
+    result = compared_buffers(Reading([first], {(0, 1): second}), expectation_of(job, accuracy), accuracy)
+    assert [failure.symptom for failure in result.failures] == ([] if holds else ["replicas-differ"])
