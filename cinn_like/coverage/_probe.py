@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Error, FusionClass, Node, Shape, TensorType, Variable, variables_of
-from cinn_like.ops import Op, draw_program
+from cinn_like.ops import Op, draw_program, rule_in
 
 RESULT = "the result"
 
@@ -65,7 +65,7 @@ class Probe:
             try:
                 next(self._draws(offer, 1))
             except Error as refusal:
-                refusals.append(_rule_in(refusal))
+                refusals.append(rule_in(refusal))
             else:
                 return None
         return refusals[0] if refusals else None
@@ -150,10 +150,5 @@ def _refusal(op: Op, arguments: dict[str, Any]) -> str | None:
     try:
         op.infer(arguments)
     except Error as refusal:
-        return _rule_in(refusal)
+        return rule_in(refusal)
     return None
-
-
-def _rule_in(refusal: Error) -> str:
-    """The message without the call that leads it."""
-    return str(refusal).partition("): ")[2] or str(refusal)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cinn_like.checking import FAILING, Result, Verdict
 from cinn_like.ir import Job, Node, Program, Region, Sharding, regions_of
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS
+from cinn_like.ops import OPS, Role
 from cinn_like.reference import expect
 from cinn_like.shrink import Windows
 
@@ -75,13 +75,11 @@ def _graphs(job: Job) -> Iterator[Windows]:
         arguments = [
             windows.values[x] if x in windows.values else job.feeds[x.name] for x in OPS[node.op].data_of(node)
         ]
-        if "cond" not in node.attrs:
-            regions = regions_of(node)
-        else:
-            regions = [node.attrs["body"]]
-            for _ in range(_WARM_UP):
-                if _results(job, node.attrs["cond"], arguments)[0]:
-                    arguments[: len(node.outputs)] = _results(job, node.attrs["body"], arguments)
+        conditions = [node.attrs[name] for name in OPS[node.op].parameters_with(Role.CONDITION)]
+        regions = [region for region in regions_of(node) if region not in conditions]
+        for condition in conditions * _WARM_UP:
+            if _results(job, condition, arguments)[0]:
+                arguments[: len(node.outputs)] = _results(job, regions[0], arguments)
         for region in regions:
             yield from _graphs(_job_of(job, region, arguments))
 

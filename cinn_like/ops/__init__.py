@@ -3,11 +3,11 @@
 from ._arguments import Role
 from ._axes import aligned_shapes, broadcast_shape, checked_axes, checked_axis
 from ._builder import verify
-from ._definition import ALIASES, OPS, OnGpu, Op, find_op
+from ._definition import ALIASES, OPS, OnGpu, Op, find_op, rule_in
 from ._domains import Domain, between, ordinary, terms, with_ties
 from ._draw import Draw
 from ._graph_builder import GraphBuilder
-from ._net_builder import FAMILIES, NetBuilder
+from ._net_builder import FAMILIES, NetBuilder, region_of
 from ._numbers import NestedNumbers, Number, literal
 from ._random_calls import draw_once, draw_program
 from ._reducers import Init, closed_form, init_number, never_rounds

@@ -15,7 +15,7 @@ from cinn_like.ir.dtypes import DTypeLike, as_dtype
 
 
 class Role(enum.Flag):
-    """What a parameter stands for. The shrinker and the worker's restarts go by this, and never by its name."""
+    """What a parameter stands for. Other folders go by this, and never by its name."""
 
     NONE = 0
     AXIS = enum.auto()
@@ -33,6 +33,10 @@ class Role(enum.Flag):
     DATA = enum.auto()
     #: An attribute that is a region, or a list of them.
     REGION = enum.auto()
+    #: The region that decides whether a loop makes another trip.
+    CONDITION = enum.auto()
+    #: An attribute that lets a backend cut the operands to fewer bits, unless it is "highest".
+    PRECISION = enum.auto()
 
 
 Axis: TypeAlias = Annotated[int, Role.AXIS]
@@ -140,6 +144,9 @@ def _pairwise(value: Any) -> Any:
 
 #: A `Program`, or a function that takes a new builder and the region's inputs, and returns a variable or a list.
 Function: TypeAlias = Annotated[Any, ParameterType("a function or a program", _function, role=Role.REGION)]
+Condition: TypeAlias = Annotated[
+    Any, ParameterType("a function or a program", _function, role=Role.REGION | Role.CONDITION)
+]
 
 #: A `Function` of two lists of scalars. "add max" stands for one that adds the first pair, and so on.
 Pairwise: TypeAlias = Annotated[

@@ -4,11 +4,23 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
-from cinn_like.ir import Error, FusionClass, Node, Program, TensorType, Variable, format_value, regions_of, require
+from cinn_like.ir import (
+    Error,
+    FusionClass,
+    Node,
+    Program,
+    Region,
+    TensorType,
+    Variable,
+    format_value,
+    regions_of,
+    require,
+)
 from cinn_like.ir.dtypes import DTypeLike, as_dtype
 from ._arguments import kind_of
 from ._definition import OPS, Arguments, Op, find_op
 from ._graph_builder import GraphBuilder
+from ._regions import fitted_region
 
 
 class Builder:
@@ -33,6 +45,10 @@ class Builder:
             kind_of(Variable).checked(f"build: output {position}", output)
         return self._graph.build(self._name, outputs)
 
+    def _region_of(self, given: Any, types: Sequence[TensorType]) -> Region:
+        """Only `NetBuilder` can trace a function, since a function may call the ops of any family."""
+        return fitted_region(given, types)
+
 
 def verify(program: Program) -> None:
     """Hold a program to the ops' rules. One that was read from JSON has not been through a builder."""
@@ -45,7 +61,7 @@ def _verify_nodes(nodes: Sequence[Node]) -> None:
         for region in regions_of(node):  # first, since the node's rule relies on them
             _verify_nodes(region.nodes)
         op, stored = find_op(node.op), {**node.operands, **node.attrs}
-        arguments = op.bind((), stored)
+        arguments = op.bind((), stored, fitted_region)
         missing = [name for name in arguments if name not in stored]
         require(not missing, f"{node.op}: the node lacks {', '.join(missing)}")
         for name, value in stored.items():
@@ -83,7 +99,7 @@ def op(fusion_class: FusionClass | Callable[[Arguments], FusionClass], **traits:
 
         @functools.wraps(rule)
         def method(self: Builder, *args: Any, **kwargs: Any) -> Variable | list[Variable]:
-            results = self._graph.call(definition, definition.bind(args, kwargs))
+            results = self._graph.call(definition, definition.bind(args, kwargs, self._region_of))
             return list(results) if definition.returns_list else results[0]
 
         return method

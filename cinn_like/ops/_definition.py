@@ -12,6 +12,7 @@ from cinn_like.ir import (
     Error,
     FusionClass,
     Node,
+    Region,
     TensorType,
     Variable,
     did_you_mean,
@@ -26,9 +27,23 @@ from ._draw import Draw
 
 Arguments = dict[str, Any]
 Domains = Mapping[str, Domain]
+#: Makes a region whose inputs have these types, from what a caller gave for it.
+RegionOf = Callable[[Any, Sequence[TensorType]], Region]
 
 OPS: dict[str, "Op"] = {}
 ALIASES = {"elementwise_add": "add", "elementwise_mul": "multiply"}
+
+
+class BrokenRule(Error):
+    """An op refused a call. The message names the call, and `rule` is the reason alone."""
+
+    def __init__(self, message: str, rule: str = "") -> None:
+        super().__init__(message)
+        self.rule = rule
+
+
+def rule_in(refusal: Error) -> str:
+    return refusal.rule if isinstance(refusal, BrokenRule) else str(refusal)
 
 
 class OnGpu(enum.Enum):
@@ -95,6 +110,8 @@ class Op:
     has_gradient: bool = True
     #: Whether a float result is never rounded. Only then does a reducer that uses it give one result in any order.
     never_rounds: bool = False
+    #: Whether a 0 in either operand makes the result 0, so that doubt about the other operand does not reach it.
+    zero_masks: bool = False
     #: What a reducer that is just this op computes. The reference has a bound for these over every order.
     folds_to: Literal["sum", "product"] | None = None
 
@@ -145,7 +162,7 @@ class Op:
     def domains_of(self, node: Node) -> Domains:
         return self.domains(node) if callable(self.domains) else self.domains
 
-    def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+    def bind(self, args: tuple[Any, ...], kwargs: Arguments, region_of: RegionOf) -> Arguments:
         """Every argument by name, checked against its annotation, with defaults filled in."""
         keywords = {self.synonyms.get(name, name): value for name, value in kwargs.items()}
         try:
@@ -155,14 +172,12 @@ class Op:
             arguments = {name: self.kinds[name].checked(name, value) for name, value in bound.arguments.items()}
         except (TypeError, Error) as cause:
             raise Error(f"{self.name}: {cause}") from None
-        try:  # apart, since a TypeError in the caller's own function should keep its traceback
-            return arguments if self.region_inputs is None else arguments | self._regions(arguments)
+        try:  # a TypeError from here on is in the caller's own function, and should keep its traceback
+            return arguments if self.region_inputs is None else arguments | self._regions(arguments, region_of)
         except Error as cause:
-            raise Error(f"{self.name}: {cause}") from None
+            raise BrokenRule(f"{self.name}: {cause}", rule_in(cause)) from None
 
-    def _regions(self, arguments: Arguments) -> Arguments:
-        from ._regions import region_of  # late, since it needs the builder with every op
-
+    def _regions(self, arguments: Arguments, region_of: RegionOf) -> Arguments:
         self._check_operand_dtypes(arguments)
         regions: Arguments = {}
         for name, types in self._region_types(arguments).items():
@@ -171,7 +186,7 @@ class Op:
                 is_list = isinstance(given, tuple)
                 regions[name] = tuple(region_of(x, types) for x in given) if is_list else region_of(given, types)
             except Error as cause:
-                raise Error(f"in {name}: {cause}") from None
+                raise BrokenRule(f"in {name}: {cause}", rule_in(cause)) from None
         return regions
 
     def _region_types(self, arguments: Arguments) -> Mapping[str, Sequence[TensorType]]:
@@ -187,7 +202,7 @@ class Op:
                 _require_dtype("the result", results.dtype, self.dtypes)
         except Error as broken:
             call = ", ".join(f"{name}={format_value(value):.200}" for name, value in arguments.items())
-            raise Error(f"{self.name}({call}): {broken}") from None
+            raise BrokenRule(f"{self.name}({call}): {broken}", str(broken)) from None
         return results if isinstance(results, list) else [results]
 
     def _check_operand_dtypes(self, arguments: Arguments) -> None:

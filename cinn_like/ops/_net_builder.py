@@ -1,6 +1,12 @@
 """The builder with every family's ops."""
 
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from cinn_like.ir import Error, Program, Region, TensorType
 from ._definition import OPS
+from ._regions import fitted_region
 from .batchnorm import BatchnormOps
 from .binary import BinaryOps
 from .broadcast import BroadcastOps
@@ -56,6 +62,23 @@ class NetBuilder(
     UnaryOps,
 ):
     """Builds a `Program`, one method an op. A wrong shape, dtype or attribute raises `Error` at once."""
+
+    def _region_of(self, given: Any, types: Sequence[TensorType]) -> Region:
+        return region_of(given, types)
+
+
+def region_of(given: Any, types: Sequence[TensorType]) -> Region:
+    """`given` is a graph, or a function, which is traced with a new builder."""
+    if isinstance(given, Program | Region):
+        return fitted_region(given, types)
+    builder = NetBuilder()
+    inputs = [builder.create_input(x.dtype, x.shape, f"a{position}") for position, x in enumerate(types)]
+    try:
+        inspect.signature(given).bind(builder, *inputs)
+    except TypeError as cause:
+        raise Error(f"it cannot be called with a builder and ({', '.join(map(str, types))}): {cause}") from None
+    results = given(builder, *inputs)
+    return region_of(builder.build(*results) if isinstance(results, list | tuple) else builder.build(results), types)
 
 
 FAMILIES = tuple(sorted({op.family for op in OPS.values()}))

@@ -9,6 +9,7 @@ from cinn_like.ir.dtypes import DType
 from ._definition import Op
 from ._draw import Draw
 from ._graph_builder import GraphBuilder
+from ._net_builder import region_of
 
 _ATTEMPTS = 60
 
@@ -37,4 +38,4 @@ def draw_once(op: Op, draw: Draw, **fixed: Any) -> Program:
 
     arguments = {name: draw.choice(kind.choices) for name, kind in op.kinds.items() if kind.choices}
     arguments |= {name: declared(name, value) for name, value in op.draw(draw).items()}
-    return graph.build(op.name, graph.call(op, op.bind((), arguments | fixed)))
+    return graph.build(op.name, graph.call(op, op.bind((), arguments | fixed, region_of)))

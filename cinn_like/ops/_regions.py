@@ -1,28 +1,17 @@
-"""Makes the regions of a call from what the caller gave for them."""
+"""Fits a graph to the types that an op passes to its region."""
 
-import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from cinn_like.ir import Error, Graph, Program, Region, TensorType, Variable, require
+from cinn_like.ir import Graph, Program, Region, TensorType, Variable, require
 from ._definition import find_op
 from ._graph_builder import GraphBuilder
-from ._net_builder import NetBuilder
 
 
-def region_of(given: Any, types: Sequence[TensorType]) -> Region:
-    """A function is traced. A graph whose inputs have other types is built again, so it follows a shrunken operand."""
-    if isinstance(given, Program | Region):
-        is_ready = [x.type for x in given.inputs] == list(types)
-        return Region(given.inputs, given.nodes, given.outputs) if is_ready else rebuilt_region(given, types)
-    builder = NetBuilder()
-    inputs = [builder.create_input(x.dtype, x.shape, f"a{position}") for position, x in enumerate(types)]
-    try:
-        inspect.signature(given).bind(builder, *inputs)
-    except TypeError as cause:
-        raise Error(f"it cannot be called with a builder and ({', '.join(map(str, types))}): {cause}") from None
-    results = given(builder, *inputs)
-    return region_of(builder.build(*results) if isinstance(results, list | tuple) else builder.build(results), types)
+def fitted_region(graph: Graph, types: Sequence[TensorType]) -> Region:
+    """A graph whose inputs have other types is built again, so that a region follows an operand that has shrunk."""
+    require(isinstance(graph, Program | Region), "it must be a region, and not a function or names of ops")
+    is_ready = [x.type for x in graph.inputs] == list(types)
+    return Region(graph.inputs, graph.nodes, graph.outputs) if is_ready else rebuilt_region(graph, types)
 
 
 def rebuilt_region(
@@ -40,7 +29,7 @@ def rebuilt_region(
 
     for node in graph.nodes:
         op = find_op(node.op)
-        results = builder.call(op, op.bind((), {**node.map_operands(find), **node.attrs}))
+        results = builder.call(op, op.bind((), {**node.map_operands(find), **node.attrs}, fitted_region))
         require(len(results) == len(node.outputs), f"{node.op} has another number of results")
         scope.update(zip(node.outputs, results, strict=True))
     program = builder.build("", list(map(find, graph.outputs)))

@@ -78,7 +78,7 @@ class BinaryOps(Builder):
         """x - y."""
         return broadcast_type(x, y, axis)
 
-    @_binary(ALL + COMPLEX + SMALL_NUMBERS, regroups=True, is_plain=True, folds_to="product")
+    @_binary(ALL + COMPLEX + SMALL_NUMBERS, regroups=True, is_plain=True, folds_to="product", zero_masks=True)
     def multiply(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x * y; on bool, and."""
         return broadcast_type(x, y, axis)
@@ -156,7 +156,7 @@ class BinaryOps(Builder):
         """x <= y; False with a NaN."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(ALL, _LOGIC)
+    @_binary(ALL, _LOGIC, zero_masks=True)
     def logical_and(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """Whether both are non-zero."""
         return broadcast_type(x, y, axis, BOOL)
@@ -171,7 +171,7 @@ class BinaryOps(Builder):
         """Whether exactly one is non-zero."""
         return broadcast_type(x, y, axis, BOOL)
 
-    @_binary(BITS + SMALL_INTEGERS, is_plain=True)
+    @_binary(BITS + SMALL_INTEGERS, is_plain=True, zero_masks=True)
     def bitwise_and(self, x: Variable, y: Variable, axis: Axis = -1) -> TensorType:
         """x & y."""
         return broadcast_type(x, y, axis)

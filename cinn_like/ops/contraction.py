@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from cinn_like.ir import Error, FusionClass, Node, TensorType, Variable, require
 from cinn_like.ir.dtypes import (
@@ -27,7 +27,7 @@ from cinn_like.ir.dtypes import (
     is_integral,
     limits_of,
 )
-from ._arguments import Axes
+from ._arguments import Axes, Role
 from ._axes import checked_axes
 from ._builder import Builder, op
 from ._definition import Arguments, Domains, OnGpu
@@ -35,7 +35,7 @@ from ._domains import summands, terms
 from ._draw import Draw
 from .pool import Window, windows_of
 
-Precision = Literal["highest", "high", "default"]
+Precision = Annotated[Literal["highest", "high", "default"], Role.PRECISION]
 
 _contraction = functools.partial(op, FusionClass.OutFusible, regroups=True, on_gpu=OnGpu.LIBRARY_CALL)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from cinn_like.ir import FusionClass, Node, TensorType, Variable, require
 from cinn_like.ir.dtypes import ALL, BOOL, COMPLEX, EVERY, INT32, INTEGERS, Array
-from ._arguments import Function
+from ._arguments import Condition, Function
 from ._builder import Builder, op
 from ._definition import OPS, Arguments, Domains
 from ._domains import between, ordinary
@@ -114,7 +114,7 @@ def _branch_numbers(node: Node) -> Domains:
 class ControlOps(Builder):
     @_control(draw=_draw_while, region_inputs=_loop_inputs, domains={"carry": _counters_near_0}, has_gradient=False)
     def while_loop(
-        self, carry: Sequence[Variable], cond: Function, body: Function, operands: Sequence[Variable] = ()
+        self, carry: Sequence[Variable], cond: Condition, body: Function, operands: Sequence[Variable] = ()
     ) -> list[TensorType]:
         """StableHLO's while: as long as `cond(*carry, *operands)` holds, `carry` becomes `body(*carry, *operands)`.
 

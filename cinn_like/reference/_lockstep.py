@@ -11,7 +11,7 @@ import numpy as np
 
 from cinn_like.ir import Node, Variable
 from cinn_like.ir.dtypes import BOOL, Array, join_parts, split_parts
-from cinn_like.ops import OPS, Interpreter
+from cinn_like.ops import OPS, Interpreter, Role
 from ._bounded import Bounded, exact, joined, point, values_only
 from ._cut_operands import loosened, operand_error
 from ._noise import Noise, reach_of
@@ -45,17 +45,17 @@ class Lockstep(Interpreter[Bounded]):
     doubtful_loops: list[Node] = field(default_factory=list)
 
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
-        if OPS[node.op].passes_operands:  # its regions' nodes come back here
+        if (op := OPS[node.op]).passes_operands:  # its regions' nodes come back here
             results = super().results(node, values, chained)
-            if "cond" in node.attrs and all(x.left_out.all() for x in results):
+            if op.parameters_with(Role.CONDITION) and all(x.left_out.all() for x in results):
                 self.doubtful_loops.append(node)
                 return [_in_doubt(x) for x in results]
             return results
         operands = {x: self._with_walks(values(x)) for x in node.inputs}
-        if "precision" in node.attrs:
-            # As an error of the operands, which mostly cancels in the sum, and not as the worst that it can do.
-            operands = {x: self._loosened(each, node.attrs["precision"]) for x, each in operands.items()}
-            node = dataclasses.replace(node, attrs={**node.attrs, "precision": "highest"})
+        for name in op.parameters_with(Role.PRECISION):
+            # Treat a lower precision as noise on the operands, which mostly cancels, and not as a worst-case bound.
+            operands = {x: self._loosened(each, node.attrs[name]) for x, each in operands.items()}
+            node = dataclasses.replace(node, attrs={**node.attrs, name: "highest"})
         plain = Interpreter(self.table, wide_sums=self.wide_sums)
         ranges = plain.results(node, operands.__getitem__, chained)
         if not any(isinstance(x, Sampled) for x in operands.values()):

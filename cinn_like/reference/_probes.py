@@ -24,9 +24,6 @@ from .control import TooManyTrips
 #: How many times a program's operands are disturbed to see how far its outputs move.
 _TRIALS = 7
 
-#: Where one operand of these ops is 0, the result owes nothing to the other.
-_MASKING = ("multiply", "bitwise_and", "logical_and")
-
 
 class Origin(NamedTuple):
     """An op that leaves elements open although its operands are single values."""
@@ -152,7 +149,7 @@ class _Marker(Interpreter[Bounded]):
         if op.passes_operands:  # its regions' nodes have come through here
             return results
         operands = list(map(values, node.inputs))
-        if node.op in _MASKING and all(x.shape == results[0].shape for x in operands):
+        if op.zero_masks and all(x.shape == results[0].shape for x in operands):
             is_masked = np.logical_or.reduce([~x.left_out & (x.low == 0) & (x.high == 0) for x in operands])
             results = [_zeroed(x, is_masked) for x in results]
         # The reader leaves elements open by picking them from an `empty`, so that doubt arises where it picks.

@@ -1,4 +1,4 @@
-"""The dtypes that only some ops take. Where an op lacks one the gap may be ours, so the call is not called illegal."""
+"""The dtypes that only some ops take. Paddle may take more, so a refusal gives `unsupported`, and not `illegal`."""
 
 import functools
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from cinn_like.ir import Error, variables_of
 from cinn_like.ir.dtypes import COMPLEX, FLOAT8S, FLOAT32, DType, is_complex
-from cinn_like.ops import OPS, NetBuilder, Op
+from cinn_like.ops import OPS, NetBuilder, Op, region_of
 from ._refusals import Unmapped
 
 PARTIAL = COMPLEX + FLOAT8S
@@ -34,7 +34,7 @@ def _guarded(op: Op, method: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return method(self, *args, **kwargs)
         except Error:
-            _require_no_gap(op, op.bind(args, kwargs))
+            _require_no_gap(op, op.bind(args, kwargs, region_of))
             raise
 
     return guarded

@@ -10,7 +10,7 @@ import numpy as np
 from cinn_like.checking import generate_cotangents
 from cinn_like.ir import Error, Job, Node, Sharding, TensorType, Variable, require, shardable
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, GraphBuilder, Op, Role
+from cinn_like.ops import OPS, GraphBuilder, Op, Role, region_of
 
 
 def rebuilt(
@@ -88,5 +88,5 @@ def _call(graph: GraphBuilder, op: Op, arguments: dict[str, Any]) -> tuple[Varia
             attempts.append(arguments | {name: (*sizes[:axis], -1, *sizes[axis + 1 :])})
     for attempt in attempts[:-1]:
         with contextlib.suppress(Error):
-            return graph.call(op, op.bind((), attempt))
-    return graph.call(op, op.bind((), attempts[-1]))
+            return graph.call(op, op.bind((), attempt, region_of))
+    return graph.call(op, op.bind((), attempts[-1], region_of))

@@ -6,52 +6,48 @@ What comes out is a graph for one device. An op whose operands are alike on seve
 import functools
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import sdy
 
 from cinn_like.ir import Error, Partition, Variable
 from cinn_like.ir.dtypes import INT32
+from cinn_like.ops import rule_in
 from cinn_like.worker import Unchecked
 from ._call import Call
 from ._collectives import COLLECTIVES, exchanged
+from ._reader import DEVICE_NUMBER, MANUAL, Reader
 from ._scope import Computed, Scope, Value
 from ._shardings import manual_axes_of, mesh_of, partition_of
 from ._values import MlirOp, MlirValue, ops_in, type_of
-
-if TYPE_CHECKING:
-    from ._reader import Reader
-
-MANUAL, DEVICE_NUMBER = "sdy.manual_computation", "stablehlo.partition_id"
 
 #: A list of values for each device; and what each device knows.
 _Held = Sequence[Sequence[Value]]
 _Known = Sequence[ChainMap[MlirValue, Value]]
 
 
-class ManualReader:
-    def __init__(self, reader: "Reader") -> None:
-        self._reader, self._devices = reader, range(reader.devices)
+class ManualReader(Reader):
+    def __init__(self, module: MlirOp) -> None:
+        super().__init__(module)
         self._names_in = functools.cache(self._find_names_in)
         #: See `ModuleJob.has_unchecked_replicas`.
         self.has_unchecked_replicas = False
 
-    def read(self, op: MlirOp, scope: Scope, operands: Sequence[Value]) -> Sequence[Value]:
-        """The results of an outermost `shard_map`, whose operands are whole tensors."""
-        return self._manual(op, scope, [operands for _ in self._devices], is_outermost=True)[0]
+    def shard_map(self, op: MlirOp, scope: Scope, operands: Sequence[Value]) -> Sequence[Value]:
+        return self._manual(op, scope, [operands for _ in range(self.devices)], is_outermost=True)[0]
 
     def _manual(self, op: MlirOp, scope: Scope, operands: _Held, is_outermost: bool = False) -> _Held:
         ins, outs = (
             sdy.TensorShardingPerValueAttr(op.attributes[f"{side}_shardings"]).shardings for side in ("in", "out")
         )
-        mesh, places = mesh_of(self._reader.module, outs[0])
+        mesh, places = mesh_of(self.module, outs[0])
         layout = _Layout(scope, mesh, manual_axes_of(op))
         blocks = [
             [layout.block(x, partition_of(sharding), place) for x, sharding in zip(own, ins, strict=True)]
             for own, place in zip(operands, places, strict=True)
         ]
-        results = self._region([ChainMap() for _ in places], op.regions[0], scope, blocks)
+        results = self._region_on_all([ChainMap() for _ in places], op.regions[0], scope, blocks)
         outer_axes = () if is_outermost else mesh.keys() - layout.manual
 
         def whole(position: int, place: Mapping[str, int]) -> Value:
@@ -63,22 +59,22 @@ class ManualReader:
         self.has_unchecked_replicas |= layout.has_unchecked_replicas
         return joined
 
-    def _region(self, outside: _Known, region: ir.Region, scope: Scope, arguments: _Held) -> _Held:
+    def _region_on_all(self, outside: _Known, region: ir.Region, scope: Scope, arguments: _Held) -> _Held:
         block = region.blocks[0]
         known = [
             own.new_child(dict(zip(block.arguments, values, strict=True)))
             for own, values in zip(outside, arguments, strict=True)
         ]
-        with self._reader.nested(block) as (ops, last):
+        with self.nested(block) as (ops, last):
             for op in ops:
-                for own, results in zip(known, self._op(op, scope, known), strict=True):
+                for own, results in zip(known, self._op_on_all(op, scope, known), strict=True):
                     own.update(zip(op.results, results, strict=True))
         return [[own[value] for value in last.operands] for own in known]
 
-    def _op(self, op: MlirOp, scope: Scope, known: _Known) -> _Held:
+    def _op_on_all(self, op: MlirOp, scope: Scope, known: _Known) -> _Held:
         operands, names = [[own[value] for value in op.operands] for own in known], self._names_in(op)
-        if (callee := self._reader.callee_of(op)) is not None:
-            return self._region([ChainMap() for _ in known], callee.regions[0], scope, operands)
+        if (callee := self.callee_of(op)) is not None:
+            return self._region_on_all([ChainMap() for _ in known], callee.regions[0], scope, operands)
         if names.isdisjoint({*COLLECTIVES, MANUAL}):
             return self._apart(op, scope, known, DEVICE_NUMBER in names)
         if op.name == MANUAL:
@@ -89,14 +85,13 @@ class ManualReader:
             return self._case(op, scope, known, operands)
         if op.name not in COLLECTIVES:
             raise Unchecked(f"a collective inside {op.name}")
-        call = Call(op, scope, operands[0], op.attributes, functools.partial(self._reader.region, known[0]))
+        call = Call(op, scope, operands[0], op.attributes, functools.partial(self.region, known[0]))
         try:
             got = [
-                exchanged(self._reader.module, call, list(map(scope.variable, held)))
-                for held in zip(*operands, strict=True)
+                exchanged(self.module, call, list(map(scope.variable, held))) for held in zip(*operands, strict=True)
             ]
         except Error as obstacle:
-            raise Unchecked(f"this use of {op.name}: {obstacle}") from None
+            raise Unchecked(f"this use of {op.name}: {rule_in(obstacle)}") from None
         return [[Computed(scope, x) for x in own] for own in zip(*got, strict=True)]
 
     def _find_names_in(self, op: MlirOp) -> frozenset[str]:
@@ -105,25 +100,25 @@ class ManualReader:
         while waiting:
             for inner in ops_in(waiting.pop()):
                 names.add(inner.name)
-                if (callee := self._reader.callee_of(inner)) is not None and callee not in seen:
+                if (callee := self.callee_of(inner)) is not None and callee not in seen:
                     seen.add(callee)
                     waiting.append(callee)
         return frozenset(names)
 
     def _apart(self, op: MlirOp, scope: Scope, known: _Known, asks_for_its_number: bool) -> _Held:
         used = [value for inner in ops_in(op) for value in inner.operands if value in known[0]]
-        keys = [(asks_for_its_number * device, *(own[x] for x in used)) for device, own in enumerate(known)]
+        keys = [(device if asks_for_its_number else 0, *(own[x] for x in used)) for device, own in enumerate(known)]
         results = {}
         for device, key in enumerate(keys):
             if key not in results:
-                self._reader.device = device
-                results[key] = self._reader.op(op, scope, known[device])
-        self._reader.device = None
+                self.device = device
+                results[key] = self.op(op, scope, known[device])
+        self.device = None
         return [results[key] for key in keys]
 
     def _case(self, op: MlirOp, scope: Scope, known: _Known, operands: _Held) -> _Held:
         """Devices may take different branches, so all are worked out and each device picks."""
-        outcomes = [self._region(known, branch, scope, [[] for _ in known]) for branch in op.regions]
+        outcomes = [self._region_on_all(known, branch, scope, [[] for _ in known]) for branch in op.regions]
         return [
             _picked(scope, scope.variable(own[0]), [each[i] for each in outcomes]) for i, own in enumerate(operands)
         ]
@@ -134,17 +129,17 @@ class ManualReader:
         cond, body = (Scope(list(map(type_of, op.operands)) * len(known), scope) for _ in range(2))
 
         def by_device(inner: Scope, variables: Sequence[Variable]) -> _Held:
-            return [[Computed(inner, x) for x in variables[i * count : (i + 1) * count]] for i in self._devices]
+            return [[Computed(inner, x) for x in variables[i * count : (i + 1) * count]] for i in range(self.devices)]
 
         def goes_on(inner: Scope) -> list[Variable]:
-            answers = self._region(known, op.regions[0], inner, by_device(inner, inner.parameters))
+            answers = self._region_on_all(known, op.regions[0], inner, by_device(inner, inner.parameters))
             return [inner.variable(own[0]) for own in answers]
 
         any_goes_on = functools.reduce(cond.builder.logical_or, goes_on(cond))
         old = by_device(body, body.parameters)
-        new = self._region(known, op.regions[1], body, old)
+        new = self._region_on_all(known, op.regions[1], body, old)
         numbers = [body.builder.cast(flag, INT32) for flag in goes_on(body)]
-        carried = [x for i in self._devices for x in _picked(body, numbers[i], [old[i], new[i]])]
+        carried = [x for i in range(self.devices) for x in _picked(body, numbers[i], [old[i], new[i]])]
         outside = list(dict.fromkeys([*cond.captured, *body.captured]))
         regions = cond.region([Computed(cond, any_goes_on)], outside), body.region(carried, outside)
         first = [scope.variable(x) for own in operands for x in own]
@@ -158,7 +153,7 @@ def _picked(scope: Scope, number: Variable, options: _Held) -> list[Value]:
     def option(i: int) -> Callable[..., Any]:
         return lambda _, *values: values[i * count : (i + 1) * count]
 
-    branches = [option(i) for i in range(len(options))] + [option(0)] * (len(options) == 1)
+    branches = [option(i % len(options)) for i in range(max(len(options), 2))]  # a `case` needs at least two
     results = scope.builder.case(number, branches, [scope.variable(x) for each in options for x in each])
     return [Computed(scope, x) for x in results]
 

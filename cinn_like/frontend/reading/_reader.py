@@ -1,5 +1,6 @@
 """Walks a module from its @main, with every call inlined."""
 
+import abc
 import contextlib
 import functools
 import math
@@ -10,15 +11,12 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
-from cinn_like.ir import Error, Job, ModuleJob, Sharding, Variable, require
-from cinn_like.ir.stablehlo import DONORS
+from cinn_like.ir import Error, Sharding, Variable, require
+from cinn_like.ops import rule_in
 from cinn_like.worker import Unchecked
 from ._attributes import attributes_of, unknown_attributes
 from ._call import KNOWN_ATTRIBUTES, READINGS, Call
 from ._collectives import COLLECTIVES, stays_on_each_device
-from ._importing import imported
-from ._manual import DEVICE_NUMBER, MANUAL, ManualReader
-from ._parsing import parsed
 from ._scope import Computed, Constant, Scope, Value
 from ._shardings import devices_of, mesh_of, partition_of
 from ._values import MlirOp, MlirValue, ops_in, returns_tuple, source_of, type_of
@@ -27,6 +25,7 @@ from ._values import MlirOp, MlirValue, ops_in, returns_tuple, source_of, type_o
 MOST_OPS = 200_000
 _DEEPEST_NESTING = 100
 
+MANUAL, DEVICE_NUMBER = "sdy.manual_computation", "stablehlo.partition_id"
 _INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition", "mhlo.async_start": "called_computation"}
 #: These unpack a tuple, or what an asynchronous call has started.
 _ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
@@ -48,62 +47,9 @@ _WITHOUT_EFFECT = (*_RETURNS, MANUAL, "sdy.sharding_group")
 _Known = ChainMap[MlirValue, Value]
 
 
-def read(source: str | bytes) -> ModuleJob:
-    """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unchecked` by name."""
-    module = parsed(source)
-    with module.context:
-        reader = Reader(module)
-        main, scope = reader.main, reader.root
-        results = reader.read_main()
-        program = scope.builder.build(*map(scope.variable, results))
-        text = (
-            source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
-        )
-        names = _result_names(main, len(results))
-        notes = dict(zip(scope.parameters, _notes(main, "arg_attrs", len(scope.parameters)), strict=True))
-        donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
-        special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
-    return ModuleJob(
-        program,
-        scope.constants,
-        frozenset(scope.constants),
-        sharding=reader.sharding.within(program),
-        donated=donated,
-        text=str(text),
-        names_of_results=names,
-        sources=reader.sources,
-        side_effects=tuple(sorted(reader.side_effects)),
-        special_arguments=special,
-        custom_calls=tuple(sorted(reader.custom_calls)),
-        devices=reader.devices,
-        has_unchecked_replicas=reader.manual.has_unchecked_replicas,
-    )
-
-
-def read_optimized(hlo: Any) -> Job:
-    """The same for an `HloModule` that XLA has compiled."""
-    module = imported(hlo)
-    with module.context:
-        reader = Reader(module)
-        program = reader.root.builder.build(*map(reader.root.variable, reader.read_main()))
-    return Job(program, reader.root.constants, frozenset(reader.root.constants))
-
-
-def _notes(main: MlirOp, name: str, count: int) -> list[Any]:
+def notes_on(main: MlirOp, name: str, count: int) -> list[Any]:
     """The attributes of each argument, or of each result."""
     return list(main.attributes[name]) if name in main.attributes else [{}] * count
-
-
-def _special_in(note: Any) -> list[str]:
-    usual = {"mhlo.layout_mode": "default", "mhlo.memory_kind": "device"}
-    return [f"{name} = {note[name]}" for name, value in usual.items() if name in note and note[name].value != value]
-
-
-def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
-    """JAX notes each result's path in the function's pytree."""
-    notes = _notes(main, "res_attrs", count)
-    paths = [note["jax.result_info"].value if "jax.result_info" in note else "" for note in notes]
-    return tuple(path or f"output {position}" for position, path in enumerate(paths)) if count > 1 else ("",)
 
 
 def _name_of(op: MlirOp) -> str:
@@ -119,7 +65,7 @@ def _for_users(name: str) -> str:
     return f"custom_call {name}" if name.startswith("@") else name
 
 
-class Reader:
+class Reader(abc.ABC):
     def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
         self._functions = {op.attributes["sym_name"].value: op for op in functions if len(op.regions[0].blocks)}
@@ -131,7 +77,6 @@ class Reader:
             raise Unchecked("programs with several replicas, as opposed to partitions")
         #: The device for which an op inside a `shard_map` is being read.
         self.device: int | None = None
-        self.manual = ManualReader(self)
         #: As much of the module's as a job can hold. With it, a part of the graph is split as the module was.
         self.sharding = Sharding()
         self.root = Scope(list(map(type_of, self.main.regions[0].blocks[0].arguments)), name="main")
@@ -146,6 +91,10 @@ class Reader:
         self._count = self._depth = 0
         self._call_site: str | None = None
 
+    @abc.abstractmethod
+    def shard_map(self, op: MlirOp, scope: Scope, operands: Sequence[Value]) -> Sequence[Value]:
+        """The results of an outermost `shard_map`, whose operands are whole tensors."""
+
     def read_main(self) -> list[Value]:
         self.main.parent.walk(self._note_unknown)
         if self._unknown:
@@ -159,7 +108,7 @@ class Reader:
         return results
 
     def _note_shardings(self, values: Sequence[Value], name: str) -> None:
-        for value, note in zip(values, _notes(self.main, name, len(values)), strict=True):
+        for value, note in zip(values, notes_on(self.main, name, len(values)), strict=True):
             if "sdy.sharding" in note:
                 self._note_sharding(value, note["sdy.sharding"])
 
@@ -222,7 +171,7 @@ class Reader:
             self.side_effects.update(_for_users(each) for each in effects if each not in _WITHOUT_EFFECT)
             return []
         if name == MANUAL:
-            return list(self.manual.read(op, scope, values))
+            return list(self.shard_map(op, scope, values))
         if name == DEVICE_NUMBER and (self.device is not None or self.devices == 1):
             return [Constant(np.array(self.device or 0, np.uint32))]
         if name in COLLECTIVES and stays_on_each_device(self.module, self.devices, op):
@@ -237,8 +186,8 @@ class Reader:
         except Error as obstacle:
             if self._count > MOST_OPS:
                 raise
-            rule = str(obstacle).rpartition("): ")[2]  # without our own op's call, which the user has never seen
-            raise Unchecked(f"this use of {name}: {rule}") from None
+            # The reason alone: the user has never seen the call of our op that the whole message names.
+            raise Unchecked(f"this use of {name}: {rule_in(obstacle)}") from None
         results = [
             Computed(scope, x) if isinstance(x, Variable) else x
             for x in (found if isinstance(found, Sequence) else [found])

@@ -57,7 +57,7 @@ def _kernel_of_jax(op: str, call: Call) -> Variable:
 for _theirs, _ours in _SAME.items():
     reads(_theirs, knows="result_accuracy")(functools.partial(_same, _ours))
 for _ours in ("digamma", "lgamma"):
-    _targets = (f"@{device}_{_ours}_ffi" for device in ("cpu", "cu", "hip"))
+    _targets = (f"@{prefix}{_ours}_ffi" for prefix in ("cpu_", "cu_", "hip_"))
     reads(*_targets, knows=LAYOUTS)(functools.partial(_kernel_of_jax, _ours))
 
 reads("maximum")(lambda call: _same("bitwise_or" if call.out.dtype == BOOL else "max", call))

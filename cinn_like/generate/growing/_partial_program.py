@@ -21,7 +21,7 @@ from cinn_like.ir import (
     results_of,
 )
 from cinn_like.ir.dtypes import EVERY, Array, DTypes
-from cinn_like.ops import OPS, GraphBuilder, mesh_of
+from cinn_like.ops import OPS, GraphBuilder, mesh_of, region_of
 from cinn_like.reference import Bounded, expect_input, expect_node, following_at_most
 
 #: The least share of a result's elements that the reference must be able to judge.
@@ -84,7 +84,7 @@ class PartialProgram:
     def call(self, name: str, /, **given: Any) -> Variable:
         """Adds a node, and returns its first result."""
         require(name in self.vocabulary.ops and len(self.nodes) < self.most_nodes, "no room for this op")
-        outputs = self._graph.call(OPS[name], OPS[name].bind((), given))
+        outputs = self._graph.call(OPS[name], OPS[name].bind((), given, region_of))
         require(self.vocabulary.devices % math.prod(mesh_of(self.nodes[-1]) or ()) == 0, "no such mesh")
         for result in outputs:
             self.require_room_for(result.type)

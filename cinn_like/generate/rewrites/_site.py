@@ -2,19 +2,18 @@
 
 import ast
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from cinn_like.ir import Shape, Variable, require
+from cinn_like.ir import Shape, TensorType, Variable, require
 from cinn_like.ir.dtypes import DType
-from cinn_like.ops import Domain
-from ._misses import Kind
-
-if TYPE_CHECKING:
-    from ._filling import Filling
+from cinn_like.ops import Domain, Draw
+from ._holes import Holes
+from ._misses import Kind, Misses
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,32 @@ class Freedom(enum.IntEnum):
     NUMBER = enum.auto()
 
 
+class Filler(Protocol):
+    """What the function that builds one call may ask of the `Filling` that walks the whole pattern."""
+
+    d: Draw
+    holes: Holes
+    misses: Misses
+    last_results: list[Variable]
+
+    def freedom_of(self, node: ast.expr) -> Freedom: ...
+    def value_of(self, node: ast.expr, want: Want) -> Any: ...
+    def tensor_of(self, node: ast.expr, want: Want) -> Variable: ...
+    def hole(self, name: str) -> Any: ...
+    def input(self, x: TensorType, domain: Domain | None) -> Variable: ...
+    def call(self, name: str, /, **arguments: Any) -> Variable: ...
+    def spread(self, x: Variable, shape: Shape) -> Variable: ...
+    def on_axis(self, axis: int) -> AbstractContextManager[None]: ...
+    def captured_by(self, functions: Sequence[ast.expr]) -> dict[str, Variable]: ...
+    def function(self, node: ast.expr, captured: Sequence[str], may_miss: bool) -> Callable[..., list[Variable]]: ...
+
+
 @dataclass(frozen=True)
 class Term:
     """An argument that has not been built yet."""
 
     node: ast.expr
-    filling: "Filling"
+    filling: Filler
 
     @property
     def freedom(self) -> Freedom:
@@ -62,7 +81,7 @@ class Term:
 
 
 class Site:
-    def __init__(self, filling: "Filling", label: str, want: Want) -> None:
+    def __init__(self, filling: Filler, label: str, want: Want) -> None:
         self.filling, self.label, self.want = filling, label, want
         self.d, self.holes, self.call = filling.d, filling.holes, filling.call
 

@@ -1,0 +1,64 @@
+"""Makes a job of a module: the graph that the reader gives, and what the module says of its arguments and results."""
+
+from typing import Any
+
+from cinn_like.ir import Job, ModuleJob
+from cinn_like.ir.stablehlo import DONORS
+from ._importing import imported
+from ._manual import ManualReader
+from ._parsing import parsed
+from ._reader import notes_on
+from ._values import MlirOp
+
+
+def read(source: str | bytes) -> ModuleJob:
+    """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unchecked` by name."""
+    module = parsed(source)
+    with module.context:
+        reader = ManualReader(module)
+        main, scope = reader.main, reader.root
+        results = reader.read_main()
+        program = scope.builder.build(*map(scope.variable, results))
+        text = (
+            source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
+        )
+        names = _result_names(main, len(results))
+        notes = dict(zip(scope.parameters, notes_on(main, "arg_attrs", len(scope.parameters)), strict=True))
+        donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
+        special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
+    return ModuleJob(
+        program,
+        scope.constants,
+        frozenset(scope.constants),
+        sharding=reader.sharding.within(program),
+        donated=donated,
+        text=str(text),
+        names_of_results=names,
+        sources=reader.sources,
+        side_effects=tuple(sorted(reader.side_effects)),
+        special_arguments=special,
+        custom_calls=tuple(sorted(reader.custom_calls)),
+        devices=reader.devices,
+        has_unchecked_replicas=reader.has_unchecked_replicas,
+    )
+
+
+def read_optimized(hlo: Any) -> Job:
+    """The same for an `HloModule` that XLA has compiled."""
+    module = imported(hlo)
+    with module.context:
+        reader = ManualReader(module)
+        program = reader.root.builder.build(*map(reader.root.variable, reader.read_main()))
+    return Job(program, reader.root.constants, frozenset(reader.root.constants))
+
+
+def _special_in(note: Any) -> list[str]:
+    usual = {"mhlo.layout_mode": "default", "mhlo.memory_kind": "device"}
+    return [f"{name} = {note[name]}" for name, value in usual.items() if name in note and note[name].value != value]
+
+
+def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
+    """JAX notes each result's path in the function's pytree."""
+    notes = notes_on(main, "res_attrs", count)
+    paths = [note["jax.result_info"].value if "jax.result_info" in note else "" for note in notes]
+    return tuple(path or f"output {position}" for position, path in enumerate(paths)) if count > 1 else ("",)
