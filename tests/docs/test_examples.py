@@ -17,7 +17,7 @@ from cinn_like.drivers import is_jax_variable
 from tests.docs.test_links import ROOT, tokens_of
 
 #: What differs between machines and releases, and between the tutorial's run and the smaller one here.
-VARYING = re.compile(r"jaxlib [\d.]+\d|==[\d.]+|[\d.]+% of its allowance|\d+ cases: \d+ pass")
+VARYING = re.compile(r"jaxlib [\d.]+\d|==[\d.]+|[\d.]+% of its allowance|\d+ cases?: \d+ pass")
 
 
 def blocks_of(name):
@@ -45,8 +45,8 @@ def console(python, tmp_path, monkeypatch, capsys):
         monkeypatch.delenv(name)
 
     def run(command, last_status):
-        # The tutorial's failing case is a saved program, and the op's other cases would take a quarter of a minute.
-        words = shlex.split(command.replace("-m op_tests ", "-m op_tests.test_saved "))
+        # Only the tutorial's failing case runs, since the op's others would take a quarter of a minute.
+        words = shlex.split(command.replace("-m op_tests ", "-m op_tests.test_saved --case=*scaled_slice "))
         variables = dict([words.pop(0).split("=", 1)]) if "=" in words[0] else {}
         match words:
             case ["echo", "$?"]:
