@@ -90,7 +90,7 @@ def read_manifest(root: Path) -> Manifest:
     try:
         document = json.loads(read_text(file))
         schema.version_of(document, VERSION)
-        return schema.convert(document, Manifest)
+        return schema.convert(document, Manifest, strict=False)
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read {file}: {cause}") from None
 

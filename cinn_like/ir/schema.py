@@ -25,10 +25,13 @@ class Table(msgspec.Struct, forbid_unknown_fields=True):
     """A TOML table or a JSON object. Its fields are its keys, and `__post_init__` may `require` more of them."""
 
 
-def convert(data: object, schema: type[_T]) -> _T:
-    """`Error` names the entry, the key and the cause. A field of a class such as `Version` is made from a string."""
+def convert(data: object, schema: type[_T], strict: bool = True) -> _T:
+    """`Error` names the entry, the key and the cause. A field of a class such as `Version` is made from a string.
+
+    Unless `strict`, 2.0 and "2" pass for 2, as tools such as pandas rewrite numbers in JSON.
+    """
     try:
-        return msgspec.convert(data, schema, dec_hook=_from_text)
+        return msgspec.convert(data, schema, strict=strict, dec_hook=_from_text)
     except msgspec.ValidationError as error:
         raise Error(_explained(str(error), data, inspect.type_info(schema))) from None
 
@@ -66,7 +69,7 @@ def _explained(message: str, value: Any, kind: inspect.Type) -> str:
             places += [subject] if subject != "it" else []
             value, kind, subject = value and value[key], _fields(kind)[key], f"`{key}`"
         elif index != "..." and value and isinstance(entry := value[int(index)], Mapping):
-            name = f" ({entry['name']})" if isinstance(entry.get("name"), str) else ""
+            name = f" ({entry['name']})" if entry.get("name") else ""
             places.append(
                 f"{'entry' if subject == 'it' else subject.strip('`').removesuffix('s')} {int(index) + 1}{name}"
             )
@@ -89,9 +92,9 @@ def _description(kind: inspect.Type) -> str | None:
 
 
 def _wanted(kind: inspect.Type, types: str | None, constraint: str | None) -> str:
-    if types is None:
-        choices = next(part.cls for part in _parts(kind) if isinstance(part, inspect.EnumType))
-        return f"one of {', '.join(choice.value for choice in choices)}"
+    if types is None:  # a `Literal` has its `values`, and an enum its class
+        choices = (getattr(part, "values", None) or getattr(part, "cls", ()) for part in _parts(kind))
+        return f"one of {', '.join(map(str, next(filter(None, choices))))}"
     return " or ".join(_WORDS.get(each, each) for each in types.split(" | ") if each != "null") + (constraint or "")
 
 

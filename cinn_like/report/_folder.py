@@ -170,7 +170,7 @@ def read_run(folder: Path) -> dict[str, Any]:
     try:
         stored = json.loads((folder / RUN).read_bytes())
         schema.version_of(stored, VERSION)
-        run = schema.convert(stored, _Run)
+        run = schema.convert(stored, _Run, strict=False)
     except (OSError, ValueError) as cause:
         raise Error(f"cannot read {folder / RUN}: {cause}") from None
     return {**stored, **msgspec.structs.asdict(run), "flags": with_todays_backend(run.flags)}

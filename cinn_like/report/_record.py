@@ -81,7 +81,7 @@ class Record:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        record = schema.convert(fields, cls)
+        record = schema.convert(fields, cls, strict=False)
         for key in fields.keys() - {"symptom"}:
             require_known(key, _NAMES, f"unknown key `{key}`")
         # A failure that is stored without a stage has none, which is not the field's default.

@@ -132,7 +132,7 @@ def test_bad_input_is_named_and_nothing_is_overwritten(folder, tmp_path, capsys)
     [
         ('"dtype"', '"dtyp"', "case 1: unknown key `dtyp`; did you mean dtype?"),
         ('"op": "add"', '"op": "add", "verdict": "passed"', "case 1: `verdict` must be one of pass, "),
-        ('"seed": 0', '"seed": "0"', "`flags`: `seed` must be a whole number, not '0'"),
+        ('"seed": 0', '"seed": 0.5', "`flags`: `seed` must be a whole number, not 0.5"),
         ('"full": false, ', "", "`flags`: `full` is missing"),
     ],
 )

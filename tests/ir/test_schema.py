@@ -2,6 +2,7 @@
 
 import enum
 import math
+from typing import Literal
 
 import pytest
 from packaging.version import Version
@@ -24,6 +25,7 @@ class Item(schema.Table):
     span: schema.Ends | None = None
     tags: schema.Names | None = None
     colour: Colour | list[Colour] | None = None
+    size: Literal["large", "small"] = "small"
     since: Version | None = None
     lines: tuple[str, ...] = ()
     part: tuple[Part, ...] = ()
@@ -40,7 +42,7 @@ class File(schema.Table):
 
 def test_values_come_back_as_their_types_and_a_whole_number_stays_one():
     (item,) = schema.convert(dict(item=[dict(name="a", amount=3, span=[1, 2], colour="red", since="1.2")]), File).item
-    assert item == Item("a", 3, (1.0, 2.0), None, Colour.RED, Version("1.2"))
+    assert item == Item("a", 3, (1.0, 2.0), None, Colour.RED, "small", Version("1.2"))
     assert type(item.amount) is int
 
 
@@ -55,6 +57,7 @@ def test_values_come_back_as_their_types_and_a_whole_number_stays_one():
         (dict(tags=[]), "`tags` must be a string, or a list of some, not []"),
         (dict(colour="green"), "`colour` must be one of red, blue, not 'green'"),
         (dict(colour=["red", "green"]), "each item of `colour` must be one of red, blue, not 'green'"),
+        (dict(size="huge"), "`size` must be one of large, small, not 'huge'"),
         (dict(since=1), "`since` must be a string, not 1"),
         (dict(since="soon"), "`since`: Invalid version: 'soon'"),
         (dict(lines="a"), "`lines` must be a list, not 'a'"),

@@ -116,7 +116,7 @@ def test_a_damaged_line_is_named(tmp_path):
     ("change", "cause"),
     [
         (dict(mesage=""), "unknown key `mesage`; did you mean message"),
-        (dict(seconds="1"), "`seconds` must be a number, not '1'"),
+        (dict(seconds="n/a"), "`seconds` must be a number, not 'n/a'"),
         (dict(verdict="fine"), "'fine' is not a valid Verdict"),
         (dict(finding={}), "a finding must have a cause"),
         (dict(failures=[{}]), "failure 1: `symptom` is missing"),
@@ -128,6 +128,15 @@ def test_a_field_that_does_not_fit_is_named(record, report_of, change, cause):
     file.write_text(json.dumps(json.loads(file.read_text()) | change) + "\n")
     with pytest.raises(cl.Error, match=f"line 1: {cause}"):
         list(read_records(file.parent))
+
+
+def test_whole_numbers_may_have_been_rewritten_with_a_point(tmp_path):
+    sample = SAMPLE.with_name("report_v2")
+    for name, texts in {"run.json": lambda text: [text], "results.jsonl": str.splitlines}.items():
+        rewritten = (json.dumps(json.loads(each, parse_int=float)) for each in texts((sample / name).read_text()))
+        (tmp_path / name).write_text("\n".join(rewritten))
+    assert list(read_records(tmp_path)) == list(read_records(sample))
+    assert type(read_run(tmp_path)["seed"]) is int
 
 
 def test_a_failure_without_a_stage_stays_so(record, report_of):
