@@ -10,7 +10,8 @@ import time
 from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._task import FuzzFlags, FuzzTask
 from cinn_like.generate.growing import Vocabulary
-from cinn_like.running import CaseRunner, Task, declare_jobs, run_tasks
+from cinn_like.report import Record
+from cinn_like.running import CaseRunner, Task, declare_jobs, run_all
 
 
 class Unexplained(FuzzTask):
@@ -26,10 +27,12 @@ def main() -> None:
     options = parser.parse_args()
     started = time.perf_counter()
     planned = itertools.islice(plans(0, Vocabulary()), options.programs)
-    outcomes = run_tasks((Unexplained(plan, FuzzFlags()) for plan in planned), CaseRunner(FuzzFlags()), options.jobs)
-    in_xla = [record.xla_seconds for _, record in outcomes if record.xla_seconds is not None]
-    rate, bare = options.programs / (time.perf_counter() - started), len(in_xla) * options.jobs / sum(in_xla)
-    print(f"{options.programs} programs, {options.jobs} workers, start-up included")
+    tasks, runner = (Unexplained(plan, FuzzFlags()) for plan in planned), CaseRunner(FuzzFlags())
+    jobs, records = options.jobs or runner.default_jobs, list[Record]()
+    run_all(tasks, options.programs, runner, jobs, lambda _, record, __: records.append(record), isolated=True)
+    in_xla = [record.xla_seconds for record in records if record.xla_seconds is not None]
+    rate, bare = options.programs / (time.perf_counter() - started), len(in_xla) * jobs / sum(in_xla)
+    print(f"{options.programs} programs, {jobs} workers, start-up included")
     print(f"grown, compiled, run and judged  {rate:5.1f} a second")
     print(f"XLA's compiling and running      {bare:5.1f} a second, {bare / rate:.2f} times as many")
 

@@ -16,9 +16,9 @@ from cinn_like.coverage import (
 from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
 from cinn_like.replay import apis_by_op
-from cinn_like.report import Conformance, merge, printable
+from cinn_like.report import Conformance, command_of, merge, printable
 from cinn_like.running import comma_list, cores, declare_jobs
-from cinn_like.testing.suite import cases_of, suite_groups
+from cinn_like.testing.suite import suite_groups
 
 #: JAX lowers a few ops in another way for each platform, and the answer should not depend on the machine.
 _BACKEND = "cpu"
@@ -60,8 +60,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _lower_the_suite(ops: list[str], backend: str, jobs: int) -> int:
-    valid = [case for group in suite_groups() for case in cases_of(group) if case.broken_rule is None]
-    found, failures = survey([case for case in valid if not ops or case.op in ops], backend, jobs)
+    found, failures = survey(suite_groups(), ops, backend, jobs)
     print(printable(lowered_table(found, failures, backend, is_whole=not ops)))
     return int(not ops and bool(found.unexplained))
 
@@ -69,7 +68,7 @@ def _lower_the_suite(ops: list[str], backend: str, jobs: int) -> int:
 def _read_the_report(folder: Path, ops: list[str]) -> int:
     report = merge([folder])
     # Only the suite's records have an op under test. Replay's `op` is Paddle's name, and the fuzzer's the last node.
-    is_suite = report.run["command"] == "suite"
+    is_suite = command_of(report.run).has_grids
     found = Conformance.of(r for r in report.records if not ops or set(ops) & ({r.op} if is_suite else set(r.ops)))
     lack = f"no record{' of these ops' if ops else ''} in {folder} lists StableHLO ops"
     require(found.total, f"{lack}; the report is from an earlier release, or no such case was lowered")

@@ -17,6 +17,7 @@ from cinn_like.report import (
     Merged,
     Record,
     as_table,
+    command_of,
     counted,
     draft_budgets,
     draft_entries,
@@ -47,7 +48,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     report = merge(options.folders)
-    require(report.run["command"] != "fuzz", "a known fault lists cases by name, and the fuzzer's programs have none")
+    require(
+        not command_of(report.run).draws_programs,
+        "a known fault lists cases by name, and the fuzzer's programs have none",
+    )
     require("jaxlib" in report.run["versions"], "the report does not say which jaxlib it is of")
     for path in filter(None, [options.output, options.budgets]):
         require(

@@ -15,7 +15,7 @@ from typing import Any
 from cinn_like.checking import FAILING, Result, Verdict, judge
 from cinn_like.drivers import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
-from cinn_like.report import Record, holds_its_profile, printable, profile_of, read_records, read_run
+from cinn_like.report import Record, command_of, holds_its_profile, printable, profile_of, read_records, read_run
 from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern, digest_of_target
 from cinn_like.shrink import locate
 
@@ -112,13 +112,16 @@ def _flags_of(made: Mapping[str, Any], profile: Path | None) -> RunFlags:
 
 def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner: CaseRunner) -> Job:
     """A report holds no data. The case's name and the run's seed give it again."""
-    require(made["command"] != "fuzz", "the fuzzer has written its scripts already: see the report's folder `findings`")
-    if made["command"] == "replay":
+    command = command_of(made)
+    require(
+        not command.draws_programs, "the fuzzer has written its scripts already: see the report's folder `findings`"
+    )
+    if command.has_lines:
         from cinn_like.replay import job_for
 
         require(record.config, f"{record.id} has no config to rebuild it from")
         return job_for(str(record.config), made["flags"])
-    if made["command"] == "check":
+    if command.has_modules:
         from cinn_like.modules.files import job_of_file
 
         return job_of_file(record, made["flags"], runner)
@@ -153,7 +156,7 @@ def _changes(record: Record, made: Mapping[str, Any], job: Job, runner: CaseRunn
         ran = textwrap.indent(record.program or ", ".join(record.ops), "  ")
         notes.append(f"The rebuilt program differs from the report's, which was:\n{ran}")
     unverified = [] if holds_its_profile(made) else [made["flags"]["profile"]]
-    if made["command"] == "check" and record.digests is None:
+    if command_of(made).has_modules and record.digests is None:
         unverified += filter(None, [record.config, made["flags"].get("inputs")])
     if unverified:
         notes.append(f"The report is too old to tell whether these have changed since: {', '.join(unverified)}.")

@@ -1,54 +1,58 @@
 """Lowers cases in workers, and compiles none, to see what their modules hold."""
 
-import queue
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
 
-from tqdm import tqdm
-
-from cinn_like.checking import DEFAULT_TIMEOUT
-from cinn_like.drivers import CONTENTS, Backend, BackendWorker
-from cinn_like.ir import Error, FatalError
-from cinn_like.report import Conformance, Outcome
-from cinn_like.testing.suite import Case
-from cinn_like.worker import BackendError, Contents
+from cinn_like.checking import Result, Verdict
+from cinn_like.drivers import CONTENTS, Controls
+from cinn_like.ir import Job
+from cinn_like.report import Conformance, Record
+from cinn_like.running import CaseRunner, RunFlags, Task, TaskOutcome, run_all
+from cinn_like.testing import OpTest
+from cinn_like.testing.suite import cases_of
+from cinn_like.worker import BackendError
 
 #: A worker takes as long to start as so many cases take to lower.
 _CASES_A_WORKER = 300
 
 
-def survey(cases: Sequence[Case], backend: str, jobs: int) -> tuple[Conformance, dict[str, str]]:
-    """What the modules hold; and for each case that has none, by its id, why."""
-    workers = [BackendWorker(Backend(backend, slot=n)) for n in range(min(jobs, 1 + len(cases) // _CASES_A_WORKER))]
-    idle: queue.SimpleQueue[BackendWorker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
+@dataclass(frozen=True)
+class _Lowering(Task[TaskOutcome]):
+    #: A case goes to a child by its place in its group, since its functions cannot be pickled.
+    group: type[OpTest]
+    position: int
 
-    def lower(case: Case) -> Contents | str:
-        worker = idle.get()
+    @property
+    def id(self) -> str:
+        return cases_of(self.group)[self.position].id
+
+    def prepare(self, runner: CaseRunner) -> TaskOutcome:
+        return TaskOutcome(cases_of(self.group)[self.position].job(seed=0))
+
+    def examine(self, job: Job, so_far: TaskOutcome, runner: CaseRunner, controls: Controls) -> TaskOutcome:
         try:
-            contents: Contents = worker.call(CONTENTS, case.job(seed=0), timeout=DEFAULT_TIMEOUT)
-            return contents
-        except FatalError:
-            raise
-        except (BackendError, Error) as cause:
-            return str(cause).partition("\n")[0]
-        finally:
-            idle.put(worker)
+            contents = runner.worker.call(CONTENTS, job, timeout=runner.flags.case_timeout)
+        except BackendError as cause:
+            return TaskOutcome(job, Result(Verdict.BROKEN, str(cause)))
+        return TaskOutcome(job, Result(Verdict.COMPILED, stablehlo_types=contents.types_by_op))
 
-    found, failures = Conformance(), {}
-    # Threads are enough, since each only waits for a worker.
-    pool = ThreadPoolExecutor(len(workers))
-    try:
-        workers[0].ready()  # a backend that cannot start is then reported at once
-        answers = zip(cases, pool.map(lower, cases), strict=True)
-        for case, answer in tqdm(answers, "lowering", len(cases), unit=" cases", leave=False, disable=None):
-            if isinstance(answer, Contents):
-                found.add(answer.types_by_op, Outcome.NOT_RUN)
-            else:
-                failures[case.id] = answer
-    finally:
-        pool.shutdown(cancel_futures=True)
-        for worker in workers:
-            worker.stop()
-    return found, failures
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        return dict(op="", dtype="", rerun=None)
+
+
+def survey(
+    groups: Iterable[type[OpTest]], ops: Collection[str], backend: str, jobs: int
+) -> tuple[Conformance, dict[str, str]]:
+    """What the modules of these ops hold, or of all ops; and for each case that has none, by its id, why."""
+    tasks = [
+        _Lowering(group, position)
+        for group in groups
+        for position, case in enumerate(cases_of(group))
+        if case.broken_rule is None and (not ops or case.op in ops)
+    ]
+    runner, records = CaseRunner(RunFlags(backend, no_known_faults=True)), dict[_Lowering, Record]()
+    jobs = min(jobs, 1 + len(tasks) // _CASES_A_WORKER)
+    run_all(tasks, len(tasks), runner, jobs, lambda task, record, _: records.update({task: record}))
+    failed = (records[task] for task in tasks if records[task].fails)
+    return Conformance.of(records.values()), {record.id: record.message.partition("\n")[0] for record in failed}

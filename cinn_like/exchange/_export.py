@@ -1,6 +1,5 @@
 """Writes the suite's cases into a folder."""
 
-import contextlib
 import dataclasses
 import functools
 from collections import Counter
@@ -13,8 +12,8 @@ from tqdm import tqdm
 from cinn_like.checking import Result, Verdict, lack_for, result_of_error
 from cinn_like.drivers import ELSEWHERE, PORTABLE, Controls, is_class
 from cinn_like.ir import Job, require
-from cinn_like.report import counted, writing_to
-from cinn_like.running import BAD_INPUT, CaseRunner, Task, profile_text, run_tasks
+from cinn_like.report import Record, counted, writing_to
+from cinn_like.running import BAD_INPUT, CaseRunner, Task, TaskOutcome, profile_text, run_all
 from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
 from cinn_like.worker import BackendError
 from ._files import PROFILE, Entry, write_case, write_manifest
@@ -35,8 +34,8 @@ def _cases(full: bool) -> dict[str, tuple[Any, Case]]:
     return {case.id: (group, case) for group in suite_groups() for case in cases_of(group, full)}
 
 
-@dataclass
-class _Writing(Task):
+@dataclass(frozen=True)
+class _Writing(Task[TaskOutcome]):
     entry: Entry
     root: Path
     flags: ExportFlags
@@ -45,11 +44,14 @@ class _Writing(Task):
     def id(self) -> str:
         return self.entry.id
 
-    def job(self, runner: CaseRunner) -> Job:
+    def prepare(self, runner: CaseRunner) -> TaskOutcome:
         group, case = _cases(self.flags.full)[self.id]  # by name, since a case's functions cannot go to a child
-        return case.job(self.flags.seed, group(), self.flags.max_elements)
+        return TaskOutcome(case.job(self.flags.seed, group(), self.flags.max_elements))
 
-    def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
+    def examine(self, job: Job, so_far: TaskOutcome, runner: CaseRunner, controls: Controls) -> TaskOutcome:
+        return TaskOutcome(job, self._written(job, runner))
+
+    def _written(self, job: Job, runner: CaseRunner) -> Result:
         if lack := lack_for(job, runner.environment):
             return Result(Verdict.UNSUPPORTED, lack)
         try:
@@ -72,22 +74,20 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
     runner.worker.launch()
     cases = [case for case in selected_cases(flags) if case.broken_rule is None]
     require(cases, "none of these cases reaches a backend")
-    children = min(jobs or runner.default_jobs, len(cases))
     print(runner.headline, flush=True)
     with writing_to(root):
         root.mkdir(parents=True, exist_ok=True)
         if profile is not None:
             (root / PROFILE).write_text(profile, encoding="utf-8")
     entries = {case.id: Entry(case.id, case.op, case.dtype.name) for case in cases}
-    tasks = [_Writing(entry, root, flags) for entry in entries.values()]
-    with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
-        for task, record in tqdm(outcomes, total=len(tasks), unit="case", disable=None, leave=False):
-            verdict = None if record.verdict == Verdict.COMPILED else Verdict(record.verdict)
-            entries[task.id] = Entry(
-                record.id, record.op, record.dtype, verdict, record.message, record.stablehlo_types
-            )
-            if record.fails:
-                tqdm.write(record.describe())
+
+    def keep(_: _Writing, record: Record, __: TaskOutcome) -> None:
+        verdict = None if record.verdict == Verdict.COMPILED else Verdict(record.verdict)
+        entries[record.id] = Entry(record.id, record.op, record.dtype, verdict, record.message, record.stablehlo_types)
+        if record.fails:
+            tqdm.write(record.describe())
+
+    run_all([_Writing(entry, root, flags) for entry in entries.values()], len(entries), runner, jobs, keep)
     write_manifest(root, flags, list(entries.values()))
     counts = Counter(entry.verdict for entry in entries.values())
     left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)

@@ -1,17 +1,15 @@
 """Judges the answers in an exported folder, into a report like that of a direct run."""
 
-import contextlib
-import dataclasses
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Result, judge_outputs, result_of_error
 from cinn_like.drivers import Controls
 from cinn_like.ir import Error, Job, did_you_mean
-from cinn_like.report import Record, counted
-from cinn_like.running import CaseRunner, Recorder, Task, compile_pattern, run_tasks
+from cinn_like.report import SUITE, Record, counted
+from cinn_like.running import CaseRunner, Recorder, Task, TaskOutcome, compile_pattern, run_all
 from cinn_like.version import __version__
 from cinn_like.worker import BackendError
 from ._export import ExportFlags, require_class
@@ -23,15 +21,14 @@ class JudgeFlags(ExportFlags):
     """Those that the user leaves out are the export's."""
 
     def after(self, exported: dict[str, Any]) -> "JudgeFlags":
-        return dataclasses.replace(self, **{name: getattr(self, name) or then for name, then in exported.items()})
+        return replace(self, **{name: getattr(self, name) or then for name, then in exported.items()})
 
 
-@dataclass
-class _Judging(Task):
+@dataclass(frozen=True)
+class _Judging(Task[TaskOutcome]):
     entry: Entry
     root: Path
     flags: JudgeFlags
-    _digests: dict[str, str] | None = None
 
     is_authored = True
 
@@ -39,24 +36,24 @@ class _Judging(Task):
     def id(self) -> str:
         return self.entry.id
 
-    def job(self, runner: CaseRunner) -> Job | Result:
+    def prepare(self, runner: CaseRunner) -> TaskOutcome:
         if self.entry.verdict is not None:
-            return Result(self.entry.verdict, self.entry.message)
-        self._digests = digests_of_case(self.entry.folder(self.root))
-        return read_job(self.entry.folder(self.root))
+            return TaskOutcome(None, Result(self.entry.verdict, self.entry.message))
+        digests = digests_of_case(self.entry.folder(self.root))
+        return TaskOutcome(read_job(self.entry.folder(self.root)), fields=dict(digests=digests))
 
-    def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
+    def examine(self, job: Job, so_far: TaskOutcome, runner: CaseRunner, controls: Controls) -> TaskOutcome:
         answer, found = read_answer(self.entry.folder(self.root), job), runner.environment
         if isinstance(answer, BackendError):
             result = result_of_error(answer)
         else:
             result = judge_outputs(job, answer, found.accuracy)
-        return dataclasses.replace(result, stablehlo_types=self.entry.stablehlo_types)
+        return replace(so_far, result=replace(result, stablehlo_types=self.entry.stablehlo_types))
 
     def fields(self, job: Job | None) -> dict[str, Any]:
-        alone = dataclasses.replace(self.flags.for_rerun(), case=[self.id])
+        alone = replace(self.flags.for_rerun(), case=[self.id])
         rerun = shlex.join(["cinn-like", "judge", *alone.as_arguments(), "--", str(self.root)])
-        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=rerun, digests=self._digests)
+        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=rerun)
 
 
 def _selected(manifest: Manifest, items: list[str], root: Path) -> list[Entry]:
@@ -73,7 +70,7 @@ def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
     manifest = read_manifest(root)
     entries = _selected(manifest, flags.case or ["*"], root)
     whole = flags.after(manifest.flags_for(root))
-    runner = CaseRunner(dataclasses.replace(whole, backend=require_class(whole.backend)))
+    runner = CaseRunner(replace(whole, backend=require_class(whole.backend)))
     print(runner.headline, flush=True)
     if whole.profile and not flags.profile and manifest.version == 1:
         print(f"note: the export is too old to hold its profile, so {whole.profile} is used as it is today")
@@ -89,20 +86,16 @@ def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
             return None
         return record if is_same else None
 
-    recorder = Recorder(runner, "suite", dict(export=manifest.digest), revised)
+    recorder = Recorder(runner, SUITE, dict(export=manifest.digest), revised)
     due = [entry for entry in entries if entry.id not in recorder.done]
     answered = [entry for entry in due if entry.verdict or is_answered(entry.folder(root))]
     recorder.plan(len(due))
-    recorder.show_progress(len(answered))
-    children, ran_to_its_end = min(jobs or runner.default_jobs, len(answered)), False
-    tasks = (_Judging(entry, root, flags) for entry in answered)
-    try:
-        with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
-            for _, record in outcomes:
-                recorder.keep(record)
-        ran_to_its_end = True
-        if waiting := sorted({entry.id for entry in due} - {entry.id for entry in answered}):
+    waiting = sorted({entry.id for entry in due} - {entry.id for entry in answered})
+
+    def sum_up() -> None:
+        if waiting:
             recorder.say(f"no answer for {counted(len(waiting), 'case')}, such as {waiting[0]}")
-    finally:
-        recorder.close(ran_to_its_end)
-    return recorder.summary.exit_status or int(len(answered) < len(due))
+
+    tasks = (_Judging(entry, root, flags) for entry in answered)
+    run_all(tasks, len(answered), runner, jobs, lambda _, record, __: recorder.keep(record), recorder, sum_up)
+    return recorder.summary.exit_status or int(bool(waiting))

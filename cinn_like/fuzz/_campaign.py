@@ -1,6 +1,5 @@
 """A run of the fuzzer. The parent plans and keeps the records; each child grows, checks and investigates programs."""
 
-import contextlib
 import dataclasses
 import itertools
 import math
@@ -13,13 +12,13 @@ from cinn_like.checking import FAILING, Verdict
 from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import Error, require
 from cinn_like.ops import OPS, find_op
-from cinn_like.report import Record, read_records, read_run, write_coverage
-from cinn_like.running import CaseRunner, Recorder, run_tasks
+from cinn_like.report import FUZZ, Record, read_records, read_run
+from cinn_like.running import CaseRunner, Recorder, run_all
 from cinn_like.triage import Findings
 from ._coverage import Coverage
 from ._feedback import Feedback, passes_of
 from ._planner import plans
-from ._task import DEFAULT_SECONDS, FuzzFlags, FuzzTask, number_in
+from ._task import DEFAULT_SECONDS, FuzzFlags, FuzzOutcome, FuzzTask, number_in
 
 
 def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
@@ -35,7 +34,7 @@ def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
         tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.lacking_dtypes),
         flags.devices,
     )
-    return _Campaign(flags, runner, vocabulary).run(runner.default_jobs if jobs is None else jobs)
+    return _Campaign(flags, runner, vocabulary).run(jobs or runner.default_jobs)
 
 
 class _Campaign:
@@ -44,7 +43,7 @@ class _Campaign:
         self._plans = plans(flags.seed, vocabulary)
         print(runner.headline, flush=True)
         self._coverage, self._feedback = Coverage(vocabulary), Feedback(passes_of(runner))
-        self._recorder = recorder = Recorder(runner, "fuzz")
+        self._recorder = recorder = Recorder(runner, FUZZ)
         self._findings = Findings(recorder.folder)
         #: What the earlier parts of a resumed run have covered.
         self._covered = ""
@@ -58,18 +57,13 @@ class _Campaign:
         is_counted = flags.programs is not None and not flags.seconds and not flags.shard
         left = (flags.programs or 0) - sum(number_in(id) is not None for id in recorder.done) if is_counted else None
         recorder.plan(left)
-        recorder.show_progress(left)
         started = time.monotonic()
         end = started + (flags.seconds or (DEFAULT_SECONDS if flags.programs is None else math.inf)) - recorder.seconds
-        ran_to_its_end = False
-        try:
-            with contextlib.closing(run_tasks(self._due(end), self._runner, jobs)) as outcomes:
-                for task, record in outcomes:
-                    self._keep(task, record)
-            ran_to_its_end = True
-        finally:
+
+        def sum_up() -> None:
             self._sum_up(time.monotonic() - started, jobs)
-            recorder.close(ran_to_its_end)
+
+        run_all(self._due(end), left, self._runner, jobs, self._keep, recorder, sum_up, isolated=True)
         counts = recorder.summary.counts
         has_programs = self._coverage.programs or recorder.done or not counts[Verdict.SKIPPED]
         require(has_programs, "no program can be made of these ops and dtypes")
@@ -94,11 +88,11 @@ class _Campaign:
             if is_wanted and flags.in_shard(task.id) and task.id not in done:
                 yield task
 
-    def _keep(self, task: FuzzTask, own: Record) -> None:
+    def _keep(self, task: FuzzTask, own: Record, found: FuzzOutcome) -> None:
         if own.ops:
-            self._coverage.add(own.ops, task.edges, own.judged, own.left_out, task.triage_seconds)
+            self._coverage.add(own.ops, found.edges, own.judged, own.left_out, found.triage_seconds)
         is_new = False
-        for record, finding in task.records(own, self._runner.environment.assignments):
+        for record, finding in task.records(own, found.findings, self._runner.environment.assignments):
             if finding is not None:
                 if self._findings.add(finding):
                     is_new = True
@@ -106,15 +100,13 @@ class _Campaign:
                 record = dataclasses.replace(record, finding=self._findings.as_dict(finding))
             if record.id not in self._recorder.done:
                 self._recorder.keep(record, quietly=record.verdict in FAILING or record.warning)
-        self._feedback.add(task.plan, task.passes, is_repeat=bool(task.findings) and not is_new)
+        self._feedback.add(task.plan, found.passes, is_repeat=bool(found.findings) and not is_new)
 
     def _sum_up(self, seconds: float, jobs: int) -> None:
         """The lists of passes are too long for the terminal."""
         recorder = self._recorder
-        covered, passes = self._coverage.describe(seconds, max(jobs, 1)), self._feedback.describe()
+        covered, passes = self._coverage.describe(seconds, jobs), self._feedback.describe()
         recorder.say("\n".join([self._findings.summary(), covered, *passes.splitlines()[:1]]))
         if self._coverage.programs or not self._covered:
             self._covered = f"{self._covered}\n\n{covered}\n{passes}".strip()
         recorder.note(coverage=self._covered)
-        if recorder.folder is not None:
-            write_coverage(recorder.folder, self._covered)

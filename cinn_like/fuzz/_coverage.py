@@ -25,7 +25,7 @@ class Coverage:
         self.programs = self._judged = self._left_out = 0
         self._triage_seconds = 0.0
 
-    def add(self, ops: list[str], edges: set[Edge], judged: int, left_out: int, triage_seconds: float) -> None:
+    def add(self, ops: list[str], edges: frozenset[Edge], judged: int, left_out: int, triage_seconds: float) -> None:
         self.programs += 1
         self._ops.update(ops)
         self._edges |= edges

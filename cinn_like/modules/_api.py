@@ -38,7 +38,7 @@ def check_jax(
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(text, inputs, None, backend, profile, timeout, max_elements, options)
+    return _check(runner, text, inputs, None, None, max_elements, options)
 
 
 def check_module(
@@ -64,31 +64,30 @@ def check_module(
     """
     require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
     source = text if isinstance(text, str) else bytes(text)
-    return _check(source, inputs, outputs, backend, profile, timeout, max_elements, {})
+    platform = None if outputs is None else Backend(backend).name or "cpu"
+    runner = _runner(backend if outputs is None else "cpu", profile, timeout)
+    return _check(runner, source, inputs, outputs, platform, max_elements, {})
 
 
 def _check(
+    runner: "CaseRunner",
     source: str | bytes,
     inputs: Sequence[Any] | None,
     outputs: Sequence[Any] | None,
-    backend: str | None,
-    profile: str | os.PathLike[str] | None,
-    timeout: float,
+    platform: str | None,
     max_elements: int,
     compiler_options: Mapping[str, Any],
 ) -> Result:
-    from ._task import ModuleTask
+    from ._task import ModuleOutcome, ModuleTask
 
-    platform = None if outputs is None else Backend(backend).name or "cpu"
-    runner = _runner(backend if outputs is None else "cpu", profile, timeout)
     try:
         job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
     job = dataclasses.replace(job, compiler_options=compiler_options)
-    task = ModuleTask(job, None if outputs is None else checked_outputs(job, inputs, outputs), platform)
-    runner.run(task)
-    return with_caveat(task.result, runner.environment)
+    stored = None if outputs is None else checked_outputs(job, inputs, outputs)
+    _, outcome = runner.run(ModuleTask(platform, ModuleOutcome(job, stored=stored)))
+    return with_caveat(outcome.result, runner.environment)
 
 
 def _runner(backend: str | None, profile: str | os.PathLike[str] | None, timeout: float) -> "CaseRunner":

@@ -2,15 +2,14 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from cinn_like.checking import Result, judge, judge_outputs
+from cinn_like.checking import judge, judge_outputs
 from cinn_like.drivers import Controls
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
-from cinn_like.report import Record
-from cinn_like.running import CaseRunner, Task
+from cinn_like.running import CaseRunner, Task, TaskOutcome
 from cinn_like.triage import Finding, investigate_module, sketch
 from ._answer import answered, needs_windows
 from ._jobs import accuracy_of
@@ -19,64 +18,66 @@ from ._windows import surveyed
 _MOST_SOURCES = 4
 
 
-@dataclass
-class ModuleTask(Task):
-    given: Job | None = None
-    #: What a backend of `platform` gave elsewhere. With these, nothing is run.
-    outputs: Sequence[Array] | None = None
-    platform: str | None = None
-    #: What the run has found.
-    result: Result = field(init=False)
+@dataclass(frozen=True)
+class ModuleOutcome(TaskOutcome):
+    #: What a backend gave elsewhere. With these, nothing is run.
+    stored: Sequence[Array] | None = None
+    failed_window: Job | None = None
     finding: Finding | None = None
-    _failed_window: Job | None = None
+
+
+@dataclass(frozen=True)
+class ModuleTask(Task[ModuleOutcome]):
+    #: The one that gave the stored outputs, if there are any.
+    platform: str | None
+    given: ModuleOutcome = ModuleOutcome()
+
+    blank = ModuleOutcome()
 
     @property
     def id(self) -> str:
         return "module"
 
-    def job(self, runner: CaseRunner) -> Job | Result:
-        assert self.given is not None
+    def prepare(self, runner: CaseRunner) -> ModuleOutcome:
         return self.given
 
-    def examine(self, job: Job, runner: CaseRunner, controls: Controls) -> Result:
-        if self.outputs is not None:
-            stored = judge_outputs(job, self.outputs, accuracy_of(runner.worker, self.platform))
-            return answered(job, stored, None)
-        whole, survey = super().examine(job, runner, controls), None
+    def examine(self, job: Job, so_far: ModuleOutcome, runner: CaseRunner, controls: Controls) -> ModuleOutcome:
+        if so_far.stored is not None:
+            whole = judge_outputs(job, so_far.stored, accuracy_of(runner.worker, self.platform))
+            return replace(so_far, result=answered(job, whole, None))
+        whole, survey = super().examine(job, so_far, runner, controls).result, None
         if needs_windows(whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))
             if survey.failure is not None:
-                self._failed_window, failure = survey.failure
+                window, failure = survey.failure
                 message = f"A window of it, compiled alone, fails:\n{failure.message}"
-                return replace(failure, message=message, stablehlo_types=whole.stablehlo_types)
-        return answered(job, whole, survey)
+                result = replace(failure, message=message, stablehlo_types=whole.stablehlo_types)
+                return replace(so_far, result=result, failed_window=window)
+        return replace(so_far, result=answered(job, whole, survey))
 
-    def explain(self, job: Job, result: Result, runner: CaseRunner) -> Result:
-        if self.outputs is not None:
-            return result
-        finding, part = investigate_module(self._failed_window or job, result, runner)
+    def explain(self, job: Job, so_far: ModuleOutcome, runner: CaseRunner) -> ModuleOutcome:
+        if so_far.stored is not None:
+            return so_far
+        finding, part = investigate_module(so_far.failed_window or job, so_far.result, runner)
         sources = _sources(job, part)
         notes = [f"It comes from {', '.join(sources[:_MOST_SOURCES])}."] if sources else []
-        self.finding = finding = replace(finding, notes=(*notes, *finding.notes))
-        lines = [result.message]
+        finding = replace(finding, notes=(*notes, *finding.notes))
+        lines = [so_far.result.message]
         if part is not None:
             lines += ["Cut down to:", textwrap.indent("\n".join([*sketch(finding.job), finding.result.message]), "  ")]
-        return replace(
-            result,
+        result = replace(
+            so_far.result,
             message="\n".join([*lines, *finding.notes]),
             shrunk=None if part is None else finding.job.program,
             source=next(iter(sources), None),
             guilty_pass=finding.guilty_pass,
             script=finding.script,
         )
+        return replace(so_far, result=result, finding=finding)
 
     def fields(self, job: Job | None) -> dict[str, Any]:
         # The program may have thousands of nodes, and the message has those that matter.
         return dict(op="module", dtype=job.program.outputs[0].dtype.name if job else "", rerun=None, program=None)
-
-    def record(self, result: Result, seconds: float, job: Job | None, assignments: list[str]) -> Record:
-        self.result = result
-        return super().record(result, seconds, job, assignments)
 
 
 def _sources(whole: Job, part: Job | None) -> list[str]:

@@ -1,6 +1,5 @@
 """A whole run of `cinn-like check`: modules from files, through the workers, into a report."""
 
-import contextlib
 import dataclasses
 import shlex
 from collections.abc import Mapping, Sequence
@@ -11,13 +10,13 @@ from typing import Any
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError, Job, TooLarge, require
 from cinn_like.ir.dtypes import Array
-from cinn_like.report import FINDINGS, Record, digest_of_source
-from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_tasks
+from cinn_like.report import CHECK, FINDINGS, Record, digest_of_source
+from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_all
 from cinn_like.triage import Findings
 from cinn_like.worker import Unchecked
 from ._archives import arrays_in, digest_of_arrays
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
-from ._task import ModuleTask
+from ._task import ModuleOutcome, ModuleTask
 
 
 @dataclass(frozen=True)
@@ -27,29 +26,31 @@ class CheckFlags(RunFlags):
     max_elements: int = flag(MAX_ELEMENTS, "refuse a module with a larger tensor", type=int, metavar="N")
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class FileTask(ModuleTask):
     file: str
     flags: CheckFlags
-    #: Those of the run's arrays, and of the module once it has been read.
+    #: Those of the run's arrays.
     digests: dict[str, str]
 
     @property
     def id(self) -> str:
         return self.file
 
-    def job(self, runner: CaseRunner) -> Job | Result:
+    def prepare(self, runner: CaseRunner) -> ModuleOutcome:
+        fields = {}
         try:
             source = _source(self.file)
-            self.digests = self.digests | dict(module=digest_of_source(source))
-            job, self.outputs = _read(source, self.flags, runner, self.platform)
+            fields["digests"] = self.digests | dict(module=digest_of_source(source))
+            job, stored = _read(source, self.flags, runner, self.platform)
+            return ModuleOutcome(job, fields=fields, stored=stored)
         except FatalError:
             raise
         except Unchecked as lack:
-            return Result(Verdict.UNCHECKED, str(lack))
+            result = Result(Verdict.UNCHECKED, str(lack))
         except Error as refusal:
-            return Result(Verdict.INCONCLUSIVE if isinstance(refusal, TooLarge) else Verdict.MALFORMED, str(refusal))
-        return job
+            result = Result(Verdict.INCONCLUSIVE if isinstance(refusal, TooLarge) else Verdict.MALFORMED, str(refusal))
+        return ModuleOutcome(None, result, fields)
 
     def fields(self, job: Job | None) -> dict[str, Any]:
         rerun = shlex.join(["cinn-like", "check", *self.flags.for_rerun().as_arguments(), "--", self.file])
@@ -69,29 +70,27 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> in
     )
     files_of_arrays = dict(inputs=flags.inputs, outputs=flags.outputs) if flags.report else {}
     digests = {name: digest_of_arrays(file) for name, file in files_of_arrays.items() if file is not None}
-    recorder = Recorder(runner, "check", digests, lambda record: record if _still_holds(record) else None)
+    recorder = Recorder(runner, CHECK, digests, lambda record: record if _still_holds(record) else None)
     findings = Findings(recorder.folder)
     # A file whose result was dropped is checked again, even if this part of the run does not name it.
     wanted = dict.fromkeys([*filter(flags.in_shard, names), *sorted(recorder.broken)])
     due = [name for name in wanted if name not in recorder.done]
     recorder.plan(len(due), due)
-    recorder.show_progress(len(due))
-    tasks = (FileTask(platform=platform, file=name, flags=flags, digests=digests) for name in due)
-    children, ran_to_its_end = min(jobs or runner.default_jobs, len(due)), False
-    try:
-        with contextlib.closing(run_tasks(tasks, runner, children if children > 1 else 0)) as outcomes:
-            for task, record in outcomes:
-                if task.finding is not None:
-                    findings.add(task.finding)
-                    record = dataclasses.replace(record, finding=findings.as_dict(task.finding))
-                recorder.keep(record, quietly=True)
-                recorder.say(
-                    record.describe(platform or runner.environment)
-                    + _where_the_script_is(record.finding, recorder.folder)
-                )
-        ran_to_its_end = True
-    finally:
-        recorder.close(ran_to_its_end)
+
+    def keep(_: FileTask, record: Record, outcome: ModuleOutcome) -> None:
+        script = ""
+        if outcome.finding is not None:
+            findings.add(outcome.finding)
+            record = dataclasses.replace(record, finding=(kept := findings.as_dict(outcome.finding)))
+            report = recorder.folder
+            script = (
+                f"\n  see {report / FINDINGS / kept['folder']}" if report else "\n  add --report=DIR to get a script"
+            )
+        recorder.keep(record, quietly=True)
+        recorder.say(record.describe(platform or runner.environment) + script)
+
+    tasks = (FileTask(platform, file=name, flags=flags, digests=digests) for name in due)
+    run_all(tasks, len(due), runner, jobs, keep, recorder)
     return recorder.summary.exit_status
 
 
@@ -106,12 +105,6 @@ def _still_holds(record: Record) -> bool:
         return file.is_file() and then == digest_of_source(_source(record.id))
     except Error:
         return False
-
-
-def _where_the_script_is(finding: Mapping[str, Any] | None, report: Path | None) -> str:
-    if finding is None:
-        return ""
-    return f"\n  see {report / FINDINGS / finding['folder']}" if report else "\n  add --report=DIR to get a script"
 
 
 def job_of_file(record: Record, flags: Mapping[str, Any], runner: CaseRunner) -> Job:

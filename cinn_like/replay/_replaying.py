@@ -1,6 +1,5 @@
 """From a line to its record."""
 
-import dataclasses
 import hashlib
 import shlex
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ import numpy as np
 from cinn_like.checking import Result, Verdict, generate_cotangents
 from cinn_like.ir import Error, Job, require, require_size
 from cinn_like.ops import OPS
-from cinn_like.running import CaseRunner, RunFlags, Task, flag
+from cinn_like.running import CaseRunner, RunFlags, Task, TaskOutcome, flag
 from ._lines import Line
 from ._refusals import verdict_for
 from ._syntax import MAX_LENGTH, parse
@@ -49,28 +48,24 @@ def _job(translation: Translation, flags: ReplayFlags) -> Job:
     return Job(program, feeds, cotangents=generate_cotangents(program, rng) if grad else {})
 
 
-@dataclass
-class LineTask(Task):
+@dataclass(frozen=True)
+class LineTask(Task[TaskOutcome]):
     line: Line
     flags: ReplayFlags
-    #: What Paddle returns, once the line has been translated.
-    _outputs: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    _is_malformed: bool = False
 
     @property
     def id(self) -> str:
         return self.line.id
 
-    def job(self, runner: CaseRunner) -> Job | Result:
+    def prepare(self, runner: CaseRunner) -> TaskOutcome:
         try:
             translation = _translation(self.line, self.flags)
             require_size(translation.program, self.flags.max_elements, "--max-elements")
         except Error as refusal:
-            verdict = verdict_for(refusal)
-            self._is_malformed = verdict == Verdict.MALFORMED
-            return Result(verdict, f"{self.line.origin}: {refusal}" if self._is_malformed else str(refusal))
-        self._outputs = translation.outputs
-        return _job(translation, self.flags)
+            if (verdict := verdict_for(refusal)) == Verdict.MALFORMED:
+                return TaskOutcome(None, Result(verdict, f"{self.line.origin}: {refusal}"), dict(rerun=None))
+            return TaskOutcome(None, Result(verdict, str(refusal)))
+        return TaskOutcome(_job(translation, self.flags), fields=dict(outputs=translation.outputs))
 
     def fields(self, job: Job | None) -> dict[str, Any]:
         line = self.line
@@ -80,6 +75,6 @@ class LineTask(Task):
             dtype=line.dtype,
             config=line.text if len(line.text) <= MAX_LENGTH else f"{line.text[:_EXCERPT]}...",
             origin=line.origin,
-            outputs=self._outputs,
-            rerun=None if self._is_malformed else shlex.join(rerun),
+            outputs=[],
+            rerun=shlex.join(rerun),
         )

@@ -1,6 +1,5 @@
 """A whole run: lines from files, through the workers, into a report."""
 
-import contextlib
 import hashlib
 import itertools
 import os
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from cinn_like.checking import Verdict
 from cinn_like.ir import require
-from cinn_like.report import Record, config_file, read_records, write_config_files
-from cinn_like.running import CaseRunner, Recorder, run_tasks
+from cinn_like.report import REPLAY, Record, config_file, read_records
+from cinn_like.running import CaseRunner, Recorder, TaskOutcome, run_all
 from ._lines import Line, distinct, read_lines
 from ._replaying import LineTask, ReplayFlags
 from ._resuming import plan_of, revision
@@ -39,31 +38,22 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
 
     runner = CaseRunner(flags)
     print(runner.headline, flush=True)
-    recorder = Recorder(
-        runner, "replay", revised=revision(files, all_lines()) if is_countable and flags.resume else None
-    )
+    recorder = Recorder(runner, REPLAY, revised=revision(files, all_lines()) if is_countable and flags.resume else None)
     total = sum(1 for _ in due()) if is_countable else None
     # By this, a merge tells whether its shards divide the same lines.
     lines = None if digests is None else hashlib.sha256(b"".join(digests)).hexdigest()[:16]
     recorder.plan(total, **plan_of(folder, files, configs), lines=lines)
-    recorder.show_progress(total)
     unsupported = Counter(_unsupported(read_records(folder) if folder else []))
-    jobs = jobs or runner.default_jobs
-    children = jobs if total is None else min(jobs, total)
-    outcomes = run_tasks((LineTask(line, flags) for line in due()), runner, children if children > 1 else 0)
-    ran_to_its_end = False
-    try:
-        with contextlib.closing(outcomes):
-            for _, record in outcomes:
-                recorder.keep(record)
-                unsupported.update(_unsupported([record]))
-        ran_to_its_end = True
-    finally:
+
+    def keep(_: LineTask, record: Record, __: TaskOutcome) -> None:
+        recorder.keep(record)
+        unsupported.update(_unsupported([record]))
+
+    def sum_up() -> None:
         if unsupported:
             recorder.say(_ranking(unsupported))
-        recorder.close(ran_to_its_end)
-        if folder:
-            write_config_files(folder)
+
+    run_all((LineTask(line, flags) for line in due()), total, runner, jobs, keep, recorder, sum_up)
     require(recorder.summary.counts or flags.shard, "there is no line to replay")
     return recorder.summary.exit_status
 

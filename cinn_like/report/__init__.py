@@ -1,17 +1,18 @@
 """What a run leaves behind: its results file, and all that is read from it."""
 
 from ._accuracy import accuracy_table
-from ._attachments import FINDINGS, config_file, free_finding_folder, write_config_files, write_coverage, writing_to
+from ._attachments import FINDINGS, config_file, free_finding_folder, writing_to
 from ._budgets import as_table, draft_budgets, is_within
+from ._commands import CHECK, FUZZ, REPLAY, SUITE, Command, command_of
 from ._conformance import Conformance
 from ._diff import Change, Diff
 from ._digests import digest_of_data, digest_of_parts, digest_of_source
 from ._draft import CaseLister, draft_entries, draft_pins
 from ._folder import ReportWriter, describe_run, read_records, read_run
-from ._merge import Merged, merge
+from ._merge import Merged, merge, write_derived_files
 from ._profile import holds_its_profile, profile_of
 from ._record import Record
-from ._settings import headline, with_todays_backend
+from ._settings import as_flag, headline, with_todays_backend
 from ._summary import REFUSED, Summary
 from ._tallies import Outcome, slowest_ops
 from ._text import counted, first_few, printable

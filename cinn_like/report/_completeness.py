@@ -30,9 +30,9 @@ def shortfall(run: Run, recorded: int) -> str | None:
     return None
 
 
-def gaps(run: Run, recorded: int) -> list[str]:
+def gaps(run: Run, recorded: int, subject: str = "") -> list[str]:
     """Why a report is incomplete. One shard is whole as it is, but a merge of shards must have them all."""
-    found = [stopped] if (stopped := shortfall(run, recorded)) else []
+    found = [f"{subject} {stopped}".lstrip()] if (stopped := shortfall(run, recorded)) else []
     # A merge of version 1 does not list its parts.
     parts = run["parts"] or ([dict(shard=run["flags"].get("shard"))] if "merged" in run else [])
     if missing := missing_shards(parts):

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cinn_like.checking import Verdict
-from ._completeness import missing_shards, shortfall
+from ._commands import command_of
+from ._completeness import gaps
 from ._folder import read_records, read_run
 from ._record import Record
-from ._settings import Run, differences, headline
+from ._settings import differences, headline
 from ._summary import Summary
 from ._text import first_few, printable
 
@@ -50,11 +51,6 @@ def _classify(old: _State, new: _State) -> Change:
     return Change.FIXED if was_faulty and new.verdict.is_right else Change.CHANGED
 
 
-def _gaps(run: Run, recorded: int) -> list[str]:
-    gaps = [f"it {stopped}"] if (stopped := shortfall(run, recorded)) else []
-    return gaps + [f"shard {shard} is missing" for shard in missing_shards(run["parts"])[:_CASES_SHOWN]]
-
-
 class Diff:
     def __init__(self, old: Path, new: Path) -> None:
         self._folders = old, new
@@ -64,7 +60,7 @@ class Diff:
         self._examples: dict[str, Record] = {}
         self._unchanged: Counter[bool] = Counter()
         #: Of the new run's cases that the old one has too.
-        self._compared = Summary(self._runs[1]["command"])
+        self._compared = Summary(command_of(self._runs[1]))
 
         before = {record.id: _State.of(record) for record in read_records(old)}
         seen = set()
@@ -75,7 +71,7 @@ class Diff:
         self.gaps = [
             f"{side} is unfinished: {gap}"
             for side, run, cases in zip(("old", "new"), self._runs, (before, seen), strict=True)
-            for gap in _gaps(run, len(cases))
+            for gap in gaps(run, len(cases), subject="it")
         ]
         for case in before.keys() - seen:
             self._note(Change.GONE, f"was {before[case]}", case)

@@ -12,6 +12,7 @@ from cinn_like.checking import FAILING, HEADROOM, Failure, Pin, Symptom, Verdict
 from cinn_like.profiles import Budget, package_of
 from cinn_like.worker import Stage
 from ._budgets import NUMERIC, is_within, may_be_within
+from ._commands import command_of
 from ._completeness import shortfall
 from ._record import Record
 from ._settings import Run
@@ -33,7 +34,7 @@ class CaseLister:
         # A run of some of an op's cases says nothing of the others.
         is_narrowed = run["flags"].get("case") or run["flags"].get("shard") or run.get("filter")
         is_whole = run["planned"] is not None and shortfall(run, len(records)) is None
-        is_partial = run["command"] != "suite" or is_narrowed or not is_whole
+        is_partial = not command_of(run).has_grids or is_narrowed or not is_whole
         self._sizes = Counter(() if is_partial else (item for r in records for item in _items_covering(r.id)))
 
     def items(self, cases: Collection[str]) -> list[str]:

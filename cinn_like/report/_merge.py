@@ -11,11 +11,12 @@ from cinn_like.checking import FAILING, Verdict
 from cinn_like.drivers import is_jax_variable
 from cinn_like.ir import Error, require
 from ._attachments import config_file, copy_findings, write_config_files, write_coverage
+from ._commands import command_of
 from ._completeness import cut_off, gaps, missing_shards, parts_of, shards_in, shortfall
 from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
 from ._profile import holds_its_profile
 from ._record import Record
-from ._settings import FILE_FLAGS, Run, differences, joined
+from ._settings import FILE_FLAGS, Run, as_flag, differences, joined
 from ._text import counted, first_few
 from .page._html import PAGE, write_html
 
@@ -72,11 +73,17 @@ class Merged:
                 writer.add(record)
         finally:
             writer.close()
-        if self.run["command"] == "replay":
-            write_config_files(folder)
-        if self.run["command"] == "fuzz":
-            write_coverage(folder, self.run.get("coverage", ""))
-        write_html(folder)
+        write_derived_files(folder)
+
+
+def write_derived_files(folder: Path) -> None:
+    """All that is made from run.json and results.jsonl."""
+    run = read_run(folder)
+    if command_of(run).has_lines:
+        write_config_files(folder)
+    if command_of(run).draws_programs:
+        write_coverage(folder, run.get("coverage", ""))
+    write_html(folder)
 
 
 def merge(folders: Sequence[Path]) -> Merged:
@@ -89,7 +96,7 @@ def merge(folders: Sequence[Path]) -> Merged:
     if len(folders) == 1:
         return Merged(runs[0], records[0], {record.id: folders[0] for record in records[0]}, parts)
 
-    if runs[0]["command"] == "fuzz":
+    if command_of(runs[0]).draws_programs:
         records = _with_distinct_ids(runs, records)
     kept, sources, remarks = _each_case_once(folders, records)
     lost = sum(max((part.get("planned") or 0) - part.get("cases", 0), 0) for part in cut_off(parts))
@@ -128,11 +135,11 @@ def _compare_profiles(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]
 def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]:
     essential = {"command", "backend", "--xla-option", "--gpu-target", "digest of the gpu target"}
     essential |= {name for run in runs for name in run["versions"] if name != "numpy"}
-    if runs[0]["command"] != "fuzz":  # whose seeds give other programs, and not other data for the same ones
+    if not command_of(runs[0]).draws_programs:  # where another seed gives further cases, and not other data
         essential.add("seed")
     digests = _common_digests(runs) or {}
     # Files of one content may lie anywhere.
-    alike = {f"--{name.replace('_', '-')}" for name in FILE_FLAGS if name in digests}
+    alike = {as_flag(name) for name in FILE_FLAGS if name in digests}
     notes = []
     for name, values in differences(runs).items():
         if name in alike:

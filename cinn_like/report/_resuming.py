@@ -5,8 +5,9 @@ from typing import Any
 
 from cinn_like.checking import Verdict
 from cinn_like.version import __version__
+from ._commands import command_of
 from ._record import Record
-from ._settings import FILE_FLAGS, Run
+from ._settings import FILE_FLAGS, Run, as_flag
 
 #: Flags that change no result.
 _INCIDENTAL = ("report", "resume", "max_elements")
@@ -31,11 +32,11 @@ def _changed_settings(old: Run, new: Run) -> list[str]:
         *_INCIDENTAL,
         *(name for name in FILE_FLAGS if name in (old["digests"] or {}) and name in new["digests"]),
     }
-    if new["command"] == "replay":  # where the limit decides which lines are skipped
+    if command_of(new).has_lines:  # where the limit decides which lines are skipped
         ignored.remove("max_elements")
 
     def settings(run: Run) -> dict[str, Any]:
-        flags = {_spelled(name): value for name, value in run["flags"].items() if name not in ignored}
+        flags = {as_flag(name): value for name, value in run["flags"].items() if name not in ignored}
         variables = {} if old["environment"] is None else run["environment"]
         return {**{key: run[key] for key in ("command", "backend", "device")}, **run["versions"], **variables, **flags}
 
@@ -62,9 +63,5 @@ def _changed_files(old: Run, new: Run) -> list[str]:
 
 def _named(name: str, run: Run) -> str:
     if path := run["flags"].get(name):
-        return f"the content of {_spelled(name)}={path}"
+        return f"the content of {as_flag(name)}={path}"
     return "the suite's list of known faults" if name == "known_faults" else f"the {name}"
-
-
-def _spelled(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from cinn_like.drivers import ELSEWHERE, described, is_jax_variable
+from ._commands import command_of
 
 #: The content of a run.json.
 Run: TypeAlias = Mapping[str, Any]
@@ -32,7 +33,7 @@ def joined(values: Iterable[object]) -> str:
 def settings_of(run: Run) -> dict[str, str]:
     """Without the flags that were not given."""
     flags = {name: value for name, value in run["flags"].items() if name not in (*_INCIDENTAL, "backend", "seed")}
-    if run["command"] != "replay":  # elsewhere it only decides whether a case is refused
+    if not command_of(run).has_lines:  # elsewhere the limit only decides whether a case is refused
         flags.pop("max_elements", None)
     return (
         {key: str(run[key]) for key in ("cinn_like", "command", "backend", "device")}
@@ -40,9 +41,13 @@ def settings_of(run: Run) -> dict[str, str]:
         | {key: str(run[key]) for key in ("python", "host", "seed") if key in run}
         | {name: str(value) for name, value in (run["environment"] or {}).items()}
         | {key: _spelled(run[key]) for key in ("filter", "files") if run.get(key)}
-        | {f"--{name.replace('_', '-')}": _spelled(value) for name, value in flags.items() if value}
+        | {as_flag(name): _spelled(value) for name, value in flags.items() if value}
         | {_DIGEST + name.replace("_", " "): str(digest) for name, digest in (run["digests"] or {}).items()}
     )
+
+
+def as_flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _spelled(value: object) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from cinn_like.checking import Verdict
+from ._commands import Command, command_of
 from ._record import Record
 from ._settings import Run
 from ._text import counted, first_few, printable
@@ -22,8 +23,8 @@ _SHOWN_ONLY_IF_ANY = (
 
 _UNANSWERED = (Verdict.UNSUPPORTED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)
 
-#: By command, the share of a run's cases that may be `unchecked`. A user who names a module wants a verdict on it.
-_MOST_UNCHECKED = dict(suite=0.02, fuzz=0.02, replay=0.02, check=0)
+#: The share of a run's cases that may be `unchecked`, unless they are a user's modules.
+_MOST_UNCHECKED = 0.02
 
 #: Counted in place of `pass` for a call that the builder rightly refused, since no backend saw it.
 REFUSED = "refused"
@@ -42,7 +43,7 @@ class _Group:
 class Summary:
     """Decides whether a run is green, for every command and for the page."""
 
-    def __init__(self, command: str, records: Iterable[Record] = (), is_a_shard: bool = False) -> None:
+    def __init__(self, command: Command, records: Iterable[Record] = (), is_a_shard: bool = False) -> None:
         #: One of many shards may get no case at all. Their merge still has to show evidence.
         self._is_a_shard = is_a_shard
         self._command = command
@@ -54,7 +55,7 @@ class Summary:
 
     @classmethod
     def of(cls, run: Run, records: Iterable[Record]) -> Self:
-        return cls(run["command"], records, is_a_shard=bool(run["flags"].get("shard")))
+        return cls(command_of(run), records, is_a_shard=bool(run["flags"].get("shard")))
 
     def add(self, record: Record) -> None:
         self.counts[counted_as(record)] += 1
@@ -71,7 +72,7 @@ class Summary:
     def objection(self) -> str | None:
         """Why the run is not green even if no case failed."""
         total, unchecked = self.counts.total(), self.counts[Verdict.UNCHECKED]
-        if unchecked > _MOST_UNCHECKED.get(self._command, 0) * total:
+        if unchecked > (0 if self._command.has_modules else _MOST_UNCHECKED * total):
             return f"{unchecked} of {counted(total, 'case')} could not be checked, since cinn_like lacks something"
         if self.has_judged or self._groups or (not total and self._is_a_shard):
             return None
@@ -80,8 +81,8 @@ class Summary:
     @property
     def has_judged(self) -> bool:
         """A rightly refused call or an empty result counts only in a run that asked nothing else of the backend."""
-        has_answers = self._command != "check" and any(self.counts[x] for x in (REFUSED, Verdict.ILLEGAL, Verdict.PASS))
-        return self._has_evidence or (has_answers and not self._has_unanswered)
+        has_answers = any(self.counts[x] for x in (REFUSED, Verdict.ILLEGAL, Verdict.PASS))
+        return self._has_evidence or (has_answers and not self._has_unanswered and not self._command.has_modules)
 
     @property
     def exit_status(self) -> int:

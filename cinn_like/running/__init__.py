@@ -1,14 +1,13 @@
 """What every run shares, whether its cases come from grids, the fuzzer or recorded calls. Knows no test runner."""
 
-from ._case_runner import CaseRunner, file_name
+from ._case_runner import LOST, CaseRunner, Task, TaskOutcome, file_name
 from ._digests import digest_of_target, profile_text
 from ._faults_file import KNOWN_FAULTS_VERSION, load_faults
 from ._flags import LIST, RunFlags, comma_list, cores, declare_jobs, flag, non_negative, positive, seconds
 from ._known_faults import Fault, KnownFaults
+from ._loop import run_all
 from ._patterns import compile_pattern
 from ._pins_file import PinsFolder, pins_text
-from ._pool import LOST, run_tasks
 from ._reconciling import reconcile
 from ._recorder import Recorder
-from ._task import Task
 from ._terminal import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error

@@ -1,14 +1,17 @@
-"""The one path from a job to its record, under the flags of a run."""
+"""The one path from a task to its record, under the flags of a run."""
 
-import dataclasses
+import abc
 import functools
 import hashlib
 import itertools
 import re
 import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, own_fault
+from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, judge, own_fault
 from cinn_like.drivers import Backend, Controls, Environment, worker_for
 from cinn_like.ir import FatalError, Job, nodes_in
 from cinn_like.profiles import Profile, load_profile
@@ -17,9 +20,62 @@ from ._faults_file import load_faults
 from ._flags import RunFlags, cores
 from ._known_faults import Fault, KnownFaults
 from ._reconciling import reconcile
-from ._task import Task
 
 _LONGEST_FILE_NAME = 200
+
+#: The result of a case whose process died.
+LOST = Result(Verdict.BROKEN, "the process that was checking this case died, perhaps for lack of memory")
+
+
+@dataclass(frozen=True)
+class TaskOutcome:
+    """What a task has found so far. Each of its steps returns one. A subclass adds what only one command needs."""
+
+    #: None where there is nothing to give the backend.
+    job: Job | None = None
+    result: Result = LOST
+    #: Those fields of the record that only running the task can tell.
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+_Outcome = TypeVar("_Outcome", bound=TaskOutcome)
+
+
+class Task(abc.ABC, Generic[_Outcome]):
+    """What the commands differ in: where a job comes from, how it is judged, and how its record is labelled."""
+
+    #: The outcome of a task that has found nothing.
+    blank: Any = TaskOutcome()
+    #: Whether someone wrote the case, and so should fix it if it judges little. A random program may do that by chance.
+    is_authored = False
+    #: Whether an `inconclusive` result only warns, because nobody chose the program.
+    is_random = False
+
+    @property
+    @abc.abstractmethod
+    def id(self) -> str: ...
+
+    @abc.abstractmethod
+    def prepare(self, runner: "CaseRunner") -> _Outcome:
+        """Gives the job, or else a result that says why there is none."""
+
+    def examine(self, job: Job, so_far: _Outcome, runner: "CaseRunner", controls: Controls) -> _Outcome:
+        return replace(so_far, result=judge(job, runner.worker, runner.flags.case_timeout, controls))
+
+    def explain(self, job: Job, so_far: _Outcome, runner: "CaseRunner") -> _Outcome:
+        """Looks into a failure that no known fault lists by name."""
+        return so_far
+
+    @abc.abstractmethod
+    def fields(self, job: Job | None) -> dict[str, Any]:
+        """The record's `op`, `dtype` and `rerun`, and any others that only this kind of task knows."""
+
+    def record(self, outcome: TaskOutcome, seconds: float, assignments: list[str]) -> Record:
+        """`assignments` set the environment for the rerun line."""
+        job, fields = outcome.job, {**self.fields(outcome.job), **outcome.fields}
+        op, dtype, rerun = fields.pop("op"), fields.pop("dtype"), fields.pop("rerun")
+        fields |= dict(rerun=rerun and " ".join([*assignments, rerun]), gradients=bool(job and job.differentiated))
+        return Record.of(self.id, op, dtype, outcome.result, seconds, job.program if job else None, **fields)
 
 
 class CaseRunner:
@@ -38,7 +94,7 @@ class CaseRunner:
     ) -> None:
         self.flags = flags
         name = backend or flags.backend
-        self._known = KnownFaults() if flags.no_known_faults else load_faults(flags.known_faults, name)
+        self.known = KnownFaults() if flags.no_known_faults else load_faults(flags.known_faults, name)
         own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
@@ -58,7 +114,7 @@ class CaseRunner:
     def faults(self) -> list[Fault]:
         """The known faults of this backend and version."""
         found = self.environment
-        return [fault for fault in self._known.faults if fault.scope.holds(found.backend, found.versions)]
+        return [fault for fault in self.known.faults if fault.scope.holds(found.backend, found.versions)]
 
     @property
     def default_jobs(self) -> int:
@@ -68,7 +124,7 @@ class CaseRunner:
     def notes(self) -> list[str]:
         """What the user should know about the whole run."""
         found, notes = self.environment, list(self.environment.warnings)
-        if beyond := self._known.unmeasured(found.version):
+        if beyond := self.known.unmeasured(found.version):
             notes.append(
                 f"{found.package} {found.version} is {beyond} that the known faults were measured on. "
                 "A listed case that passes only warns, and a failure may be a fault that no entry lists for it"
@@ -87,28 +143,29 @@ class CaseRunner:
         """The job as this backend is given it."""
         return in_32_bits(job) if self.profile.is_32_bit else job
 
-    def run(self, task: Task) -> Record:
+    def run(self, task: Task[_Outcome]) -> tuple[Record, _Outcome]:
         """Raises only `FatalError`. Any other exception costs this one case, as a crash of the backend does."""
         assignments = self.environment.assignments
-        started, job = time.perf_counter(), None
+        started, outcome = time.perf_counter(), task.blank
         try:
-            made = task.job(self)
-            made = self.fitted(made) if isinstance(made, Job) else made
-            job = made if isinstance(made, Job) else None
-            result = made if isinstance(made, Result) else self._examine(task, made)
+            outcome = task.prepare(self)
+            if outcome.job is not None:
+                outcome = replace(outcome, job=(job := self.fitted(outcome.job)))
+                dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, file_name(task.id)))
+                outcome = task.examine(job, outcome, self, Controls(dump=dump))
+                outcome = replace(outcome, result=self._settled(task, job, outcome.result))
         except FatalError:
             raise
         except Exception as error:
-            result = own_fault(error)
+            outcome = replace(outcome, result=own_fault(error))
         seconds = time.perf_counter() - started
-        if job is not None and result.verdict in FAILING:
-            result = self._explained(task, job, result)
-        record = task.record(result, seconds, job, assignments)
-        return dataclasses.replace(record, warning=True) if self._only_warns(task, job, result) else record
+        if outcome.job is not None and outcome.result.verdict in FAILING:
+            outcome = self._explained(task, outcome.job, outcome)
+        record = task.record(outcome, seconds, assignments)
+        return replace(record, warning=True) if self._only_warns(task, outcome.job, outcome.result) else record, outcome
 
-    def _examine(self, task: Task, job: Job) -> Result:
-        dump = None if self.flags.dump is None else _start_dump(job, Path(self.flags.dump, file_name(task.id)))
-        result = task.examine(job, self, Controls(dump=dump))
+    def _settled(self, task: Task[Any], job: Job, result: Result) -> Result:
+        """The result, in view of the known faults and of how much of it was left out."""
         listing = [fault for fault in self.faults if fault.lists(task.id)]
         if any(fault.stray_memory for fault in listing):
             self.worker.stop()  # its heap may be damaged even after a pass, and a later case would fail for it
@@ -118,26 +175,26 @@ class CaseRunner:
         must_judge_most = task.is_authored and not may_spread and accuracy.defines_every_case
         if result.verdict in (Verdict.PASS, Verdict.SKIPPED) and must_judge_most and result.left_out_share > 0.5:
             message = f"the case judges too little: {result.left_out_share:.0%} of an output was left out"
-            return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
+            return replace(result, verdict=Verdict.BROKEN, message=message)
         return reconcile(result, listing, self.environment.backend, task.id, job)
 
-    def _explained(self, task: Task, job: Job, result: Result) -> Result:
+    def _explained(self, task: Task[_Outcome], job: Job, failed: _Outcome) -> _Outcome:
         try:
-            return task.explain(job, result, self)
+            return task.explain(job, failed, self)
         except FatalError:
             raise
         except Exception as error:
-            message = f"{own_fault(error).message}\nIt came while looking into this failure:\n{result.message}"
-            return dataclasses.replace(result, verdict=Verdict.BROKEN, message=message)
+            message = f"{own_fault(error).message}\nIt came while looking into this failure:\n{failed.result.message}"
+            return replace(failed, result=replace(failed.result, verdict=Verdict.BROKEN, message=message))
 
-    def _only_warns(self, task: Task, job: Job | None, result: Result) -> bool:
+    def _only_warns(self, task: Task[Any], job: Job | None, result: Result) -> bool:
         if result.verdict == Verdict.INCONCLUSIVE:
             # The author of a case cannot know how wide a backend's budgets will make its ranges.
             return task.is_random or (task.is_authored and result.too_wide > 0 and self._has_a_budget(job))
         if result.verdict != Verdict.FIXED:
             return False
         is_pinned = any(fault.name == result.fault and fault.scope.is_pinned for fault in self.faults)
-        return self._known.unmeasured(self.environment.version) is not None and not is_pinned
+        return self.known.unmeasured(self.environment.version) is not None and not is_pinned
 
     def _has_a_budget(self, job: Job | None) -> bool:
         budgets = itertools.chain.from_iterable(self.environment.accuracy.budgets.values())

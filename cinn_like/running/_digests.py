@@ -7,7 +7,6 @@ from typing import Any
 from cinn_like.ir import Error, read_text, require
 from cinn_like.report import digest_of_data, digest_of_source
 from ._case_runner import CaseRunner
-from ._faults_file import load_faults
 from ._known_faults import Fault
 
 
@@ -29,7 +28,7 @@ def digests_of(runner: CaseRunner, profile: str | None) -> dict[str, str]:
     if not flags.no_known_faults:
         if flags.known_faults is not None:
             _require_regular(flags.known_faults)
-        known = load_faults(flags.known_faults, runner.worker.backend.name)
+        known = runner.known
         entries = [_entry(fault, runner.environment.backend) for fault in known.faults]
         oldest = [known.measured_from] if known.measured_from else []
         digests["known_faults"] = digest_of_data([known.version, known.measured_up_to, entries, *oldest])

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 
 from cinn_like.checking import DEFAULT_TIMEOUT
 from cinn_like.ir import Error, require
+from cinn_like.report import as_flag
 
 
 def flag(default: Any, help_text: str, **argparse_options: Any) -> Any:
@@ -86,7 +87,7 @@ class RunFlags:
     def declare(cls, add_argument: Callable[..., Any], without: Collection[str] = ()) -> None:
         for field in dataclasses.fields(cls):
             if field.name not in without:
-                add_argument(_spelled(field.name), default=field.default, **field.metadata)
+                add_argument(as_flag(field.name), default=field.default, **field.metadata)
 
     @classmethod
     def parsed(cls, namespace: argparse.Namespace) -> Self:
@@ -102,7 +103,7 @@ class RunFlags:
             if (value := getattr(self, field.name)) != field.default:
                 is_joined = field.metadata.get("type") is comma_list
                 values = [",".join(value)] if is_joined else value if isinstance(value, list) else [value]
-                arguments += [_spelled(field.name) + ("" if each is True else f"={each}") for each in values]
+                arguments += [as_flag(field.name) + ("" if each is True else f"={each}") for each in values]
         return arguments
 
     def for_rerun(self) -> Self:
@@ -113,10 +114,6 @@ class RunFlags:
         """By the name alone, so that a case stays in its shard when others are added."""
         index, count = map(int, (self.shard or "0/1").split("/"))
         return count == 1 or zlib.crc32(case_id.encode()) % count == index
-
-
-def _spelled(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _shard_from_environment() -> str | None:

@@ -1,4 +1,4 @@
-"""Spreads tasks over child processes, for the commands that have no test runner to do it."""
+"""Spreads tasks over child processes."""
 
 import concurrent.futures as futures
 import multiprocessing
@@ -7,39 +7,34 @@ import signal
 import threading
 from collections.abc import Generator, Iterable
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from cinn_like.checking import Result, Verdict
 from cinn_like.report import Record
-from ._case_runner import CaseRunner
+from ._case_runner import CaseRunner, Task, TaskOutcome
 from ._flags import RunFlags
-from ._task import Task
 
-_Task = TypeVar("_Task", bound=Task)
-
-#: The result of a case whose process died.
-LOST = Result(Verdict.BROKEN, "the process that was checking this case died, perhaps for lack of memory")
+_Task = TypeVar("_Task", bound=Task[Any])
 
 #: A child makes its own for its first task.
 _runner: CaseRunner | None = None
 
 
-def run_tasks(tasks: Iterable[_Task], runner: CaseRunner, jobs: int) -> Generator[tuple[_Task, Record], None, None]:
-    """Each task as its run left it, with its record, in the order that they end. With no `jobs`, in this process.
+def in_children(
+    tasks: Iterable[_Task], runner: CaseRunner, jobs: int
+) -> Generator[tuple[_Task, Record, Any], None, None]:
+    """Each task with its record and its outcome, in the order that they end.
 
     `tasks` is read only as children become free. They end at once when the iterator is closed, or this process dies.
     """
-    if not jobs:
-        yield from ((task, runner.run(task)) for task in tasks)
-        return
     environment = runner.environment
     runner.worker.stop()  # each child has its own
     context = multiprocessing.get_context("spawn")
     lifeline, our_end = context.Pipe(duplex=False)
     # A pool for each child, since a child that dies takes its whole pool with it.
     pools: dict[int, futures.ProcessPoolExecutor] = {}
-    running: dict[futures.Future[tuple[_Task, Record]], tuple[int, _Task]] = {}
+    running: dict[futures.Future[tuple[Record, TaskOutcome]], tuple[int, _Task]] = {}
     remaining = iter(tasks)
 
     def start(slot: int, task: _Task) -> None:
@@ -58,12 +53,12 @@ def run_tasks(tasks: Iterable[_Task], runner: CaseRunner, jobs: int) -> Generato
             ended = next(futures.as_completed(running))
             slot, task = running.pop(ended)
             try:
-                outcome = ended.result()
+                record, outcome = ended.result()
             except BrokenProcessPool:
-                outcome = task, task.record(LOST, 0, None, environment.assignments)
+                record, outcome = task.record(task.blank, 0, environment.assignments), task.blank
             if (following := next(remaining, None)) is not None:
                 start(slot, following)
-            yield outcome
+            yield task, record, outcome
     finally:
         if running:
             our_end.close()
@@ -82,7 +77,9 @@ def _exit_when_closed(lifeline: "Connection[Any, Any]") -> None:
     os._exit(0)
 
 
-def _run(task: _Task, flags: RunFlags, slot: int, backend: str) -> tuple[_Task, Record]:
+def _run(task: Task[TaskOutcome], flags: RunFlags, slot: int, backend: str) -> tuple[Record, TaskOutcome]:
     global _runner
     _runner = _runner or CaseRunner(flags, slot, backend)
-    return task, _runner.run(task)
+    record, outcome = _runner.run(task)
+    # The job's data and the claims on each element are large, and the parent has no use for them.
+    return record, replace(outcome, job=None, result=replace(outcome.result, claims=()))

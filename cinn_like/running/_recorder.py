@@ -6,7 +6,18 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from cinn_like.report import Record, ReportWriter, Summary, counted, describe_run, printable, read_records, write_html
+from cinn_like.report import (
+    SUITE,
+    Command,
+    Record,
+    ReportWriter,
+    Summary,
+    counted,
+    describe_run,
+    printable,
+    read_records,
+    write_derived_files,
+)
 from ._case_runner import CaseRunner
 from ._digests import digests_of, profile_text
 from ._progress import Progress
@@ -25,7 +36,7 @@ class Recorder:
     def __init__(
         self,
         runner: CaseRunner,
-        command: str = "suite",
+        command: Command = SUITE,
         digests: Mapping[str, str] | None = None,
         revised: Callable[[Record], Record | None] | None = None,
     ) -> None:
@@ -44,7 +55,7 @@ class Recorder:
         self._unfinished: set[str] = set()
         self._started = time.monotonic()
         if self.folder is not None:
-            run = describe_run(self._environment, dataclasses.asdict(flags), command) | dict(notes=runner.notes)
+            run = describe_run(self._environment, dataclasses.asdict(flags), command.name) | dict(notes=runner.notes)
             profile = profile_text(flags.profile)
             run |= dict(profile=profile, digests={**digests_of(runner, profile), **(digests or {})})
             self._writer = ReportWriter(self.folder, run, flags.resume, revised)
@@ -121,4 +132,4 @@ class Recorder:
                 self.note(planned=planned, finished=finished, seconds=round(self.seconds, 1), **facts)
             finally:
                 self._writer.close()
-            write_html(self.folder)
+            write_derived_files(self.folder)

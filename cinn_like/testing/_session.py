@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Error, FatalError, Job, require
 from cinn_like.report import Record, Summary
-from cinn_like.running import CaseRunner, Recorder, Task
+from cinn_like.running import CaseRunner, Recorder, Task, TaskOutcome
 from ._case import Case
 from ._flags import Flags
 
@@ -37,7 +37,7 @@ class Session:
     def run(self, case: Case, test: object = None) -> Record | None:
         """None if the run cannot go on."""
         try:
-            return self.runner.run(_CaseTask(case, test, self.flags))
+            return self.runner.run(_CaseTask(case, test, self.flags))[0]
         except FatalError as error:
             self.fatal_error = error
             return None
@@ -56,24 +56,23 @@ class Session:
         return Record.of(case_id, op, "", result, 0, None, rerun=rerun)
 
 
-class _CaseTask(Task):
+class _CaseTask(Task[TaskOutcome]):
     is_authored = True
 
     def __init__(self, case: Case, test: object, flags: Flags) -> None:
         self._case, self._test, self._flags = case, test, flags
-        self._was_refused = False
 
     @property
     def id(self) -> str:
         return self._case.id
 
-    def job(self, runner: CaseRunner) -> Job | Result:
+    def prepare(self, runner: CaseRunner) -> TaskOutcome:
         try:
             if self._case.broken_rule is not None:
-                return self._refusal(self._case.broken_rule)
-            return self._case.job(self._flags.seed, self._test, self._flags.max_elements)
+                return TaskOutcome(None, self._refusal(self._case.broken_rule), dict(refused=True))
+            return TaskOutcome(self._case.job(self._flags.seed, self._test, self._flags.max_elements))
         except unittest.SkipTest as reason:
-            return Result(Verdict.SKIPPED, str(reason))
+            return TaskOutcome(None, Result(Verdict.SKIPPED, str(reason)))
 
     def _refusal(self, rule: str) -> Result:
         try:
@@ -81,14 +80,13 @@ class _CaseTask(Task):
         except Error as refusal:
             is_for_the_rule = self._case.op in str(refusal) and rule in str(refusal)
             require(is_for_the_rule, f"the call was refused, but not with {rule!r}: {refusal}")
-            self._was_refused = True
             return Result(Verdict.PASS, f"refused: {refusal}")
         raise Error(f"the call should have been refused with {rule!r}")
 
     def fields(self, job: Job | None) -> dict[str, Any]:
         case = self._case
         rerun = self._flags.rerun_line(script_of(type(self._test)), case.id)
-        fields = dict(op=case.op, dtype=case.dtype.name, rerun=rerun, refused=self._was_refused)
+        fields = dict(op=case.op, dtype=case.dtype.name, rerun=rerun)
         if job is None:
             inputs = [{"dtype": str(x.dtype), "shape": list(x.shape)} for _, x in case.inputs()]
             return fields | dict(ops=[case.op], inputs=inputs)

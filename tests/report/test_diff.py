@@ -90,3 +90,12 @@ def test_an_unfinished_report_fails_the_diff(record, report_of, cinn_like, side)
     status, printed = cinn_like("diff", *folders)
     assert status == 1
     assert f"{('old', 'new')[side]} is unfinished: it stopped after 1 of 28 cases" in printed
+
+
+def test_a_merge_of_version_1_that_lacks_a_shard_fails_the_diff(record, report_of, cinn_like):
+    """Such a merge does not list its parts, and has only its flag to say which shards it holds."""
+    whole = report_of([record("exp")])
+    partial = report_of([record("exp")], shard="1/3,2/3", run=dict(version=1, merged=["a", "b"]))
+    status, printed = cinn_like("diff", whole, partial)
+    assert status == 1 and "new is unfinished: shard 3/3 is missing" in printed
+    assert cinn_like("diff", whole, report_of([record("exp")], shard="1/3", run=dict(version=1)))[0] == 0

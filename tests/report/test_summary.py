@@ -1,6 +1,6 @@
 import pytest
 
-from cinn_like.report import Summary
+from cinn_like.report import CHECK, FUZZ, REPLAY, SUITE, Summary
 
 
 @pytest.mark.parametrize(("dtype", "label"), [("float32", "imprecise"), ("bfloat16", "wrong values")])
@@ -24,12 +24,12 @@ def test_a_cause_ignores_the_particulars_of_a_message(record, verdict, message, 
 
 
 def test_a_refused_call_is_no_pass_of_the_backend(record):
-    line = str(Summary("suite", [record("exp"), record("exp", message="refused: exp takes no int8")]))
+    line = str(Summary(SUITE, [record("exp"), record("exp", message="refused: exp takes no int8")]))
     assert line.startswith("2 cases: 1 pass, ") and line.endswith(", 1 refused by the builder")
 
 
 def test_a_green_run_is_one_line_with_replays_verdicts_only_if_it_has_them(record):
-    assert str(Summary("suite", [record("exp"), record("exp", "known"), record("exp", "illegal")])) == (
+    assert str(Summary(SUITE, [record("exp"), record("exp", "known"), record("exp", "illegal")])) == (
         "3 cases: 1 pass, 0 wrong, 0 error, 0 crash, 0 timeout, 0 unfused, 0 unsupported, 0 compiled, "
         "1 known, 0 fixed, 1 illegal"
     )
@@ -39,7 +39,7 @@ def test_failures_are_grouped_by_cause_and_op(record, differs):
     lost = [
         record(op, "wrong", differs(1, "nan"), name=name) for op, name in [("min", "bb"), ("max", "b"), ("min", "a")]
     ]
-    lines = str(Summary("suite", [record("exp", "error", "\x1b[2J gone\x07"), *lost])).splitlines()
+    lines = str(Summary(SUITE, [record("exp", "error", "\x1b[2J gone\x07"), *lost])).splitlines()
     assert [line.strip() for line in lines[1:-1]] == [
         "3  wrong: NaN is lost",
         "in min 2, max 1",
@@ -52,7 +52,7 @@ def test_failures_are_grouped_by_cause_and_op(record, differs):
 
 def test_thousands_of_failures_fit_a_screen(record):
     failures = (record(f"op{n % 137}", "error", f"{'x' * (n % 100 + 1)} failed" * 50) for n in range(3000))
-    lines = str(Summary("suite", failures)).splitlines()
+    lines = str(Summary(SUITE, failures)).splitlines()
     assert len(lines) < 35
     assert max(map(len, lines)) < 200
     assert lines[-2].split() == ["2700", "of", "90", "further", "causes"]
@@ -61,19 +61,19 @@ def test_thousands_of_failures_fit_a_screen(record):
 @pytest.mark.parametrize(
     ("command", "verdicts", "status"),
     [
-        ("suite", {}, 2),
-        ("suite", {"unsupported": 16}, 2),
-        ("suite", {"skipped": 3}, 2),
-        ("suite", {"unsupported": 16, "pass": 1}, 0),
-        ("suite", {"unsupported": 16, "compiled": 1}, 0),
-        ("suite", {"unsupported": 16, "known": 1}, 0),
-        ("suite", {"unsupported": 16, "wrong": 1}, 1),
-        ("suite", {"unchecked": 2, "pass": 98}, 0),
-        ("suite", {"unchecked": 3, "pass": 97}, 2),
-        ("fuzz", {"unchecked": 3, "pass": 97}, 2),
-        ("check", {"unchecked": 1, "pass": 99}, 2),
-        ("replay", {"illegal": 2}, 0),
-        ("replay", {"illegal": 2, "unsupported": 1}, 2),
+        (SUITE, {}, 2),
+        (SUITE, {"unsupported": 16}, 2),
+        (SUITE, {"skipped": 3}, 2),
+        (SUITE, {"unsupported": 16, "pass": 1}, 0),
+        (SUITE, {"unsupported": 16, "compiled": 1}, 0),
+        (SUITE, {"unsupported": 16, "known": 1}, 0),
+        (SUITE, {"unsupported": 16, "wrong": 1}, 1),
+        (SUITE, {"unchecked": 2, "pass": 98}, 0),
+        (SUITE, {"unchecked": 3, "pass": 97}, 2),
+        (FUZZ, {"unchecked": 3, "pass": 97}, 2),
+        (CHECK, {"unchecked": 1, "pass": 99}, 2),
+        (REPLAY, {"illegal": 2}, 0),
+        (REPLAY, {"illegal": 2, "unsupported": 1}, 2),
     ],
 )
 def test_a_run_is_green_only_on_evidence(record, command, verdicts, status):
@@ -83,18 +83,18 @@ def test_a_run_is_green_only_on_evidence(record, command, verdicts, status):
 
 def test_the_builders_refusals_do_not_vouch_for_a_backend_that_refuses_all(record):
     refused = record("exp", message="refused: exp takes no int8")
-    assert Summary("suite", [refused]).exit_status == 0
-    assert Summary("suite", [refused, record("add", "unsupported")]).objection == "nothing was judged"
+    assert Summary(SUITE, [refused]).exit_status == 0
+    assert Summary(SUITE, [refused, record("add", "unsupported")]).objection == "nothing was judged"
 
 
 def test_a_line_with_no_mapper_asks_nothing_of_the_backend(record):
     unmapped = record("paddle.nosuch", "unsupported", ops=[])
-    assert [Summary("replay", [unmapped, *more]).exit_status for more in ([], [record("exp", "illegal")])] == [2, 0]
+    assert [Summary(REPLAY, [unmapped, *more]).exit_status for more in ([], [record("exp", "illegal")])] == [2, 0]
 
 
 def test_a_module_with_only_empty_results_is_no_evidence(record):
-    assert [Summary(command, [record("exp", judged=0)]).exit_status for command in ("check", "replay")] == [2, 0]
+    assert [Summary(command, [record("exp", judged=0)]).exit_status for command in (CHECK, REPLAY)] == [2, 0]
 
 
 def test_a_shard_may_be_empty():
-    assert Summary("suite", is_a_shard=True).exit_status == 0
+    assert Summary(SUITE, is_a_shard=True).exit_status == 0

@@ -11,6 +11,7 @@ from cinn_like.ir import FusionClass
 from cinn_like.ir.dtypes import DTYPES
 from .._accuracy import columns_of, inaccuracy, least_accurate
 from .._attachments import FINDINGS
+from .._commands import command_of
 from .._conformance import Conformance
 from .._record import Record
 from .._settings import Run, headline, settings_of
@@ -30,7 +31,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
     # A refused call or a malformed line says nothing of the backend, and its "op" may be any word.
     charted = [record for record in records if not record.refused and record.verdict != Verdict.MALFORMED]
     accuracy = least_accurate(records, inaccuracy)
-    cause_of = causes(records)
+    cause_of, command = causes(records), command_of(run)
     content = dict(
         run=run,
         headline=headline(run),
@@ -44,12 +45,12 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
         left_out=sum(record.left_out for record in records),
         partly_judged=sorted((record for record in records if record.left_out), key=lambda r: (-r.left_out, r.id)),
         rows_shown=_ROWS_SHOWN,
-        listed=rows_of(records, run["command"], cause_of),
+        listed=rows_of(records, command, cause_of),
     )
-    if run["command"] == "fuzz":
+    if command.draws_programs:
         return content | _findings(records, folder)
     conformance = Conformance.of(records)
-    if run["command"] == "check":
+    if command.has_modules:
         content |= _findings(records, folder) | dict(modules=worst_first(records))
     return content | dict(
         by_dtype=_by_dtype([record for record in charted if record.dtype or record.verdict != Verdict.BROKEN]),

@@ -8,6 +8,7 @@ from pathlib import Path
 from cinn_like.ir import FatalError
 from cinn_like.ir.dtypes import DTYPES
 from .._accuracy import figure
+from .._commands import command_of
 from .._folder import read_records, read_run
 from .._tallies import Outcome
 from .._text import first_few, printable
@@ -43,8 +44,7 @@ def write_html(folder: Path) -> Path:
         short=lambda dtype: _SHORT_NAMES.get(dtype, dtype or "none"),
         thousands="{:,}".format,
     )
-    template = run["command"] if run["command"] in ("fuzz", "replay", "check") else "suite"
-    page = jinja.get_template(f"{template}.html.jinja").stream(
+    page = jinja.get_template(f"{command_of(run).name}.html.jinja").stream(
         content_of(run, list(read_records(folder)), folder),
         style=style,
         script=script,

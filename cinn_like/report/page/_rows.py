@@ -5,6 +5,7 @@ from typing import Any
 
 from cinn_like.checking import Verdict
 from .._accuracy import figure
+from .._commands import Command
 from .._record import Record
 from .._summary import counted_as
 from .._tallies import Outcome
@@ -30,7 +31,7 @@ def worst_first(records: Sequence[Record]) -> list[Record]:
     return sorted(records, key=rank)
 
 
-def rows_of(records: Sequence[Record], command: str, causes: Mapping[str, str]) -> dict[str, Any]:
+def rows_of(records: Sequence[Record], command: Command, causes: Mapping[str, str]) -> dict[str, Any]:
     """A row for every case, with the values of the script's FIELDS."""
     # Many cases have the same StableHLO ops and types, so a row only has the number of its table.
     modules: dict[tuple[tuple[str, tuple[str, ...]], ...], int] = {}
@@ -38,10 +39,10 @@ def rows_of(records: Sequence[Record], command: str, causes: Mapping[str, str]) 
     limit = min(max(_MESSAGE_BUDGET // (with_message or 1), _SHORTEST_MESSAGE), _LONGEST_MESSAGE)
 
     def row(r: Record) -> list[Any]:
-        outcome, call = Outcome.of(r), r.config if command == "replay" else None
+        outcome, call = Outcome.of(r), r.config if command.has_lines else None
         program = "\n".join(filter(None, [call, r.program]))
         texts = (call, r.origin, causes.get(r.id), gist(r), r.symptom, program, _message(r, limit), r.rerun)
-        ops = [] if r.verdict == Verdict.MALFORMED else sorted(set(r.ops)) if command == "fuzz" else [r.op]
+        ops = [] if r.verdict == Verdict.MALFORMED else sorted(set(r.ops)) if command.draws_programs else [r.op]
         ops += [str(op) for op in r.finding["ops"] if op not in ops] if r.finding else []
         types = tuple((op, tuple(names)) for op, names in (r.stablehlo_types or {}).items())
         module = modules.setdefault(types, len(modules))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cinn_like.report import Summary, merge, read_records
+from cinn_like.report import SUITE, Summary, merge, read_records
 
 TOP = """
     seen.top = texts("h1, #objection, #not-checked");
@@ -31,7 +31,7 @@ CUT_OFF = dict(planned=9723, finished=False)
 )
 def test_the_page_is_green_only_if_the_run_is(browse, record, report_of, verdicts, run, top):
     folder = report_of([record("exp", verdict, name=n) for n, verdict in enumerate(verdicts)], run=run)
-    summary = Summary("suite", read_records(folder))
+    summary = Summary(SUITE, read_records(folder))
     objections = [f"The run fails: {summary.objection}."] if summary.objection else []
     is_green = not summary.exit_status and not run
     assert is_green == top[0].startswith("No failure")

@@ -1,0 +1,29 @@
+"""How the reports of the commands differ. Readers ask for these facts, and never for a command's name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Command:
+    #: As run.json has it. The page's template has this name too.
+    name: str
+    #: Whether its cases come from grids. Each then has an op under test, and a name that a pattern can cover.
+    has_grids: bool = False
+    #: Whether its cases are random programs, which are numbered from 0 for each seed.
+    draws_programs: bool = False
+    #: Whether its cases are recorded calls. Their lines are kept by verdict, and `--max-elements` skips some.
+    has_lines: bool = False
+    #: Whether its cases are a user's modules, each of which must get a verdict on its values.
+    has_modules: bool = False
+
+
+SUITE = Command("suite", has_grids=True)
+FUZZ = Command("fuzz", draws_programs=True)
+REPLAY = Command("replay", has_lines=True)
+CHECK = Command("check", has_modules=True)
+
+
+def command_of(run: Mapping[str, Any]) -> Command:
+    return next((each for each in (FUZZ, REPLAY, CHECK) if each.name == run["command"]), SUITE)
