@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # Flags for the suite, as in: make run ARGS=--op=reduce_max
 ARGS ?=
+# Flags for the project's own tests, as in: make quick PYTEST_ARGS=-x
+PYTEST_ARGS ?=
 # The extra that brings the CUDA plugin: cuda12 or cuda13.
 CUDA ?= cuda12
 # Where `make gpu` writes its report.
@@ -13,14 +15,26 @@ comma := ,
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed-$(subst $(comma),-,$(EXTRAS))
+PYTEST := $(BIN)/python -m pytest -q -n auto --dist=worksteal $(PYTEST_ARGS)
+# The tests of the core, which seldom start a process.
+QUICK_TESTS := $(addprefix tests/,coverage fusion ir ops reference shrink)
 
-.PHONY: run test gpu hlo offline lint install clean
+# The tests start Python about a thousand times, and each would compile the project's source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run quick test suite gpu hlo offline lint install clean
 
 run: install
 	$(BIN)/python -m op_tests.test_reduce $(ARGS)
 
+quick: install
+	$(PYTEST) $(QUICK_TESTS)
+
 test: install
-	$(BIN)/python -m pytest tests -q -n auto --dist=worksteal
+	$(PYTEST) tests
+	$(BIN)/python -m op_tests --smoke $(ARGS)
+
+suite: install
 	$(BIN)/python -m op_tests $(ARGS)
 
 gpu:

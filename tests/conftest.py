@@ -9,8 +9,18 @@ from pathlib import Path
 import pytest
 
 import cinn_like as cl
+from cinn_like.cli import main
 
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", metavar="FILE", help="write the id of each skipped test to FILE, one a line")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if (file := config.getoption("--list-skipped")) and not hasattr(config, "workerinput"):
+        Path(file).write_text("".join(f"{report.nodeid}\n" for report in terminalreporter.stats.get("skipped", [])))
 
 
 @pytest.fixture

@@ -40,6 +40,6 @@ def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(plain_ja
         assert verdict in ("pass", "wrong", "error", "crash"), outcome
     elif verdict == "pass":
         assert depends_on or KNOWN.unmeasured(jaxlib)
-        pytest.skip(f"does not show here: it depends on {depends_on or 'the version'}")
+        pytest.xfail(f"does not show here: it depends on {depends_on or 'the version'}")
     else:
         assert verdict in fault.verdicts or (depends_on and verdict == "wrong"), outcome
