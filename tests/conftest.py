@@ -35,6 +35,17 @@ def program_of():
     return build
 
 
+@pytest.fixture
+def cinn_like(capsys):
+    """Runs the command in this process, which costs far less. Gives the exit status, and all that was printed."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
 def _as_a_user(arguments, path=None, cwd=ROOT, **variables):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")} | variables
     entries = (path, ROOT, os.environ.get("PYTHONPATH"))
@@ -42,7 +53,7 @@ def _as_a_user(arguments, path=None, cwd=ROOT, **variables):
     return dict(args=[sys.executable, *map(str, arguments)], cwd=cwd, env=environment, text=True)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def python():
     """Runs a new interpreter as a user would, with `path` ahead of the checkout on its module path."""
 

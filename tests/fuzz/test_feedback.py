@@ -41,10 +41,10 @@ def test_what_keeps_meeting_an_old_fault_is_held_back_but_not_dropped(plan_of):
 
 
 @pytest.mark.parametrize(("flags", "tells"), [([], True), (["--backend=interpreter"], False)])
-def test_a_run_reports_the_passes_if_the_backend_tells_them(python, tmp_path, flags, tells):
-    fuzz = ["-m", "cinn_like.cli", "fuzz", "--op=add,negative,transpose", "--programs=16", "--jobs=1"]
-    run = python(*fuzz, f"--report={tmp_path}", *flags)
-    assert run.returncode == 0, run.stdout + run.stderr
+def test_a_run_reports_the_passes_if_the_backend_tells_them(cinn_like, tmp_path, flags, tells):
+    fuzz = ["fuzz", "--op=add,negative,transpose", "--programs=16", "--jobs=1"]
+    status, printed = cinn_like(*fuzz, f"--report={tmp_path}", *flags)
+    assert status == 0, printed
     text = (tmp_path / "coverage.txt").read_text()
     assert bool(re.search(r"of 4 programs\nreached.*\bfusion \d.*never reached.*cholesky", text, re.DOTALL)) == tells
-    assert ("passes:" in run.stdout) == tells
+    assert ("passes:" in printed) == tells

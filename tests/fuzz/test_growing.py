@@ -100,12 +100,14 @@ def test_each_op_alone_gives_programs_that_the_reference_gets_through(op):
         assert len(sharpness(job, expect(job.program, job.feeds))) == len(job.program.outputs)
 
 
-def test_a_plan_that_gives_no_program_costs_only_itself_but_a_run_of_such_plans_is_no_pass(python, results, tmp_path):
+def test_a_plan_that_gives_no_program_costs_only_itself_but_a_run_of_such_plans_is_no_pass(
+    cinn_like, results, tmp_path
+):
     (tmp_path / "p.toml").write_text('version = 1\nunsupported_dtypes = ["int64"]')
-    fuzz = ["-m", "cinn_like.cli", "fuzz", "--programs=30", "--jobs=1", f"--profile={tmp_path / 'p.toml'}"]
-    assert python(*fuzz, "--op=argmax,argmin,abs", f"--report={tmp_path}").returncode == 0
+    fuzz = ["fuzz", "--programs=30", "--jobs=1", f"--profile={tmp_path / 'p.toml'}"]
+    assert cinn_like(*fuzz, "--op=argmax,argmin,abs", f"--report={tmp_path}")[0] == 0
     assert {record["verdict"] for record in results(tmp_path)} == {"pass", "skipped"}
-    assert "no program can be made" in python(*fuzz, "--op=argmax").stderr
+    assert "no program can be made" in cinn_like(*fuzz, "--op=argmax")[1]
 
 
 def test_a_drawn_size_is_never_a_bool():

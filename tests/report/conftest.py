@@ -4,7 +4,6 @@ import dataclasses
 
 import pytest
 
-from cinn_like.cli import main
 from cinn_like.drivers._backend import Environment
 from cinn_like.report import Record, ReportWriter, describe_run, write_html
 from cinn_like.report._version1 import migrated
@@ -51,17 +50,6 @@ def browse(tmp_path_factory):
         yield lambda folder, steps: browser.read(write_html(folder), steps)
     finally:
         browser.close()
-
-
-@pytest.fixture
-def cinn_like(capsys):
-    """Gives the exit status, and all that was printed."""
-
-    def run(*arguments):
-        status = main(list(map(str, arguments)))
-        return status, "".join(capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-REPORT = ["-m", "cinn_like.cli", "report"]
 MODULE = """
 import unittest
 from cinn_like.testing import *
@@ -22,7 +21,8 @@ if __name__ == "__main__":
 
 
 @pytest.fixture
-def run(python, tmp_path):
+def run(python, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name in "AB":
         (tmp_path / f"test_{name}.py").write_text(MODULE.format(name=name, set_up="pass"))
     return lambda *arguments: python(*arguments, cwd=tmp_path)
@@ -38,7 +38,7 @@ def cut_off(folder, kept):
 
 
 @pytest.mark.parametrize("kind", ["suite", "replay"])
-def test_other_cases_do_not_finish_a_run(run, tmp_path, kind):
+def test_other_cases_do_not_finish_a_run(run, cinn_like, tmp_path, kind):
     first, other = ["test_A.py"], ["test_B.py"]
     if kind == "replay":
         first, other = (["-m", "cinn_like.cli", "replay", "--jobs=1", api] for api in ("abs", "exp"))
@@ -48,37 +48,37 @@ def test_other_cases_do_not_finish_a_run(run, tmp_path, kind):
     cut_off(tmp_path / "r", 2)
 
     assert f"unfinished: resume with {first[-1]} too" in run(*other, "--report=r", "--resume").stdout
-    assert run(*REPORT, "r").returncode == 1
+    assert cinn_like("report", "r")[0] == 1
     assert "12 cases: 12 pass" in run(*first, "--report=r", "--resume").stdout
-    assert run(*REPORT, "r").returncode == 0
+    assert cinn_like("report", "r")[0] == 0
 
 
-def test_shards_complete_each_other_only_within_a_module_whatever_the_runner(run):
+def test_shards_complete_each_other_only_within_a_module_whatever_the_runner(run, cinn_like):
     run("test_A.py", "--shard=0/2", "--report=a0")
     run("-m", "pytest", "-p", "cinn_like.testing.plugin", "test_A.py", "--shard=1/2", "--report=a1")
     run("test_B.py", "--shard=1/2", "--report=b1")
 
-    assert run(*REPORT, "a0", "a1").returncode == 0
-    mixed = run(*REPORT, "a0", "b1")
-    assert mixed.returncode == 1 and "shards are missing" in mixed.stdout
+    assert cinn_like("report", "a0", "a1")[0] == 0
+    status, printed = cinn_like("report", "a0", "b1")
+    assert status == 1 and "shards are missing" in printed
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_a_shard_that_the_filter_empties_still_completes_the_others(run, jobs):
+def test_a_shard_that_the_filter_empties_still_completes_the_others(run, cinn_like, jobs):
     for index in range(2):
         flags = [f"--jobs={jobs}", "--case=TestUnaryDtype.test_abs", f"--shard={index}/2", f"--report={index}"]
         assert run("-m", "op_tests", *flags, "-k", "f32").returncode == 0
-    merged = run(*REPORT, "0", "1")
-    assert merged.returncode == 0 and "1 case: 1 pass" in merged.stdout
+    status, printed = cinn_like("report", "0", "1")
+    assert status == 0 and "1 case: 1 pass" in printed
 
 
-def test_a_finished_retry_makes_a_killed_run_good(run, tmp_path):
+def test_a_finished_retry_makes_a_killed_run_good(run, cinn_like, tmp_path):
     for folder, module in dict(killed="test_A.py", retry="test_A.py", other="test_B.py").items():
         run(module, f"--report={folder}")
     cut_off(tmp_path / "killed", 2)
 
-    assert run(*REPORT, "killed", "retry").returncode == 0
-    assert "stopped after 8 of 12 cases" in run(*REPORT, "killed", "other").stdout
+    assert cinn_like("report", "killed", "retry")[0] == 0
+    assert "stopped after 8 of 12 cases" in cinn_like("report", "killed", "other")[1]
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_a_jax_without_the_option_for_constants_still_starts(python, tmp_path):
         ('measured_from = "100"\nmeasured_up_to = "101"', ">0", 0),
     ],
 )
-def test_a_fault_that_is_gone_from_an_unmeasured_jaxlib_only_warns(python, tmp_path, header, jaxlib, status):
+def test_a_fault_that_is_gone_from_an_unmeasured_jaxlib_only_warns(python, cinn_like, tmp_path, header, jaxlib, status):
     (tmp_path / "sitecustomize.py").write_text(IN_THE_WORKER + "    jaxlib.__version__ = '99.0.0'")
     case = "TestReduceShape.test_reduce_sum__f32_1"
     entry = (
@@ -119,7 +119,7 @@ def test_a_fault_that_is_gone_from_an_unmeasured_jaxlib_only_warns(python, tmp_p
     (tmp_path / "faults.toml").write_text(f"version = 1\n{header}\n[[fault]]\n{entry}")
     flags = ["--backend=cpu", f"--case={case}", f"--known-faults={tmp_path / 'faults.toml'}", f"--report={tmp_path}"]
     done = python("-m", "op_tests.test_reduce", *flags, path=tmp_path)
-    assert (done.returncode, python(*CLI, "report", tmp_path).returncode) == (status, status)
+    assert (done.returncode, cinn_like("report", tmp_path)[0]) == (status, status)
     assert "1 fixed" in done.stdout
     assert ("jaxlib 99.0.0 is newer than" in done.stdout) == (not header)
     assert ("jaxlib 99.0.0 is older than 100" in done.stdout) == ("100" in header)

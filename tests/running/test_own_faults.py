@@ -74,7 +74,7 @@ if __name__ == "__main__":
 @pytest.mark.parametrize(
     ("command", "plant"), [(c, p) for c in COMMANDS for p in PLANTS if (c, p) != ("absl", "killed")]
 )
-def test_it_costs_one_case_and_the_run_exits_2(python, results, tmp_path, command, plant):
+def test_it_costs_one_case_and_the_run_exits_2(python, cinn_like, results, tmp_path, command, plant):
     (tmp_path / "sitecustomize.py").write_text(PLANTS[plant])
     report = tmp_path / "report"
     done = python(*COMMANDS[command], f"--report={report}", path=tmp_path)
@@ -84,7 +84,7 @@ def test_it_costs_one_case_and_the_run_exits_2(python, results, tmp_path, comman
     assert {record["verdict"] for record in records} == {"pass", "broken"}
     assert all(record["rerun"] for record in records if record["verdict"] == "broken")
     assert (run["planned"], run["finished"]) == (len(records), True)
-    assert python(*CLI, "report", report).returncode == 1
+    assert cinn_like("report", report)[0] == 1
     if plant == "killed" and command != "fuzz":
         assert python(*COMMANDS[command], f"--report={report}", "--resume").returncode == 0
         assert [record["verdict"] for record in results(report)] == ["pass"] * len(records)
@@ -115,12 +115,12 @@ def small_files(only_in=None, size=1500):
 
 
 @pytest.mark.parametrize("runner", [["-m", "op_tests.test_unary"], ["-m", "op_tests", "--jobs=2"]])
-def test_a_full_disk_is_one_line(python, tmp_path, runner):
+def test_a_full_disk_is_one_line(python, cinn_like, tmp_path, runner):
     (tmp_path / "sitecustomize.py").write_text(small_files(size=3000))
     done = python(*runner, "--case=TestUnaryShape.test_abs", f"--report={tmp_path / 'r'}", path=tmp_path)
     output = done.stdout + done.stderr
     assert (done.returncode, output.count("error: cannot write"), "Traceback" in output) == (2, 1, False), output
-    assert python(*CLI, "report", tmp_path / "r").returncode == 1
+    assert cinn_like("report", tmp_path / "r")[0] == 1
 
 
 @pytest.mark.parametrize("only_in", [None, "cinn_like.worker._serve"])
@@ -131,14 +131,14 @@ def test_a_dump_that_cannot_be_written_ends_the_run(python, tmp_path, only_in):
     assert done.stderr.startswith("error: cannot write")
 
 
-def test_ctrl_c_is_one_line_and_leaves_an_unfinished_report(python, start_python, wait_until, tmp_path):
+def test_ctrl_c_is_one_line_and_leaves_an_unfinished_report(cinn_like, start_python, wait_until, tmp_path):
     with (tmp_path / "log").open("w") as log:
         top = start_python(*CLI, "fuzz", "--op=abs", "--seconds=600", "--jobs=1", f"--report={tmp_path}", stdout=log)
     wait_until(lambda: (tmp_path / "results.jsonl").exists() and (tmp_path / "results.jsonl").stat().st_size)
     os.killpg(top.pid, signal.SIGINT)
     assert top.wait() == 130
     assert "Traceback" not in (tmp_path / "log").read_text()
-    assert python(*CLI, "report", tmp_path).returncode == 1
+    assert cinn_like("report", tmp_path)[0] == 1
 
 
 def test_an_exception_in_triage_keeps_the_failure_and_the_run(python, results, tmp_path):

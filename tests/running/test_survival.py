@@ -31,6 +31,11 @@ DIES_FOR_GOOD = (
 )
 
 
+@pytest.fixture(scope="module")
+def selected(python):
+    return sorted(python(*FAMILY, CASES, "--list").stdout.split())
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -45,7 +50,7 @@ def ids(records):
 @RUNNERS
 @pytest.mark.parametrize("ending", ["kill", "ctrl-c"])
 def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(
-    python, start_python, wait_until, results, runner, ending, tmp_path
+    python, cinn_like, start_python, wait_until, results, selected, runner, ending, tmp_path
 ):
     (tmp_path / "sitecustomize.py").write_text(STALLS)
     report = tmp_path / "report"
@@ -60,17 +65,16 @@ def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(
     wait_until(lambda: all(map(has_ended, family)))
 
     before = results(report)
-    unfinished = python("-m", "cinn_like.cli", "report", report)
-    planned = len(python(*FAMILY, CASES, "--list").stdout.split())
-    assert unfinished.returncode == 1 and f"stopped after {len(before)} of {planned} cases" in unfinished.stdout
+    status, printed = cinn_like("report", report)
+    assert status == 1 and f"stopped after {len(before)} of {len(selected)} cases" in printed
     with (report / "results.jsonl").open("a") as file:
         file.write('{"id": "TestReduceDt')
     done = python(*runner, CASES, f"--report={report}", "--resume")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert ids(results(report)) == sorted(python(*FAMILY, CASES, "--list").stdout.split())
+    assert ids(results(report)) == selected
     assert all(record in results(report) for record in before)
     assert f"{len(results(report))} cases: " in done.stdout
-    assert python("-m", "cinn_like.cli", "report", report).returncode == 0
+    assert cinn_like("report", report)[0] == 0
 
 
 @RUNNERS
@@ -112,7 +116,7 @@ def test_a_shard_writes_junit_xml(python, runner, flag, tmp_path):
     assert names == {line.partition(".")[2] for line in python(*FAMILY, CASES, "--list", "--shard=1/2").stdout.split()}
 
 
-def test_remote_workers_report_to_the_controller(python, start_python, wait_until, results, tmp_path):
+def test_remote_workers_report_to_the_controller(python, start_python, wait_until, results, selected, tmp_path):
     workers = []
     for _ in range(2):
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -124,7 +128,7 @@ def test_remote_workers_report_to_the_controller(python, start_python, wait_unti
         workers += ["--tx", f"socket=127.0.0.1:{port}"]
     done = python("-m", "op_tests", CASES, "--seed=3", f"--report={tmp_path}", *workers)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert ids(results(tmp_path)) == sorted(python(*FAMILY, CASES, "--list").stdout.split())
+    assert ids(results(tmp_path)) == selected
 
 
 @RUNNERS
