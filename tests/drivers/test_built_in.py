@@ -31,9 +31,7 @@ def test_the_module_of_each_fault_shows_it(name, fault):
     if fault.stray_memory:  # it may pass by chance, and damage the worker all the same
         worker.stop()
         assert result.ok or result.verdict in fault.verdicts, result.message
-    elif result.ok and (fault.depends_on or load_faults(None, name).unmeasured(worker.ready().version)):
-        pytest.skip("it depends on more than the module, or this newer version has fixed it")
-    else:
+    elif not (load_faults(None, name).unmeasured(worker.ready().version) and result.ok):  # it may be fixed there
         assert result.verdict in fault.verdicts, result.message
         assert fault.limits.message is None or fault.limits.message.search(result.message)
     others = (other for other in ("cpu", "interpreter") if other != name)  # XLA shares one of the faults
