@@ -1,5 +1,6 @@
 """The worker process: answers calls until its parent goes away."""
 
+import gc
 import os
 import pkgutil
 import signal
@@ -37,6 +38,9 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     _stages.listeners.append(channel.send)
+    gc.disable()  # the first call imports the compiler, and collecting meanwhile would add a fifth to its time
+    channel.send(_answer(*channel.receive()))
+    gc.enable()
     while True:
         channel.send(_answer(*channel.receive()))
 
