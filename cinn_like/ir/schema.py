@@ -63,27 +63,27 @@ def _from_text(cls: type, text: object) -> object:
 def _explained(message: str, value: Any, kind: inspect.Type) -> str:
     """msgspec gives only a message, such as "Expected `str`, got `int` - at `$.budget[1].reason`"."""
     complaint, _, path = message.partition(" - at `$")
-    places, subject = [], "it"
+    places: list[str] = []  # the entries that the path leads through, such as "budget 2"
+    subject = ""  # the key that it has reached in the last of them
     for key, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", path):
+        # msgspec writes "..." for any key of a dict, so the value is unknown from there on.
+        value = None if index == "..." or value is None else value[key or int(index)]
         if key:
-            places += [subject] if subject != "it" else []
-            value, kind, subject = value and value[key], _fields(kind)[key], f"`{key}`"
-        elif index != "..." and value and isinstance(entry := value[int(index)], Mapping):
-            name = f" ({entry['name']})" if entry.get("name") else ""
-            places.append(
-                f"{'entry' if subject == 'it' else subject.strip('`').removesuffix('s')} {int(index) + 1}{name}"
-            )
-            value, subject = entry, "it"
-        else:  # "..." is msgspec's word for any key of a dict
-            value = None if index == "..." else value and value[int(index)]
-            subject = subject if _description(kind) else f"each item of {subject}"
+            places.append(subject)
+            kind, subject = _fields(kind)[key], f"`{key}`"
+        elif isinstance(value, Mapping):
+            entry = f"{subject.strip('`').removesuffix('s') or 'entry'} {int(index) + 1}"
+            places.append(f"{entry} ({value['name']})" if value.get("name") else entry)
+            subject = ""
+        elif not _description(kind):
+            subject = f"each item of {subject or 'it'}"
     if found := re.match(r"Expected `([^`]*)`([^,]*)|Invalid enum value", complaint):
-        given = "" if value is None else f", not {value!r:.60}"
-        return ": ".join([*places, f"{subject} must be {_description(kind) or _wanted(kind, *found.groups())}{given}"])
-    if found := re.fullmatch(r"Object contains unknown field `(.*)`", complaint, re.DOTALL):
+        wanted, given = _description(kind) or _wanted(kind, *found.groups()), f", not {value!r:.60}"
+        subject, complaint = "", f"{subject or 'it'} must be {wanted}{'' if value is None else given}"
+    elif found := re.fullmatch(r"Object contains unknown field `(.*)`", complaint, re.DOTALL):
         complaint = f"unknown key `{found[1]}`{did_you_mean(found[1], _fields(kind))}"
     complaint = re.sub(r"^Object missing required field (.*)", r"\1 is missing", complaint)
-    return ": ".join([*places, complaint] if subject == "it" else [*places, subject, complaint])
+    return ": ".join(filter(None, [*places, subject, complaint]))
 
 
 def _description(kind: inspect.Type) -> str | None:

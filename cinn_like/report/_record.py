@@ -103,7 +103,7 @@ class Record:
 
     @property
     def is_evidence(self) -> bool:
-        """Whether the case shows what the backend does. A pass with no element says next to nothing of it."""
+        """Whether the case shows what the backend does. A pass that judged no element does not."""
         if self.verdict == Verdict.PASS:
             return self.judged > 0
         return self.verdict in (Verdict.COMPILED, Verdict.KNOWN, Verdict.FIXED, *FAILING)
