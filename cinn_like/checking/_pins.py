@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cinn_like.ir import Job, require, toml
+from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, is_float, split_parts
 from ._failure import Failure, Footprint, Symptom
 from ._places import first_outside, places_in, runs_in
@@ -127,35 +127,6 @@ class Pin:
             del table["output"]
         texts = {key: " ".join(table[key]) for key in ("data", "each", "got") if key in table}
         return table | texts | ({"checksums": list(self.checksums)} if self.checksums else {})
-
-    @classmethod
-    def from_table(cls, table: Any) -> Self:
-        require(isinstance(table, dict), "a pin must be a table")
-        toml.require_known_keys(table, [field.name for field in dataclasses.fields(cls)])
-        texts = ("data", "at", "each", "got", "symptom", "program")
-        data, at, each, got, symptom, program = (toml.text(table, key) for key in texts)
-        require(data.strip() or program, "a pin needs `data`")
-        require(not symptom or symptom in list(Symptom), f"`symptom` must be one of {', '.join(Symptom)}")
-        require(len(each.split()) in (0, _size_of(at)), "`each` must have one value for each element of `at`")
-        for value in (*each.split(), *got.split()):
-            float(value)
-        sums = table.get("checksums", [])
-        are_numbers = isinstance(sums, list) and all(type(number) in (int, float) for number in sums)
-        require(are_numbers and len(sums) in (0, 3), "`checksums` must be three numbers")
-        require(all(type(table.get(key, 0)) is int for key in ("output", "count")), "`output` and `count` are integers")
-        count = toml.amount(table, "count")
-        return cls(
-            tuple(data.split()),
-            int(toml.amount(table, "output") or 0),
-            at or None,
-            None if count is None else int(count),
-            tuple(each.split()),
-            tuple(got.split()),
-            tuple(sums),
-            toml.amount(table, "ulps"),
-            Symptom(symptom) if symptom else None,
-            program,
-        )
 
 
 def _size_of(places: str) -> int:

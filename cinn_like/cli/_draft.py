@@ -1,21 +1,19 @@
 """Write a known-faults file that turns a reported run green, with the reasons left to fill in."""
 
 import argparse
-import dataclasses
 import shlex
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import Result, Verdict
+from cinn_like.checking import Verdict
 from cinn_like.drivers import Backend
 from cinn_like.ir import Error, read_text, require
 from cinn_like.profiles import PROFILE_VERSION, Budget, Profile, load_profile, package_of
 from cinn_like.report import (
     CaseLister,
     Merged,
-    Record,
     as_table,
     command_of,
     counted,
@@ -26,10 +24,11 @@ from cinn_like.report import (
     merge,
     profile_of,
 )
-from cinn_like.running import KNOWN_FAULTS_VERSION, Fault, KnownFaults, load_faults, pins_text
+from cinn_like.running import KNOWN_FAULTS_VERSION, load_faults, pins_text, signature_text
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
 _TABLES = ("fault", "promise", "arithmetic", "budget")
+_INNER_TABLES = ("finding", "pins")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -48,16 +47,12 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     report = merge(options.folders)
-    require(
-        not command_of(report.run).draws_programs,
-        "a known fault lists cases by name, and the fuzzer's programs have none",
-    )
+    has_names = not command_of(report.run).draws_programs
+    require(has_names, "the fuzzer's programs have no names to list; each of its findings has a signature.toml")
     require("jaxlib" in report.run["versions"], "the report does not say which jaxlib it is of")
     for path in filter(None, [options.output, options.budgets]):
-        require(
-            not path.exists(),
-            f"{path} exists; name a new file with --{'output' if path is options.output else 'budgets'}",
-        )
+        flag = "--output" if path is options.output else "--budgets"
+        require(not path.exists(), f"{path} exists; name a new file with {flag}")
     require(options.output != options.budgets, "--output and --budgets must name two files")
     backend, versions = report.run["backend"], report.run["versions"]
     proposed = draft_budgets(report.records)
@@ -88,10 +83,6 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _faults_of(report: Merged, path: str | None) -> KnownFaults:
-    return load_faults(path, report.run["flags"].get("backend"))
-
-
 def _profile_with(budgets: Sequence[Budget], report: Merged) -> dict[str, Any]:
     """A run reads one profile, so the draft repeats the one that this run had."""
     backend, flags = report.run["backend"], report.run["flags"]
@@ -109,7 +100,7 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
     if not known:
         return
     backend, lister, unexplained = report.run["backend"], CaseLister(report.run, report.records), set(known)
-    for fault in _faults_of(report, path).faults:
+    for fault in load_faults(path, report.run["flags"].get("backend")).faults:
         if not fault.scope.holds(backend, report.run["versions"]):
             continue
         cases = {case for case, name in known.items() if name == fault.name and fault.lists(case)}
@@ -121,25 +112,15 @@ def _entries_in_use(report: Merged, path: str | None) -> Iterator[dict[str, Any]
             pins = {case: list(own) for case, own in fault.pins_on(backend).items() if case in cases}
             if not fault.stray_memory:
                 pins = draft_pins(explained, pins)
-            yield {**_in_this_version(fault, explained), "cases": lister.items(cases), "pins": pins}
+            # A file of version 1 means `message_once` without saying so.
+            once = dict(message_once=True) if fault.limits.message and fault.limits.message_once else {}
+            yield {**fault.as_written, **once, "cases": lister.items(cases), "pins": pins}
     if unexplained:
         case = min(unexplained)
         raise Error(
             f"{case} was the known fault {known[case]!r}, which {path or 'the suite'} no longer lists; "
             "name the file that the run used with --known-faults"
         )
-
-
-def _in_this_version(fault: Fault, explained: Sequence[Record]) -> dict[str, Any]:
-    """In version 1, a `message` had to fit only one failure of a case. It is dropped if it does not fit them all."""
-    strict = dataclasses.replace(fault.limits, message_once=False)
-    results = (Result(Verdict.WRONG, record.message, failures=record.failures) for record in explained)
-    fits = not fault.limits.message_once or all(map(strict.admit, results))
-    return {key: value for key, value in fault.as_written.items() if fits or key != "message"}
-
-
-def _filled(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if value not in ("", []) and key != "pins"}
 
 
 def _write(path: Path, document: dict[str, Any]) -> None:
@@ -150,11 +131,10 @@ def _write(path: Path, document: dict[str, Any]) -> None:
     for kind in _TABLES:
         for entry in document.get(kind, ()):
             # tomli-w would write a short entry as an inline table, to which no pins could be added.
-            own = {key: value for key, value in _filled(entry).items() if key != "finding"}
+            own = {key: value for key, value in entry.items() if value not in ("", []) and key not in _INNER_TABLES}
             dotted = tomli_w.dumps({kind: own}, multiline_strings=True)
             tables.append(dotted.replace(f"[{kind}]", f"[[{kind}]]", 1))
-            for finding in entry.get("finding", ()):
-                tables.append(f"[[{kind}.finding]]\n{tomli_w.dumps(finding, multiline_strings=True)}")
+            tables += map(signature_text, entry.get("finding", ()))
             if entry.get("pins"):
                 tables.append(pins_text(f"{kind}.pins", entry["pins"]))
     try:

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
 
 import msgspec
 from packaging.specifiers import SpecifierSet
 
-from cinn_like.ir import require, schema, toml
+from cinn_like.ir import require, schema
 
 
 def is_backend_name(name: object) -> bool:
@@ -28,14 +27,6 @@ class Scope:
     #: Of the compiler.
     version: SpecifierSet = field(default_factory=SpecifierSet)
     jaxlib: SpecifierSet = field(default_factory=SpecifierSet)
-
-    KEYS = ("backend", "version", "jaxlib")
-
-    @classmethod
-    def of(cls, table: toml.Table) -> Self:
-        backends = toml.one_or_more(table, "backend")
-        require(all(map(is_backend_name, backends)), "`backend` must be a name in lower case, such as cpu or cuda")
-        return cls(tuple(backends), SpecifierSet(toml.text(table, "version")), SpecifierSet(toml.text(table, "jaxlib")))
 
     @property
     def is_pinned(self) -> bool:

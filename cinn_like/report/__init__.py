@@ -7,7 +7,7 @@ from ._commands import CHECK, FUZZ, REPLAY, SUITE, Command, command_of
 from ._conformance import Conformance
 from ._diff import Change, Diff
 from ._digests import digest_of_data, digest_of_parts, digest_of_source
-from ._draft import CaseLister, draft_entries, draft_pins
+from ._draft import CaseLister, draft_entries, draft_limits, draft_pins
 from ._folder import ReportWriter, describe_run, read_records, read_run
 from ._merge import Merged, merge, write_derived_files
 from ._profile import holds_its_profile, profile_of

@@ -80,7 +80,7 @@ def draft_entries(
             "backend": run["backend"],
             "jaxlib" if package == "jaxlib" else "version": f"=={run['versions'].get(package)}",
             "verdict": verdict,
-            **_narrowing_keys([failure for record in group for failure in record.failures]),
+            **draft_limits([failure for record in group for failure in record.failures]),
             "depends_on": "how busy the machine is" if verdict == Verdict.TIMEOUT else "",
             "reason": printable(f"TODO: say why. The first case gave: {example}"),
         }
@@ -110,8 +110,8 @@ def _symptoms_of(failure: Failure) -> set[Symptom]:
     return {failure.symptom, *failure.footprint.symptoms}
 
 
-def _narrowing_keys(failures: Sequence[Failure]) -> dict[str, Any]:
-    """All that the failures have in common."""
+def draft_limits(failures: Sequence[Failure]) -> dict[str, Any]:
+    """The keys of an entry or a signature that say what these failures have in common."""
     if not failures:
         return {}
     symptoms = sorted({symptom.value for failure in failures for symptom in _symptoms_of(failure)})

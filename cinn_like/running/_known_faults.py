@@ -12,9 +12,11 @@ from typing import Any
 from packaging.version import Version
 
 from cinn_like.checking import Failure, Pin, Result, Symptom, Verdict
-from cinn_like.ir import FatalError
+from cinn_like.ir import FatalError, Job
 from cinn_like.profiles import Scope
 from cinn_like.worker import Stage
+from ._signature_facts import Facts
+from ._signature_regexes import Regexes
 
 #: The processor time that one entry's regular expressions may take on one failure.
 _MATCHING_SECONDS = 2
@@ -33,9 +35,9 @@ class Limits:
     got: tuple[float, float] | None = None
     expected: tuple[float, float] | None = None
     message: re.Pattern[str] | None = None
-    #: In a file of version 1, `message` need only be found once, whatever else has failed.
+    #: Whether `message` need only be found in one failure, whatever the others say. Version 1 meant that.
     message_once: bool = False
-    #: Whether `stage` and `message` pass over wrong results, for a fault that shows now as one and now as an error.
+    #: Whether `stage` and `message` apply only to errors, for a fault that may give either an error or wrong values.
     spares_wrong_results: bool = False
     #: Whether `symptoms` and `got` hold for every element that is far off, and not only for the worst.
     every_element: bool = False
@@ -79,24 +81,14 @@ def _is_within(number: float | str | None, ends: tuple[float, float] | None) -> 
 class Signature:
     """What a fault looks like once the fuzzer has shrunk a program that meets it."""
 
-    #: Each must match the start of one line of the program's sketch, in this order.
-    nodes: Sequence[re.Pattern[str]]
+    program: Facts | Regexes
     limits: Limits
-    #: Must be found in the text of the program's integer inputs.
-    data: re.Pattern[str] | None = None
     #: Disabling it must cure the program.
     guilty_pass: str | None = None
-    #: How many other nodes the sketch may have, anywhere. A mesh or a gradient must be among `nodes`.
+    #: How many other nodes the program may have, anywhere.
     further: float = 0
     #: Whether each wrong element must hold a value of the program's inputs, or 0: the fault only misplaces data.
     misplaces: bool = False
-
-    def fits(self, sketch: Sequence[str], data: str, result: Result) -> bool:
-        lines = iter(sketch)
-        is_program = len(sketch) <= len(self.nodes) + self.further and all(any(map(x.match, lines)) for x in self.nodes)
-        needs = [line for line in sketch if line.startswith(("mesh", "gradient"))]
-        is_program = is_program and all(any(x.match(line) for x in self.nodes) for line in needs)
-        return is_program and (self.data is None or bool(self.data.search(data))) and self.limits.admit(result)
 
 
 @dataclass(frozen=True)
@@ -130,11 +122,11 @@ class Fault:
         with self._time_limit():
             return result.verdict in self.verdicts and limits.admit(result)
 
-    def signatures_fitting(self, sketch: Sequence[str], data: str, result: Result) -> list[Signature]:
+    def signatures_fitting(self, job: Job, result: Result, further: float = 0) -> list[Signature]:
+        """`further` allows so many more nodes than a signature itself does."""
         with self._time_limit():
-            return [
-                each for each in self.findings if result.verdict in self.verdicts and each.fits(sketch, data, result)
-            ]
+            alike = [each for each in self.findings if result.verdict in self.verdicts and each.limits.admit(result)]
+            return [each for each in alike if each.program.fit(job, each.further + further)]
 
     @contextlib.contextmanager
     def _time_limit(self) -> Iterator[None]:

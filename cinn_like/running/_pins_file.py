@@ -1,16 +1,41 @@
-"""Reads and writes the pins of known faults as TOML. docs/formats.md describes them."""
+"""Reads the pins of known faults from TOML. docs/formats.md describes them."""
 
-import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from cinn_like.checking import Pin
-from cinn_like.ir import Error, FatalError, read_text, require
+from msgspec import Meta, structs
+
+from cinn_like.checking import Pin, Symptom
+from cinn_like.ir import Error, FatalError, read_text, require, schema
 
 #: By case.
 Pins = Mapping[str, Sequence[Pin]]
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class _PinTable(schema.Table):
+    data: str = ""
+    output: _Count = 0
+    at: str = ""
+    count: _Count | None = None
+    each: str = ""
+    got: str = ""
+    checksums: Annotated[tuple[float, ...], Meta(description="three numbers")] = ()
+    ulps: schema.Amount | None = None
+    symptom: Symptom | None = None
+    program: str = ""
+
+    def pin(self) -> Pin:
+        words: dict[str, Any] = {key: tuple(getattr(self, key).split()) for key in ("data", "each", "got")}
+        pin = Pin(**structs.asdict(self) | words | dict(at=self.at or None))
+        require(pin.data or pin.program, "a pin needs `data`")
+        require(len(pin.each) in (0, pin.size), "`each` must have one value for each element of `at`")
+        require(len(pin.checksums) in (0, 3), "`checksums` must be three numbers")
+        for value in (*pin.each, *pin.got):
+            float(value)  # raises if it is no number
+        return pin
 
 
 class PinsFolder:
@@ -37,28 +62,12 @@ class PinsFolder:
         return self._pins[fault, backend]
 
 
-def pins_in(table: Any) -> Pins:
+def pins_in(table: object) -> Pins:
     require(isinstance(table, dict), "the pins must be a table, with a list for each case")
     pins = {}
-    for case, items in table.items():
+    for case, items in schema.convert(table, dict[str, Any]).items():
         try:
-            require(isinstance(items, list), "they must be a list")
-            pins[case] = list(map(Pin.from_table, items))
+            pins[case] = [item.pin() for item in schema.convert(items, list[_PinTable])]
         except ValueError as cause:
             raise Error(f"the pins of {case}: {cause}") from None
     return pins
-
-
-def pins_text(header: str, pins: Pins) -> str:
-    """One table, with a line for each pin. tomli-w would give a long pin a table of its own, under its case's name."""
-    import tomli_w  # late, since only drafting needs it
-
-    lines = [f"[{header}]"]
-    for case, own in sorted(pins.items()):
-        tables = [", ".join(f"{key} = {json.dumps(value)}" for key, value in pin.as_table().items()) for pin in own]
-        key = tomli_w.dumps({case: 0}).removesuffix(" = 0\n")
-        if len(tables) == 1:
-            lines.append(f"{key} = [{{ {tables[0]} }}]")
-        else:
-            lines += [f"{key} = [", *(f"    {{ {table} }}," for table in tables), "]"]
-    return "\n".join(lines) + "\n"

@@ -9,13 +9,12 @@ import numpy as np
 
 from cinn_like.checking import Result, kind_of
 from cinn_like.ir import Job, Node, Variable, format_value
-from cinn_like.ir.dtypes import INTEGERS, split_parts
-from cinn_like.ops import OPS
+from cinn_like.ir.dtypes import split_parts
+from cinn_like.running import non_default
 
 #: Lowerings add these ops everywhere, so they say nothing about a cause.
 _INCIDENTAL_OPS = {"constant", "return", "reshape", "broadcast_in_dim", "convert", "mesh"}
 _LONGEST_NAME = 100
-_MOST_LISTED = 16
 _MOST_SKETCHED = 30
 
 
@@ -51,8 +50,8 @@ def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str |
     )
     ops.update(node.op for node in job.program.nodes if not ops.total() or node.op == "cast")
     words = [f"{op}s" if count > 1 else op for op, count in sorted(ops.items())]
-    words += ["constant"] * bool(job.constants) + ["gradient"] * bool(job.differentiated)
-    words += ["sharded"] * bool(job.sharding) + ["donated"] * bool(job.donated)
+    traits = dict(constant=job.constants, gradient=job.differentiated, sharded=job.sharding, donated=job.donated)
+    words += [word for word, is_so in traits.items() if is_so]
     name = re.sub(
         r"[^\w.+-]", "_", f"{kind_of(result.failures[0])}.{guilty_pass or 'no-pass'}.{'+'.join(words)}", flags=re.ASCII
     )
@@ -61,35 +60,24 @@ def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str |
 
 
 def sketch(job: Job) -> list[str]:
-    """A line for each node, with types for inputs and no default attribute. Known faults are matched against it."""
+    """For people: a line for each node, with types for inputs and no default attribute."""
 
     def operand(x: Variable) -> str:
-        if x.name not in job.feeds:
-            return f"%{x.name}"
-        kind = "const " * (x.name in job.constants) + "donated " * (x.name in job.donated)
-        return f"{kind}{x.type}{job.sharding.text_of(x.name)}"
+        kinds = [kind for kind, names in dict(const=job.constants, donated=job.donated).items() if x.name in names]
+        return " ".join([*kinds, f"{x.type}{job.sharding.text_of(x.name)}"]) if x.name in job.feeds else f"%{x.name}"
 
     def line(node: Node) -> str:
-        defaults = OPS[node.op].signature.parameters
-        attrs = {name: format_value(value) for name, value in node.attrs.items()}
-        given = [f"{name}={text}" for name, text in attrs.items() if text != format_value(defaults[name].default)]
+        given = [f"{name}={format_value(node.attrs[name])}" for name in non_default(node)]
+        call = f"{node.op}({', '.join([*map(operand, node.inputs), *given])})"
         partitions = "".join(job.sharding.text_of(x.name) for x in node.outputs)
-        return f"{node.op}({', '.join([*map(operand, node.inputs), *given])})" + f" -> {partitions}" * bool(partitions)
+        return f"{call} -> {partitions}" if partitions else call
 
-    nodes, rest = job.program.nodes[:_MOST_SKETCHED], len(job.program.nodes) - _MOST_SKETCHED
-    further = [f"and {rest} more nodes"] * (rest > 0) + ["gradient"] * bool(job.differentiated)
-    return [*map(line, nodes), *further, *[job.sharding.mesh_text] * bool(job.sharding)]
-
-
-def integer_data(job: Job) -> str:
-    """A line for each small integer input, in hexadecimal, so that a known fault can ask for a bit to be set."""
-    small = [x for x in job.program.used_inputs if x.dtype in INTEGERS and x.size <= _MOST_LISTED]
-
-    def line(x: Variable) -> str:
-        digits = [f"{n % 256**x.dtype.itemsize:0{2 * x.dtype.itemsize}x}" for n in job.feeds[x.name].ravel().tolist()]
-        return f"{'const ' * (x.name in job.constants)}{x.type} = {' '.join(digits)}"
-
-    return "\n".join(map(line, small))
+    lines = list(map(line, job.program.nodes[:_MOST_SKETCHED]))
+    if (rest := len(job.program.nodes) - _MOST_SKETCHED) > 0:
+        lines.append(f"and {rest} more nodes")
+    if job.differentiated:
+        lines.append("gradient")
+    return [*lines, job.sharding.mesh_text] if job.sharding else lines
 
 
 def only_misplaces(job: Job, result: Result) -> bool:

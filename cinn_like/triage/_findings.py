@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.ir import job_to_json
-from cinn_like.report import FINDINGS, Record, free_finding_folder, writing_to
+from cinn_like.report import FINDINGS, Record, draft_limits, free_finding_folder, writing_to
+from cinn_like.running import draft_facts, signature_text
 from ._bug_report import upstream_text
 from ._finding import Finding, sketch
 
@@ -43,7 +44,7 @@ class Findings:
 
     def describe(self, finding: Finding) -> str:
         """What to print as a new finding arrives."""
-        folder = [f"see {self._place_of(finding.cause)}"] * (self._folder is not None)
+        folder = [] if self._folder is None else [f"see {self._place_of(finding.cause)}"]
         details = "\n".join([*sketch(finding.job), finding.result.message, *finding.notes, *folder])
         return f"{finding.cause}    {finding.where}\n{textwrap.indent(details, '  ')}"
 
@@ -76,11 +77,13 @@ class Findings:
 
 def _write(finding: Finding, report: Path) -> Path:
     folder = free_finding_folder(report, finding.cause)
+    signature = draft_facts(finding.job) | draft_limits(finding.result.failures) | dict(guilty_pass=finding.guilty_pass)
     files = {
         "program.json": job_to_json(finding.job),
         "stablehlo.mlir": finding.stablehlo,
         "repro.py": finding.script,
         "report.md": upstream_text(finding),
+        "signature.toml": signature_text({key: value for key, value in signature.items() if value}),
     }
     with writing_to(folder):
         folder.mkdir(parents=True)

@@ -1,6 +1,5 @@
 """From a program that failed to the finding that explains it. docs/fuzzing.md describes the steps."""
 
-import dataclasses
 import functools
 import itertools
 import math
@@ -8,6 +7,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,7 @@ from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.worker import BackendError
-from ._finding import Finding, cause_of, integer_data, only_misplaces, sketch
+from ._finding import Finding, cause_of, only_misplaces
 from ._guilty_pass import PassSearch, PassSearchResult, is_right
 from ._reproducer import ScriptOutcome, reproducer, run_script
 
@@ -130,7 +130,7 @@ class _Triage:
         """`is_plain` says that shardings, shapes and attributes have been simplified too."""
         job, result = shrinker.job, shrinker.result
         for fault in self._faults:
-            for signature in fault.signatures_fitting(sketch(job), integer_data(job), result):
+            for signature in fault.signatures_fitting(job, result):
                 name = signature.guilty_pass
                 # Wrong values of a sharded op are told apart by its attributes alone, and those may yet be dropped.
                 if job.sharding and result.verdict == Verdict.WRONG and name is None and not is_plain:
@@ -142,13 +142,11 @@ class _Triage:
         return None
 
     def _of_stray_memory(self, shrinker: Shrinker) -> Finding | None:
-        """A failure that chance hides or turns into a crash cannot be shrunk well, so further nodes are allowed."""
+        """A failure that vanishes or crashes by chance cannot be shrunk well, so any further nodes are allowed."""
         job, result = shrinker.job, shrinker.result
-        plain = dataclasses.replace(job, cotangents={}, sharding=Sharding())
-        for fault, lines in itertools.product(self._faults, (sketch(job), sketch(plain))):
-            wide = [dataclasses.replace(signature, further=math.inf) for signature in fault.findings]
-            loose = dataclasses.replace(fault, findings=wide if fault.stray_memory else [])
-            for signature in loose.signatures_fitting(lines, integer_data(job), result):
+        plain = replace(job, cotangents={}, sharding=Sharding())
+        for fault, form in itertools.product((fault for fault in self._faults if fault.stray_memory), (job, plain)):
+            for signature in fault.signatures_fitting(form, result, further=math.inf):
                 if signature.guilty_pass is None or self._passes.is_cured_without_any_form(signature.guilty_pass, job):
                     return Finding(job, result, fault.name, fault=fault.name)
         return None
@@ -171,41 +169,20 @@ class _Triage:
 
     def new(self, job: Job, result: Result, has_failed_twice: bool, further_notes: Callable[[], list[str]]) -> Finding:
         where, stablehlo = str(self._runner.environment), self._stablehlo(job)
+        finding = Finding(
+            job, result, cause="", where=where, stablehlo=stablehlo, settings=self._settings, compiler=self._compiler
+        )
         # Check that the failure repeats, or disabling any pass would seem to cure it.
         if has_failed_twice or not is_right(self.examine(job)):
-            found_pass = self._guilty_pass(job)
-            cause = cause_of(job, result, stablehlo, found_pass.name)
+            guilty = self._guilty_pass(job)
+            cause = cause_of(job, result, stablehlo, guilty.name)
             if cause in self._by_cause:
                 return self._by_cause[cause]
-            notes = list(filter(None, [found_pass.text, *further_notes()]))
-            finding = Finding(
-                job,
-                result,
-                cause,
-                None,
-                False,
-                found_pass.name,
-                where,
-                tuple(notes),
-                stablehlo,
-                settings=self._settings,
-                compiler=self._compiler,
-            )
-            if confirmed := self._confirmed(finding):
+            notes = tuple(filter(None, [guilty.text, *further_notes()]))
+            if confirmed := self._confirmed(replace(finding, cause=cause, guilty_pass=guilty.name, notes=notes)):
                 return self._by_cause.setdefault(cause, confirmed)
-        cause = f"flaky.{cause_of(job, result, stablehlo, None)}"
-        notes = ["Flaky: it did not fail again in a new process."]
-        return Finding(
-            job,
-            result,
-            cause,
-            flaky=True,
-            where=where,
-            notes=tuple(notes),
-            stablehlo=stablehlo,
-            settings=self._settings,
-            compiler=self._compiler,
-        )
+        notes = ("Flaky: it did not fail again in a new process.",)
+        return replace(finding, cause=f"flaky.{cause_of(job, result, stablehlo, None)}", flaky=True, notes=notes)
 
     def _guilty_pass(self, job: Job) -> PassSearchResult:
         if self._compiler is not None:
@@ -234,18 +211,18 @@ class _Triage:
                 Path(folder, "repro.py").write_text(made.script, encoding="utf-8")
                 outcome, output = run_script(Path(folder, "repro.py"), self._timeout)
             if outcome is ScriptOutcome.FAILS:
-                return dataclasses.replace(finding, script=made.script)
+                return replace(finding, script=made.script)
             lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
             if outcome is ScriptOutcome.BROKEN and made.needs_gpu:
                 finding, lack = (
-                    dataclasses.replace(finding, script=made.script),
+                    replace(finding, script=made.script),
                     "The script needs a GPU, and has not run.",
                 )
             elif outcome is ScriptOutcome.BROKEN:
                 lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
         self._runner.worker.stop()
         is_flaky = is_right(self.examine(finding.job))
-        return None if is_flaky else dataclasses.replace(finding, notes=(*finding.notes, lack))
+        return None if is_flaky else replace(finding, notes=(*finding.notes, lack))
 
 
 #: One for each runner, since it remembers the causes that the runner's process has met.

@@ -12,7 +12,6 @@ from cinn_like.drivers import Backend, worker_for
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program
 from cinn_like.running import load_faults
-from cinn_like.triage._finding import integer_data, sketch
 
 #: Raise it to search harder after changing an op.
 DRAWS = int(os.environ.get("CINN_LIKE_DRAWS", "4"))
@@ -21,7 +20,7 @@ DRAWS = int(os.environ.get("CINN_LIKE_DRAWS", "4"))
 def is_the_backends_known_lack(job, result):
     found = worker_for(Backend(None)).ready()
     faults = [fault for fault in load_faults().faults if fault.scope.holds(found.backend, found.versions)]
-    is_listed = any(fault.signatures_fitting(sketch(job), integer_data(job), result) for fault in faults)
+    is_listed = any(fault.signatures_fitting(job, result) for fault in faults)
     return is_listed or result.message == "this jaxlib has no stablehlo.fma"
 
 

@@ -58,12 +58,24 @@ def test_a_draft_pins_what_was_wrong_and_keeps_its_pins_when_it_is_drafted_again
     assert worse.returncode == 1 and "position 3 is wrong, and is not pinned" in worse.stdout + worse.stderr
 
 
-def test_a_draft_brings_an_entry_of_version_1_up_to_date(record, draft, tmp_path):
+def test_a_draft_brings_an_entry_of_version_1_up_to_date(record, draft, differs):
     old = Path(__file__).parents[1] / "data/known_faults_v1.toml"
     lost = record("reduce_max", "wrong", LOST_NAN, group="TestReduceValues", name="f32_4096__nan_last")
-    file = draft([under(old, lost)], known_faults=str(old))
-    assert load_faults(file).version == 3 and entries(file)["lost-nan"]["message"] == "expected nan"
-    assert under(file, lost).verdict == "known"
+    also_off = dataclasses.replace(lost, failures=(*lost.failures, *record("abs", "wrong", differs(1, 2)).failures))
+    file = draft([under(old, also_off)], known_faults=str(old))
+    entry = entries(file)["lost-nan"]
+    assert (load_faults(file).version, entry["message"], entry["message_once"]) == (4, "expected nan", True)
+    assert [under(file, each).verdict for each in (lost, also_off)] == ["known", "known"]
+    file.write_text(file.read_text().replace("message_once = true", ""))
+    assert [under(file, each).verdict for each in (lost, also_off)] == ["known", "wrong"]
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_draft_keeps_signatures_in_the_form_that_they_had(record, draft, tmp_path, version):
+    sample = Path(__file__).parents[1] / f"data/known_faults_v{version}.toml"
+    (entry,) = (each for each in entries(sample).values() if "finding" in each)
+    known = record("negative", "known", id=entry["cases"][0], fault=entry["name"])
+    assert entries(draft([known], known_faults=str(sample)))[entry["name"]]["finding"] == entry["finding"]
 
 
 def test_every_failure_becomes_known_and_no_pass_is_touched(record, draft):

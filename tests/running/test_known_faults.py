@@ -50,22 +50,25 @@ def test_a_listed_case_must_fail_in_just_that_way(entry, verdict, message, outco
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"wrong"', '"bad"', r"entry 1 \(lost-nan\): `verdict` must be one of"),
-        ('"crash"', "3", r"entry 2 \(segfault\): `verdict` must be a string"),
-        ('"crash"', '["crash", "pass"]', "entry 2 .* `verdict` must be one of .* and not 'pass'"),
-        ("message", "symptom", "entry 1 .* `symptom` must be one of .*lost-nan"),
-        ("message", "max_ulps", "entry 1 .* `max_ulps` must be a number"),
-        ('message = "expected nan"', "got = [2, 1]", "entry 1 .* `got` must be a number or"),
-        ("reason", 'depends_on.cuda = "luck"\nreason', "entry 1 .* names cuda, which is not among"),
-        ("reason", "depends_on.cpu = 1\nreason", "entry 1 .* `cpu` must be a string"),
-        ("reason", "raeson", "entry 1 .* did you mean reason"),
-        ('backend = "cpu"', "", "entry 1 .* `backend` is missing"),
-        ('"cpu"', '"CPU"', "entry 1 .* in lower case"),
-        ("==0.10.*", "old", "entry 1 .* 'old'"),
-        ("expected nan", "(", "entry 1 .* unterminated"),
-        ("version = 1", "version = 4", "has version 4"),
-        ("version = 1", "", "`version = 3` is missing"),
+        ('"wrong"', '"bad"', r"fault 1 \(lost-nan\): `verdict` must be one of"),
+        ('"crash"', "3", r"fault 2 \(segfault\): `verdict` must be a string"),
+        ('"crash"', '["crash", "pass"]', "fault 2 .* `verdict` must be one of .*, not 'pass'"),
+        ("message", "symptom", "fault 1 .* `symptom` must be one of .*lost-nan"),
+        ("message", "max_ulps", "fault 1 .* `max_ulps` must be a number"),
+        ('message = "expected nan"', "got = [2, 1]", "fault 1 .* `got` must be a number or"),
+        ("reason", 'depends_on.cuda = "luck"\nreason', "fault 1 .* names cuda, which is not among"),
+        ("reason", "depends_on.cpu = 1\nreason", "fault 1 .* `depends_on` must be a string"),
+        ("reason", "raeson", "fault 1 .* did you mean reason"),
+        ('backend = "cpu"', "", "fault 1 .* `backend` is missing"),
+        ('"cpu"', '"CPU"', "fault 1 .* in lower case"),
+        ("==0.10.*", "old", "fault 1 .* 'old'"),
+        ("expected nan", "(", "fault 1 .* unterminated"),
+        ("version = 1", "version = 5", "has version 5"),
+        ("version = 1", "", "`version` is missing; the newest is 4"),
         ("[[fault]]", "[[fault]", "line 3"),
+        ("reason", 'finding = "exp"\nreason', r"fault 1 .* each begin with \[\[fault.finding"),
+        ("version = 1", 'version = 1\nmeasured_from = "old"', "`measured_from`.*'old'"),
+        ("version = 1", 'version = 1\nmeasured_form = "0.1"', "did you mean measured_from"),
     ],
 )
 def test_a_malformed_file_names_the_entry(tmp_path, old, new, cause):
@@ -85,7 +88,7 @@ def test_a_fault_may_depend_on_something_on_one_backend_alone(tmp_path):
 
 def test_a_draft_keeps_the_tables_inside_an_entry(tmp_path):
     entries = [fault.as_written for fault in load_faults().faults]
-    _write(tmp_path / "draft.toml", dict(version=3, fault=entries))
+    _write(tmp_path / "draft.toml", dict(version=4, fault=entries))
     assert [fault.as_written for fault in load_faults(tmp_path / "draft.toml").faults] == entries
 
 

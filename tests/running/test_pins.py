@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from cinn_like.checking._places import first_outside, places_in, places_text
 from cinn_like.drivers import Reading
 from cinn_like.ir import Job
 from cinn_like.profiles import Accuracy
-from cinn_like.running import load_faults, reconcile
+from cinn_like.running import load_faults, pins_text, reconcile
+from cinn_like.running._pins_file import pins_in
 from cinn_like.worker import Stage
 
 SAMPLE = Path(__file__).parents[1] / "data/known_faults_v3.toml"
@@ -162,7 +164,7 @@ def test_a_set_of_elements_survives_its_text(share):
 
 def test_a_pin_survives_its_table():
     pins = [pin for fault in load_faults(SAMPLE).faults for own in fault.pins_on("cpu").values() for pin in own]
-    assert len(pins) == 6 and [Pin.from_table(pin.as_table()) for pin in pins] == pins
+    assert len(pins) == 6 and pins_in(tomllib.loads(pins_text("t", {"a.b": pins}))["t"]) == {"a.b": pins}
 
 
 @pytest.mark.parametrize(

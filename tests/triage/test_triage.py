@@ -9,7 +9,7 @@ from cinn_like.checking import Failure, Result, Symptom, Verdict, judge_outputs
 from cinn_like.ir import Job, Sharding
 from cinn_like.profiles import Accuracy
 from cinn_like.reference import expect
-from cinn_like.running import CaseRunner, RunFlags, load_faults
+from cinn_like.running import CaseRunner, RunFlags
 from cinn_like.shrink import separated
 from cinn_like.triage import _triage
 from cinn_like.triage._finding import sketch
@@ -90,6 +90,8 @@ def trials(monkeypatch):
     [
         ("nodes = ['exp\\(f32']\nguilty_pass = 'algsimp'\nmessage = 'expected 2'", True),
         ("nodes = ['exp\\(f32\\[\\]']", True),
+        ("nodes = [{ op = 'exp', x.rank = 0 }]\nguilty_pass = 'algsimp'", True),
+        ("nodes = [{ op = 'exp', x.dtype = 'float64' }]", False),
         ("nodes = ['exp\\(f64']", False),
         ("nodes = ['exp']\nsymptom = 'lost-nan'", False),
         ("nodes = ['exp']\ndata = 'ff'", False),
@@ -107,16 +109,6 @@ def test_an_entry_explains_only_its_own_cause(job, trials, tmp_path, signature, 
     assert findings.add(finding) != is_known
     assert ("1x ours" in findings.summary()) == is_known
     assert (tmp_path / "findings").exists() != is_known
-
-
-@pytest.mark.parametrize(
-    ("signature", "cause"),
-    [("nodes = []", "`nodes` must"), ("nodes = ['(']", "unterminated"), ("nodes = ['a']\npass = 'b'", "unknown key")],
-)
-def test_a_malformed_signature_names_its_entry(tmp_path, signature, cause):
-    (tmp_path / "faults.toml").write_text(ENTRY + signature)
-    with pytest.raises(cl.Error, match=f"ours.*{cause}"):
-        load_faults(tmp_path / "faults.toml")
 
 
 def test_a_repeat_is_cheap_and_no_folder_is_overwritten(job, trials, tmp_path):
@@ -142,13 +134,16 @@ def test_a_script_that_breaks_confirms_nothing(job, trials, monkeypatch):
     assert finding.script is None and "ImportError" in finding.notes[-1]
 
 
-@pytest.mark.parametrize(("further", "is_known"), [(0, False), (1, True)])
-def test_a_signature_allows_only_so_many_further_lines(tmp_path, further, is_known):
-    (tmp_path / "faults.toml").write_text(f"{ENTRY}nodes = ['abs', 'exp']\nfurther = {further}")
-    (fault,) = load_faults(tmp_path / "faults.toml").faults
-    assert any(fault.signatures_fitting(["abs(x)", "tanh(%1)", "exp(%2)"], "", WRONG)) == is_known
-    for other in (["exp(x)", "abs(%1)"], ["abs(x)", "exp(%1)", "mesh a=2"], ["abs(x)", "exp(%1)", "gradient"]):
-        assert not any(fault.signatures_fitting(other, "", WRONG))
+def test_a_finding_writes_a_signature_that_makes_it_known(job, trials, tmp_path):
+    (finding,) = investigate(job, WRONG, CaseRunner(RunFlags("cpu", no_known_faults=True, seed=2)), math.inf)
+    Findings(tmp_path).add(dataclasses.replace(finding, guilty_pass="algsimp"))
+    (signature,) = tmp_path.glob("findings/*/signature.toml")
+    (tmp_path / "faults.toml").write_text(ENTRY.replace("[[fault.finding]]\n", signature.read_text()))
+    runner = CaseRunner(RunFlags("cpu", known_faults=str(tmp_path / "faults.toml")))
+    (again,) = investigate(job, WRONG, runner, math.inf)
+    assert (finding.fault, again.fault, again.guilty_pass) == (None, "ours", "algsimp")
+    lost_nan = dataclasses.replace(WRONG, failures=(dataclasses.replace(FAILURE, symptom=Symptom.LOST_NAN),))
+    assert not runner.faults[0].signatures_fitting(again.job, lost_nan)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +230,7 @@ def test_a_failure_that_comes_and_goes_is_known_if_it_holds_a_fault_of_stray_mem
     found = []
     for number, (is_stray, op) in enumerate([("true", "exp"), ("true", "sin"), ("false", "exp")]):
         file = tmp_path / f"{number}.toml"
-        file.write_text(entry.replace("reason", f"stray_memory = {is_stray}\nreason") + f"nodes = ['{op}']")
+        file.write_text(entry.replace("reason", f"stray_memory = {is_stray}\nreason") + f"nodes = [{{ op = '{op}' }}]")
         found += investigate(job, WRONG, CaseRunner(RunFlags("cpu", known_faults=str(file))), math.inf)
     assert [(finding.fault, finding.flaky) for finding in found] == [("ours", False), (None, True), (None, True)]
 
