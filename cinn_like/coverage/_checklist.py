@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from cinn_like.ir import Error, FusionClass, Node, Shape, format_value, variables_of
 from cinn_like.ir.dtypes import ALL, EVERY
-from cinn_like.ops import Op
+from cinn_like.ops import Op, WrongDType, reason_for
 from cinn_like.testing import OpTest
 from cinn_like.testing.suite import Case, cases_of
 from ._probe import Probe, shapes_in
@@ -92,7 +92,7 @@ _SHAPE_GOALS = [
 def checklists(ops: Iterable[Op], groups: Iterable[type[OpTest]]) -> list[Checklist]:
     cases = defaultdict(list)
     for case in itertools.chain(*map(cases_of, groups)):
-        # A chain is about its fusion or a rewrite, and must not hide a gap in an op's own cases.
+        # A case of several ops tests a fusion or a rewrite, and must not hide a gap in an op's own cases.
         if not case.count_kernels and not case.is_of_a_pattern:
             cases[case.op].append(case)
     return [checklist(op, cases[op.name]) for op in ops]
@@ -160,7 +160,7 @@ def _broadcast_boxes(probe: Probe, calls: Sequence[Node]) -> list[Box]:
 
 def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
     choices = {name: kind.choices for name, kind in probe.op.kinds.items() if kind.choices}
-    if probe.op.data_operands and "dtype" in probe.op.kinds:  # without operands, the dtype boxes are about this
+    if probe.op.data_operands and "dtype" in probe.op.kinds:  # without operands, the dtype boxes cover it
         choices["dtype"] = EVERY
     calls = _calls(cases) if choices else []
     for name, values in choices.items():
@@ -171,20 +171,20 @@ def _attribute_boxes(probe: Probe, cases: Iterable[Case]) -> Iterator[Box]:
 
 
 def _refusal_boxes(op: Op, cases: Iterable[Case]) -> Iterator[Box]:
-    refusals = [(case, refusal) for case in cases if "dtype must be one of" in (refusal := _refusal_of(case))]
-    tried = {case.dtype for case, _ in refusals}
-    if op.data_operands or "dtype" in op.kinds:  # or no call can ask for another
-        yield from (Box(Topic.REFUSED, dtype.name, dtype in tried) for dtype in ALL if dtype not in op.dtypes)
-    for operand, dtypes in op.own_dtypes.items():
-        if complaints := [f"{operand} is {dtype}," for dtype in ALL if dtype not in dtypes]:
-            is_tried = any(complaint in refusal for complaint in complaints for _, refusal in refusals)
-            yield Box(Topic.REFUSED, f"{operand}: another dtype", is_tried)
+    refusals = [(case.dtype, operand) for case in cases if (operand := _refused_operand(case))]
+    dtypes, operands = {dtype for dtype, _ in refusals}, {operand for _, operand in refusals}
+    if op.data_operands or "dtype" in op.kinds:  # otherwise no call can name a wrong dtype
+        yield from (Box(Topic.REFUSED, dtype.name, dtype in dtypes) for dtype in ALL if dtype not in op.dtypes)
+    for operand, allowed in op.own_dtypes.items():
+        if not set(ALL).issubset(allowed):
+            yield Box(Topic.REFUSED, f"{operand}: another dtype", operand in operands)
 
 
-def _refusal_of(case: Case) -> str:
-    """Empty unless the case expects a refusal and gets one."""
+def _refused_operand(case: Case) -> str | None:
+    """The operand whose dtype the builder refuses, if the case expects a refusal."""
     try:
         case.program()
     except Error as refusal:
-        return str(refusal) if case.broken_rule is not None else ""
-    return ""
+        if case.broken_rule is not None and isinstance(reason := reason_for(refusal), WrongDType):
+            return reason.operand
+    return None

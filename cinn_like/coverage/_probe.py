@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Error, FusionClass, Node, Shape, TensorType, Variable, variables_of
-from cinn_like.ops import Op, draw_program, rule_in
+from cinn_like.ops import Op, draw_program, reason_for
 
 RESULT = "the result"
 
@@ -46,7 +46,7 @@ class Probe:
 
     @functools.cached_property
     def main_role(self) -> str:
-        """Whose shape the op's draw builds a call around. Where two operands take turns, the first."""
+        """The operand, or `RESULT`, that gets the shape offered to the op's draw. If that varies, the first."""
         roles = [*self.operands, RESULT]
         drawn = [(offer, node) for offer, nodes in self._calls_by_offer.items() for node in nodes]
         return next((role for role in roles if any(offer in shapes_in(node, role) for offer, node in drawn)), roles[0])
@@ -65,7 +65,7 @@ class Probe:
             try:
                 next(self._draws(offer, 1))
             except Error as refusal:
-                refusals.append(rule_in(refusal))
+                refusals.append(str(reason_for(refusal)))
             else:
                 return None
         return refusals[0] if refusals else None
@@ -150,5 +150,5 @@ def _refusal(op: Op, arguments: dict[str, Any]) -> str | None:
     try:
         op.infer(arguments)
     except Error as refusal:
-        return rule_in(refusal)
+        return str(reason_for(refusal))
     return None

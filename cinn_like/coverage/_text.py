@@ -5,6 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from cinn_like.report import counted
 from ._checklist import Box, Checklist, Topic
 
 _WIDTH = 120
@@ -39,10 +40,6 @@ def _mark(box: Box) -> str:
 
 def _classes(checklist: Checklist) -> str:
     return "/".join(checklist.fusion_classes)
-
-
-def _counted(number: int, one: str, many: str) -> str:
-    return f"{number} {one if number == 1 else many}"
 
 
 def _by_topic(boxes: Iterable[Box]) -> Iterator[tuple[Topic, list[Box]]]:
@@ -102,14 +99,14 @@ def _conclusion(checklists: Sequence[Checklist]) -> str:
     boxes = [box for checklist in checklists for box in checklist.boxes]
     ticked, unticked = sum(box.is_ticked for box in boxes), sum(box.is_open for box in boxes)
     cases = sum(checklist.case_count for checklist in checklists)
-    extent = f"{_counted(len(checklists), 'op', 'ops')}, {_counted(cases, 'case', 'cases')}"
-    counts = f"{_counted(ticked, 'box', 'boxes')} covered, {len(boxes) - ticked - unticked} cannot apply"
+    extent = f"{counted(len(checklists), 'op')}, {counted(cases, 'case')}"
+    counts = f"{ticked} {'box' if ticked == 1 else 'boxes'} covered, {len(boxes) - ticked - unticked} cannot apply"
     lines = [_wrapped(f"  {c.op.name}: ", _named(c.open_boxes)) for c in checklists if c.open_boxes]
     return "\n".join([f"{extent}: {counts}, {unticked} open{':' if unticked else '.'}", *lines])
 
 
 def _heading(checklist: Checklist) -> str:
-    cases = _counted(checklist.case_count, "case", "cases")
+    cases = counted(checklist.case_count, "case")
     return f"{_classes(checklist)}; {cases}; ranks and sizes are those of {checklist.main_role}"
 
 

@@ -42,7 +42,7 @@ def _in_a_branch(job: Job, inputs: dict[Variable, Variable], partial: PartialPro
 
 
 def _fed_back(job: Job) -> dict[int, Variable]:
-    """By the position of an output: the input of its type that takes it on the next trip."""
+    """Pairs outputs, by position, with inputs of their type, which take their values on the loop's next trip."""
     free = [x for x in job.program.inputs if x.name not in job.constants and x.rank]
     pairs = {}
     for position, output in enumerate(job.program.outputs):

@@ -35,7 +35,7 @@ def with_passes(
 
 
 def passes_of(runner: CaseRunner) -> frozenset[str]:
-    """Those that the compiler runs on any program. Empty if it does not tell, or if other flags use its dumps."""
+    """The passes that the compiler runs on every program. Empty if it does not say, or other flags use its dumps."""
     if runner.environment.class_path or runner.flags.dump or runner.flags.cache:
         return frozenset()
     if any(option.startswith("xla_dump") for option in runner.flags.xla_option or ()):
@@ -47,7 +47,7 @@ def passes_of(runner: CaseRunner) -> frozenset[str]:
 
 
 class Feedback:
-    """Kept by the parent. A plan's sources are its patterns, or else its theme."""
+    """Statistics that the top process keeps. A plan's sources are its patterns, or else its theme."""
 
     def __init__(self, passes: Collection[str]) -> None:
         self._passes = frozenset(passes)
@@ -71,7 +71,7 @@ class Feedback:
                 self._samples_by_source[source] = [*self._samples_by_source[source][-15:], passes]
 
     def chance_of(self, plan: ProgramPlan) -> float:
-        """That it is run. What reaches rare passes is favoured, and what keeps meeting old faults is held back."""
+        """The chance that a plan is run: higher if its kind reaches rare passes, lower if it repeats old faults."""
         return max(map(self._interest, plan.sources)) * min(map(self._novelty, plan.sources))
 
     def _interest(self, source: str) -> float:

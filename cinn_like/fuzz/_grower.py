@@ -23,7 +23,7 @@ from cinn_like.generate.growing import (
     with_specials,
 )
 from cinn_like.generate.rewrites import Pattern, plainest, traits_of
-from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, require, variables_of
+from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, producers_of, require, variables_of
 from cinn_like.ir.dtypes import ALL, BOOL, INT32, INTEGERS, DType, is_float
 from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
 from ._fitting import Fitter
@@ -33,7 +33,7 @@ from ._variants import draw_variant
 
 _ATTEMPTS = 10
 _DEEPEST_OPERAND = 2
-#: In a program without patterns, and for each pattern.
+#: The most nodes that the chain may add. A pattern may add twice as many.
 _MOST_NODES = 11
 
 #: A larger tensor is too slow for XLA to fold as a constant, and too slow for the families below.
@@ -77,7 +77,7 @@ class Grower:
         self._menu = [OPS[name] for name in plan.theme.ops if name in plan.vocabulary.ops and not is_source(OPS[name])]
         self._subject: Variable | None = None
         self._partner: Variable | None = None
-        #: Returned although a node may use them.
+        #: Results that the program returns even if a node uses them.
         self._kept: list[Variable] = []
         self._depth = 0
         self._offers_shape = True
@@ -85,7 +85,7 @@ class Grower:
         # These are drawn once for the whole program. Drawn for each operand, they would average out.
         self._style = d.choice(list(DataStyle))
         self._special_chance = d.choice((0, 0, 0.6) if is_float(plan.dtype) else (0, 0.7))
-        if plan.has_gradients:  # one NaN, or one tie, would leave them out
+        if plan.has_gradients:  # one NaN, or one tie, would leave the gradients unjudged
             self._style, self._special_chance = DataStyle.USUAL, 0
         self._constant_chance = 1 if size < _SMALL and d.flip(0.06) else d.choice((0, 0, 0.4, 0.9))
         self._index_dtype = d.choice([x for x in (*INTEGERS, INT32, INT32) if x in plan.vocabulary.dtypes] or [INT32])
@@ -111,7 +111,7 @@ class Grower:
             steps = steps[: self._d.choice((0, 0, 0, 0, 1, 1, 2))]
         for step in steps:
             self._take(step)
-        # Among few ops, it may be that none can follow another. They then stand side by side.
+        # In a small vocabulary, perhaps no op can take another's result. They then stand side by side.
         for step in steps * 3:
             if len(partial.nodes) < 2 - bool(self._plan.patterns):
                 self._subject, self._shape = None, self._d.shape(min_size=1)
@@ -139,12 +139,10 @@ class Grower:
             with partial.tentatively():
                 variant = draw_variant(pattern, d, (before.dtype,) if before else dtypes, may_be_large=shape is None)
                 supply = functools.partial(self._for_a_hole, [before] if before else [])
-                filled = variant.fill(
-                    partial, self._rng, shape, supply, 0 if plan.has_gradients else d.choice((0.7, 0.7, 0.2))
-                )
-                require(
-                    filled.is_counterexample is not False or attempt > 2 or d.flip(0.4), "the rewrite is right here"
-                )
+                edge_share = 0 if plan.has_gradients else d.choice((0.7, 0.7, 0.2))
+                filled = variant.fill(partial, self._rng, shape, supply, edge_share)
+                if filled.is_counterexample is False and attempt <= 2:
+                    require(d.flip(0.4), "the rewrite is right here")
                 self._subject, self._kept = d.choice(filled.results), self._kept + filled.shared
                 break
         partial.most_elements = _room_around((self._subject or TensorType(plan.dtype, self._shape)).size)
@@ -156,7 +154,7 @@ class Grower:
         return self._operand(x) if x.size < _SMALL and self._d.flip(0.08) else None
 
     def _first_shape(self) -> Shape:
-        """Most ops keep the rank, so it should suit them all."""
+        """A shape whose rank suits as many of the plan's ops as it can, since most ops keep the rank."""
         d, ops = self._d, [OPS[step.op] for step in self._plan.steps]
         sample_shape = tiny if self._plan.has_gradients else d.choice(self._plan.theme.shape_samplers)
         ranks = _ranks_of(ops[0])
@@ -248,13 +246,13 @@ class Grower:
         return self._one_of([each for each in self._partial.values if each.type == x])
 
     def _twin(self, x: TensorType, _: Domain | None) -> Variable:
-        """Made as another operand was, as in exp(a) * exp(b). Compilers move such ops past the one that joins them."""
+        """Computed like another operand, as in exp(a) * exp(b). Compilers move such ops past their common user."""
         if self._partner is not None and self._partner.type == x:
             return self._copy(self._partner, None)
         return self._copy(self._one_of([each for each in self._partial.values if each.type == x]), None)
 
     def _copy(self, model: Variable, domain: Domain | None, chance: float = 1) -> Variable:
-        node = self._partial.producer(model)
+        node = producers_of(self._partial.nodes).get(model)
         if node is None or not self._d.flip(chance):
             require(chance < 1, "an input has no twin")
             return self._input(model.type, DataStyle.USUAL if domain else self._style, domain)
@@ -268,9 +266,8 @@ class Grower:
 
     def _fitted(self, x: TensorType, _: Domain | None) -> Variable:
         """A view of a tensor that is there already: a slice of it, its transpose, or itself in another dtype."""
-        if (
-            others := [v for v in self._partial.values if v.shape == x.shape and v.dtype != x.dtype]
-        ) and self._d.flip():
+        others = [v for v in self._partial.values if v.shape == x.shape and v.dtype != x.dtype]
+        if others and self._d.flip():
             return self._partial.call("cast", x=self._one_of(others), dtype=x.dtype)
         return self._fitter.fit(self._existing(x.dtype), x.shape)
 
@@ -339,7 +336,7 @@ class Grower:
         return partner if partner is not None and is_near else self._one_of(self._tensors(dtype))
 
     def _tensors(self, dtype: DType) -> list[Variable]:
-        """Those with several elements, if there are any."""
+        """The tensors of this dtype so far: only those with several elements, if there are any."""
         tensors = [x for x in self._partial.values if x.dtype == dtype]
         return [x for x in tensors if x.size > 1] or tensors
 

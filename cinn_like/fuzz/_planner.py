@@ -6,9 +6,8 @@ Plans are made in order, from the seed alone. So neither the workers' timing nor
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,10 +15,8 @@ from cinn_like.generate.growing import Vocabulary, weighted
 from cinn_like.generate.rewrites import Pattern, calls_only, patterns, traits_of
 from cinn_like.ir import FusionClass, require
 from cinn_like.ir.dtypes import ALL, EVERY, FLOAT32, FLOATS, DType, DTypes
-from cinn_like.ops import OPS, Op, draw_program
+from cinn_like.ops import OPS, Draw, Op, draw_program
 from ._themes import ANYTHING, THEMES, THEMES_BY_TOPIC, Theme
-
-_T = TypeVar("_T")
 
 _LENGTHS = (2, 2, 3, 3, 3, 4, 4, 4, 5, 6)
 
@@ -27,8 +24,8 @@ _LENGTHS = (2, 2, 3, 3, 3, 4, 4, 4, 5, 6)
 _WITH_PATTERNS, _PATTERN_COUNTS = 0.75, (1, 1, 2, 2)
 _WITH_GRADIENTS = 0.06
 
-#: How often a pattern is in the deck. Otherwise one with attributes is there twice, since it has more near misses.
-#: These topics have had the most faults.
+#: Copies in the deck of each pattern of these topics, which have had the most faults. Of any other pattern
+#: there is one copy, or two if it has attributes, since it then has more near misses.
 _COPIES = dict(indexing=3, library_products=9, library_reductions=3)
 
 #: How much likelier an untried pair of ops is than one that has been tried often.
@@ -40,7 +37,7 @@ _REPEAT = 0.12
 @dataclass(frozen=True)
 class Step:
     op: str
-    #: The dtype that it passes on.
+    #: The dtype of its result.
     gives: DType
 
 
@@ -52,7 +49,7 @@ class ProgramPlan:
     vocabulary: Vocabulary
     dtype: DType
     steps: tuple[Step, ...]
-    #: These come first, and few of the steps follow them, or none.
+    #: These are filled first. At most two of the steps then follow.
     patterns: tuple[Pattern, ...] = ()
     has_gradients: bool = False
 
@@ -75,10 +72,8 @@ def is_source(op: Op) -> bool:
 
 def is_control_operand(op: Op, dtype: DType) -> bool:
     """Whether a tensor of `dtype` can be the op's first operand without being its data, as a condition can."""
-    first = next(iter(op.kinds))
-    return (
-        dtype in op.own_dtypes.get(first, ()) and len(op.own_dtypes[first]) < len(set(op.dtypes).intersection(ALL)) / 2
-    )
+    own = op.own_dtypes.get(next(iter(op.kinds)), ())
+    return dtype in own and len(own) < len(set(op.dtypes).intersection(ALL)) / 2
 
 
 @functools.cache
@@ -99,15 +94,14 @@ def _takes(op: Op, dtype: DType) -> bool:
 
 def _deck(vocabulary: Vocabulary) -> list[Pattern]:
     usable = [pattern for pattern in patterns().values() if calls_only(pattern, vocabulary.ops)]
-    return [
-        pattern for pattern in usable for _ in range(_COPIES.get(pattern.topic, 2 - traits_of(pattern).is_pointwise))
-    ]
+    return [each for each in usable for _ in range(_COPIES.get(each.topic, 1 if traits_of(each).is_pointwise else 2))]
 
 
 class _Planner:
     def __init__(self, seed: int, vocabulary: Vocabulary) -> None:
         self._seed, self._vocabulary = seed, vocabulary
         self._rng = np.random.default_rng([seed % 2**64, 0])
+        self._any = Draw(self._rng, FLOAT32).choice
         self._tried: Counter[tuple[object, object]] = Counter()
         usable = {name for name in vocabulary.ops if self._dtypes_for(OPS[name], EVERY)}
         require(usable, "there is no op left to make programs of")
@@ -162,6 +156,3 @@ class _Planner:
 
     def _dtypes_for(self, op: Op, dtypes: DTypes) -> list[DType]:
         return [dtype for dtype in dtypes if dtype in op.dtypes and dtype in self._vocabulary.dtypes]
-
-    def _any(self, options: Sequence[_T]) -> _T:
-        return options[int(self._rng.integers(len(options)))]

@@ -32,7 +32,7 @@ class Theme:
     share: int
     #: The weight of each op.
     ops: Mapping[str, float]
-    #: For the first tensor. What is listed twice is drawn twice as often.
+    #: The dtypes of the first tensor. One that is listed twice is drawn twice as often.
     dtypes: DTypes
     shape_samplers: tuple[ShapeSampler, ...]
     #: How much more often than usual an operand comes from a tensor that the program has already.
@@ -195,7 +195,7 @@ THEMES = (
     ),
 )
 
-#: The themes whose ops grow around the patterns of each file. Around the others, any theme's do.
+#: The themes whose ops grow around the patterns of each file. A file that is not listed uses any theme.
 THEMES_BY_TOPIC = dict(
     folding=("integers", "floats"),
     arithmetic=("integers", "floats"),

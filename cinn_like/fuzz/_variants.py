@@ -12,12 +12,12 @@ _DTYPE_WEIGHTS = (
 )
 _WEIGHT_OF_SMALL_TYPES = 0.1
 
-#: Several at once, since a fault may need several coincidences.
+#: How many near misses a variant gets. Often several, since a fault may need several coincidences.
 _COUNTS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 4)
 #: A library's kernels go wrong by size and layout, and most near misses only keep the library from being called.
 _COUNTS_IF_LARGE = (0, 0, 0, 1, 1)
 
-#: A choice among ops or dtypes is drawn anyway.
+#: `Kind.CHOICE` is left out: without a near miss, the filler draws that op or dtype at random anyway.
 _KIND_WEIGHTS = {
     Kind.ATTRIBUTE: 6,
     Kind.NUMBER: 4,
@@ -32,7 +32,7 @@ _KIND_WEIGHTS = {
     Kind.SECOND_USER: 0.6,
     Kind.SIZE: 0.3,
 }
-#: The further chance of another size: for a pattern that sums, and for one that is large already and can be long.
+#: The extra chance of a near miss in size: for a pattern that sums, and for one that is large already.
 _LARGE_SUMS, _LONG = 0.1, 0.7
 #: The chance that a pattern has the dtype for which most rewrites of its kind are written.
 _USUAL = 0.65
@@ -41,7 +41,7 @@ _USUAL = 0.65
 def draw_variant(pattern: Pattern, d: Draw, dtypes: DTypes, may_be_large: bool) -> Variant:
     """The pattern may not take the dtype, or the near misses may not go together."""
     traits = traits_of(pattern)
-    # Some rewrites take the data of an indexing op for indices too.
+    # Favour int32 for indexing: some rewrites treat such data as indices.
     usual = FLOAT32 if traits.is_large else INT32 if pattern.topic == "indexing" else None
     dtypes = (usual,) if usual is not None and usual in dtypes and d.flip(_USUAL) else dtypes
     dtype = weighted(d.rng, dtypes, [_DTYPE_WEIGHTS.get(each, _WEIGHT_OF_SMALL_TYPES) for each in dtypes])
@@ -50,5 +50,6 @@ def draw_variant(pattern: Pattern, d: Draw, dtypes: DTypes, may_be_large: bool) 
     kinds = [kind for kind, names in by_kind.items() if names and (may_be_large or kind != Kind.SIZE)]
     count = d.choice(_COUNTS_IF_LARGE if traits.is_large else _COUNTS)
     drawn = [weighted(d.rng, kinds, [_KIND_WEIGHTS[kind] for kind in kinds]) for _ in range(count)]
-    drawn += [Kind.SIZE] * (may_be_large and d.flip(_LONG if traits.is_large else _LARGE_SUMS * traits.sums))
+    if may_be_large and d.flip(_LONG if traits.is_large else _LARGE_SUMS if traits.sums else 0):
+        drawn.append(Kind.SIZE)
     return Variant(pattern, dtype, tuple(sorted({d.choice(by_kind[kind]) for kind in drawn})))

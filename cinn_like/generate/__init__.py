@@ -1,1 +1,1 @@
-"""Makes programs up: `growing` adds ops at random, and `rewrites` fills the patterns that compilers match."""
+"""Generates programs: `growing` holds one under construction, and `rewrites` fills patterns that compilers match."""

@@ -3,7 +3,7 @@
 from ._arguments import Role
 from ._axes import aligned_shapes, broadcast_shape, checked_axes, checked_axis
 from ._builder import verify
-from ._definition import ALIASES, OPS, OnGpu, Op, find_op, rule_in
+from ._definition import ALIASES, OPS, OnGpu, Op, WrongDType, find_op, reason_for
 from ._domains import Domain, between, ordinary, terms, with_ties
 from ._draw import Draw
 from ._graph_builder import GraphBuilder

@@ -4,18 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, overload
 
-from cinn_like.ir import (
-    Error,
-    FusionClass,
-    Node,
-    Program,
-    Region,
-    TensorType,
-    Variable,
-    format_value,
-    regions_of,
-    require,
-)
+from cinn_like.ir import Error, FusionClass, Node, Program, TensorType, Variable, format_value, regions_of, require
 from cinn_like.ir.dtypes import DTypeLike, as_dtype
 from ._arguments import kind_of
 from ._definition import OPS, Arguments, Op, find_op
@@ -25,6 +14,9 @@ from ._regions import fitted_region
 
 class Builder:
     """A builder without ops. Each family adds its own in a subclass."""
+
+    #: Only `NetBuilder` can make a region of a function, since a function may call the ops of any family.
+    _region_of = staticmethod(fitted_region)
 
     def __init__(self, name: str = "program") -> None:
         self._name = kind_of(str).checked("name", name)
@@ -44,10 +36,6 @@ class Builder:
         for position, output in enumerate(outputs):
             kind_of(Variable).checked(f"build: output {position}", output)
         return self._graph.build(self._name, outputs)
-
-    def _region_of(self, given: Any, types: Sequence[TensorType]) -> Region:
-        """Only `NetBuilder` can trace a function, since a function may call the ops of any family."""
-        return fitted_region(given, types)
 
 
 def verify(program: Program) -> None:

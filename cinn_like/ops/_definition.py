@@ -35,15 +35,21 @@ ALIASES = {"elementwise_add": "add", "elementwise_mul": "multiply"}
 
 
 class BrokenRule(Error):
-    """An op refused a call. The message names the call, and `rule` is the reason alone."""
+    """An op refused a call. The message names the call, and `reason` is the error without that."""
 
-    def __init__(self, message: str, rule: str = "") -> None:
+    def __init__(self, message: str, reason: Error | None = None) -> None:
         super().__init__(message)
-        self.rule = rule
+        self.reason = reason
 
 
-def rule_in(refusal: Error) -> str:
-    return refusal.rule if isinstance(refusal, BrokenRule) else str(refusal)
+class WrongDType(Error):
+    def __init__(self, message: str, operand: str = "") -> None:
+        super().__init__(message)
+        self.operand = operand
+
+
+def reason_for(refusal: Error) -> Error:
+    return reason_for(refusal.reason) if isinstance(refusal, BrokenRule) and refusal.reason else refusal
 
 
 class OnGpu(enum.Enum):
@@ -175,7 +181,7 @@ class Op:
         try:  # a TypeError from here on is in the caller's own function, and should keep its traceback
             return arguments if self.region_inputs is None else arguments | self._regions(arguments, region_of)
         except Error as cause:
-            raise BrokenRule(f"{self.name}: {cause}", rule_in(cause)) from None
+            raise BrokenRule(f"{self.name}: {cause}", cause) from None
 
     def _regions(self, arguments: Arguments, region_of: RegionOf) -> Arguments:
         self._check_operand_dtypes(arguments)
@@ -186,7 +192,7 @@ class Op:
                 is_list = isinstance(given, tuple)
                 regions[name] = tuple(region_of(x, types) for x in given) if is_list else region_of(given, types)
             except Error as cause:
-                raise BrokenRule(f"in {name}: {cause}", rule_in(cause)) from None
+                raise BrokenRule(f"in {name}: {cause}", cause) from None
         return regions
 
     def _region_types(self, arguments: Arguments) -> Mapping[str, Sequence[TensorType]]:
@@ -202,7 +208,7 @@ class Op:
                 _require_dtype("the result", results.dtype, self.dtypes)
         except Error as broken:
             call = ", ".join(f"{name}={format_value(value):.200}" for name, value in arguments.items())
-            raise BrokenRule(f"{self.name}({call}): {broken}", str(broken)) from None
+            raise BrokenRule(f"{self.name}({call}): {broken}", broken) from None
         return results if isinstance(results, list) else [results]
 
     def _check_operand_dtypes(self, arguments: Arguments) -> None:
@@ -224,7 +230,7 @@ class Op:
 
 def _require_dtype(name: str, dtype: DType, allowed: DTypes) -> None:
     if dtype not in allowed:
-        raise Error(f"{name} is {dtype}, but its dtype must be one of {dtype_names(allowed)}")
+        raise WrongDType(f"{name} is {dtype}, but its dtype must be one of {dtype_names(allowed)}", name)
 
 
 def find_op(name: str) -> Op:

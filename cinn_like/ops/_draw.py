@@ -1,7 +1,7 @@
 """The random choices from which an op draws a call of itself."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -71,3 +71,8 @@ class Draw:
         """A shape that broadcasts to `shape`."""
         trailing = shape[self.integer(0, len(shape)) :] if self.flip() else shape
         return tuple(1 if self.flip(0.25) else size for size in trailing)
+
+
+def draw_axis(d: Draw) -> dict[str, Any]:
+    x = d.tensor(min_rank=1)
+    return dict(x=x, axis=d.axis(x.rank))

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from cinn_like.ir import Error, Program, Region, TensorType
+from cinn_like.ir import Error, Region, TensorType
 from ._definition import OPS
 from ._regions import fitted_region
 from .batchnorm import BatchnormOps
@@ -32,6 +32,20 @@ from .slicing import SlicingOps
 from .sort import SortOps
 from .special import SpecialOps
 from .unary import UnaryOps
+
+
+def region_of(given: Any, types: Sequence[TensorType]) -> Region:
+    """`given` is a graph, or a function, which is traced with a new builder."""
+    if not callable(given):
+        return fitted_region(given, types)
+    builder = NetBuilder()
+    inputs = [builder.create_input(x.dtype, x.shape, f"a{position}") for position, x in enumerate(types)]
+    try:
+        inspect.signature(given).bind(builder, *inputs)
+    except TypeError as cause:
+        raise Error(f"it cannot be called with a builder and ({', '.join(map(str, types))}): {cause}") from None
+    results = given(builder, *inputs)
+    return region_of(builder.build(*results) if isinstance(results, list | tuple) else builder.build(results), types)
 
 
 class NetBuilder(
@@ -63,22 +77,7 @@ class NetBuilder(
 ):
     """Builds a `Program`, one method an op. A wrong shape, dtype or attribute raises `Error` at once."""
 
-    def _region_of(self, given: Any, types: Sequence[TensorType]) -> Region:
-        return region_of(given, types)
-
-
-def region_of(given: Any, types: Sequence[TensorType]) -> Region:
-    """`given` is a graph, or a function, which is traced with a new builder."""
-    if isinstance(given, Program | Region):
-        return fitted_region(given, types)
-    builder = NetBuilder()
-    inputs = [builder.create_input(x.dtype, x.shape, f"a{position}") for position, x in enumerate(types)]
-    try:
-        inspect.signature(given).bind(builder, *inputs)
-    except TypeError as cause:
-        raise Error(f"it cannot be called with a builder and ({', '.join(map(str, types))}): {cause}") from None
-    results = given(builder, *inputs)
-    return region_of(builder.build(*results) if isinstance(results, list | tuple) else builder.build(results), types)
+    _region_of = staticmethod(region_of)
 
 
 FAMILIES = tuple(sorted({op.family for op in OPS.values()}))

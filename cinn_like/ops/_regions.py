@@ -1,17 +1,18 @@
 """Fits a graph to the types that an op passes to its region."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from cinn_like.ir import Graph, Program, Region, TensorType, Variable, require
 from ._definition import find_op
 from ._graph_builder import GraphBuilder
 
 
-def fitted_region(graph: Graph, types: Sequence[TensorType]) -> Region:
+def fitted_region(given: Any, types: Sequence[TensorType]) -> Region:
     """A graph whose inputs have other types is built again, so that a region follows an operand that has shrunk."""
-    require(isinstance(graph, Program | Region), "it must be a region, and not a function or names of ops")
-    is_ready = [x.type for x in graph.inputs] == list(types)
-    return Region(graph.inputs, graph.nodes, graph.outputs) if is_ready else rebuilt_region(graph, types)
+    require(isinstance(given, Program | Region), "it must be a region, and not a function or names of ops")
+    is_ready = [x.type for x in given.inputs] == list(types)
+    return Region(given.inputs, given.nodes, given.outputs) if is_ready else rebuilt_region(given, types)
 
 
 def rebuilt_region(

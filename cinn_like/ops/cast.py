@@ -35,11 +35,8 @@ def _castable(node: Node) -> Domains:
     if is_integral(source) or not is_integral(target):
         return {}
     highest = min(127, limits_of(target)[1], float(finfo(source).max))
-    return {
-        "x": between(
-            1 if not has_value(part_dtype(source), "0.0") else -0.9 if is_unsigned(target) else -highest, highest
-        )
-    }
+    lowest = 1 if not has_value(part_dtype(source), "0.0") else -0.9 if is_unsigned(target) else -highest
+    return {"x": between(lowest, highest)}
 
 
 def _draw_bitcast(d: Draw) -> Arguments:

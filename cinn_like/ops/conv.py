@@ -154,10 +154,6 @@ def _draw_call(d: Draw, first: Literal["image", "filter"] = "image", depthwise: 
     )
 
 
-def _draw_depthwise(d: Draw) -> Arguments:
-    return _draw_call(d, depthwise=True)
-
-
 def _draw_conv(d: Draw) -> Arguments:
     conv_type = d.choice(typing.get_args(ConvType))
     attrs = _draw_call(d, "filter" if conv_type == "backward_data" else "image")
@@ -195,7 +191,7 @@ class ConvOps(Builder):
         conv = convolution(x.shape, w.shape, strides, paddings, dilations, groups, data_format, padding_algorithm)
         return TensorType(x.dtype, laid_out(conv.result, data_format))
 
-    @_convolution(draw=_draw_depthwise)
+    @_convolution(draw=functools.partial(_draw_call, depthwise=True))
     def depthwise_conv2d(
         self,
         x: Variable,

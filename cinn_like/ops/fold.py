@@ -18,7 +18,7 @@ from ._axes import checked_axes, checked_axis
 from ._builder import Builder, RuleToMethod, op
 from ._definition import Arguments, Domains, OnGpu
 from ._domains import Domain, factors, ordinary, summands, with_ties
-from ._draw import Draw
+from ._draw import Draw, draw_axis
 from ._reducers import (
     Init,
     Inits,
@@ -86,16 +86,11 @@ def _select_domains(node: Node) -> Domains:
     return {"x": with_ties, "source": data_for_reducer(node.attrs["scatter"], math.prod(node.attrs["window"]))}
 
 
-def _draw_along(d: Draw) -> Arguments:
-    x = d.tensor(min_rank=1)
-    return dict(x=x, axis=d.axis(x.rank))
-
-
 def _cumulative(dtypes: DTypes, domain: Callable[[int], Domain], **traits: Any) -> RuleToMethod:
     def domains(node: Node) -> Domains:
         return {"x": domain(max(node.inputs[0].shape[node.attrs["axis"]], 1))}
 
-    return op(FusionClass.NonFusible, dtypes=dtypes, draw=_draw_along, domains=domains, **traits)
+    return op(FusionClass.NonFusible, dtypes=dtypes, draw=draw_axis, domains=domains, **traits)
 
 
 def _along(x: Variable, axis: int) -> TensorType:

@@ -47,7 +47,8 @@ class ImageOps(Builder):
         """
         require(theta.shape[1:] in [(2, 3), (3, 4)], "theta must have the shape [N, 2, 3] or [N, 3, 4]")
         batch, rank = theta.shape[:2]
-        require(len(out_shape) == rank + 2, f"out_shape must be [N, C, {'D, ' * (rank == 3)}H, W] for this theta")
+        axes = "N, C, D, H, W" if rank == 3 else "N, C, H, W"
+        require(len(out_shape) == rank + 2, f"out_shape must be [{axes}] for this theta")
         require(min(out_shape) >= 0, "out_shape must not be negative")
         require(out_shape[0] == batch, f"out_shape must start with theta's N, {batch}")
         return TensorType(theta.dtype, (batch, *out_shape[2:], rank))

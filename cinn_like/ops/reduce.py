@@ -15,7 +15,7 @@ from ._axes import checked_axes, checked_axis
 from ._builder import Builder, RuleToMethod, op
 from ._definition import Arguments, OnGpu
 from ._domains import Domain, factors, ordinary, terms, with_zeros
-from ._draw import Draw
+from ._draw import Draw, draw_axis
 from .binary import broadcast_type, draw_pair
 
 
@@ -37,11 +37,6 @@ def _extreme(x: Variable, axis: Sequence[int], keepdim: bool, dtype: DType) -> T
 def _draw_axes(d: Draw) -> Arguments:
     x = d.tensor()
     return dict(x=x, axis=d.axes(x.rank))
-
-
-def _draw_axis(d: Draw) -> Arguments:
-    x = d.tensor(min_rank=1)
-    return dict(x=x, axis=d.axis(x.rank))
 
 
 def _draw_softmax(d: Draw) -> Arguments:
@@ -105,7 +100,7 @@ class ReduceOps(Builder):
     @op(
         FusionClass.Reduction,
         dtypes=NUMBERS,
-        draw=_draw_axis,
+        draw=draw_axis,
         is_plain=True,
         gives_positions=True,
         on_gpu=OnGpu.ARG_REDUCTION,
@@ -114,7 +109,7 @@ class ReduceOps(Builder):
         """Position, as int64, of the first largest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=_draw_axis, gives_positions=True, on_gpu=OnGpu.ARG_REDUCTION)
+    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=draw_axis, gives_positions=True, on_gpu=OnGpu.ARG_REDUCTION)
     def argmin(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first smallest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
@@ -131,7 +126,7 @@ class ReduceOps(Builder):
         require(checked_axes(axes, x.rank, "axes"), "axes must not be empty")
         return x.type
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_axis, on_gpu=OnGpu.SEVERAL_REDUCTIONS, sums=True)
+    @op(FusionClass.Reduction, dtypes=FLOATS, draw=draw_axis, on_gpu=OnGpu.SEVERAL_REDUCTIONS, sums=True)
     def norm(self, x: Variable, axis: Axis = -1, epsilon: float = 1e-10) -> TensorType:
         """L2 normalisation: x / sqrt(sum of x * x along `axis` + epsilon)."""
         checked_axis(axis, x.rank)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,13 @@ import numpy as np
 from cinn_like.ir import Node
 from cinn_like.ops import Context, OpTable
 from cinn_like.profiles import Accuracy, Budget, Promise
-from ._bounded import Bounded, joined, rounded, values_only
+from ._bounded import Bounded, joined, rounded, setting, values_only
 from ._budgets import accuracy, own_ulps
 from ._floats import ulp
 
 
-@contextlib.contextmanager
-def allowing(of_backend: Accuracy) -> Iterator[None]:
-    token = accuracy.set(of_backend)
-    try:
-        yield
-    finally:
-        accuracy.reset(token)
+def allowing(of_backend: Accuracy) -> contextlib.AbstractContextManager[None]:
+    return setting(accuracy, of_backend)
 
 
 def promising(promise: Promise) -> contextlib.AbstractContextManager[None]:

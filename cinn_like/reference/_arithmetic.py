@@ -49,6 +49,17 @@ def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     return _not_negative(_keeping_zeros(product, x, y), x, y).made_from(x, y)
 
 
+def multiply_add(x: Bounded, y: Bounded, z: Bounded, chained: bool = False) -> Bounded:
+    """x * y + z, which a backend may or may not fuse."""
+    product = multiply(x, y, chained)
+    if chained or x.is_integral:
+        return add(product, z, chained)
+    # A fused product keeps more bits than even the wide dtype has, which shows where the sum cancels.
+    may_round = product.is_ambiguous | (x.value != x.value.astype(FLOAT32)) | (y.value != y.value.astype(FLOAT32))
+    lost = np.finfo(product.low.dtype).eps * (abs(product.wide) + abs(z.wide))
+    return basic(np.add, product, z, slack=np.where(may_round, 2 * lost, 0))
+
+
 def square(x: Bounded, chained: bool = True) -> Bounded:
     """Both factors err alike, so a range around 0 gives none below it."""
     return _not_negative(multiply(x, x, chained))
@@ -65,7 +76,7 @@ def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
 
 
 def _not_negative(result: Bounded, *operands: Bounded) -> Bounded:
-    """Rounding takes no result below 0 whose operands are not. Such a range would leave out its square root."""
+    """Operands that are not negative give no negative result. A range below 0 would leave a later sqrt unjudged."""
     if not result.is_float or result.is_exact or not (is_below := result.low < 0).any():
         return result
     for x in operands:
@@ -78,9 +89,8 @@ def _keeping_zeros(product: Bounded, *factors: Bounded) -> Bounded:
     is_zero = np.logical_or.reduce([np.broadcast_to((x.low == 0) & (x.high == 0), product.shape) for x in factors])
     if not (is_zero := is_zero & (product.value == 0) & (abs(product.high - product.low) < 1)).any():
         return product
-    return dataclasses.replace(
-        product, low=np.where(is_zero, -0.0, product.low), high=np.where(is_zero, 0, product.high)
-    )
+    low, high = np.where(is_zero, -0.0, product.low), np.where(is_zero, 0, product.high)
+    return dataclasses.replace(product, low=low, high=high)
 
 
 def exp(x: Bounded, chained: bool = True) -> Bounded:
@@ -100,10 +110,8 @@ def basic(function: Callable[..., Any], *operands: Bounded, **latitude: Any) -> 
         return result
     # Rounding to longdouble and then to float64 can be 1 ULP off, so take NumPy's own float64 result.
     value = function(*(x.value for x in operands))
-    low, high = (
-        np.where(value < result.low, value, result.low),
-        np.where(value > result.high, value, result.high),
-    )
+    low = np.where(value < result.low, value, result.low)
+    high = np.where(value > result.high, value, result.high)
     return dataclasses.replace(result, value=value, low=low, high=high)
 
 

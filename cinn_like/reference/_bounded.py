@@ -1,8 +1,9 @@
 """A tensor as the reference knows it: a value, and the range in which a right backend's answer lies."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -36,6 +37,15 @@ CORRECT = 0.5
 values_only = ContextVar("values_only", default=False)
 
 
+@contextlib.contextmanager
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
 class OpenSum(NamedTuple):
     """A sum that a backend may start from a value that is only added later, as XLA does with a scatter's."""
 
@@ -58,7 +68,7 @@ class Bounded:
     left_out: Array
     #: For a product: the summed binary exponents of its factors above 1, and of those below 1.
     exponent_sums: tuple[Array, Array] | None = None
-    #: For the sum of a scatter: what it costs if a later addend joins its terms.
+    #: For the sum of a scatter: the further rounding error if a compiler folds a later add into it.
     open_sum: OpenSum | None = None
     #: For a result that no range can judge: says what is wrong with the backend's whole array, if anything.
     own_test: Callable[[Array], str | None] | None = None
@@ -106,7 +116,7 @@ class Bounded:
         return self.from_float8 or self.dtype in FLOAT8S
 
     def made_from(self, *sources: "Bounded") -> "Bounded":
-        """For a tensor that is one of `sources`, cast, moved or scaled."""
+        """Passes `from_float8` on to a tensor that is one of `sources`, cast, moved or scaled."""
         return dataclasses.replace(self, from_float8=True) if any(x.holds_float8 for x in sources) else self
 
     @functools.cached_property
@@ -153,7 +163,7 @@ class Bounded:
 
     @functools.cached_property
     def as_open_sum(self) -> OpenSum:
-        """Any other tensor is a sum of one term."""
+        """A tensor that is no open sum counts as a sum of one term."""
         return self.open_sum or OpenSum(np.zeros(self.shape), np.nan_to_num(abs(self.wide), posinf=0))
 
     def leaving_out(self, mask: Any) -> "Bounded":
@@ -234,7 +244,7 @@ def rounded(
 
 @functools.cache
 def _computed_in(dtype: DType) -> list[DType]:
-    """The wider dtypes in which a backend computes a narrow one. Their rounding may lead away from the narrow one's."""
+    """The wider dtypes in which a backend computes a narrow one. Rounding twice may give another result."""
     candidates = [wider for wider in (FLOAT16, FLOAT32) if wider.itemsize > dtype.itemsize]
     return [wider for wider in candidates if float(finfo(wider).max) >= float(finfo(dtype).max)]
 
@@ -268,9 +278,8 @@ def moved(move: Callable[..., Any], *operands: Bounded) -> Bounded:
     if any(x.open_sum for x in operands):
         open_sum = OpenSum(*map(move, *(x.as_open_sum for x in operands)))
     value, left_out = move(*(x.value for x in operands)), move(*(x.left_out for x in operands))
-    return Bounded(
-        value, low, high, left_out, exponent_sums, open_sum, from_float8=any(x.from_float8 for x in operands)
-    )
+    from_float8 = any(x.from_float8 for x in operands)
+    return Bounded(value, low, high, left_out, exponent_sums, open_sum, from_float8=from_float8)
 
 
 def is_whole(x: Bounded) -> bool:

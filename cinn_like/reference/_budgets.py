@@ -19,7 +19,7 @@ _TABLE = {
 }
 _BUDGETS = {name: budgets for names, budgets in _TABLE.items() for name in names}
 
-#: That of the backend whose results are being worked out.
+#: The accuracy of the backend whose results are being worked out.
 accuracy = ContextVar("accuracy", default=Accuracy())  # noqa: B039 - it is frozen
 
 

@@ -58,11 +58,8 @@ def cannot_hold(dtype: DType, x: Array) -> Any:
     if has_value(dtype, "inf"):
         return False
     too_low = False if has_value(dtype, "0.0") else x < float(finfo(dtype).tiny)
-    return (
-        too_low
-        | (abs(_nearest_step(x, dtype)) > float(finfo(dtype).max))
-        | (np.isnan(x) & (not has_value(dtype, "nan")))
-    )
+    too_high = abs(_nearest_step(x, dtype)) > float(finfo(dtype).max)
+    return too_low | too_high | (np.isnan(x) & (not has_value(dtype, "nan")))
 
 
 def lesser(a: Any, b: Any) -> Array:
@@ -82,7 +79,7 @@ def greater(a: Any, b: Any) -> Array:
 
 
 def root_mean_square(values: Array) -> float:
-    """Of the finite values, without overflow. 0 if there are none."""
+    """Ignores what is not finite, and cannot overflow. 0 if no value is left."""
     sizes = abs(split_parts(values[np.isfinite(values)]).astype(np.float64))
     largest = float(sizes.max(initial=0))
     return largest and largest * float(np.sqrt(np.mean((sizes / largest) ** 2)))

@@ -109,10 +109,10 @@ class _Differences:
         deadline: float,
     ) -> None:
         self._deadline = deadline
-        self._steep_results = _in_float64(dataclasses.replace(program, outputs=tuple(x for x, _ in steep)))
+        self._steep_results = with_dtypes(dataclasses.replace(program, outputs=tuple(x for x, _ in steep)), _widest)
         self._steep_masks = [mask for _, mask in steep]
         outputs = tuple(program.outputs[position] for position in cotangents)
-        self._program = _in_float64(dataclasses.replace(program, outputs=outputs))
+        self._program = with_dtypes(dataclasses.replace(program, outputs=outputs), _widest)
         self._feeds = feeds
         self._weights = _flat([cotangent.astype(FLOAT64) for cotangent in cotangents.values()])
         self._forward_error = _flat([values[output].radius for output in outputs])
@@ -168,7 +168,7 @@ class _Differences:
         def slopes(point: Mapping[str, Bounded], at_point: Bounded, by: float) -> Any:
             shifted = self._run({**point, name: exact(point[name].value + by * here)})
             found = np.where(shifted.poison, np.nan, (shifted.value - at_point.value) / by)
-            # At a nearby point, another element may have left its domain. That is nothing to this one.
+            # At a nearby point, another element may have left its domain. That does not affect this one.
             return np.where(np.isnan(found) & (reached == 0), 0, found)
 
         right, left = slopes(self._point, base, step), slopes(self._point, base, -step)
@@ -208,10 +208,6 @@ def _scale(x: Any) -> Any:
 
 def _flat(arrays: Sequence[Array]) -> Array:
     return np.concatenate([array.reshape(-1) for array in arrays])
-
-
-def _in_float64(program: Program) -> Program:
-    return with_dtypes(program, _widest)
 
 
 def _widest(dtype: DType) -> DType:

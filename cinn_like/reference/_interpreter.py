@@ -51,7 +51,7 @@ def propagate(program: Program, inputs: Mapping[str, Bounded]) -> list[Bounded]:
 
 
 def _chained(program: Program) -> set[Node]:
-    """The nodes that may be regrouped with another: one that they are computed from, or that is computed from them."""
+    """The nodes that a compiler may reassociate with an ancestor or a descendant."""
     chained = set()
     for forwards in (True, False):
         reached: set[Variable] = set()

@@ -12,13 +12,13 @@ import numpy as np
 from cinn_like.ir import Node, Variable
 from cinn_like.ir.dtypes import BOOL, Array, join_parts, split_parts
 from cinn_like.ops import OPS, Interpreter, Role
-from ._bounded import Bounded, exact, joined, point, values_only
+from ._bounded import Bounded, exact, joined, point, setting, values_only
 from ._cut_operands import loosened, operand_error
 from ._noise import Noise, reach_of
 
 WALKS = 16
 
-#: A range reaches so many standard deviations from the mean of the walks.
+#: A range reaches this many standard deviations from the mean of the walks.
 FACTOR = 8
 
 #: The op that is blamed for a range that no node gave, such as that of a subnormal input.
@@ -63,10 +63,8 @@ class Lockstep(Interpreter[Bounded]):
         if [x.dtype for x in ranges] == [BOOL] and len(node.inputs) == 2:
             ranges = [_settled(ranges[0], *(operands[x] for x in node.inputs))]
         owns = plain.results(node, lambda x: _nominal(operands[x]), chained)
-        return [
-            self._sampled(node.op, x, own, walks)
-            for x, own, walks in zip(ranges, owns, _walked(plain, node, operands, ranges), strict=True)
-        ]
+        walked = _walked(plain, node, operands, ranges)
+        return [self._sampled(node.op, x, own, walks) for x, own, walks in zip(ranges, owns, walked, strict=True)]
 
     def _with_walks(self, x: Bounded, op: str = _ANY_ROUNDING) -> Bounded:
         if isinstance(x, Sampled) or x.is_exact or not (x.split.low < x.split.high).any():
@@ -104,7 +102,7 @@ class Lockstep(Interpreter[Bounded]):
             walks[walk] += reach * noise.draw(walk)
 
     def _reconciled(self, x: Bounded, own: Bounded, walks: Array, narrows: bool) -> Bounded:
-        """Where an op is smooth, its range is cut to the walks. Elsewhere they must not miss what the range holds."""
+        """Narrows a smooth op's range to the spread of the walks. Elsewhere, spreads the walks to cover the range."""
         mean, deviation = mean_and_deviation(walks)
         radius = np.maximum(FACTOR * deviation, own.high - own.low)
         # An op that may round and does not, such as a maximum with a reducer, has a kink.
@@ -120,7 +118,7 @@ class Lockstep(Interpreter[Bounded]):
         return dataclasses.replace(x, low=low, high=high)
 
     def _take_both_sides(self, x: Bounded, walks: Array) -> None:
-        """Where a step is in doubt and all walks went one way, one goes the other way, and another does at random."""
+        """If an integer or bool is in doubt but all walks agree, flips it in one walk, and at random in another."""
         if not (missed := (x.low < x.high) & (walks == walks[0]).all(0)).any():
             return
         other = np.where(walks[0] == x.low, x.high, x.low)
@@ -168,12 +166,9 @@ def _walked(
     """For each result of the node, its value in every walk."""
     stacks = [np.empty((WALKS, *x.shape), x.low.dtype) for x in ranges]
     points = {name: point(x.dtype, x.wide) for name, x in operands.items() if not isinstance(x, Sampled)}
-    token = values_only.set(True)
-    try:
+    with setting(values_only, True):
         for walk in range(WALKS):
             points |= {name: point(x.dtype, x.walks[walk]) for name, x in operands.items() if isinstance(x, Sampled)}
             for stack, x in zip(stacks, plain.results(node, points.__getitem__, False), strict=True):
                 stack[walk] = x.wide
-    finally:
-        values_only.reset(token)
     return stacks

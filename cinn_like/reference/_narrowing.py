@@ -19,7 +19,7 @@ def narrowed(job: Job) -> list[Bounded]:
 
 
 def _with_free_walks(job: Job, outputs: list[Bounded]) -> list[Bounded]:
-    """Fills in the elements that are left out."""
+    """Gives ranges to the elements that a loop with a doubtful number of trips has left out."""
     rng = np.random.default_rng(0)
     walkers = (FreeWalk(reference, wide_sums=job.wide_sums, walk=walk, rng=rng) for walk in range(WALKS))
     try:

@@ -35,14 +35,12 @@ class Noise:
         outwards = _BIAS * np.sign(values)
         self._biases = {0: outwards, 1: outwards * (-1) ** zlib.crc32(op.encode())}
         bits = values.astype(np.float64).reshape(-1).view(np.uint64)
-        self._keys = (
-            _scrambled(bits),
-            _scrambled(np.arange(bits.size, dtype=np.uint64) + rng.integers(2**62, dtype=np.uint64)),
-        )
+        positions = np.arange(bits.size, dtype=np.uint64) + rng.integers(2**62, dtype=np.uint64)
+        self._keys = _scrambled(bits), _scrambled(positions)
         self._shape = values.shape
 
     def draw(self, walk: int) -> Array:
-        """Equal values may round alike, so that their errors add up, or not. Every other walk takes each view."""
+        """Equal values may round alike, so that their errors add up. They get equal noise in even walks alone."""
         hashed = self._keys[walk % 2] * (self._rng.integers(2**32, dtype=np.uint32) | 1)
         return np.asarray((hashed.view(np.int32) * 2.0**-31).reshape(self._shape) + self._biases.get(walk, 0))
 

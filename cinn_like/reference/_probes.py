@@ -15,7 +15,7 @@ import numpy as np
 from cinn_like.ir import Job, Node, Variable
 from cinn_like.ir.dtypes import Array, finfo
 from cinn_like.ops import OPS, Interpreter
-from ._bounded import Bounded, exact, joined, moved, point, values_only
+from ._bounded import Bounded, exact, joined, moved, point, setting, values_only
 from ._floats import root_mean_square
 from ._interpreter import reference
 from ._scale import rounded_size_of, span_of, wider_than
@@ -81,11 +81,8 @@ class Probes:
 
     @functools.cached_property
     def _unrounded(self) -> list[Bounded] | None:
-        token = values_only.set(True)
-        try:
+        with setting(values_only, True):
             return self._run(Interpreter(reference, _in_full))
-        finally:
-            values_only.reset(token)
 
     @functools.cached_property
     def _disturbed(self) -> list[list[Bounded]]:

@@ -38,7 +38,7 @@ def written(old: Bounded, index: Any, new: Bounded) -> Bounded:
 def sum_or_product(
     form: str, fold: Fold, x: Bounded, count: Any, steps: Sequence[Step], is_open: bool = False
 ) -> Bounded:
-    """In any order, and in the dtype of x."""
+    """A sum or a product whose terms may come in any order, and which may be carried in the dtype of x."""
     if form == "product":
         return multiplied(fold, x, count, widened=False)
     return summed(functools.partial(fold, np.add), x, count=count, steps=steps, widened=False, is_open=is_open)

@@ -34,12 +34,12 @@ def masked(x: Bounded) -> Array:
 
 
 def size_of(x: Bounded) -> float:
-    """That of a typical element."""
+    """The magnitude of a typical element."""
     return root_mean_square(x.value[~x.left_out & ~masked(x)])
 
 
 def rounded_size_of(x: Bounded) -> float:
-    """That of a typical element which has a range. A cache of large numbers must not excuse the few that are added."""
+    """The same among rounded elements alone. A cache of large, exact numbers must not excuse the few new ones."""
     return root_mean_square(x.value[~x.left_out & ~masked(x) & (span_of(x) >= negligible(x))])
 
 

@@ -26,13 +26,13 @@ _RESIDUE = 16
 
 @dataclass(frozen=True, eq=False)
 class Sharpness:
-    """Of one result. A complex one is taken as its two parts."""
+    """How narrow one result's ranges are. A complex result is taken as its two parts."""
 
     #: Whether a wrong answer would have been noticed.
     is_conclusive: bool
     #: The elements that rounding leaves in doubt: their range would let a plainly wrong value pass, or they have none.
     too_wide: Array
-    #: That of a typical element. It is 0 if the result is only what rounding leaves of terms that cancel.
+    #: The magnitude of a typical element. It is 0 if the result is only what rounding leaves of terms that cancel.
     size: float = 0.0
     #: The median half-range, over the typical size of an element.
     width: float = 0.0

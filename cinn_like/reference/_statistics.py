@@ -68,16 +68,16 @@ class Law:
 def misfits(low: Array, high: Array, distribution: Distribution) -> Iterator[str]:
     """Complaints about a standardised sample, of each draw of which only a range is known."""
     n, middle = low.size, (low + high) / 2
-    allowed = math.sqrt(2 * _LOG_ODDS / n)  # Chernoff
+    allowed = math.sqrt(2 * _LOG_ODDS / n)  # Chernoff's bound on the mean
     if low.mean() > allowed or high.mean() < -allowed:
         yield f"the mean is {middle.mean():.3g} standard deviations off (allowed {allowed:.3g})"
 
-    allowed = 2 * math.sqrt(_LOG_ODDS / n) + 2 * _LOG_ODDS / n  # Laurent and Massart
+    allowed = 2 * math.sqrt(_LOG_ODDS / n) + 2 * _LOG_ODDS / n  # the Laurent-Massart bound on a chi-squared tail
     least, most = np.mean(np.clip(0, low, high) ** 2), np.mean(np.maximum(-low, high) ** 2)
     if least > 1 + allowed or most < 1 - allowed:
         yield f"the variance is {np.mean(middle**2):.3g} times what it should be (allowed 1 +- {allowed:.3g})"
 
-    allowed = math.sqrt(_LOG_ODDS / (2 * n))  # Dvoretzky, Kiefer and Wolfowitz
+    allowed = math.sqrt(_LOG_ODDS / (2 * n))  # the DKW bound on the error of the empirical CDF
     shares = np.arange(n + 1) / n
     distance = max(
         (distribution.cdf(np.sort(low)) - shares[:-1]).max(), (shares[1:] - distribution.cdf(np.sort(high))).max()
@@ -89,7 +89,7 @@ def misfits(low: Array, high: Array, distribution: Distribution) -> Iterator[str
 def repetitions(sample: Array, tie_chance: float) -> Iterator[str]:
     """Too many equal values mean too few random bits. No one value is more likely than `tie_chance`."""
     expected = tie_chance * sample.size**2 / 2
-    allowed = expected + math.sqrt(2 * expected * _LOG_ODDS) + _LOG_ODDS  # Bernstein
+    allowed = expected + math.sqrt(2 * expected * _LOG_ODDS) + _LOG_ODDS  # Bernstein's inequality
     if (repeats := sample.size - np.unique(sample).size) > allowed:
         yield f"{repeats} of {sample.size} values repeat an earlier one (allowed {allowed:.0f})"
 
@@ -101,6 +101,6 @@ def dependences(sample: Array, shape: tuple[int, ...]) -> Iterator[str]:
     for lag in sorted(lag for lag in lags if 0 < 2 * lag <= sample.size):
         first, second = above[: sample.size - sample.size % (2 * lag)].reshape(-1, 2, lag).swapaxes(0, 1)
         covariance = (first & second).mean() - first.mean() * second.mean()
-        if abs(covariance) > math.sqrt(_LOG_ODDS / first.size):  # McDiarmid
+        if abs(covariance) > math.sqrt(_LOG_ODDS / first.size):  # McDiarmid's inequality
             yield f"elements {lag} apart are not independent: their signs have correlation {4 * covariance:.2f}"
             return

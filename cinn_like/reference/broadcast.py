@@ -12,7 +12,6 @@ from . import _arithmetic as arithmetic
 from ._bounded import Bounded, exact, moved, picked_from, reshaped
 from ._choice import chosen
 from ._interpreter import reference
-from ._multiply_add import multiply_add
 from ._pointwise import pointwise
 from ._scalars import scalar
 
@@ -21,14 +20,11 @@ from ._scalars import scalar
 def _isclose(x: Bounded, y: Bounded, rtol: float, atol: float, equal_nan: bool) -> Bounded:
     x, y = arithmetic.widened(x), arithmetic.widened(y)
     gap = pointwise(np.abs, arithmetic.subtract(x, y, chained=False))
-    tolerance = multiply_add(pointwise(np.abs, y), scalar(rtol, y.dtype), scalar(atol, y.dtype))
+    tolerance = arithmetic.multiply_add(pointwise(np.abs, y), scalar(rtol, y.dtype), scalar(atol, y.dtype))
     near = pointwise(np.less_equal, gap, tolerance, dtype=BOOL)
     same = (x.wide == y.wide) | (equal_nan & np.isnan(x.wide) & np.isnan(y.wide))
-    return chosen(
-        exact(np.isfinite(x.wide) & np.isfinite(y.wide), x.poison | y.poison),
-        near,
-        exact(same),
-    )
+    are_finite = exact(np.isfinite(x.wide) & np.isfinite(y.wide), x.poison | y.poison)
+    return chosen(are_finite, near, exact(same))
 
 
 def _broadcast(x: Bounded, shape: Shape) -> Bounded:

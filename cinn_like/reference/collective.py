@@ -28,7 +28,7 @@ def _in_groups(exchange: Callable[[Array], Any], over: Sequence[int], mesh_rank:
 
 
 def _held(axis: int) -> int:
-    """An axis of what a device holds, as an axis of what the devices with one number hold."""
+    """An axis of one device's block, shifted past the leading axis that counts the groups."""
     return axis + (axis >= 0)
 
 

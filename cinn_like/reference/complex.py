@@ -84,11 +84,8 @@ def _analytic(
             parts = dataclasses.replace(parts, low=x.split.low)
         low, high = (end + side * abs(end) for end, side in ((parts.low, -nudge), (parts.high, nudge)))
         low, high = np.copysign(low, parts.low), np.copysign(high, parts.high)
-        corners = (
-            itertools.product((low[..., 0], high[..., 0]), (low[..., 1], high[..., 1]))
-            if nudge or not x.is_exact
-            else ()
-        )
+        box = (low[..., 0], high[..., 0]), (low[..., 1], high[..., 1])
+        corners = itertools.product(*box) if nudge or not x.is_exact else ()
         moved_to = (function(*centres[:position], join_parts(*corner), *centres[position + 1 :]) for corner in corners)
         spread = spread + functools.reduce(np.maximum, (abs(each - value) for each in moved_to), 0)
     unknown = functools.reduce(np.logical_or, (x.poison | ~(abs(x.wide) < float(info.max) / 4) for x in operands))

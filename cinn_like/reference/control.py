@@ -10,7 +10,7 @@ import numpy as np
 from cinn_like.ir import Error, Region
 from cinn_like.ops import Context
 from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
-from ._bounded import Bounded, exact, moved
+from ._bounded import Bounded, exact, moved, setting
 from ._choice import or_else
 from ._interpreter import reference
 from ._reducers import picked
@@ -27,14 +27,9 @@ class TooManyTrips(Error):
 _trips_left: ContextVar[Iterator[int] | None] = ContextVar("trips_left", default=None)
 
 
-@contextlib.contextmanager
-def following_at_most(trips: int) -> Iterator[None]:
+def following_at_most(trips: int) -> contextlib.AbstractContextManager[None]:
     """In the block, all loops together get only so many trips."""
-    token = _trips_left.set(iter(range(trips)))
-    try:
-        yield
-    finally:
-        _trips_left.reset(token)
+    return setting(_trips_left, iter(range(trips)))
 
 
 @contextlib.contextmanager
@@ -46,11 +41,8 @@ def _counting_trips() -> Iterator[Callable[[], None]]:
         if next(left, None) is None:
             raise TooManyTrips
 
-    token = _trips_left.set(left)
-    try:
+    with setting(_trips_left, left):
         yield count
-    finally:
-        _trips_left.reset(token)
 
 
 @reference("while_loop", context=True)

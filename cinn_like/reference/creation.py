@@ -10,7 +10,6 @@ from cinn_like.ops.creation import flattened
 from . import _arithmetic as arithmetic
 from ._bounded import Bounded, exact, moved
 from ._interpreter import reference
-from ._multiply_add import multiply_add
 from ._scalars import scalar, stored
 
 
@@ -38,9 +37,8 @@ def _arange(ctx: Context, start: float, step: float, **_: object) -> Bounded:
     # The conversion to a narrower float keeps this arithmetic apart from a neighbour's.
     chained = ctx.chained and ctx.out.dtype == FLOAT64
     counts = exact(np.arange(ctx.out.size, dtype=FLOAT64))
-    return arithmetic.convert(
-        multiply_add(counts, scalar(step, FLOAT64), scalar(start, FLOAT64), chained), ctx.out.dtype
-    )
+    numbers = arithmetic.multiply_add(counts, scalar(step, FLOAT64), scalar(start, FLOAT64), chained)
+    return arithmetic.convert(numbers, ctx.out.dtype)
 
 
 @reference("iota", context=True)

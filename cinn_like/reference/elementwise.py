@@ -14,7 +14,6 @@ from . import _arithmetic as arithmetic
 from ._bounded import Bounded, exact
 from ._choice import chosen
 from ._interpreter import reference
-from ._multiply_add import multiply_add
 from ._pointwise import pointwise
 from ._scalars import scalar
 
@@ -61,7 +60,7 @@ def _scale(ctx: Context, x: Bounded, scale: float, bias: float, bias_after_scale
         # A compiler drops the sum, and the product then joins its neighbours' chain.
         result = arithmetic.multiply(wide, factor, ctx.chained)
     elif bias_after_scale:
-        result = multiply_add(wide, factor, term, ctx.chained)
+        result = arithmetic.multiply_add(wide, factor, term, ctx.chained)
     else:
         result = arithmetic.multiply(arithmetic.add(wide, term, ctx.chained), factor, ctx.chained)
     return dataclasses.replace(arithmetic.convert(result, x.dtype), exponent_sums=result.exponent_sums)

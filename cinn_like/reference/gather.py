@@ -18,7 +18,7 @@ _FAR = 2**62
 
 
 def _vectors(addressing: Addressing, indices: Array) -> Array:
-    """With the coordinates along the last axis."""
+    """The indices, with the coordinates along the last axis."""
     explicit = indices[..., None] if addressing.vector_axis == indices.ndim else indices
     return np.moveaxis(explicit, addressing.vector_axis, -1)
 
@@ -50,7 +50,7 @@ def _positions(addressing: Addressing, starts: Array, sizes: Sequence[int]) -> A
 
 
 def _are_sorted(addressing: Addressing, starts: Array) -> bool:
-    """By the operand's axes and by the order of the coordinates, since the specification can be read either way.
+    """Whether sorted both by the operand's axes and by the coordinates: the specification may mean either.
 
     Each position along the batching axes stands alone: that is all that `jax.vmap` promises.
     """

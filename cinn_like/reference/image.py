@@ -32,7 +32,7 @@ _FILTERS: dict[str, tuple[int, Callable[[Array], Array]]] = {"bilinear": (1, _tr
 
 def _taps(size: int, count: int, mode: str, dtype: DType) -> _Taps:
     reach, weight_at = _FILTERS[mode]
-    # Positions are whole numbers of this fraction of a cell, so none is rounded.
+    # Count in steps of 1/parts of a pixel, so that positions are exact.
     parts = 2 * count
     positions = (2 * np.arange(count)[:, None] + 1) * size - count
     cells = positions // parts + np.arange(1 - reach, 1 + reach)

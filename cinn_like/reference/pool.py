@@ -93,10 +93,8 @@ def _placed_at_first_maximum(dy: Bounded, x: Bounded, table: Array) -> Bounded:
     can_win = possible_winners(in_windows(x.low), in_windows(x.high))
     is_contested = can_win & (can_win.sum(-1, keepdims=True) > 1)
     received = _placed_at(dy, is_contested)
-    least, most = (
-        np.where(is_contested, np.fmin(received.low, 0), terms.low),
-        np.where(is_contested, np.fmax(received.high, 0), terms.high),
-    )
+    least = np.where(is_contested, np.fmin(received.low, 0), terms.low)
+    most = np.where(is_contested, np.fmax(received.high, 0), terms.high)
     return Bounded(terms.value, least, most, terms.left_out | received.left_out | ~np.isfinite(received.wide))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from cinn_like.ir.dtypes import FLOAT64, Array, accumulator, finfo
 from cinn_like.ops import Context
+from ._arithmetic import multiply_add
 from ._bounded import Bounded, picked_from
 from ._budgets import approximated, budget
 from ._floats import round_to
 from ._interpreter import reference
-from ._multiply_add import multiply_add
 from ._pointwise import pointwise
 
 reference("log1p")(functools.partial(approximated, "log1p", np.log1p))
@@ -26,7 +26,7 @@ def _scipy(name: str) -> Callable[[Array], Array]:
 
 
 def _eps(x: Bounded) -> float:
-    """That of the arithmetic inside the function, which is in float32 for a 16-bit float."""
+    """The epsilon of the arithmetic inside the function, which is in float32 for a 16-bit float."""
     return float(finfo(accumulator(x.dtype)).eps)
 
 

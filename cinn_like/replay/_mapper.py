@@ -72,6 +72,15 @@ def maps(*names: str, synonyms: bool = True) -> Callable[[_Function], _Function]
     return register
 
 
+def maps_to_op(op: str, *names: str) -> None:
+    """For APIs that are just this op of one operand. Without `names`, the API has the op's own."""
+
+    @maps(*names or [op])
+    def mapper(g: Graph, x: Variable) -> Variable:
+        result: Variable = getattr(g, op)(x)
+        return result
+
+
 def _spellings(name: str) -> Iterator[str]:
     if not name.startswith("__"):
         yield f"paddle.{name}"

@@ -21,10 +21,8 @@ def unrecorded(role: str) -> Skipped:
 
 
 def verdict_for(refusal: Error) -> Verdict:
-    verdicts = {
-        Malformed: Verdict.MALFORMED,
-        Unmapped: Verdict.UNSUPPORTED,
-        Skipped: Verdict.SKIPPED,
-        TooLarge: Verdict.SKIPPED,
-    }
-    return next((verdict for kind, verdict in verdicts.items() if isinstance(refusal, kind)), Verdict.ILLEGAL)
+    if isinstance(refusal, Skipped | TooLarge):
+        return Verdict.SKIPPED
+    if isinstance(refusal, Unmapped):
+        return Verdict.UNSUPPORTED
+    return Verdict.MALFORMED if isinstance(refusal, Malformed) else Verdict.ILLEGAL

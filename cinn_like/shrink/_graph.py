@@ -79,7 +79,7 @@ def _with_fewer_constants(job: Job) -> Candidates:
 
 
 def _with_a_plainer_op(job: Job) -> Iterator[Job | None]:
-    """So that programs of one cause shrink to one program. Among plain ops, the one defined first wins."""
+    """Makes failures of one cause shrink to the same program. Among plain ops, the one defined first wins."""
     plain = [op for op in OPS.values() if op.is_plain]
     for node in job.program.nodes:
         own = OPS[node.op]
@@ -91,10 +91,7 @@ def _with_a_plainer_op(job: Job) -> Iterator[Job | None]:
 def _with_a_plainer_dtype(job: Job) -> Iterator[Job | None]:
     for old in dict.fromkeys(x.dtype for x in variables_in(job.program) if x.dtype not in (FLOAT32, BOOL)):
         new = COMPLEX64 if old == COMPLEX128 else INT32 if is_integral(old) and old != INT32 else FLOAT32
+        affected = {name: feed for name, feed in job.feeds.items() if feed.dtype == old}
         with np.errstate(all="ignore"):
-            feeds = {
-                name: (feed if new == COMPLEX64 else feed.real).astype(new)
-                for name, feed in job.feeds.items()
-                if feed.dtype == old
-            }
+            feeds = {name: (feed if new == COMPLEX64 else feed.real).astype(new) for name, feed in affected.items()}
         yield rebuilt(job, with_dtypes(job.program, lambda dtype: new if dtype == old else dtype).nodes, feeds)  # noqa: B023

@@ -80,7 +80,7 @@ def _followed(job: Job, scope: Mapping[str, Variable]) -> Sharding:
 
 
 def _call(graph: GraphBuilder, op: Op, arguments: dict[str, Any]) -> tuple[Variable, ...]:
-    """Where an operand has shrunk and the op can infer a size, the longest axis that can takes up the change."""
+    """If an operand has shrunk and a size no longer fits, lets the op infer one, trying the longest axis first."""
     attempts = [arguments]
     for name in op.parameters_with(Role.INFERABLE):
         sizes = arguments[name]

@@ -113,7 +113,7 @@ def _simpler_attrs(node: Node) -> Iterator[dict[str, Any]]:
     for name, regions in labelled_regions(node).items():
         is_list = isinstance(node.attrs[name], tuple)
         for i, region in enumerate(regions):
-            for replacements in itertools.chain([()] * is_list, ((each,) for each in _simpler(region))):
+            for replacements in itertools.chain([()] if is_list else [], ((each,) for each in _simpler(region))):
                 members = (*regions[:i], *replacements, *regions[i + 1 :])
                 yield {**node.attrs, name: members if is_list else members[0]}
 

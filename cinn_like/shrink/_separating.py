@@ -18,7 +18,7 @@ class Separated(NamedTuple):
 
 
 def separated(job: Job, result: Result, examine: Callable[[Job], Result]) -> Separated:
-    """The rest keeps a node that is right alone, since that may begin the pattern of another fault."""
+    """A failing node that is right on its own stays in the rest, since it may take part in another fault too."""
     outputs, wrong = job.program.outputs, result.failures[0].output
     is_located = result.verdict == Verdict.WRONG and wrong is not None and wrong < len(outputs)
     nodes = nodes_needed(job.program.nodes, [outputs[wrong or 0]] if is_located else outputs)

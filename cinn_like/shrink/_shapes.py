@@ -146,12 +146,7 @@ def _within(index: Array, size: int) -> Array:
 
 
 def _with_an_axis_less(job: Job) -> Iterator[Job | None]:
-    ones = [
-        (name, feed.ndim, axis)
-        for name, feed in job.feeds.items()
-        for axis in range(feed.ndim)
-        if feed.shape[axis] == 1
-    ]
+    ones = [(name, x.ndim, axis) for name, x in job.feeds.items() for axis, size in enumerate(x.shape) if size == 1]
     for rank, axis in dict.fromkeys(place[1:] for place in ones):
         # Operands that broadcast are aligned at their last axes.
         feeds = {name: job.feeds[name].squeeze(a) for name, r, a in ones if r - a == rank - axis and r <= rank}

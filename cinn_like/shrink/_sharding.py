@@ -54,6 +54,6 @@ def _with_a_partition_for_a_node(job: Job) -> Iterator[Job | None]:
     for cut, x in cuts:
         mesh = job.sharding.mesh
         own = [each for each in job.sharding.partitions.values() if len(each) == x.rank]
-        along_one = [tuple(tuple(mesh) * (other == axis) for other in range(x.rank)) for axis in range(x.rank)]
+        along_one = [tuple(tuple(mesh) if a == axis else () for a in range(x.rank)) for axis in range(x.rank)]
         for partition in own + along_one:
             yield rebuilt(replace(cut, sharding=Sharding(mesh, {**cut.sharding.partitions, x.name: partition})))

@@ -40,7 +40,7 @@ class Shrinker:
 
     @property
     def verdicts(self) -> set[Verdict]:
-        """Of the first job and of each candidate."""
+        """The verdicts of the first job and of every candidate so far."""
         return {result.verdict for result in self._tried.values() if result is not None}
 
     def attempt(self, candidate: Job | None) -> bool:
@@ -94,7 +94,7 @@ def index_operands(node: Node) -> list[Variable]:
 
 
 def _ends_within(job: Job, trips: int) -> bool:
-    """An endless loop would cost the worker."""
+    """Whether the job's loops end. An endless one would hang the worker until it is killed."""
     try:
         if any(map(regions_of, job.program.nodes)):
             with following_at_most(trips):
@@ -111,11 +111,10 @@ def _indexes_out_of_range(job: Job) -> bool:
     values = intermediates(job)
     for node in job.program.nodes:
         lone, indices = alone(job, node, values), {x.name for x in index_operands(node)}
-        # With zeros for data, only an index can leave an element out. In a region, whatever does is taken for one.
+        # With zeros for data, only an index can leave an element out. In a region, any cause counts as one.
         feeds = {name: np.zeros_like(x) if indices and name not in indices else x for name, x in lone.feeds.items()}
-        if any(map(index_operands, nodes_in(lone.program))) and any(
-            x.left_out.any() for x in expect(lone.program, feeds)
-        ):
+        has_indices = any(map(index_operands, nodes_in(lone.program)))
+        if has_indices and any(x.left_out.any() for x in expect(lone.program, feeds)):
             return True
     return False
 

@@ -12,11 +12,11 @@ class Windows:
     def __init__(self, job: Job) -> None:
         self._job, self.values = job, intermediates(job)
         known = known_at_compile_time(job)
-        #: Those that depend on a parameter; or all, if none does.
+        #: The nodes that depend on a parameter; or all nodes, if none does.
         self.nodes = [node for node in job.program.nodes if not known.issuperset(node.outputs)] or [*job.program.nodes]
 
     def of(self, inside: Collection[Node]) -> Job:
-        """It returns what is used outside it, and no other intermediate, so that XLA can fuse as in the whole."""
+        """The window of these nodes. It returns only what is used outside it, so that XLA fuses as in the whole."""
         inside, program = set(inside), self._job.program
         used = {x for node in program.nodes if node not in inside for x in node.inputs}.union(program.outputs)
         given = {x: self.values[x] for node in self.nodes if node not in inside for x in node.outputs}

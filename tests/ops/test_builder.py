@@ -1,10 +1,12 @@
 import inspect
+import json
+import pickle
 
 import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.ops import OPS
+from cinn_like.ops import OPS, WrongDType, reason_for, verify
 
 
 @pytest.fixture
@@ -70,3 +72,22 @@ def test_an_attribute_is_copied(b, x):
 def test_every_op_is_a_documented_method():
     assert len(OPS) >= 174
     assert [name for name in OPS if not inspect.getdoc(getattr(cl.NetBuilder, name))] == []
+
+
+def test_a_refusal_gives_its_reason_apart_from_the_call_even_from_inside_a_region():
+    b = cl.NetBuilder()
+    x = b.create_input("int32", [2], "x")
+    with pytest.raises(cl.Error, match=r"^composite: in decomposition: sqrt\(x=.*\): x is int32") as refusal:
+        b.composite([x], lambda b, x: b.sqrt(x), "my.root")
+    for error in (refusal.value, pickle.loads(pickle.dumps(refusal.value))):
+        reason = reason_for(error)
+        assert str(error) == str(refusal.value) and str(reason).startswith("x is int32, but")
+        assert isinstance(reason, WrongDType) and reason.operand == "x"
+
+
+def test_a_stored_region_cannot_be_the_name_of_an_op():
+    b = cl.NetBuilder()
+    stored = json.loads(b.build(*b.reduce([b.create_input("int32", [2], "x")], [0], "add", [0])).to_json())
+    stored["nodes"][0]["attrs"]["body"] = "add"
+    with pytest.raises(cl.Error, match="in body: it must be a region"):
+        verify(cl.Program.from_json(json.dumps(stored)))

@@ -84,6 +84,6 @@ def _spelled(value: Any) -> str:
 
 
 def window_attributes(windows: Sequence[Window], **names: str) -> dict[str, Any]:
-    """`names` has the field of `Window` for each attribute. An op of no axes gets none that it can do without."""
+    """`names` maps each attribute to a field of `Window`. With no axes, the optional attributes are left out."""
     columns = {name: tuple(getattr(window, field) for window in windows) for name, field in names.items()}
     return {name: column for name, column in columns.items() if column or name == "window_dimensions"}

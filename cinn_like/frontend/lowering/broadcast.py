@@ -67,7 +67,7 @@ def _broadcast_in_dim(ctx: Context, x: jax.Array, shape: Shape, dimensions: Sequ
 
 @lowering("clamp")
 def _clamp(min: jax.Array, x: jax.Array, max: jax.Array) -> jax.Array:
-    """JAX raises on the gradient of a clamp with one bound of rank 0, so for that both are broadcast."""
+    """JAX cannot differentiate a clamp with one bound of rank 0, so the gradient uses broadcast bounds."""
     return with_gradient_of(
         lambda *operands: lax.clamp(*(broadcast(a, x.shape) for a in operands)), lax.clamp, min, x, max
     )

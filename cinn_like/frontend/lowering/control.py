@@ -23,7 +23,7 @@ def _while_loop(ctx: Context, carry: _Arrays, cond: Region, body: Region, operan
 def _case(ctx: Context, index: jax.Array, branches: Sequence[Region], operands: _Arrays) -> _Arrays:
     """`lax.switch` clamps the index, so the backend would never see one that is out of range.
 
-    Its primitive does not. That is traced with a stand-in for the index, and bound again with the real one.
+    `cond_p`, its primitive, does not clamp. So the switch is traced, and `cond_p` is bound again with the raw index.
     """
     functions = [functools.partial(ctx.call, branch) for branch in branches]
     traced = jax.make_jaxpr(lambda i, xs: lax.switch(i, functions, xs))(index, operands)

@@ -22,7 +22,7 @@ def _cubic_weights(past: jax.Array, short: jax.Array, a: float = -0.75) -> list[
     ]
 
 
-#: The neighbours' weights, for a point that is `past` one cell and `short` of the next.
+#: The neighbours' weights, from a point's distances to the cell before it (`past`) and the one after (`short`).
 _WEIGHTS: dict[str, Callable[[jax.Array, jax.Array], list[jax.Array]]] = {
     "bilinear": lambda past, short: [short, past],
     "bicubic": _cubic_weights,

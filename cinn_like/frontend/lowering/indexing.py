@@ -56,7 +56,7 @@ class _Places:
 
 
 def _from_the_front(index: jax.Array, sizes: Shape) -> jax.Array:
-    """Coordinates without negatives. They keep their dtype unless it cannot hold the last position."""
+    """Turns negative coordinates into positive ones. They keep their dtype unless it cannot hold the last position."""
     if index.dtype in UNSIGNED or not sizes:
         return index
     dtype = next(dtype for dtype in (index.dtype, INT32, INT64) if max(sizes) - 1 <= np.iinfo(dtype).max)

@@ -64,7 +64,7 @@ def _pooled(x: jax.Array, pooling: Pooling) -> jax.Array:
         if isinstance(along, Sliding):
             windows[axis] = Window(along.kernel, along.stride, (along.before, along.after + along.overhang))
         else:
-            # Uneven windows are laid side by side, and the shorter ones filled up.
+            # Windows of unequal length are gathered side by side, and the shorter ones are padded.
             cells = covered_cells(along)
             x = jnp.take(x, cells.ravel(), axis, mode="fill", fill_value=identity_of(reducer, x.dtype))
             windows[axis] = Window(cells.shape[1], stride=cells.shape[1])

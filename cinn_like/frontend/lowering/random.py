@@ -44,7 +44,7 @@ def _uniform_random(
     ctx: Context, min: float, max: float, seed: int, diag_num: int, diag_step: int, diag_val: float, **_: Any
 ) -> jax.Array:
     standard = jax.random.uniform(_key(seed), (ctx.out.size,), accumulator(ctx.out.dtype), -1, 1)
-    # By halves, since max - min can overflow.
+    # Each end is halved first, since max - min can overflow.
     flat = ((min / 2 + max / 2) + (max / 2 - min / 2) * standard).astype(ctx.out.dtype)
     first, last = _ends(float(min), float(max), ctx.out.dtype)
     flat = lax.clamp(first, flat, last)
@@ -54,7 +54,7 @@ def _uniform_random(
 
 
 def _by_rejection(key: jax.Array, shape: Shape, largest: int, dtype: DType) -> jax.Array:
-    """Unsigned integers up to `largest`: as many random bits as it has, drawn again where they exceed it."""
+    """Unsigned integers up to `largest`: as many random bits as that needs, drawn again where they exceed it."""
     limit, mask = dtype.type(largest), dtype.type(2 ** largest.bit_length() - 1)
 
     def redraw(state: tuple[Any, jax.Array, jax.Array]) -> tuple[Any, jax.Array, jax.Array]:

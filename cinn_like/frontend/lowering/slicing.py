@@ -14,7 +14,7 @@ from ._scalars import scalar
 
 
 def _forwards(shape: Shape, **bounds: Sequence[int]) -> tuple[list[range], list[int]]:
-    """XLA has no negative strides: each axis's positions in rising order, and the axes that were turned round."""
+    """XLA has no negative strides. Returns each axis's positions in rising order, and the axes to reverse."""
     positions = positions_of(shape, slices_of(len(shape), **bounds))
     rising = [range(min(p[0], p[-1]), max(p[0], p[-1]) + 1, abs(p.step)) if p else range(0) for p in positions]
     # A stride that passes the whole axis picks one element, however large it is.

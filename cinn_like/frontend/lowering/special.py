@@ -1,4 +1,4 @@
-"""Functions that real programs use."""
+"""Special functions such as `erfc`, and a few more for which StableHLO or CHLO has an op."""
 
 import jax
 from jax import lax

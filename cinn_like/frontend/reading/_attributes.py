@@ -18,7 +18,7 @@ _HINTS = frozenset(
 #: A composite or a custom call holds the attributes of the op that it stands for in one of these.
 _DICTIONARIES = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config", "backend_config")
 
-#: Those that say what is called, and how.
+#: The attributes that describe the call itself, and not the op that it stands for.
 _OF_THE_CALL = {
     "stablehlo.composite": frozenset({"name", "version", "decomposition", "composite_attributes"}),
     "stablehlo.custom_call": frozenset(
@@ -31,7 +31,7 @@ _OF_THE_CALL = {
 
 
 def attributes_of(op: MlirOp) -> Any:
-    """The op's own, or those that a composite or a custom call gives to the op that it stands for."""
+    """The op's attributes, or those that a composite or a custom call gives to the op that it stands for."""
     return next(iter(_dictionaries_of(op)), op.attributes)
 
 

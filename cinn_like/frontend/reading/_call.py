@@ -25,7 +25,7 @@ class Call:
     op: ir.Operation
     scope: Scope
     values: list[Value]
-    #: The op's own, or those that a composite or a custom call gives to the op that it stands for.
+    #: See `attributes_of`.
     attributes: Any
     #: Reads one of the op's regions into a scope, given its arguments, and returns its results.
     read_region: Callable[[ir.Region, Scope, Sequence[Value]], list[Value]]
@@ -57,7 +57,7 @@ class Call:
         return bool(self.integer(name))
 
     def array(self, name: str) -> list[Any]:
-        """Empty if the op leaves it out."""
+        """An attribute that is a list. Empty if the op lacks it."""
         if name not in self.attributes:
             return []
         attribute = self.attributes[name]
@@ -80,7 +80,7 @@ class Call:
         return [row_major(len(x.shape)) for x in (self.operands if side == "operand" else self.results)]
 
     def number(self, position: int) -> Any:
-        """The one value of an operand, as a Python number. None unless it is a constant."""
+        """An operand as a Python number. None unless it is a constant whose elements are all equal."""
         value = self.values[position]
         return value.splat.item() if isinstance(value, Constant) and value.splat is not None else None
 
@@ -91,14 +91,14 @@ class Call:
         return x if x.dtype == dtype else self.b.cast(x, dtype)
 
     def signed_angle(self, x: Variable) -> Variable:
-        """-pi for -0, and pi for +0. Unlike 1 / x, it has a finite range where the sign is in doubt."""
+        """Tells the zeros apart: -pi for -0, and pi for +0. Unlike 1 / x, it stays finite if the sign is in doubt."""
         return self.b.atan2(x, self.filled(x, -1))
 
     def unspecified(self, like: Variable | TensorType) -> Variable:
         return self.b.empty(like.shape, like.dtype)
 
     def with_workspace(self, *computed: Variable) -> list[Variable]:
-        """The op's first results, cast to their dtypes; and then any memory that a library has asked for."""
+        """The computed results, cast to the declared dtypes, and then an unspecified one for each scratch buffer."""
         first = [self.converted(x, y.dtype) for x, y in zip(computed, self.results[: len(computed)], strict=True)]
         return [*first, *map(self.unspecified, self.results[len(computed) :])]
 
@@ -113,7 +113,7 @@ class Call:
         return [scope.region(results, outside) for scope, results in bodies], outside
 
     def scalar_regions(self) -> list[Region]:
-        """Those of a reduction, a scatter or a sort."""
+        """The regions of a reduction, a scatter or a sort, which must capture nothing."""
         regions, outside = self.regions()
         require(not outside, "its region uses a value from outside")
         return regions
@@ -129,7 +129,7 @@ def row_major(rank: int) -> list[int]:
 
 
 def require_known_fields(config: Mapping[str, Any], knows: str) -> None:
-    """For a backend config. XLA prints every field, so one that is zero or empty has not been set."""
+    """Refuses a backend config with an unknown field. XLA prints them all, so a zero or empty one counts as unset."""
     unknown = sorted(name for name in config.keys() - knows.split() if config[name] not in (0, "0", "", [], {}))
     require(not unknown, f"its backend config has {', '.join(unknown)}")
 
@@ -140,7 +140,7 @@ _Reading = TypeVar("_Reading", bound=Callable[[Call], Results])
 #: By the op's full name. A custom call's is its target, after an @. A function raises `Error` for what it cannot read.
 READINGS: dict[str, Callable[[Call], Results]] = {}
 
-#: By the same names: the attributes that a reading obeys, refuses, or knows to leave the values as they are.
+#: By the same names: the attributes that a reading obeys, refuses, or can ignore because they change no value.
 KNOWN_ATTRIBUTES: dict[str, frozenset[str]] = {}
 
 

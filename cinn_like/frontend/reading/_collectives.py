@@ -50,7 +50,7 @@ _IN_GROUPS: dict[str, _InGroup] = {
 
 _GROUPS = "replica_groups channel_handle"
 
-#: With the attributes that are known of each.
+#: Each collective, with the attributes that the reader knows.
 COLLECTIVES = {
     "stablehlo.all_reduce": f"{_GROUPS} use_global_device_ids",
     "stablehlo.all_gather": f"{_GROUPS} use_global_device_ids all_gather_dim",

@@ -5,7 +5,7 @@ from jax.extend.mlir import ir
 from cinn_like.ir import spelled
 from ._values import MlirOp, MlirValue, array_of
 
-#: No idiom is deeper, and a formula doubles with each level.
+#: No idiom is nested deeper, and a formula's length may double with each level.
 _DEEPEST = 5
 
 
@@ -35,7 +35,7 @@ def jax_arg_reduction(reduce: MlirOp) -> str | None:
 
 
 def _formulas(op: MlirOp) -> tuple[list[str], list[str]]:
-    """Of the arguments and the results of the op's region."""
+    """The arguments and the results of the op's region, each as a formula in text."""
     block = op.regions[0].blocks[0]
     *_, last = block.operations
     return list(map(_formula, block.arguments)), list(map(_formula, last.operands))
@@ -50,5 +50,6 @@ def _formula(value: MlirValue, depth: int = 0) -> str:
         return spelled(array_of(op).item())
     if name == "compare":
         name = str(op.attributes["comparison_direction"]).rstrip(">")[-2:]
-        name += "_TOTAL" * ("compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]))
+        if "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]):
+            name += "_TOTAL"
     return f"{name}({', '.join(_formula(operand, depth + 1) for operand in op.operands)})"

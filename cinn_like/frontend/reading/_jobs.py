@@ -12,7 +12,7 @@ from ._values import MlirOp
 
 
 def read(source: str | bytes) -> ModuleJob:
-    """A job that has no feeds for its parameters yet. `Error` if it is no module, and `Unchecked` by name."""
+    """A job with no feeds for its parameters yet. `Error` if it is no module; `Unchecked` names what we lack."""
     module = parsed(source)
     with module.context:
         reader = ManualReader(module)

@@ -13,7 +13,7 @@ from jax.extend.mlir.dialects import sdy
 
 from cinn_like.ir import Error, Partition, Variable
 from cinn_like.ir.dtypes import INT32
-from cinn_like.ops import rule_in
+from cinn_like.ops import reason_for
 from cinn_like.worker import Unchecked
 from ._call import Call
 from ._collectives import COLLECTIVES, exchanged
@@ -22,7 +22,7 @@ from ._scope import Computed, Scope, Value
 from ._shardings import manual_axes_of, mesh_of, partition_of
 from ._values import MlirOp, MlirValue, ops_in, type_of
 
-#: A list of values for each device; and what each device knows.
+#: For each device: a list of values, and a map from MLIR's values to ours.
 _Held = Sequence[Sequence[Value]]
 _Known = Sequence[ChainMap[MlirValue, Value]]
 
@@ -91,11 +91,11 @@ class ManualReader(Reader):
                 exchanged(self.module, call, list(map(scope.variable, held))) for held in zip(*operands, strict=True)
             ]
         except Error as obstacle:
-            raise Unchecked(f"this use of {op.name}: {rule_in(obstacle)}") from None
+            raise Unchecked(f"this use of {op.name}: {reason_for(obstacle)}") from None
         return [[Computed(scope, x) for x in own] for own in zip(*got, strict=True)]
 
     def _find_names_in(self, op: MlirOp) -> frozenset[str]:
-        """Of the op, of those in its regions, and of those in the functions that any of them calls."""
+        """The names of the op and of all ops that it runs, in its regions or in the functions that it calls."""
         names, seen, waiting = set(), set(), [op]
         while waiting:
             for inner in ops_in(waiting.pop()):
@@ -117,14 +117,14 @@ class ManualReader(Reader):
         return [results[key] for key in keys]
 
     def _case(self, op: MlirOp, scope: Scope, known: _Known, operands: _Held) -> _Held:
-        """Devices may take different branches, so all are worked out and each device picks."""
+        """Devices may take different branches, so every branch is computed, and each device selects its own."""
         outcomes = [self._region_on_all(known, branch, scope, [[] for _ in known]) for branch in op.regions]
         return [
             _picked(scope, scope.variable(own[0]), [each[i] for each in outcomes]) for i, own in enumerate(operands)
         ]
 
     def _while(self, op: MlirOp, scope: Scope, known: _Known, operands: _Held) -> _Held:
-        """One loop carries the values of all devices. It goes on while any device does, and the others then wait."""
+        """One loop carries the values of all devices. A device that has finished keeps its values until all have."""
         count = len(op.operands)
         cond, body = (Scope(list(map(type_of, op.operands)) * len(known), scope) for _ in range(2))
 
@@ -189,7 +189,7 @@ class _Layout:
         return Computed(scope, join(blocks, 0))
 
     def _any_of(self, replicas: Sequence[Value]) -> Value:
-        """The module claims that they are equal. If they are not, a compiler may take any."""
+        """The module claims that the replicas are equal. If they are not, a compiler may use any of them."""
         if len(replicas) == 1:
             return replicas[0]
         self.has_unchecked_replicas = True

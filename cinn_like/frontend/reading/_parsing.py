@@ -10,14 +10,14 @@ from jax.interpreters import mlir
 from cinn_like.ir import NOT_UTF_8, Error
 
 _BYTECODE = b"ML\xefR"
-#: Bytecode names its producer after its version. This one's ops are in StableHLO's versioned dialect.
+#: Bytecode begins with a version and its producer's name. This producer writes VHLO, the versioned dialect.
 _PORTABLE = re.compile(rb"ML\xefR.StableHLO_v", re.DOTALL)
 
 _LONGEST_COMPLAINT = 400
 
 
 def parsed(source: str | bytes) -> ir.Module:
-    """Of text, MLIR bytecode, a portable artifact, or what `jax.export` serializes."""
+    """Parses text, MLIR bytecode, a portable artifact, or what `jax.export` serializes."""
     context = mlir.make_ir_context()
     try:
         if isinstance(source, bytes) and _is_exported(source):

@@ -12,7 +12,7 @@ import numpy as np
 from jax.extend.mlir import ir
 
 from cinn_like.ir import Error, Sharding, Variable, require
-from cinn_like.ops import rule_in
+from cinn_like.ops import reason_for
 from cinn_like.worker import Unchecked
 from ._attributes import attributes_of, unknown_attributes
 from ._call import KNOWN_ATTRIBUTES, READINGS, Call
@@ -30,7 +30,7 @@ _INLINED = {"func.call": "callee", "stablehlo.composite": "decomposition", "mhlo
 #: These unpack a tuple, or what an asynchronous call has started.
 _ELEMENT, _DONE = "stablehlo.get_tuple_element", "mhlo.async_done"
 _RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
-#: Those that the reader follows itself, and not by `READINGS`, with the attributes that it knows.
+#: The ops that the reader handles itself, and not through `READINGS`, with the attributes that it knows.
 _STRUCTURAL = {
     "func.call": "callee no_inline arg_attrs res_attrs",
     "stablehlo.composite": "",
@@ -48,7 +48,7 @@ _Known = ChainMap[MlirValue, Value]
 
 
 def notes_on(main: MlirOp, name: str, count: int) -> list[Any]:
-    """The attributes of each argument, or of each result."""
+    """The attributes of each argument of @main, or of each result."""
     return list(main.attributes[name]) if name in main.attributes else [{}] * count
 
 
@@ -77,7 +77,7 @@ class Reader(abc.ABC):
             raise Unchecked("programs with several replicas, as opposed to partitions")
         #: The device for which an op inside a `shard_map` is being read.
         self.device: int | None = None
-        #: As much of the module's as a job can hold. With it, a part of the graph is split as the module was.
+        #: The module's shardings, as far as a job can hold them. A window of the graph is then split in the same way.
         self.sharding = Sharding()
         self.root = Scope(list(map(type_of, self.main.regions[0].blocks[0].arguments)), name="main")
         #: The "file:line" of the op that gave each variable of the root, by name.
@@ -86,7 +86,7 @@ class Reader(abc.ABC):
         self.side_effects: set[str] = set()
         self.custom_calls: set[str] = set()
         self._unknown: set[str] = set()
-        #: The results of the ops that pack them into one value.
+        #: The elements of each tuple, and the results of each asynchronous call.
         self._tuples: dict[MlirValue, list[Value]] = {}
         self._count = self._depth = 0
         self._call_site: str | None = None
@@ -135,7 +135,7 @@ class Reader(abc.ABC):
 
     @contextlib.contextmanager
     def nested(self, block: ir.Block) -> Iterator[tuple[list[MlirOp], MlirOp]]:
-        """For as long as a block is read. Gives its ops, and apart from them the last, which returns."""
+        """Limits the depth of nesting while a block is read. Yields the block's ops, and its terminator."""
         if self._depth > _DEEPEST_NESTING:
             raise Unchecked(f"calls and regions that are recursive, or nested more than {_DEEPEST_NESTING} deep")
         *ops, last = (op.operation for op in block.operations)
@@ -187,11 +187,9 @@ class Reader(abc.ABC):
             if self._count > MOST_OPS:
                 raise
             # The reason alone: the user has never seen the call of our op that the whole message names.
-            raise Unchecked(f"this use of {name}: {rule_in(obstacle)}") from None
-        results = [
-            Computed(scope, x) if isinstance(x, Variable) else x
-            for x in (found if isinstance(found, Sequence) else [found])
-        ]
+            raise Unchecked(f"this use of {name}: {reason_for(obstacle)}") from None
+        listed = found if isinstance(found, Sequence) else [found]
+        results = [Computed(scope, x) if isinstance(x, Variable) else x for x in listed]
         for result, declared in zip(results, call.results, strict=True):
             x = result.array if isinstance(result, Constant) else result.variable
             assert (x.dtype, x.shape) == (declared.dtype, declared.shape), f"{name} was not read as {declared}"

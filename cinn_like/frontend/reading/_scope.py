@@ -17,7 +17,7 @@ class Computed:
 
 @dataclass(frozen=True, eq=False)
 class Constant:
-    """It gets a variable only where one is needed, since some ops take a constant as an attribute."""
+    """A constant becomes a variable only on demand, since some of our ops take one as an attribute."""
 
     array: Array
 
@@ -37,7 +37,7 @@ class Scope:
         self.parameters = [self.builder.create_input(x.dtype, x.shape, f"arg{i}") for i, x in enumerate(types)]
         #: The input that stands for each variable of the outer scope that is used here.
         self.captured: dict[Variable, Variable] = {}
-        #: Of the outermost scope: the data of the inputs that stand for constants.
+        #: In the outermost scope: the data of each input that stands for a constant.
         self.constants: dict[str, Array] = {}
         self._made: dict[Constant, Variable] = {}
 

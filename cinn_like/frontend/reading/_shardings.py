@@ -1,4 +1,4 @@
-"""Shardy's meshes and shardings, as ours."""
+"""Converts Shardy's meshes and shardings to ours."""
 
 import math
 import re
@@ -25,7 +25,7 @@ _ONE_DEVICE = re.compile(r"\bmaximal\s+device\s*=\s*(\d+)")
 
 class Mesh(NamedTuple):
     sizes: dict[str, int]
-    #: Where each device is, by its number.
+    #: Each device's coordinates in the mesh, in the order of the devices' numbers.
     places: list[dict[str, int]]
 
 
@@ -57,7 +57,7 @@ def groups_of(module: MlirOp, replica_groups: Any) -> list[list[int]]:
 
 
 def devices_of(module: MlirOp) -> int:
-    """The meshes and shardings count too: torch-xla states no partitions, and JAX one for an abstract mesh."""
+    """`num_partitions` is not enough: torch-xla omits it, and JAX gives 1 for an abstract mesh."""
     counts = [module.attributes["mhlo.num_partitions"].value if "mhlo.num_partitions" in module.attributes else 1]
 
     def visit(op: MlirOp) -> ir.WalkResult:
@@ -85,7 +85,7 @@ def _sharding_text(attribute: Any) -> str:
 
 
 def _device_counts(text: str) -> Iterator[int]:
-    """One for each sharding or mesh that is written out in the text."""
+    """The number of devices of each sharding or mesh that is written out in the text."""
     for tiles in _TILES.findall(text):
         yield math.prod(map(int, re.findall(r"\d+", tiles)))
     for axes in _MESH_AXES.findall(text):
@@ -100,7 +100,7 @@ def manual_axes_of(op: MlirOp) -> set[str]:
 
 
 def partition_of(sharding: Any) -> Partition:
-    """A part of a mesh's axis is left out. It only says where data is kept, and no `shard_map` splits by one."""
+    """Sub-axes of the mesh are ignored. They only say where data is kept, and no `shard_map` splits by one."""
     whole = sdy.TensorShardingAttr(sharding)
     if whole.unreduced_axes:
         raise Unchecked("unreduced shardings")

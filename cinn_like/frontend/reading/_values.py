@@ -1,4 +1,4 @@
-"""MLIR's types, constants and locations, as ours."""
+"""Converts MLIR's types, constants and locations to ours."""
 
 import os
 import re
@@ -63,7 +63,7 @@ def _tensor_type(tensor: ir.Type) -> TensorType:
 
 
 def array_of(constant: ir.Operation) -> Array:
-    """A constant whose elements are all equal is a view of one element."""
+    """A constant's data. If all its elements are equal, it is a broadcast view of one."""
     x = type_of(constant.results[0])
     # The bindings give no access to complex numbers or to most floats, so the elements are read from the op's text.
     # A detached copy is printed, since printing an op numbers every value of its function.

@@ -11,7 +11,7 @@ from ._call import Call, reads
 
 
 def _precision(call: Call) -> Any:
-    """The lower of the two operands'."""
+    """The lower of the two operands' precisions."""
     require("algorithm" not in call.attributes, "it names an algorithm")
     return min(call.words("precision_config") or ["DEFAULT"], key=["DEFAULT", "HIGH", "HIGHEST"].index).lower()
 

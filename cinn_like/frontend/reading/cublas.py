@@ -12,13 +12,13 @@ from ._epilogues import activated, scaled, working_dtype
 
 _EPILOGUE = re.compile(r"DEFAULT|(?P<bias>BIAS)?_?(?P<activation>RELU|GELU)?(?P<aux>_AUX)?")
 
-#: The last line has those that only say how the library goes about it.
+#: The fields on the last line only tune the library, and change no result.
 _GEMM_FIELDS = """
     alpha_real alpha_imag beta dot_dimension_numbers precision_config epilogue damax_output scale_mode
     selected_algorithm autotune_workspace_size lhs_stride rhs_stride grad_x grad_y
 """
 
-#: No scales, and one for each tensor.
+#: The modes that we read: no scales, and one scale for each tensor.
 _SCALE_MODES = (0, 1)
 
 
@@ -110,7 +110,7 @@ def _spread_bias(call: Call, bias: Variable, left: _Matrices) -> Variable:
 
 
 def _fastest_axis(call: Call) -> int:
-    """Of the first result. The importer gives the layouts in an attribute, where it has any."""
+    """The minor-most axis of the first result. XLA's importer puts a layout in `xla_shape`, if there is one."""
     shape = str(call.op.attributes["xla_shape"]) if "xla_shape" in call.op.attributes else ""
     layout = re.search(r"\w+\[[\d,]*\]\{(\d+)", shape)
     return int(layout[1]) if layout else call.out.rank - 1

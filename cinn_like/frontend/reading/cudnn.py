@@ -58,7 +58,7 @@ def _finished(call: Call, total: Variable, axes: list[int]) -> list[Variable]:
 
 
 def _convolved(call: Call, x: Variable, w: Variable, **attrs: Any) -> Variable:
-    if is_integral(x.dtype):  # XLA also takes floats for int8 where that loses nothing. cuDNN scales the sum as a float
+    if is_integral(x.dtype):  # cuDNN scales an integer sum as a float, and float64 holds the sum exactly
         x, w = call.converted(x, FLOAT64), call.converted(w, FLOAT64)
     total = call.b.convolution(x, w, result_dtype=working_dtype(x.dtype), **attrs)
     return scaled(call, total, call.config["cudnn_conv_backend_config"]["conv_result_scale"])

@@ -31,11 +31,7 @@ def _reducer(call: Call) -> Region:
     allow for rounding at any step, or at none.
     """
     (body,) = call.scalar_regions()
-    casts = [
-        node
-        for node in body.nodes
-        if node.op == "cast" and {node.inputs[0].dtype, node.outputs[0].dtype} <= set(FLOATS)
-    ]
+    casts = [n for n in body.nodes if n.op == "cast" and n.inputs[0].dtype in FLOATS and n.outputs[0].dtype in FLOATS]
     dtypes = {x.dtype for node in casts for x in (*node.inputs, *node.outputs)}
     if len(dtypes) != 2:
         return body
@@ -47,12 +43,9 @@ def _without(body: Region, casts: list[Node]) -> Region:
     sources: dict[Variable, Variable] = {}
     for node in casts:
         sources[node.outputs[0]] = sources.get(node.inputs[0], node.inputs[0])
-    kept = (
-        replace(node, operands=node.map_operands(lambda x: sources.get(x, x)))
-        for node in body.nodes
-        if node not in casts
-    )
-    return Region(body.inputs, tuple(kept), tuple(sources.get(x, x) for x in body.outputs))
+    kept = [node for node in body.nodes if node not in casts]
+    rewired = tuple(replace(node, operands=node.map_operands(lambda x: sources.get(x, x))) for node in kept)
+    return Region(body.inputs, rewired, tuple(sources.get(x, x) for x in body.outputs))
 
 
 def _as_declared(reading: Callable[[Call], list[Variable]]) -> Callable[[Call], list[Variable]]:
@@ -67,7 +60,7 @@ def _reduction(call: Call) -> tuple[list[Variable], list[Any], Region]:
 
 
 def only_op(body: Region) -> str | None:
-    """That of a reducer that applies one op to its pair."""
+    """The name of the op, if the reducer does nothing but apply one op to its two inputs."""
     is_plain = len(body.nodes) == 1 and set(body.nodes[0].inputs) == set(body.inputs) and len(body.inputs) == 2
     return body.nodes[0].op if is_plain else None
 
@@ -107,7 +100,7 @@ def _reduce_window(call: Call) -> list[Variable]:
 
 
 def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variable | None:
-    """JAX writes one as a window over the whole axis, of which the reference would hold a copy for each element."""
+    """Recognises a cumsum or the like, which JAX writes as a whole-axis window: too large for the reference."""
     window, paddings = call.array("window_dimensions"), call.array("padding")
     steps = [*call.array("window_strides"), *call.array("base_dilations"), *call.array("window_dilations")]
     long = [axis for axis, size in enumerate(window) if size > 1]

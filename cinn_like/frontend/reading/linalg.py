@@ -15,7 +15,7 @@ def _column_major(rank: int) -> list[int]:
 
 
 def _require_column_major(call: Call) -> None:
-    """A library reads memory, so in any other layout it sees other matrices.
+    """LAPACK and cuSOLVER assume this layout, so with any other they would compute on other matrices.
 
     The operands and the first result are matrices. Any further results are vectors or scalars.
     """
@@ -25,7 +25,7 @@ def _require_column_major(call: Call) -> None:
 
 
 def _factor(call: Call, upper: bool) -> tuple[Variable, Variable]:
-    """The factor with its other triangle unspecified, as the module sees it; and with zeros there."""
+    """The Cholesky factor twice: with its other triangle unspecified, as the module sees it, and with zeros there."""
     b, x = call.b, call.x
     rows, columns = b.iota(x.shape, -2, INT32), b.iota(x.shape, -1, INT32)
     is_written = b.less_equal(rows, columns) if upper else b.less_equal(columns, rows)

@@ -85,7 +85,7 @@ def _gather(call: Call) -> Variable:
 
 @reads("rng_bit_generator", knows="rng_algorithm")
 def _rng_bit_generator(call: Call) -> list[Variable]:
-    """The bits are the backend's own choice. Only where they are returned as they are can they be tested."""
+    """The backend chooses the bits, so they can be tested only if the module returns them unchanged."""
     state, bits = call.results
     if not is_unsigned(bits.dtype):
         return [call.unspecified(state), call.unspecified(bits)]

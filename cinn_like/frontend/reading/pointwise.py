@@ -8,7 +8,7 @@ from cinn_like.ops.contraction import holds
 from ._call import LAYOUTS, Call, reads
 from ._scope import Constant, Value
 
-#: Ours, by StableHLO's and CHLO's names, where they mean the same.
+#: Our op for each op of StableHLO or CHLO that means the same.
 _SAME = {
     **{name: name for name in ("abs", "add", "atan2", "cbrt", "ceil", "clamp", "complex", "divide", "floor", "fma")},
     **{name: name for name in ("is_finite", "log", "log2", "logistic", "multiply", "rsqrt", "sign", "sqrt")},
@@ -87,7 +87,7 @@ def _convert(call: Call) -> Variable | Value:
 
 @reads("map", knows="dimensions")
 def _map(call: Call) -> Variable:
-    """Makes each call of the region again, on whole tensors."""
+    """Repeats the region's scalar ops on whole tensors."""
     (body,), b = call.scalar_regions(), call.b
     require(not any(x.rank for x in results_of(body.nodes)), "its region has a value that is no scalar")
     known = dict(zip(body.inputs, call.operands, strict=True))
@@ -130,7 +130,7 @@ def _power(call: Call) -> Variable:
 
 @reads("remainder")
 def _remainder(call: Call) -> Variable:
-    """It has the sign of x, and ours that of y."""
+    """StableHLO's remainder has the sign of x, and our `mod` that of y."""
     b, (x, y) = call.b, call.operands
     if not is_float(x.dtype):
         return b.subtract(x, b.multiply(b.divide(x, y), y))
@@ -143,7 +143,7 @@ def _compare(call: Call) -> Variable:
     b, (x, y) = call.b, call.operands
     (direction,), is_total = call.words("comparison_direction"), call.words("compare_type") == ["TOTALORDER"]
     if x is y and x.dtype in FLOATS and direction in ("EQ", "NE") and not is_total:
-        # This is how a module asks for a NaN. Two ranges could hold unequal values, but not one range.
+        # x != x tests for a NaN. As a comparison of two ranges, its result would be left open.
         return b.is_nan(x) if direction == "NE" else b.logical_not(b.is_nan(x))
     compare = getattr(b, _COMPARISONS[direction])
     result: Variable = compare(x, y)

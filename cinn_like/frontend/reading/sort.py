@@ -17,7 +17,7 @@ def _sort(call: Call) -> list[Variable]:
         (comparator,) = call.scalar_regions()
         grouped = (*comparator.inputs[::2], *comparator.inputs[1::2])  # StableHLO passes the elements in pairs
         return b.sort_general(call.operands, axis, dataclasses.replace(comparator, inputs=grouped), is_stable)
-    # `sort` judges NaNs, and near ties one by one. `sort_general` would leave out their whole lane.
+    # Our `sort` can judge a lane that holds NaNs or near ties. `sort_general` would leave the whole lane out.
     return _by_key(b, key, others, axis, True)
 
 
@@ -45,7 +45,7 @@ def _top_k(call: Call) -> list[Variable]:
         return [call.filled(result, 0) for result in call.results]
     key = x = b.cast(x, INT32) if x.dtype == BOOL else x
     if is_float(x.dtype):
-        # Its order is total. That puts -0 below +0, and a NaN by its sign, which no op promises to keep.
+        # top_k's order is total: -0 lies below +0, and a NaN goes by its sign, which no op promises to keep.
         x = b.select(b.is_nan(x), call.unspecified(x), x)
         is_minus_0 = b.logical_and(b.logical_not(x), b.less_than(call.signed_angle(x), call.filled(x, 0)))
         key = b.select(is_minus_0, call.filled(x, -float(finfo(x.dtype).smallest_subnormal)), x)

@@ -18,15 +18,15 @@ def weighted(rng: np.random.Generator, options: Sequence[_T], weights: Sequence[
 
 
 class BiasedDraw(Draw):
-    """A rewrite mostly asks that all attributes but one be plain: no stride, no gap, no padding on the other axes.
+    """Most rewrites match only if nearly all attributes are neutral: stride 1, no dilation, no padding.
 
-    Uniform choices seldom give that. So each call draws a probability that any one choice takes its plainest value.
+    Uniform choices seldom give that. So each call first draws a probability with which each choice is neutral.
     """
 
     def __init__(
         self, rng: np.random.Generator, dtype: DType, offer: Shape | None, sizes: Sequence[int], index_dtype: DType
     ) -> None:
-        """`sizes` are those to favour for new axes. Indices mostly have `index_dtype`, so calls can share them."""
+        """New axes favour `sizes`. Most indices get `index_dtype`, so that several calls can share them."""
         super().__init__(rng, dtype, offer)
         self._uniform = Draw(rng, dtype)
         self._plainness = self._uniform.choice((0, 0.4, 0.6, 0.8))

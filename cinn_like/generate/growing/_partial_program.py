@@ -8,18 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import (
-    Error,
-    Job,
-    Node,
-    Program,
-    TensorType,
-    Variable,
-    nodes_needed,
-    producers_of,
-    require,
-    results_of,
-)
+from cinn_like.ir import Error, Job, Program, TensorType, Variable, nodes_needed, require, results_of
 from cinn_like.ir.dtypes import EVERY, Array, DTypes
 from cinn_like.ops import OPS, GraphBuilder, mesh_of, region_of
 from cinn_like.reference import Bounded, expect_input, expect_node, following_at_most
@@ -27,7 +16,7 @@ from cinn_like.reference import Bounded, expect_input, expect_node, following_at
 #: The least share of a result's elements that the reference must be able to judge.
 LEAST_JUDGED = 0.6
 
-#: Of one tensor.
+#: The largest tensor that a generated program may have.
 MOST_ELEMENTS = 200_000
 
 #: A drawn loop that makes more trips is taken to be endless.
@@ -40,7 +29,7 @@ class Vocabulary:
 
     ops: tuple[str, ...] = tuple(name for name, op in OPS.items() if not op.is_collective)
     dtypes: DTypes = EVERY
-    #: With several, programs get shardings and donations.
+    #: With several devices, programs get shardings and donations.
     devices: int = 1
 
 
@@ -53,7 +42,7 @@ class PartialProgram:
         #: Inputs and results, in the order that they were made.
         self.values: dict[Variable, Bounded] = {}
         self.constants: set[Variable] = set()
-        #: Results that are not to be returned, although no node uses them.
+        #: Results that the program does not return, even if no node uses them.
         self.dropped: set[Variable] = set()
         self.vocabulary, self.most_elements, self.most_nodes = vocabulary, most_elements, most_nodes
 
@@ -92,9 +81,6 @@ class PartialProgram:
             self.values.update(zip(outputs, expect_node(self.nodes[-1], self.values), strict=True))
         return outputs[0]
 
-    def producer(self, x: Variable) -> Node | None:
-        return producers_of(self.nodes).get(x)
-
     def judged_share(self, x: Variable) -> float:
         """The share of the elements on which a following op could still be judged."""
         return 1 - np.count_nonzero(self.values[x].poison) / max(x.size, 1)
@@ -108,7 +94,7 @@ class PartialProgram:
         return x.type == y.type and self.values[x].value.tobytes() == self.values[y].value.tobytes()
 
     def job(self, name: str, also_returned: Sequence[Variable] = ()) -> Job:
-        """Returns the results that no node uses."""
+        """The program's outputs are the results that no node uses, and `also_returned`."""
         used = {x for node in self.nodes for x in node.inputs}
         results = results_of(self.nodes)
         outputs = tuple(x for x in results if (x not in used and x not in self.dropped) or x in also_returned)

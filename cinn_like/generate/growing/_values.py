@@ -24,7 +24,7 @@ from cinn_like.ops import Domain, ordinary
 class DataStyle(enum.Enum):
     #: Small whole numbers. Sums of them are exact in any order, so one lost term shows.
     WHOLE = enum.auto()
-    #: What the op's own tests would feed it.
+    #: Drawn from the op's domain, as in its own cases.
     USUAL = enum.auto()
 
 
@@ -39,7 +39,7 @@ def data_for(rng: np.random.Generator, x: TensorType, style: DataStyle, domain: 
 
 
 def with_specials(rng: np.random.Generator, data: Array) -> Array:
-    """One element, a few, or a third of them replaced. Many NaNs would leave nothing of a sum to check."""
+    """Puts special values in one element, a few, or a third. More NaNs would leave nothing of a sum to check."""
     if data.size == 0 or data.dtype == BOOL:
         return data
     count = (1, 3, 1 + min(data.size // 3, 40))[rng.integers(3)]
@@ -55,7 +55,7 @@ def with_edges(rng: np.random.Generator, x: TensorType, share: float) -> Array:
     data = ordinary(rng, x)
     if x.dtype == BOOL or is_complex(x.dtype):
         return data
-    pools = _specials(x.dtype), array_of(range(-9 * (not is_unsigned(x.dtype)), 11), x.dtype), _landmarks(x.dtype)
+    pools = _specials(x.dtype), array_of(range(0 if is_unsigned(x.dtype) else -9, 11), x.dtype), _landmarks(x.dtype)
     for pool, part in zip(pools, (0.5, 0.6, 0.15), strict=True):
         data = np.where(rng.random(x.shape) < share * part, pool[rng.integers(len(pool), size=x.shape)], data)
     return data
@@ -63,14 +63,14 @@ def with_edges(rng: np.random.Generator, x: TensorType, share: float) -> Array:
 
 @functools.cache
 def _landmarks(dtype: DType) -> Array:
-    """Where a cast begins to round or to wrap."""
+    """The values at which a cast to a narrower dtype begins to round or to wrap."""
     whole = [2**bits + step for bits in (7, 8, 11, 15, 16, 24, 31) for step in (-1, 1)]
     numbers = whole if is_integral(dtype) else [*whole, 0.5, 1.5, 2.5, 1 + 2**-8, 1 + 2**-11, 1e-6, 100.7]
     return array_of([sign * number for number in numbers for sign in (1, -1)], dtype)
 
 
 def notable_number(rng: np.random.Generator, dtype: DType) -> float:
-    """What compilers look for in a constant: a neutral element, a power of two, a mask, an end of the dtype."""
+    """What compilers look for in a constant: a neutral element, a power of two, a mask, a dtype's limit."""
     if dtype == BOOL:
         return bool(rng.integers(2))
     if rng.random() < 0.3:

@@ -1,4 +1,4 @@
-"""The calls of a pattern that make no node, since they are worked out as it is filled."""
+"""The calls in a pattern that make no node: they are evaluated while the pattern is filled."""
 
 import operator
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from cinn_like.ir import Variable
 
-#: Each of these only if all its arguments are numbers.
+#: These are evaluated only if all their arguments are numbers. On a tensor they are ops.
 ARITHMETIC: dict[str, Callable[..., Any]] = dict(
     add=operator.add,
     subtract=operator.sub,

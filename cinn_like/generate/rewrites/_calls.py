@@ -1,4 +1,4 @@
-"""What each name that a pattern calls stands for, and how the ops of the table are built."""
+"""Turns a call in a pattern into a node: which op its name stands for, and how the arguments are filled in."""
 
 import ast
 import functools
@@ -46,13 +46,13 @@ _RELATIVES = [
     ("all", "any"),
     ("sum", "amax"),
 ]
-#: The op that a rewrite is likeliest to take for each of these.
+#: For each op, the one that a careless rewrite is likeliest to confuse it with.
 RELATIVE = {one: other for pair in reversed(_RELATIVES) for one, other in (pair, pair[::-1])}
 
 _POINTWISE_FAMILIES = ("binary", "unary", "special", "cast", "elementwise", "complex")
 _GIVES_ANOTHER_DTYPE = (*_COMPARISONS, "is_nan", "is_inf", "is_finite", "real", "imag", "complex")
 
-#: The short calls whose op has another name.
+#: The pattern language's shorthands, with the op that each builds.
 _OPS_OF_FORMS = _REDUCTIONS | dict(
     broadcast="broadcast_in_dim",
     update="dynamic_update_slice",
@@ -134,7 +134,7 @@ def build(name: str, site: Site, args: list[Term], keywords: dict[str, Term]) ->
 
 
 def _pointwise(op: Op, site: Site, terms: dict[str, Term]) -> None:
-    """The least free operand gives the others their shape and dtype. A scalar is broadcast."""
+    """The most constrained operand sets the others' shape and dtype. A scalar is broadcast."""
     shape, dtype = site.want.shape, None if op.name in _GIVES_ANOTHER_DTYPE else site.want.dtype
     operands: dict[str, Variable] = {}
     for role in sorted((role for role in terms if op.kinds[role].is_operand), key=lambda role: terms[role].freedom):
@@ -149,7 +149,7 @@ def _pointwise(op: Op, site: Site, terms: dict[str, Term]) -> None:
 
 
 def _as_given(op: Op, site: Site, terms: dict[str, Term]) -> None:
-    """The pattern gives all that the op needs. The tensors that its functions use become further operands."""
+    """For a call with every required argument. The tensors that its lambdas capture become further operands."""
     arguments: dict[str, Any] = {}
     functions = [item.node for role in op.parameters_with(Role.REGION) for item in terms[role].items]
     for role, term in terms.items():
@@ -175,13 +175,13 @@ def _as_given(op: Op, site: Site, terms: dict[str, Term]) -> None:
 
 
 def _flipped_flags(op: Op, site: Site, arguments: dict[str, Any]) -> dict[str, bool]:
-    """A flag that promises something about the data stays as it is."""
+    """The near misses that flip a flag. One that makes a promise, such as `unique_indices`, is never flipped."""
     flags = [name for name, kind in op.kinds.items() if kind.choices == (False, True) and "indices" not in name]
     return {name: not arguments.get(name, op.signature.parameters[name].default) for name in flags if site.misses(name)}
 
 
 def _drawn(op: Op, site: Site, terms: dict[str, Term]) -> None:
-    """The op's own rule draws what the pattern leaves out, around the first operand that the pattern gives."""
+    """For a call that lacks required arguments. The op's `draw` supplies them, to fit the first given operand."""
     lead = next((role for role in op.data_operands if role in terms), None)
     subject = None if lead is None else site.operand(terms[lead], site.want.shape)
     fixed = {role: term.value() for role, term in terms.items() if not op.kinds[role].is_operand}

@@ -9,7 +9,7 @@ from cinn_like.ir import Variable, require
 from ._misses import Kind
 from ._site import Freedom, Site, Term
 
-#: The reference takes a step for each cell.
+#: The reference loops over a window's cells in Python, so a larger one is too slow.
 _LARGEST_WINDOW = 300
 
 
@@ -26,7 +26,7 @@ def reduction(op: str, site: Site, x: Term, axes: Term | None = None) -> Variabl
 def dot(
     site: Site, x: Term, y: Term, contracting: Term | None = None, batch: Term | None = None, dtype: Term | None = None
 ) -> Variable:
-    """`dot_general`, plainly of two matrices. `contracting` and `batch` are pairs: x's axes, and y's."""
+    """`dot_general`, by default of two matrices. `contracting` and `batch` are pairs: x's axes, and y's."""
     result_dtype = None if dtype is None else dtype.value()
     own_dtype = site.want.dtype if dtype is None else None
     if contracting is not None:
@@ -77,7 +77,7 @@ def _fitted_factors(
 
 
 def _with_rank(letters: str, rank: int) -> str:
-    """An operand that is settled may have more or fewer free axes than were planned."""
+    """Fits the letters to an operand that exists already, which may have more or fewer free axes than planned."""
     if rank == len(letters):
         return letters
     shared = re.sub("[mn]", "", letters)
@@ -131,7 +131,7 @@ def conv(
     groups: Term | None = None,
     batch_groups: Term | None = None,
 ) -> Variable:
-    """`convolution`. Plainly it has two spatial axes, and the layout "bf01_oi01->bf01"."""
+    """`convolution`. By default it has two spatial axes, and the layout "bf01_oi01->bf01"."""
     d, spatial = site.d, 1 if site.misses("one_axis") else 2
     site.holes.axis = d.integer(2, 1 + spatial)  # the ops before it should work along a spatial axis
     image = site.operand(x, [2, 4, *(d.integer(5, 7) for _ in range(spatial))])

@@ -14,12 +14,12 @@ from cinn_like.ops import Domain
 from ..growing import PartialProgram
 from ._arithmetic import ARITHMETIC, QUERIES
 from ._calls import CLASSES, RELATIVE, build, stem_of
-from ._holes import DTYPE_HOLES, DTYPE_NAMES, MASKS, POSITIONS, Holes, is_tensor_hole, letter_of, named_number
+from ._holes import DTYPE_HOLES, DTYPE_NAMES, MASKS, POSITIONS, SIZES, Holes, is_tensor_hole, letter_of, named_number
 from ._misses import Kind, Misses
 from ._pattern import Pattern, callee
 from ._site import Freedom, Site, Term, Want
 
-#: May give a tensor of that type for a hole, in place of a new input.
+#: Lets the fuzzer fill a hole with a tensor of its own. If it returns None, the hole becomes a new input.
 Supply = Callable[[TensorType], Variable | None]
 
 #: XLA is slow to fold a larger constant.
@@ -32,18 +32,18 @@ class Filling:
         self.d, self.misses, self.holes = holes.d, holes.misses, holes
         self._filled: dict[str, Any] = {}
         self._uses: dict[str, list[ast.AST]] = {}
-        self._constants: list[ast.expr] = []
+        self._constants: dict[ast.expr, int] = {}
         self._roots: set[ast.expr] = set()
-        #: Inside a function: its builder, and the tensors that it can see.
+        #: While a lambda is traced: its builder, and the tensors in its scope.
         self._builder: Any = None
         self._locals: dict[str, Variable] = {}
         self._axis: int | None = None
         self.last_results: list[Variable] = []
-        #: Intermediate results that a near miss wants returned too.
+        #: Intermediate results that a near miss returns as well, to give them a second user.
         self.shared: list[Variable] = []
 
     def run(self, statements: Sequence[ast.stmt], like: Sequence[Variable] = ()) -> list[Variable]:
-        """The results of the last statement. Those that are open take the types of `like`."""
+        """The results of the last statement. `like` gives the types of those that have none yet, such as a number."""
         *assignments, last = statements
         for assignment in assignments:
             assert isinstance(assignment, ast.Assign)
@@ -127,12 +127,13 @@ class Filling:
         if letter_of(name) is None and name not in self._filled:
             return named_number(name, want.dtype or self.d.dtype)
         uses = self._uses.setdefault(name, [])
-        uses += [node] * (node not in uses)
+        if node not in uses:
+            uses.append(node)
         use = uses.index(node)
-        may_part = (
-            use and self._builder is None and name[0] not in "mnkb" and not isinstance(self._filled.get(name), list)
+        is_fixed = name[0] in SIZES or isinstance(self._filled.get(name), list) or self._builder is not None
+        is_apart = (
+            use > 0 and not is_fixed and self.misses.take(Kind.APART, f"{name}_apart{use + 1 if use > 1 else ''}")
         )
-        is_apart = bool(may_part) and self.misses.take(Kind.APART, f"{name}_apart{use + 1 if use > 1 else ''}")
         if not is_tensor_hole(name) and not isinstance(self._filled.get(name), Variable):
             is_drawn = is_apart and letter_of(name)
             return self.holes.draw(name, want.dtype or self.d.dtype, True) if is_drawn else self.hole(name, want.dtype)
@@ -149,16 +150,15 @@ class Filling:
         require(self._builder is None, "a function cannot have inputs of its own")
         letter, is_constant = (letter_of(name) or "x").lower(), name[0].isupper()
         if letter in POSITIONS:
-            x = TensorType(
-                want.dtype if want.dtype and want.dtype.kind in "iu" else self.holes.index_dtype, want.shape or ()
-            )
+            dtype = want.dtype if want.dtype and want.dtype.kind in "iu" else self.holes.index_dtype
+            x = TensorType(dtype, want.shape or ())
             self._partial.require_room_for(x)
-            is_constant |= not is_constant and self.misses.take(Kind.CONSTANT, f"{name}_constant")
+            is_constant = is_constant or self.misses.take(Kind.CONSTANT, f"{name}_constant")
             data = want.domain(self.d.rng, x) if want.domain else self.holes.positions(name, x, want.room)
             return self._partial.input(data, is_constant)
         dtype = BOOL if letter in MASKS else want.dtype or self.d.dtype
         x = TensorType(dtype, self.holes.shape if want.shape is None else want.shape)
-        is_constant |= not is_constant and self.misses.take(Kind.CONSTANT, f"{name}_constant")
+        is_constant = is_constant or self.misses.take(Kind.CONSTANT, f"{name}_constant")
         return (None if is_constant else self._supply(x)) or self.input(x, want.domain, is_constant)
 
     def input(self, x: TensorType, domain: Domain | None = None, is_constant: bool = False) -> Variable:
@@ -168,12 +168,11 @@ class Filling:
 
     def _constant(self, node: ast.expr, value: Any, x: TensorType) -> Variable:
         self._partial.require_room_for(x)
-        label = f"constant{self._number_of(node)}"
+        label = f"constant{self._constants.setdefault(node, len(self._constants) + 1)}"
         is_open = isinstance(node, ast.Name) and letter_of(node.id) in ("c", "d", "e")
-        ways = [
-            *["off", "negated"] * (not is_open),
-            *["varying", "at_run_time"][x.size <= 1 :] * (self._builder is None),
-        ]
+        ways = [] if is_open else ["off", "negated"]
+        if self._builder is None:
+            ways += ["varying", "at_run_time"] if x.size > 1 else ["at_run_time"]
         way = self.misses.pick(Kind.CONSTANT, label, ways)
         with _as_illegal():
             numbers = np.ravel(np.array(value, object)).tolist()
@@ -181,9 +180,9 @@ class Filling:
                 numbers = [n + self.d.choice((1, -1)) if way == "off" else -n or -0.0 for n in numbers]
             data = array_of(numbers, x.dtype).reshape(np.shape(value))
         if data.ndim:
-            return (
-                self.call("constant", value=data, dtype=x.dtype) if self._builder else self._partial.input(data, True)
-            )
+            if self._builder is not None:
+                return self.call("constant", value=data, dtype=x.dtype)
+            return self._partial.input(data, True)
         if way == "at_run_time":
             return self.spread(self._partial.input(data, False), x.shape)
         if way != "varying":
@@ -198,10 +197,6 @@ class Filling:
             return self._partial.input(np.full(shape, scalar), True)
         number = scalar.real.item() if is_complex(scalar.dtype) else scalar.item()
         return self.call("fill_constant", shape=shape, value=number, dtype=scalar.dtype)
-
-    def _number_of(self, node: ast.expr) -> int:
-        self._constants += [node] * (node not in self._constants)
-        return self._constants.index(node) + 1
 
     def spread(self, x: Variable, shape: Shape) -> Variable:
         return self.call("broadcast_to", x=x, out_shape=shape) if x.shape != shape else x
@@ -247,9 +242,9 @@ class Filling:
         return str(self._filled[name])
 
     def _after_a_cheap_op(self, site: Site, x: Variable) -> Variable:
-        """Many rewrites look through such an op, and must then allow for it."""
-        ways = ["inverted"] if x.dtype == BOOL else ["scaled", "shifted"]
-        match self.misses.pick(Kind.BETWEEN, f"{site.label}_then", [*ways, "cast", *["reversed"] * (x.rank > 0)]):
+        """The near misses that put an op after x. Many rewrites match through one, and may then forget its effect."""
+        ways = ["inverted", "cast"] if x.dtype == BOOL else ["scaled", "shifted", "cast"]
+        match self.misses.pick(Kind.BETWEEN, f"{site.label}_then", [*ways, "reversed"] if x.rank else ways):
             case "scaled" | "shifted" as way:
                 number = self._uniform(array_of([self.d.choice((2, 3, 10, -1))], x.dtype)[0], x.shape)
                 return self.call("multiply" if way == "scaled" else "add", x=x, y=number)
@@ -270,13 +265,13 @@ class Filling:
             self._axis = outer
 
     def captured_by(self, functions: Sequence[ast.expr]) -> dict[str, Variable]:
-        """The tensors that the functions use and do not take."""
+        """The tensors that the lambdas use from outside, by name."""
         free = {name.id: name for function in functions for name in _free_names(function)}
         names = [name for name in free.values() if self.freedom_of(name) != Freedom.NUMBER]
         return {name.id: self.tensor_of(name, Want()) for name in names}
 
     def function(self, node: ast.expr, captured: Sequence[str], may_miss: bool) -> Callable[..., list[Variable]]:
-        """A lambda, as the builder takes one. A near miss would break the contract of a reducer or a comparator."""
+        """A lambda as a region. No near miss may enter a reducer or a comparator: it would make that illegal."""
         assert isinstance(node, ast.Lambda)
         names = [*(parameter.arg for parameter in node.args.args), *captured]
 
@@ -284,14 +279,10 @@ class Filling:
             outer = self._builder, self._locals, self._axis, self.misses
             self.misses = self.misses if may_miss else Misses()
             self._builder, self._locals, self._axis = builder, dict(zip(names, inputs, strict=True)), None
-            try:  # a bare number takes the type of the input in its place
-                wants = [Want(x.shape, x.dtype) for x in inputs]
+            try:  # a result that is only a number takes the type of the input at the same position
                 terms = Term(node.body, self).items
-                is_open = [term.freedom >= Freedom.OPEN_HOLE for term in terms]
-                return [
-                    self.tensor_of(t.node, wants[k] if is_open[k] and wants[k:] else Want())
-                    for k, t in enumerate(terms)
-                ]
+                like = {t: x for t, x in zip(terms, inputs, strict=False) if t.freedom >= Freedom.OPEN_HOLE}
+                return [t.tensor(like[t].shape, like[t].dtype) if t in like else t.tensor() for t in terms]
             finally:
                 self._builder, self._locals, self._axis, self.misses = outer
 

@@ -33,11 +33,11 @@ from cinn_like.ops import Draw, init_number
 from ..growing import DataStyle, data_for, notable_number, with_edges, with_specials
 from ._misses import Kind, Misses
 
-#: In capitals, these three are constants.
+#: The first letters of the holes that are tensors. A capital makes the tensor a constant.
 TENSORS, MASKS, POSITIONS = "xyzw", "pq", "ij"
-NUMBERS, _SIZES, _COUNTS, _AMOUNTS = "cde", "mnkb", "tuv", "lh"
+NUMBERS, SIZES, _COUNTS, _AMOUNTS = "cde", "mnkb", "tuv", "lh"
 
-#: Enough for most pairs of edge values to meet.
+#: Large enough that most pairs of edge values occur in a binary op's operands.
 _POINTWISE_SHAPE = (20, 27)
 _WIDE_SIZES = (64, 65, 67, 72, 80, 96)
 
@@ -49,7 +49,7 @@ def _of_its_kind(dtype: DType) -> DTypes:
     return tuple(x for x in (INTEGERS if is_integral(dtype) else FLOATS) if is_unsigned(x) == is_unsigned(dtype))
 
 
-#: What each may be, given the dtype of the filling.
+#: The holes that stand for a dtype, with their options given the variant's own dtype.
 DTYPE_HOLES: dict[str, Callable[[DType], list[DType]]] = {
     "U": lambda own: [x for x in ALL if x != own],
     "V": lambda own: [x for x in ALL if x != own],
@@ -72,25 +72,25 @@ def is_tensor_hole(name: str) -> bool:
 
 
 class Traits(NamedTuple):
-    """What the data of a pattern's holes depends on."""
+    """The facts about a pattern that decide which shapes and data its holes get."""
 
     names: frozenset[str]
     is_pointwise: bool
     #: Whether it combines many elements into one, so that a NaN among them would hide the rest.
     sums: bool
-    #: Whether the rewrite is only for thousands of elements.
+    #: Whether the rewrite applies only to tensors of thousands of elements.
     is_large: bool
 
 
 class Holes:
     def __init__(self, d: Draw, misses: Misses, traits: Traits, shape: Shape | None, edge_share: float) -> None:
-        """`d` has the dtype of the tensors about which the pattern says nothing, and `shape` may give their shape."""
+        """A tensor that the pattern does not constrain gets the dtype of `d`, and `shape` if that is given."""
         self.d, self.misses, self._traits, self._edge_share = d, misses, traits, edge_share
         self._sizes = self._draw_sizes(traits.is_pointwise)
         rank = misses.pick(Kind.SHAPE, "rank", ("0",) if traits.is_pointwise else ("1", "3", "4"))
-        #: Of a tensor about which the pattern says nothing.
+        #: The shape of a tensor that the pattern does not constrain.
         self.shape: Shape = tuple(self._sizes[: int(rank or 2)]) if shape is None else shape
-        #: The ops of a pattern work along this axis, so that they meet.
+        #: The main axis. All ops of a pattern work along it by default, since most rewrites need that.
         self.axis = d.integer(0, len(self.shape) - 1)
         self._numbers = sorted(d.rng.permutation([3, 5, 6, 7, 9])[:3].tolist())
 
@@ -98,17 +98,14 @@ class Holes:
         d, misses = self.d, self.misses
         sizes = [*_POINTWISE_SHAPE, 3, 2] if is_pointwise else d.rng.permutation([6, 7, 8, 9]).tolist()
         is_large = self._traits.is_large
-        match misses.pick(Kind.SIZE, "size", ["wide", "long"][is_large:]) or "wide" * is_large:
+        match misses.pick(Kind.SIZE, "size", ["long"] if is_large else ["wide", "long"]) or (
+            "wide" if is_large else ""
+        ):
             case "wide":
                 sizes = [d.choice(_WIDE_SIZES), d.choice(_WIDE_SIZES), d.choice((2, 3, 4, 16, 33)), 2]
             case "long":  # one past a power of two, so that a last tile is nearly empty
-                sizes = [
-                    2 ** d.choice((7, 8, 12, 13, 14, 15, 15, 16)[2 * is_large :]) + d.choice((0, 1, 1, 1)),
-                    2,
-                    3,
-                    2,
-                ]
-                sizes[:2] = d.rng.permutation(sizes[:2]).tolist()
+                exponent = d.choice((12, 13, 14, 15, 15, 16) if is_large else (7, 8, 12, 13, 14, 15, 15, 16))
+                sizes = [*d.rng.permutation([2**exponent + d.choice((0, 1, 1, 1)), 2]).tolist(), 3, 2]
         match None if is_pointwise else misses.pick(Kind.SHAPE, "axis", ("alike", "unit", "empty")):
             case "alike":
                 sizes = [min(sizes[:2])] * 4
@@ -126,10 +123,10 @@ class Holes:
     def _size_by_letter(self) -> dict[str, int]:
         """Any of m, n and k may be the one that is long, or 1."""
         sizes = self._sizes[:3] if self.d.flip() else self.d.rng.permutation(self._sizes[:3]).tolist()
-        return dict(zip(_SIZES, [*sizes, self._sizes[3]], strict=True))
+        return dict(zip(SIZES, [*sizes, self._sizes[3]], strict=True))
 
     def draw(self, name: str, dtype: DType, is_apart: bool = False) -> Any:
-        """For any hole but a tensor's. `dtype` is the one that a number will take."""
+        """The value of a hole that is no tensor. A number is drawn to suit `dtype`."""
         d, rank, letter = self.d, len(self.shape), name[0]
         is_other = is_apart or len(name) > 1
         if name in DTYPE_HOLES:
@@ -138,7 +135,7 @@ class Holes:
             return options[self.misses.pick(Kind.CHOICE, name, options) or d.choice(list(options))]
         if letter in NUMBERS:
             return self._numbers[NUMBERS.index(letter)] + 1 if is_apart else self._number(name, dtype)
-        if letter in _SIZES:
+        if letter in SIZES:
             return d.integer(2, 7) if is_other else self._size_by_letter[letter]
         if letter in _COUNTS:
             return d.integer(1, 4)
@@ -152,12 +149,13 @@ class Holes:
         return np.array(permutation(d, rank), int)
 
     def _number(self, name: str, dtype: DType) -> Any:
-        """Plainly, c < d < e are small and positive."""
+        """Without a near miss, c < d < e are small and positive."""
         place, misses = NUMBERS.index(name[0]), self.misses
         if dtype == BOOL:
             return (place == 0) != misses.take(Kind.NUMBER, f"{name}_flipped")
-        own = ["zero", "negative", "power", "large", "lowest", "highest", *["fraction", "nan"] * is_float(dtype)]
-        shared = ["any", *["reversed", "equal", "negative", "large"] * ("d" in self._traits.names)]
+        own = ["zero", "negative", "power", "large", "lowest", "highest"]
+        own += ["fraction", "nan"] if is_float(dtype) else []
+        shared = ["any", "reversed", "equal", "negative", "large"] if "d" in self._traits.names else ["any"]
         plain, for_all = self._numbers[place], misses.pick(Kind.NUMBER, "numbers", shared)
         match misses.pick(Kind.NUMBER, name, own) or for_all:
             case "zero":
@@ -193,7 +191,7 @@ class Holes:
         return with_specials(rng, data) if style == "specials" else data
 
     def positions(self, name: str, x: TensorType, room: int | None) -> Array:
-        """`room` is the last start that needs no clamping. None is for a counter, or for a start of unknown use."""
+        """`room` is the largest position in range. It is None where that is unknown, as for a loop's counter."""
         d, last = self.d, 3 if room is None else max(room, 0)
         positions = d.rng.integers(min(last, int(x.size == 1)), last, x.size, endpoint=True).tolist()
         beyond = {

@@ -28,7 +28,7 @@ def update(site: Site, x: Term, y: Term, starts: Term) -> Variable:
 
 
 def _starts(site: Site, starts: Term, x: Variable, sizes: Sequence[int]) -> list[Variable]:
-    """A list has a term for each axis. Any other term is built once for each, with positions of that axis's own."""
+    """`starts` is a list with a term for each axis, or one term, which is filled anew for each axis."""
     terms = starts.items if len(starts.items) > 1 else starts.items * x.rank
     require(len(terms) == x.rank, "there must be a start for each axis")
     built = []

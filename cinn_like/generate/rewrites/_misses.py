@@ -1,6 +1,6 @@
-"""A near miss is one departure from the plainest filling of a pattern, under a name.
+"""A near miss is one named change to a pattern's default filling, meant to break a precondition of the rewrite.
 
-There is no list of them. Each place that could depart asks whether it should, and the questions are recorded.
+There is no list of them. Wherever the filler could make such a change it asks `Misses`, which records the offer.
 """
 
 import enum
@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable
 
 class Kind(enum.Enum):
     SHAPE = enum.auto()
-    #: Thousands of elements, from which on a compiler uses other kernels.
+    #: Thousands of elements, for which a compiler uses other kernels.
     SIZE = enum.auto()
     DATA = enum.auto()
     #: The value of a constant that the pattern leaves open.
     NUMBER = enum.auto()
-    #: A constant that is nearly what the pattern asks for, or nearly a constant.
+    #: A constant is off by one, negated, not uniform or fed at run time; or an input becomes a constant.
     CONSTANT = enum.auto()
     ATTRIBUTE = enum.auto()
     #: One of the ops or dtypes that a name stands for.
@@ -22,12 +22,12 @@ class Kind(enum.Enum):
     #: A position that is out of range.
     POSITION = enum.auto()
     INDEX_TYPE = enum.auto()
-    #: Operands change sides, or an op gives way to its closest relative.
+    #: Operands are swapped, or an op is replaced by a similar one.
     OP = enum.auto()
-    #: Two values, where the pattern has one in two roles.
+    #: One use of a repeated name gets another value.
     APART = enum.auto()
     SECOND_USER = enum.auto()
-    #: A cheap op in between.
+    #: A cheap op is put between two ops of the pattern.
     BETWEEN = enum.auto()
 
 
@@ -41,6 +41,6 @@ class Misses:
         return name in self._wanted
 
     def pick(self, kind: Kind, prefix: str, options: Iterable[str]) -> str | None:
-        """The option that is wanted, if any."""
+        """Offers a near miss for each option, and returns the first that is wanted, if any."""
         taken = [option for option in options if self.take(kind, f"{prefix}_{option}")]
         return taken[0] if taken else None

@@ -1,6 +1,6 @@
 """The ops of a pattern that move data. Each draws the attributes that the pattern leaves out.
 
-Where its user wants a certain shape, an op works backwards: it first draws the shape that its operand should have.
+If the op's result must have a certain shape, it works backwards, and first draws the shape that its operand needs.
 """
 
 import math
@@ -44,15 +44,16 @@ def reshape(site: Site, x: Term, shape: Term | None = None) -> Variable:
 def _regrouped(site: Site, shape: Shape) -> Shape:
     d = site.d
     axis, pair = d.integer(0, len(shape)), d.integer(0, len(shape) - 2)
+    before, two, after = shape[:pair], shape[pair : pair + 2], shape[pair + 2 :]
     ways = {
-        "merged": [(*shape[:pair], math.prod(shape[pair : pair + 2]), *shape[pair + 2 :])] * (len(shape) > 1),
+        "merged": [(*before, math.prod(two), *after)] if len(shape) > 1 else [],
         "split": [
             (*shape[:place], factor, size // factor, *shape[place + 1 :])
             for place, size in enumerate(shape)
             for factor in range(2, min(size, 9))
             if size % factor == 0
         ],
-        "mixed": [(*shape[:pair], *shape[pair : pair + 2][::-1], *shape[pair + 2 :])] * (len(shape) > 1),
+        "mixed": [(*before, *two[::-1], *after)] if len(shape) > 1 else [],
         "unit": [tuple(size for size in shape if size != 1) if 1 in shape else (*shape[:axis], 1, *shape[axis:])],
     }
     asked = [way for way in ways if site.misses(way)]
@@ -165,7 +166,7 @@ def pad(
         lows = site.given("low", low, operand.rank)
         highs = [0] * operand.rank if high is None else site.given("high", high, operand.rank)
     lows, highs = site.cropped("low", lows), site.cropped("high", highs)
-    if wanted:  # one edge makes up for what a near miss has changed
+    if wanted:  # a near miss may have changed the size, so pad one edge by what is missing
         missing = np.subtract(wanted, operand.shape) - np.maximum(np.subtract(operand.shape, 1), 0) * gaps
         lows = (missing - highs).tolist() if min(highs) < 0 else lows
         highs = (missing - lows).tolist()
@@ -180,15 +181,13 @@ def concat(site: Site, *xs: Term, axis: Term | None = None) -> Variable:
     shape, dtype = wanted, site.want.dtype
     operands: dict[int, Variable] = {}
     for place in sorted(range(len(xs)), key=lambda place: xs[place].freedom):
+        shape_of_part: Shape | None = None
         if shape and along is not None:
             left = len(xs) - len(operands)
             rest = shape[along] - sum(x.shape[along] for x in operands.values()) if wanted else 0
             size = (rest if left == 1 else d.integer(1, rest - left + 1)) if wanted else d.integer(1, 4)
             size = 0 if place == 1 and site.misses("empty") else shape[along] if site.misses("alike") else size
-            size = max(size, 0)
-            shape_of_part: Shape | None = (*shape[:along], size, *shape[along + 1 :])
-        else:
-            shape_of_part = None
+            shape_of_part = (*shape[:along], max(size, 0), *shape[along + 1 :])
         operands[place] = x = xs[place].tensor(shape_of_part, dtype)
         if along is None:
             along, shape = site.axis(x.rank, axis), x.shape

@@ -53,7 +53,7 @@ class Pattern:
 
     @functools.cached_property
     def labels(self) -> dict[ast.Call, str]:
-        """What the near misses name each call: its op, with a number if there are several. Inner calls come first."""
+        """Each call's name in a near miss: its op, numbered from the innermost call on if the op is repeated."""
         calls = [node for statement in self.statements for node in ast.walk(statement) if isinstance(node, ast.Call)]
         calls.sort(key=lambda call: (call.end_lineno, call.end_col_offset, -call.col_offset))
         totals, seen, labels = Counter(map(callee, calls)), Counter[str](), {}

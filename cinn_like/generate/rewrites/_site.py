@@ -18,17 +18,17 @@ from ._misses import Kind, Misses
 
 @dataclass(frozen=True)
 class Want:
-    """What an op would like an operand to be. An operand that is settled already pays no heed."""
+    """What an op would like an operand to be. An operand that has been built already ignores it."""
 
     shape: Shape | None = None
     dtype: DType | None = None
-    #: For positions: the last that is in range.
+    #: For an operand of positions: the largest that is in range.
     room: int | None = None
     domain: Domain | None = None
 
 
 class Freedom(enum.IntEnum):
-    """How well a term can follow a `Want`. The operands of an op are built in this order."""
+    """How freely a term can follow a `Want`. An op builds its most constrained operands first."""
 
     SETTLED = enum.auto()
     OPEN_CALL = enum.auto()
@@ -89,7 +89,7 @@ class Site:
         return self.filling.misses.take(kind, f"{self.label}_{what}")
 
     def operand(self, term: Term, shape: Sequence[int] | None = None) -> Variable:
-        """For an op that keeps the dtype."""
+        """Builds the operand of an op whose result has the operand's dtype."""
         return term.tensor(shape, self.want.dtype, room=self.want.room)
 
     def axis(self, rank: int, given: Term | None = None) -> int:
@@ -109,16 +109,16 @@ class Site:
         if rank > 1 and self.misses("elsewhere"):
             require(others, "there is no other axis")
             return [self.d.choice(others)]
-        return sorted({*chosen, *others[: rank > 1 and self.misses("further")]})
+        return sorted({*chosen, *others[:1]} if rank > 1 and self.misses("further") else chosen)
 
     def given(self, name: str, term: Term, count: int) -> list[int]:
-        """One number an axis, as the pattern gives them. In a near miss, one of them is off by one."""
+        """A number for each axis, as the pattern gives them. In a near miss, one of them is off by one."""
         numbers = _spread(term.value(), (count,))
         step = self.misses(f"{name}_up") - self.misses(f"{name}_down")
         return self._changed(numbers, step)
 
     def plain(self, name: str, term: Term | None, count: int, neutral: int) -> list[int]:
-        """Strides, dilations and the like, which change nothing unless the pattern or a near miss says so."""
+        """Strides, dilations and the like. They are `neutral` unless the pattern or a near miss says otherwise."""
         if term is not None:
             return self.given(name, term, count)
         return self._changed([neutral] * count, self.misses(name) * self.d.choice((1, 1, 2)))

@@ -19,7 +19,7 @@ def traits_of(pattern: Pattern) -> Traits:
 
 
 def calls_only(pattern: Pattern, ops: Container[str]) -> bool:
-    """Filling it may still need another op, such as one that spreads a constant."""
+    """Whether the pattern names only these ops. Filling it may add others, such as a broadcast."""
     calls = (call for call in pattern.labels if callee(call) != "typed" and _is_tensor(call))
     return all(any(op_of(member) in ops for member in _members(call)) for call in calls)
 

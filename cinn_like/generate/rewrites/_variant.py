@@ -1,4 +1,4 @@
-"""A pattern, a dtype and some near misses: all that names one way to fill it."""
+"""A variant is a pattern, a dtype and some near misses. Together they name one way to fill the pattern."""
 
 import contextlib
 import functools
@@ -28,9 +28,9 @@ _EDGE_SHARE = 0.7
 @dataclass(frozen=True)
 class Filled:
     results: list[Variable]
-    #: What a near miss returns besides.
+    #: Intermediate results that a near miss returns as well.
     shared: list[Variable]
-    #: The near misses that came up.
+    #: The near misses that could have been taken.
     offered: dict[str, Kind]
     #: Whether the rewrite that the pattern names would give a wrong result here. None if it names none.
     is_counterexample: bool | None
@@ -76,7 +76,7 @@ class Variant:
         return is_wrong
 
     def alone(self) -> tuple[Job, Filled]:
-        """A program of its own. It follows from the name alone, and so does its data."""
+        """The variant as a whole job. Its name is the only seed of the program and the data."""
         rng = np.random.default_rng(int.from_bytes(hashlib.sha256(self.name.encode()).digest()))
         for attempt in range(_ATTEMPTS):
             partial = PartialProgram(Vocabulary(), MOST_ELEMENTS, _MOST_NODES)
@@ -97,7 +97,7 @@ def _differs(partial: PartialProgram, old: Variable, new: Variable) -> bool:
 
 @functools.cache
 def plainest(pattern: Pattern) -> Variant:
-    """In the most usual dtype that the pattern can have."""
+    """The variant with no near miss, in the most usual dtype that the pattern can have."""
     return Variant(pattern, next(dtype for dtype in _USUAL_DTYPES if misses_of(pattern, dtype)))
 
 

@@ -7,18 +7,11 @@ from cinn_like.ir import Variable
 from cinn_like.ir.dtypes import DType
 from cinn_like.ops import checked_axis
 from .._graph import Graph
-from .._mapper import maps
+from .._mapper import maps, maps_to_op
 from ._promotion import require_float
 
-
-@maps("nn.functional.relu")
-def relu(g: Graph, x: Variable) -> Variable:
-    return g.relu(x)
-
-
-@maps("nn.functional.relu6")
-def relu6(g: Graph, x: Variable) -> Variable:
-    return g.relu6(x)
+maps_to_op("relu", "nn.functional.relu")
+maps_to_op("relu6", "nn.functional.relu6")
 
 
 @maps("nn.functional.leaky_relu")

@@ -88,11 +88,8 @@ def _sweeps(x: Variable, layout: Layout, kernel_size: Any, stride: Any, padding:
 
 
 def _pool(g: Graph, x: Variable, kind: str, both: list[Sweep], layout: Layout, exclusive: bool = True) -> Variable:
-    kernel, strides, sides = (
-        [s.span for s in both],
-        [s.stride for s in both],
-        [n for s in both for n in (s.low, s.high)],
-    )
+    kernel, strides = [s.span for s in both], [s.stride for s in both]
+    sides = [n for s in both for n in (s.low, s.high)]
     return g.pool2d(x, kind, kernel, strides, sides, both[0].ceil_mode, exclusive, data_format=layout)
 
 

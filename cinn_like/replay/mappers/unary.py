@@ -4,21 +4,14 @@ from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import BOOL, INT32, DType, is_complex, is_integral
 from cinn_like.ops import Domain, between
 from .._graph import Graph
-from .._mapper import maps
+from .._mapper import maps, maps_to_op
 from ._promotion import floating
 
 
-def _same_dtype(op: str, *names: str) -> None:
-    @maps(*names or [op])
-    def mapper(g: Graph, x: Variable) -> Variable:
-        result: Variable = getattr(g, op)(x)
-        return result
-
-
-def _to_float(op: str, integers: Domain, *other_names: str) -> None:
+def _to_float(op: str, integers: Domain, *names: str) -> None:
     """An integer x gives float32. It is drawn from `integers`, where the function is defined."""
 
-    @maps(op, *other_names)
+    @maps(*names or [op])
     def mapper(g: Graph, x: Variable) -> Variable:
         if is_integral(x.dtype):
             g.draw(x, integers)
@@ -27,13 +20,13 @@ def _to_float(op: str, integers: Domain, *other_names: str) -> None:
 
 
 for _op in ("ceil", "floor", "sign"):
-    _same_dtype(_op)
-_same_dtype("abs", "abs", "__abs__")
-_same_dtype("bitwise_not", "bitwise_not", "bitwise_invert", "__invert__")
-_same_dtype("identity", "clone", "detach")
-_same_dtype("is_finite", "isfinite")
-_same_dtype("is_inf", "isinf")
-_same_dtype("is_nan", "isnan")
+    maps_to_op(_op)
+maps_to_op("abs", "abs", "__abs__")
+maps_to_op("bitwise_not", "bitwise_not", "bitwise_invert", "__invert__")
+maps_to_op("identity", "clone", "detach")
+maps_to_op("is_finite", "isfinite")
+maps_to_op("is_inf", "isinf")
+maps_to_op("is_nan", "isnan")
 
 for _op in ("asinh", "atan", "cos", "cosh", "erf", "exp", "expm1", "sin", "sinh", "tan"):
     _to_float(_op, between(-9, 9))
@@ -42,7 +35,8 @@ for _op in ("acosh", "digamma", "lgamma", "log", "log10", "log2", "reciprocal", 
 for _op in ("acos", "asin", "atanh"):
     _to_float(_op, between(-1, 1))
 for _op in ("sigmoid", "tanh"):
-    _to_float(_op, between(-9, 9), f"nn.functional.{_op}")
+    _to_float(_op, between(-9, 9), _op, f"nn.functional.{_op}")
+_to_float("erf_inv", between(-1, 1), "erfinv")
 
 
 @maps("cast", "astype")
@@ -84,13 +78,6 @@ def round_(g: Graph, x: Variable, decimals: int = 0) -> Variable:
 @maps("square")
 def square(g: Graph, x: Variable) -> Variable:
     return g.multiply(x, x)
-
-
-@maps("erfinv")
-def erfinv(g: Graph, x: Variable) -> Variable:
-    if is_integral(x.dtype):
-        g.draw(x, between(-1, 1))
-    return g.erf_inv(g.to(x, floating(x.dtype)))
 
 
 @maps("log1p")
