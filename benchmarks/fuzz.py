@@ -8,7 +8,7 @@ import itertools
 import time
 
 from cinn_like.fuzz._planner import plans
-from cinn_like.fuzz._task import FuzzFlags, FuzzTask
+from cinn_like.fuzz._task import FuzzFlags, FuzzTask, id_of
 from cinn_like.generate.growing import Vocabulary
 from cinn_like.report import Record
 from cinn_like.running import CaseRunner, Task, declare_jobs, run_all
@@ -27,9 +27,9 @@ def main() -> None:
     options = parser.parse_args()
     started = time.perf_counter()
     planned = itertools.islice(plans(0, Vocabulary()), options.programs)
-    tasks, runner = (Unexplained(plan, FuzzFlags()) for plan in planned), CaseRunner(FuzzFlags())
+    tasks, runner = (Unexplained(id_of(plan), plan, FuzzFlags()) for plan in planned), CaseRunner(FuzzFlags())
     jobs, records = options.jobs or runner.default_jobs, list[Record]()
-    run_all(tasks, options.programs, runner, jobs, lambda _, record, __: records.append(record), isolated=True)
+    run_all(tasks, options.programs, runner, jobs, keep=lambda _, record, __: records.append(record), isolated=True)
     in_xla = [record.xla_seconds for record in records if record.xla_seconds is not None]
     rate, bare = options.programs / (time.perf_counter() - started), len(in_xla) * jobs / sum(in_xla)
     print(f"{options.programs} programs, {jobs} workers, start-up included")

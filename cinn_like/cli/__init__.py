@@ -1,4 +1,4 @@
-"""The `cinn-like` command. Each private module is a subcommand, with `declare(parser)` and `run(options)`."""
+"""The `cinn-like` command."""
 
 import argparse
 import os
@@ -9,19 +9,20 @@ from collections.abc import Sequence
 from cinn_like.ir import Error
 from cinn_like.running import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error
 from cinn_like.version import __version__
-from . import _check, _coverage, _diff, _draft, _export, _fuzz, _judge, _replay, _report, _repro
+from . import _coverage, _draft, _report, _repro, _runs
 
+#: Each function declares a subcommand's arguments, and the function `run` that takes them. Its docstring is the help.
 _SUBCOMMANDS = {
-    "check": _check,
-    "coverage": _coverage,
-    "report": _report,
-    "diff": _diff,
-    "draft": _draft,
-    "repro": _repro,
-    "export": _export,
-    "judge": _judge,
-    "fuzz": _fuzz,
-    "replay": _replay,
+    "check": _runs.declare_check,
+    "coverage": _coverage.declare,
+    "report": _report.declare_report,
+    "diff": _report.declare_diff,
+    "draft": _draft.declare,
+    "repro": _repro.declare,
+    "export": _runs.declare_export,
+    "judge": _runs.declare_judge,
+    "fuzz": _runs.declare_fuzz,
+    "replay": _runs.declare_replay,
 }
 
 
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     escape_what_the_terminal_cannot_show()
     try:
-        status: int = _SUBCOMMANDS[options.subcommand].run(options)
+        status: int = options.run(options)
         sys.stdout.flush()
     except Error as error:
         print_error(" ".join(str(error).splitlines()))
@@ -49,6 +50,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("cinn-like", description="Tools around the op tests.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"cinn-like {__version__}")
     subparsers = parser.add_subparsers(dest="subcommand", required=True)
-    for name, module in _SUBCOMMANDS.items():
-        module.declare(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False))
+    for name, declare in _SUBCOMMANDS.items():
+        declare(subparsers.add_parser(name, help=declare.__doc__, description=declare.__doc__, allow_abbrev=False))
     return parser

@@ -1,4 +1,4 @@
-"""Print each op's checklist, worked out from the default cases. Exits 1 while a box is open."""
+"""`cinn-like coverage`."""
 
 import argparse
 from pathlib import Path
@@ -25,6 +25,8 @@ _BACKEND = "cpu"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Print each op's checklist, worked out from the default cases. Exits 1 while a box is open."""
+    parser.set_defaults(run=run)
     parser.add_argument("--op", type=comma_list, action="extend", help="only these ops, with every box spelt out")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--markdown", action="store_true", help="as a block to paste into a pull request")

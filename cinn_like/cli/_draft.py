@@ -1,4 +1,4 @@
-"""Write a known-faults file that turns a reported run green, with the reasons left to fill in."""
+"""`cinn-like draft`."""
 
 import argparse
 import shlex
@@ -32,6 +32,8 @@ _INNER_TABLES = ("finding", "pins")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Write a known-faults file that turns a reported run green, with the reasons left to fill in."""
+    parser.set_defaults(run=run)
     parser.add_argument("folders", type=Path, nargs="+", metavar="DIR", help="a report, or the reports of its shards")
     parser.add_argument(
         "--output", type=Path, default="known_faults.toml", metavar="FILE", help="a new file (default: %(default)s)"

@@ -1,4 +1,4 @@
-"""Write one case of a report as a script that needs only numpy, and jax or the compiler under test."""
+"""`cinn-like repro`."""
 
 import argparse
 import functools
@@ -23,6 +23,8 @@ _LONGEST_NAME = 150
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Write one case of a report as a script that needs only numpy, and jax or the compiler under test."""
+    parser.set_defaults(run=run)
     parser.add_argument("folder", type=Path, metavar="REPORT", help="the folder that a run wrote with --report")
     parser.add_argument("case", metavar="CASE", help="a case's id, or a glob that matches one case")
     parser.add_argument("--module", help="the module or .py file of the case's grid (default: the op_tests package)")
@@ -111,7 +113,7 @@ def _flags_of(made: Mapping[str, Any], profile: Path | None) -> RunFlags:
 
 
 def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner: CaseRunner) -> Job:
-    """A report holds no data. The case's name and the run's seed give it again."""
+    """A report holds no input data, so it is generated again from the case's name and the run's seed."""
     command = command_of(made)
     require(
         not command.draws_programs, "the fuzzer has written its scripts already: see the report's folder `findings`"
@@ -166,7 +168,7 @@ def _changes(record: Record, made: Mapping[str, Any], job: Job, runner: CaseRunn
 
 
 def _failure(record: Record, made: Mapping[str, Any], result: Result, runner: CaseRunner) -> str:
-    """As it is here, or else as it was in the run."""
+    """Describes the failure as it is here, or else as it was in the run."""
     if not result.verdict.fails:
         verdict, message, where = record.verdict, record.message, f"{made['backend']}, in the report"
     else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from cinn_like.checking import Result, Verdict
 from cinn_like.drivers import CONTENTS, Controls
@@ -13,7 +12,7 @@ from cinn_like.testing import OpTest
 from cinn_like.testing.suite import cases_of
 from cinn_like.worker import BackendError
 
-#: A worker takes as long to start as so many cases take to lower.
+#: Starting a worker takes as long as lowering this many cases.
 _CASES_A_WORKER = 300
 
 
@@ -22,10 +21,6 @@ class _Lowering(Task[TaskOutcome]):
     #: A case goes to a child by its place in its group, since its functions cannot be pickled.
     group: type[OpTest]
     position: int
-
-    @property
-    def id(self) -> str:
-        return cases_of(self.group)[self.position].id
 
     def prepare(self, runner: CaseRunner) -> TaskOutcome:
         return TaskOutcome(cases_of(self.group)[self.position].job(seed=0))
@@ -37,22 +32,19 @@ class _Lowering(Task[TaskOutcome]):
             return TaskOutcome(job, Result(Verdict.BROKEN, str(cause)))
         return TaskOutcome(job, Result(Verdict.COMPILED, stablehlo_types=contents.types_by_op))
 
-    def fields(self, job: Job | None) -> dict[str, Any]:
-        return dict(op="", dtype="", rerun=None)
-
 
 def survey(
     groups: Iterable[type[OpTest]], ops: Collection[str], backend: str, jobs: int
 ) -> tuple[Conformance, dict[str, str]]:
     """What the modules of these ops hold, or of all ops; and for each case that has none, by its id, why."""
     tasks = [
-        _Lowering(group, position)
+        _Lowering(case.id, group, position)
         for group in groups
         for position, case in enumerate(cases_of(group))
         if case.broken_rule is None and (not ops or case.op in ops)
     ]
-    runner, records = CaseRunner(RunFlags(backend, no_known_faults=True)), dict[_Lowering, Record]()
+    runner, records = CaseRunner(RunFlags(backend, no_known_faults=True)), dict[str, Record]()
     jobs = min(jobs, 1 + len(tasks) // _CASES_A_WORKER)
-    run_all(tasks, len(tasks), runner, jobs, lambda task, record, _: records.update({task: record}))
-    failed = (records[task] for task in tasks if records[task].fails)
+    run_all(tasks, len(tasks), runner, jobs, keep=lambda task, record, _: records.update({task.id: record}))
+    failed = (records[task.id] for task in tasks if records[task.id].fails)
     return Conformance.of(records.values()), {record.id: record.message.partition("\n")[0] for record in failed}

@@ -36,13 +36,8 @@ def _cases(full: bool) -> dict[str, tuple[Any, Case]]:
 
 @dataclass(frozen=True)
 class _Writing(Task[TaskOutcome]):
-    entry: Entry
-    root: Path
+    folder: Path
     flags: ExportFlags
-
-    @property
-    def id(self) -> str:
-        return self.entry.id
 
     def prepare(self, runner: CaseRunner) -> TaskOutcome:
         group, case = _cases(self.flags.full)[self.id]  # by name, since a case's functions cannot go to a child
@@ -59,11 +54,8 @@ class _Writing(Task[TaskOutcome]):
         except BackendError as error:
             result = result_of_error(error)
             return Result(Verdict.BROKEN, f"it cannot be lowered: {result.message}") if result.verdict.fails else result
-        write_case(self.entry.folder(self.root), job, module)
+        write_case(self.folder, job, module)
         return Result(Verdict.COMPILED, stablehlo_types=module.contents.types_by_op)
-
-    def fields(self, job: Job | None) -> dict[str, Any]:
-        return dict(op=self.entry.op, dtype=self.entry.dtype, rerun=None)
 
 
 def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
@@ -81,13 +73,16 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
             (root / PROFILE).write_text(profile, encoding="utf-8")
     entries = {case.id: Entry(case.id, case.op, case.dtype.name) for case in cases}
 
-    def keep(_: _Writing, record: Record, __: TaskOutcome) -> None:
+    def keep(task: _Writing, record: Record, _: TaskOutcome) -> None:
+        entry = entries[task.id]
         verdict = None if record.verdict == Verdict.COMPILED else Verdict(record.verdict)
-        entries[record.id] = Entry(record.id, record.op, record.dtype, verdict, record.message, record.stablehlo_types)
+        entries[task.id] = Entry(task.id, entry.op, entry.dtype, verdict, record.message, record.stablehlo_types)
         if record.fails:
             tqdm.write(record.describe())
 
-    run_all([_Writing(entry, root, flags) for entry in entries.values()], len(entries), runner, jobs, keep)
+    run_all(
+        (_Writing(case.id, entries[case.id].folder(root), flags) for case in cases), len(cases), runner, jobs, keep=keep
+    )
     write_manifest(root, flags, list(entries.values()))
     counts = Counter(entry.verdict for entry in entries.values())
     left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)

@@ -17,24 +17,12 @@ from ._files import Entry, Manifest, digests_of_case, is_answered, read_answer, 
 
 
 @dataclass(frozen=True)
-class JudgeFlags(ExportFlags):
-    """Those that the user leaves out are the export's."""
-
-    def after(self, exported: dict[str, Any]) -> "JudgeFlags":
-        return replace(self, **{name: getattr(self, name) or then for name, then in exported.items()})
-
-
-@dataclass(frozen=True)
 class _Judging(Task[TaskOutcome]):
     entry: Entry
     root: Path
-    flags: JudgeFlags
+    flags: ExportFlags
 
     is_authored = True
-
-    @property
-    def id(self) -> str:
-        return self.entry.id
 
     def prepare(self, runner: CaseRunner) -> TaskOutcome:
         if self.entry.verdict is not None:
@@ -65,11 +53,12 @@ def _selected(manifest: Manifest, items: list[str], root: Path) -> list[Entry]:
     return [entry for entry in manifest.cases if entry.id in chosen]
 
 
-def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
+def judge_folder(root: Path, flags: ExportFlags, jobs: int | None) -> int:
     """Returns the exit status. A case with no answer leaves the run unfinished."""
     manifest = read_manifest(root)
     entries = _selected(manifest, flags.case or ["*"], root)
-    whole = flags.after(manifest.flags_for(root))
+    # A flag that the user leaves out is the export's.
+    whole = replace(flags, **{name: getattr(flags, name) or then for name, then in manifest.flags_for(root).items()})
     runner = CaseRunner(replace(whole, backend=require_class(whole.backend)))
     print(runner.headline, flush=True)
     if whole.profile and not flags.profile and manifest.version == 1:
@@ -91,11 +80,7 @@ def judge_folder(root: Path, flags: JudgeFlags, jobs: int | None) -> int:
     answered = [entry for entry in due if entry.verdict or is_answered(entry.folder(root))]
     recorder.plan(len(due))
     waiting = sorted({entry.id for entry in due} - {entry.id for entry in answered})
-
-    def sum_up() -> None:
-        if waiting:
-            recorder.say(f"no answer for {counted(len(waiting), 'case')}, such as {waiting[0]}")
-
-    tasks = (_Judging(entry, root, flags) for entry in answered)
-    run_all(tasks, len(answered), runner, jobs, lambda _, record, __: recorder.keep(record), recorder, sum_up)
+    lack = f"no answer for {counted(len(waiting), 'case')}, such as {waiting[0]}" if waiting else ""
+    tasks = (_Judging(entry.id, entry, root, flags) for entry in answered)
+    run_all(tasks, len(answered), runner, jobs, recorder, sum_up=lambda: lack)
     return recorder.summary.exit_status or int(bool(waiting))

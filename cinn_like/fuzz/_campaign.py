@@ -18,7 +18,7 @@ from cinn_like.triage import Findings
 from ._coverage import Coverage
 from ._feedback import Feedback, passes_of
 from ._planner import plans
-from ._task import DEFAULT_SECONDS, FuzzFlags, FuzzOutcome, FuzzTask, number_in
+from ._task import DEFAULT_SECONDS, FuzzFlags, FuzzOutcome, FuzzTask, id_of, number_in
 
 
 def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
@@ -34,14 +34,14 @@ def fuzz(flags: FuzzFlags, jobs: int | None) -> int:
         tuple(dtype for dtype in Vocabulary.dtypes if dtype not in runner.profile.lacking_dtypes),
         flags.devices,
     )
-    return _Campaign(flags, runner, vocabulary).run(jobs or runner.default_jobs)
+    print(runner.headline, flush=True)
+    return _Campaign(flags, runner, vocabulary, jobs or runner.default_jobs).run()
 
 
 class _Campaign:
-    def __init__(self, flags: FuzzFlags, runner: CaseRunner, vocabulary: Vocabulary) -> None:
-        self._flags, self._runner = flags, runner
+    def __init__(self, flags: FuzzFlags, runner: CaseRunner, vocabulary: Vocabulary, jobs: int) -> None:
+        self._flags, self._runner, self._jobs = flags, runner, jobs
         self._plans = plans(flags.seed, vocabulary)
-        print(runner.headline, flush=True)
         self._coverage, self._feedback = Coverage(vocabulary), Feedback(passes_of(runner))
         self._recorder = recorder = Recorder(runner, FUZZ)
         self._findings = Findings(recorder.folder)
@@ -51,38 +51,34 @@ class _Campaign:
             self._covered = str(read_run(recorder.folder).get("coverage") or "")
             for record in read_records(recorder.folder):
                 self._findings.add_earlier(record)
+        self._started = time.monotonic()
 
-    def run(self, jobs: int) -> int:
+    def run(self) -> int:
         flags, recorder = self._flags, self._recorder
         is_counted = flags.programs is not None and not flags.seconds and not flags.shard
         left = (flags.programs or 0) - sum(number_in(id) is not None for id in recorder.done) if is_counted else None
         recorder.plan(left)
-        started = time.monotonic()
-        end = started + (flags.seconds or (DEFAULT_SECONDS if flags.programs is None else math.inf)) - recorder.seconds
-
-        def sum_up() -> None:
-            self._sum_up(time.monotonic() - started, jobs)
-
-        run_all(self._due(end), left, self._runner, jobs, self._keep, recorder, sum_up, isolated=True)
-        counts = recorder.summary.counts
-        has_programs = self._coverage.programs or recorder.done or not counts[Verdict.SKIPPED]
+        seconds = flags.seconds or (DEFAULT_SECONDS if flags.programs is None else math.inf)
+        tasks = self._due(end=self._started + seconds - recorder.seconds)
+        run_all(tasks, left, self._runner, self._jobs, recorder, self._keep, self._sum_up, isolated=True)
+        has_programs = self._coverage.programs or recorder.done or not recorder.summary.counts[Verdict.SKIPPED]
         require(has_programs, "no program can be made of these ops and dtypes")
         return recorder.summary.exit_status
 
     def _due(self, end: float) -> Iterator[FuzzTask]:
-        """Feedback only passes over programs, so each number keeps its program and can be rerun alone."""
-        flags, lots = self._flags, np.random.default_rng(self._flags.seed % 2**64)
+        """Feedback only skips programs, so each number keeps its program and can be rerun alone."""
+        flags, rng = self._flags, np.random.default_rng(self._flags.seed % 2**64)
         stop = None if flags.programs is None else flags.first + flags.programs
         done, broken = self._recorder.done, self._recorder.broken
         reached = max((number for number in map(number_in, done | broken) if number is not None), default=-1)
         for plan in itertools.islice(self._plans, flags.first, stop):
             if plan.number > reached and time.monotonic() >= end:
                 return
-            task = FuzzTask(plan, flags, end, self._feedback.wants_passes_of(plan))
+            task = FuzzTask(id_of(plan), plan, flags, end, self._feedback.wants_passes_of(plan))
             if flags.programs is not None:
                 is_wanted = True
             elif plan.number > reached:
-                is_wanted = lots.random() < self._feedback.chance_of(plan)
+                is_wanted = rng.random() < self._feedback.chance_of(plan)
             else:
                 is_wanted = task.id in broken
             if is_wanted and flags.in_shard(task.id) and task.id not in done:
@@ -102,11 +98,11 @@ class _Campaign:
                 self._recorder.keep(record, quietly=record.verdict in FAILING or record.warning)
         self._feedback.add(task.plan, found.passes, is_repeat=bool(found.findings) and not is_new)
 
-    def _sum_up(self, seconds: float, jobs: int) -> None:
-        """The lists of passes are too long for the terminal."""
-        recorder = self._recorder
-        covered, passes = self._coverage.describe(seconds, jobs), self._feedback.describe()
-        recorder.say("\n".join([self._findings.summary(), covered, *passes.splitlines()[:1]]))
+    def _sum_up(self) -> str:
+        """Only the report gets the lists of passes, which are too long for the terminal."""
+        covered = self._coverage.describe(time.monotonic() - self._started, self._jobs)
+        passes = self._feedback.describe()
         if self._coverage.programs or not self._covered:
             self._covered = f"{self._covered}\n\n{covered}\n{passes}".strip()
-        recorder.note(coverage=self._covered)
+        self._recorder.note(coverage=self._covered)
+        return "\n".join([self._findings.summary(), covered, *passes.splitlines()[:1]])

@@ -60,10 +60,6 @@ class FuzzTask(Task[FuzzOutcome]):
     blank = FuzzOutcome()
     is_random = True
 
-    @property
-    def id(self) -> str:
-        return f"Fuzz.{'rewrites' if self.plan.patterns else self.plan.theme.name}_{self.plan.number}"
-
     def prepare(self, runner: CaseRunner) -> FuzzOutcome:
         try:
             job = grow(self.plan)
@@ -100,8 +96,12 @@ class FuzzTask(Task[FuzzOutcome]):
         yield own, next(iter(findings), None)
 
 
+def id_of(plan: ProgramPlan) -> str:
+    return f"Fuzz.{'rewrites' if plan.patterns else plan.theme.name}_{plan.number}"
+
+
 def number_in(id: str) -> int | None:
-    """That of the program, if this is the id of its own record."""
+    """The program's number. None for the id of a further finding's record."""
     found = re.fullmatch(r"Fuzz\.\w+_(\d+)", id)
     return int(found[1]) if found else None
 

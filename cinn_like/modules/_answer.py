@@ -15,7 +15,7 @@ _MOST_LINES = 8
 
 
 def needs_windows(result: Result) -> bool:
-    """Not where the reference gave up, and so found no width."""
+    """Whether the whole was judged too coarsely. Without a width, the reference gave up, and windows cannot help."""
     if result.width is None:
         return False
     if result.verdict != Verdict.PASS:
@@ -42,7 +42,7 @@ def answered(job: Job, whole: Result, survey: Survey | None) -> Result:
 
 
 def _sharpness(result: Result) -> str:
-    """The lines that follow it in the message name the elements that it leaves out."""
+    """The sentence on the error that would have been noticed. The message's next lines name its exceptions."""
     if not result.judged:
         return "No value was judged, only dtypes and shapes."
     exceptions = ", except as follows" if result.message else ""

@@ -86,7 +86,7 @@ def _check(
         return Result(Verdict.UNCHECKED, str(lack))
     job = dataclasses.replace(job, compiler_options=compiler_options)
     stored = None if outputs is None else checked_outputs(job, inputs, outputs)
-    _, outcome = runner.run(ModuleTask(platform, ModuleOutcome(job, stored=stored)))
+    _, outcome = runner.run(ModuleTask("module", platform, ModuleOutcome(job, stored=stored)))
     return with_caveat(outcome.result, runner.environment)
 
 

@@ -63,7 +63,7 @@ def job_of_module(
 
 
 def accuracy_of(worker: BackendWorker, platform: str | None) -> Accuracy:
-    """Nothing says which version gave stored outputs, so they get the budgets of all."""
+    """We do not know which version of a backend gave stored outputs, so they get every version's budgets."""
     if platform is None:
         return worker.ready().accuracy
     return Backend(platform, own_profile=worker.backend.own_profile).profile.accuracy(platform, {})
@@ -80,7 +80,7 @@ def _generated(job: Job, parameters: Sequence[Variable], seed: int) -> list[Arra
         return np.asarray(feed * feed.size**-0.25, feed.dtype) if is_weight else feed
 
     def finite(x: Variable) -> Array:
-        """The data that suits a test of `is_nan` would leave a model with nothing to judge."""
+        """An input of an op such as `is_nan` is generated with NaNs, which would leave a model nothing to judge."""
         return feeds[x.name] if x.dtype not in FLOATS or np.isfinite(feeds[x.name]).all() else ordinary(rng, x.type)
 
     return [scaled(finite(x)) for x in parameters]

@@ -28,15 +28,11 @@ class ModuleOutcome(TaskOutcome):
 
 @dataclass(frozen=True)
 class ModuleTask(Task[ModuleOutcome]):
-    #: The one that gave the stored outputs, if there are any.
+    #: The platform that gave the stored outputs, if there are any.
     platform: str | None
     given: ModuleOutcome = ModuleOutcome()
 
     blank = ModuleOutcome()
-
-    @property
-    def id(self) -> str:
-        return "module"
 
     def prepare(self, runner: CaseRunner) -> ModuleOutcome:
         return self.given
@@ -81,7 +77,7 @@ class ModuleTask(Task[ModuleOutcome]):
 
 
 def _sources(whole: Job, part: Job | None) -> list[str]:
-    """The lines of the part's nodes, from the last to the first."""
+    """The user's source lines of the part's nodes, from the last to the first."""
     own = set(whole.program.nodes)  # those of a loop's body have names of their own
     nodes = [node for node in reversed(part.program.nodes) if node in own] if part else []
     return list(dict.fromkeys(filter(None, (whole.source_of(node.outputs[0].name) for node in nodes))))

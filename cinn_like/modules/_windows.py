@@ -11,10 +11,10 @@ from cinn_like.ops import OPS, Role
 from cinn_like.reference import expect
 from cinn_like.shrink import Windows
 
-#: A window has so many arithmetic nodes, and the next one begins half way through it.
+#: A window has this many arithmetic nodes, and the next one begins half way through it.
 _LENGTH = 4
 
-#: A loop's body is checked on what it gets after so many trips, since the first often gets zeros.
+#: A loop's body is checked on what it gets after this many iterations, since the first often gets zeros.
 _WARM_UP = 2
 
 

@@ -28,19 +28,16 @@ class CheckFlags(RunFlags):
 
 @dataclass(frozen=True, kw_only=True)
 class FileTask(ModuleTask):
-    file: str
-    flags: CheckFlags
-    #: Those of the run's arrays.
-    digests: dict[str, str]
+    """Its id is the path of the file."""
 
-    @property
-    def id(self) -> str:
-        return self.file
+    flags: CheckFlags
+    #: The digests of the run's files of arrays.
+    digests: dict[str, str]
 
     def prepare(self, runner: CaseRunner) -> ModuleOutcome:
         fields = {}
         try:
-            source = _source(self.file)
+            source = _source(self.id)
             fields["digests"] = self.digests | dict(module=digest_of_source(source))
             job, stored = _read(source, self.flags, runner, self.platform)
             return ModuleOutcome(job, fields=fields, stored=stored)
@@ -53,8 +50,8 @@ class FileTask(ModuleTask):
         return ModuleOutcome(None, result, fields)
 
     def fields(self, job: Job | None) -> dict[str, Any]:
-        rerun = shlex.join(["cinn-like", "check", *self.flags.for_rerun().as_arguments(), "--", self.file])
-        return super().fields(job) | dict(config=self.file, rerun=rerun, digests=self.digests)
+        rerun = shlex.join(["cinn-like", "check", *self.flags.for_rerun().as_arguments(), "--", self.id])
+        return super().fields(job) | dict(config=self.id, rerun=rerun, digests=self.digests)
 
 
 def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> int:
@@ -78,24 +75,22 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> in
     recorder.plan(len(due), due)
 
     def keep(_: FileTask, record: Record, outcome: ModuleOutcome) -> None:
-        script = ""
         if outcome.finding is not None:
             findings.add(outcome.finding)
-            record = dataclasses.replace(record, finding=(kept := findings.as_dict(outcome.finding)))
-            report = recorder.folder
-            script = (
-                f"\n  see {report / FINDINGS / kept['folder']}" if report else "\n  add --report=DIR to get a script"
-            )
+            record = dataclasses.replace(record, finding=findings.as_dict(outcome.finding))
         recorder.keep(record, quietly=True)
-        recorder.say(record.describe(platform or runner.environment) + script)
+        recorder.say(record.describe(platform or runner.environment))
+        if record.finding is not None:
+            place = recorder.folder and recorder.folder / FINDINGS / record.finding["folder"]
+            recorder.say(f"  see {place}" if place else "  add --report=DIR to get a script")
 
-    tasks = (FileTask(platform, file=name, flags=flags, digests=digests) for name in due)
-    run_all(tasks, len(due), runner, jobs, keep, recorder)
+    tasks = (FileTask(name, platform, flags=flags, digests=digests) for name in due)
+    run_all(tasks, len(due), runner, jobs, recorder, keep)
     return recorder.summary.exit_status
 
 
 def _still_holds(record: Record) -> bool:
-    """The verdict on a file that is gone stands, with the digest of what was checked."""
+    """Whether a resumed run may keep this record. It may if the file is unchanged, or gone."""
     file, then = Path(record.id), (record.digests or {}).get("module")
     if not file.exists():
         return True

@@ -53,10 +53,6 @@ class LineTask(Task[TaskOutcome]):
     line: Line
     flags: ReplayFlags
 
-    @property
-    def id(self) -> str:
-        return self.line.id
-
     def prepare(self, runner: CaseRunner) -> TaskOutcome:
         try:
             translation = _translation(self.line, self.flags)

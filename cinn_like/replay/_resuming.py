@@ -18,7 +18,7 @@ def revision(files: Sequence[str], lines: Iterable[Line]) -> Callable[[Record], 
     def revised(record: Record) -> Record | None:
         if record.id not in origins:
             return None if record.origin and os.path.abspath(record.origin.rpartition(":")[0]) in given else record
-        if record.verdict == Verdict.MALFORMED:  # whose message has the line's number
+        if record.verdict == Verdict.MALFORMED:  # its message holds the line's number, which may have changed
             return record if record.origin == origins[record.id] else None
         return dataclasses.replace(record, origin=origins[record.id])
 

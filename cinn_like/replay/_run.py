@@ -4,13 +4,13 @@ import hashlib
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cinn_like.checking import Verdict
 from cinn_like.ir import require
-from cinn_like.report import REPLAY, Record, config_file, read_records
-from cinn_like.running import CaseRunner, Recorder, TaskOutcome, run_all
+from cinn_like.report import REPLAY, config_file
+from cinn_like.running import CaseRunner, Recorder, run_all
 from ._lines import Line, distinct, read_lines
 from ._replaying import LineTask, ReplayFlags
 from ._resuming import plan_of, revision
@@ -20,6 +20,7 @@ _RANKED = 20
 
 def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, jobs: int | None) -> int:
     """Returns the exit status."""
+    require(files or configs, "name a file of config lines, or give one line with --config")
 
     def all_lines() -> Iterator[Line]:
         return distinct(itertools.chain((line for line in map(Line.of, configs) if line.text), *map(read_lines, files)))
@@ -40,26 +41,13 @@ def replay(files: Sequence[str], configs: Sequence[str], flags: ReplayFlags, job
     print(runner.headline, flush=True)
     recorder = Recorder(runner, REPLAY, revised=revision(files, all_lines()) if is_countable and flags.resume else None)
     total = sum(1 for _ in due()) if is_countable else None
-    # By this, a merge tells whether its shards divide the same lines.
+    # A merge compares this digest to tell whether its shards divide the same lines.
     lines = None if digests is None else hashlib.sha256(b"".join(digests)).hexdigest()[:16]
     recorder.plan(total, **plan_of(folder, files, configs), lines=lines)
-    unsupported = Counter(_unsupported(read_records(folder) if folder else []))
-
-    def keep(_: LineTask, record: Record, __: TaskOutcome) -> None:
-        recorder.keep(record)
-        unsupported.update(_unsupported([record]))
-
-    def sum_up() -> None:
-        if unsupported:
-            recorder.say(_ranking(unsupported))
-
-    run_all((LineTask(line, flags) for line in due()), total, runner, jobs, keep, recorder, sum_up)
+    tasks = (LineTask(line.id, line, flags) for line in due())
+    run_all(tasks, total, runner, jobs, recorder, sum_up=lambda: _ranking(recorder.summary.unsupported))
     require(recorder.summary.counts or flags.shard, "there is no line to replay")
     return recorder.summary.exit_status
-
-
-def _unsupported(records: Iterable[Record]) -> Iterator[str]:
-    return (record.message for record in records if record.verdict == Verdict.UNSUPPORTED)
 
 
 def _ranking(causes: Counter[str]) -> str:
@@ -67,4 +55,4 @@ def _ranking(causes: Counter[str]) -> str:
     rows, rest = ranked[:_RANKED], ranked[_RANKED:]
     if rest:
         rows.append((f"for {len(rest)} other causes", sum(count for _, count in rest)))
-    return "\n".join(["Unsupported, by count:", *(f"{count:7}  {cause}" for cause, count in rows)])
+    return "\n".join(["Unsupported, by count:", *(f"{count:7}  {cause}" for cause, count in rows)]) if rows else ""

@@ -46,11 +46,11 @@ def accuracy_table(records: Iterable[Record]) -> str:
     width = max(map(len, rows))
     lines = [name.ljust(width) + "".join(f"{cell:>11}" for cell in cells) for name, cells in rows.items()]
     has_known = any(record.verdict == Verdict.KNOWN for row in worst.values() for record in row.values())
-    return "\n".join(lines + ["* a known fault"] * has_known)
+    return "\n".join([*lines, "* a known fault"] if has_known else lines)
 
 
 def _cell(record: Record | None) -> str:
-    return "-" if record is None else figure(record.worst_ulps or 0) + "*" * (record.verdict == Verdict.KNOWN)
+    return "-" if record is None else figure(record.worst_ulps or 0) + ("*" if record.verdict == Verdict.KNOWN else "")
 
 
 def figure(ulps: float) -> str:

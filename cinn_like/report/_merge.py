@@ -38,30 +38,22 @@ class Merged:
     #: What it keeps of each run.
     parts: list[dict[str, Any]]
 
-    @property
-    def missing_shards(self) -> list[str]:
-        return missing_shards(self.parts)
-
-    @property
-    def shortfall(self) -> str | None:
-        return shortfall(self.run, len(self.records))
-
     def gaps(self, as_whole: bool) -> list[str]:
         """Why the report is incomplete. With `as_whole`, as when it is written, one shard alone lacks the others."""
         return gaps(self._as_whole() if as_whole else self.run, len(self.records))
 
     def _as_whole(self) -> Run:
-        return {**self.run, "parts": self.parts, "finished": False} if self.missing_shards else self.run
+        return {**self.run, "parts": self.parts, "finished": False} if missing_shards(self.parts) else self.run
 
     @property
     def notes(self) -> list[str]:
         """What the reader should know before trusting the counts."""
-        missing = ", ".join(first_few(self.missing_shards, _SHOWN))
-        lacks = [
-            self.shortfall and f"the run is unfinished: it {self.shortfall}",
-            missing and f"shards are missing: {missing}",
-        ]
-        return [*filter(None, lacks), *map(str, self.run["notes"])]
+        notes = []
+        if stopped := shortfall(self.run, len(self.records)):
+            notes.append(f"the run is unfinished: it {stopped}")
+        if missing := missing_shards(self.parts):
+            notes.append(f"shards are missing: {', '.join(first_few(missing, _SHOWN))}")
+        return [*notes, *self.run["notes"]]
 
     def write(self, folder: Path) -> None:
         files = [folder / RUN, folder / RESULTS, folder / PAGE, *(config_file(folder, verdict) for verdict in Verdict)]
@@ -138,7 +130,7 @@ def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]
     if not command_of(runs[0]).draws_programs:  # where another seed gives further cases, and not other data
         essential.add("seed")
     digests = _common_digests(runs) or {}
-    # Files of one content may lie anywhere.
+    # Where the runs' files have the same content, their paths may differ.
     alike = {as_flag(name) for name in FILE_FLAGS if name in digests}
     notes = []
     for name, values in differences(runs).items():

@@ -12,7 +12,7 @@ from ._settings import FILE_FLAGS, Run, as_flag
 #: Flags that change no result.
 _INCIDENTAL = ("report", "resume", "max_elements")
 
-#: What the known faults and the limits of another release decided. Trying them again costs little.
+#: These verdicts depend on a release's known faults and limits, so another release checks such cases again.
 _OF_THEIR_RELEASE = (Verdict.KNOWN, Verdict.FIXED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)
 
 
@@ -27,7 +27,7 @@ def is_tried_again(record: Record, old: Run) -> bool:
 
 
 def _changed_settings(old: Run, new: Run) -> list[str]:
-    # A file goes by its content, and may have moved.
+    # A file is compared by its digest and not by its path, since it may have moved.
     ignored = {
         *_INCIDENTAL,
         *(name for name in FILE_FLAGS if name in (old["digests"] or {}) and name in new["digests"]),

@@ -49,6 +49,8 @@ class Summary:
         self._command = command
         self._has_evidence = self._has_unanswered = False
         self.counts: Counter[str] = Counter()
+        #: How many `unsupported` cases have each message.
+        self.unsupported: Counter[str] = Counter()
         self._groups: dict[tuple[str, str], _Group] = {}
         for record in records:
             self.add(record)
@@ -62,6 +64,8 @@ class Summary:
         self._has_evidence |= record.is_evidence
         # A replayed line with no mapper has no program, so nothing was asked of the backend.
         self._has_unanswered |= bool(record.ops) and record.verdict in _UNANSWERED
+        if record.verdict == Verdict.UNSUPPORTED:
+            self.unsupported[record.message] += 1
         if record.fails:
             group = self._groups.setdefault((record.verdict, record.cause), _Group(record.id))
             group.ops[record.op] += 1

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from cinn_like.checking import FAILING, Result, Verdict, in_32_bits, judge, own_fault
 from cinn_like.drivers import Backend, Controls, Environment, worker_for
@@ -41,19 +41,18 @@ class TaskOutcome:
 _Outcome = TypeVar("_Outcome", bound=TaskOutcome)
 
 
+@dataclass(frozen=True)
 class Task(abc.ABC, Generic[_Outcome]):
     """What the commands differ in: where a job comes from, how it is judged, and how its record is labelled."""
 
+    id: str
+
     #: The outcome of a task that has found nothing.
-    blank: Any = TaskOutcome()
+    blank: ClassVar[Any] = TaskOutcome()
     #: Whether someone wrote the case, and so should fix it if it judges little. A random program may do that by chance.
     is_authored = False
     #: Whether an `inconclusive` result only warns, because nobody chose the program.
     is_random = False
-
-    @property
-    @abc.abstractmethod
-    def id(self) -> str: ...
 
     @abc.abstractmethod
     def prepare(self, runner: "CaseRunner") -> _Outcome:
@@ -66,9 +65,9 @@ class Task(abc.ABC, Generic[_Outcome]):
         """Looks into a failure that no known fault lists by name."""
         return so_far
 
-    @abc.abstractmethod
     def fields(self, job: Job | None) -> dict[str, Any]:
         """The record's `op`, `dtype` and `rerun`, and any others that only this kind of task knows."""
+        return dict(op="", dtype="", rerun=None)
 
     def record(self, outcome: TaskOutcome, seconds: float, assignments: list[str]) -> Record:
         """`assignments` set the environment for the rerun line."""

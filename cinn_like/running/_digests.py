@@ -21,14 +21,13 @@ def digest_of_target(target: str | None) -> str | None:
 
 
 def digests_of(runner: CaseRunner, profile: str | None) -> dict[str, str]:
-    """By the names of their flags. `profile` is the text of the run's."""
-    flags, digests = runner.flags, {}
+    """The digest of each file, under the name of its flag. `profile` is the text of the run's profile."""
+    flags, known, digests = runner.flags, runner.known, {}
     if profile is not None:
         digests["profile"] = digest_of_data(tomllib.loads(profile))
     if not flags.no_known_faults:
         if flags.known_faults is not None:
             _require_regular(flags.known_faults)
-        known = runner.known
         entries = [_entry(fault, runner.environment.backend) for fault in known.faults]
         oldest = [known.measured_from] if known.measured_from else []
         digests["known_faults"] = digest_of_data([known.version, known.measured_up_to, entries, *oldest])
@@ -38,7 +37,7 @@ def digests_of(runner: CaseRunner, profile: str | None) -> dict[str, str]:
 
 
 def _entry(fault: Fault, backend: str) -> dict[str, Any]:
-    """With its pins, which may lie in a file of their own."""
+    """A known fault as it is hashed: with its pins, which may lie in a file of their own."""
     pins = {case: [pin.as_table() for pin in own] for case, own in fault.pins_on(backend).items()}
     return {**fault.as_written, "pins": pins}
 

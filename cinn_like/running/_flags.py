@@ -107,17 +107,17 @@ class RunFlags:
         return arguments
 
     def for_rerun(self) -> Self:
-        """Without what belongs to this one run."""
+        """Without the flags that only concern this run, such as its report and its shard."""
         return dataclasses.replace(self, report=None, resume=False, shard=None, dump=None, cache=None)
 
     def in_shard(self, case_id: str) -> bool:
-        """By the name alone, so that a case stays in its shard when others are added."""
+        """The shard depends on the name alone, so that a case stays in its shard when others are added."""
         index, count = map(int, (self.shard or "0/1").split("/"))
         return count == 1 or zlib.crc32(case_id.encode()) % count == index
 
 
 def _shard_from_environment() -> str | None:
-    """The variables of absl and Bazel."""
+    """Reads the variables by which absl and Bazel shard tests."""
     if "TEST_TOTAL_SHARDS" not in os.environ:
         return None
     try:

@@ -17,18 +17,18 @@ def run_all(
     count: int | None,
     runner: CaseRunner,
     jobs: int | None,
-    keep: Callable[[_Task, Record, Any], None],
     recorder: Recorder | None = None,
-    sum_up: Callable[[], None] = lambda: None,
+    keep: Callable[[_Task, Record, Any], None] | None = None,
+    sum_up: Callable[[], str] = str,
     isolated: bool = False,
 ) -> None:
-    """Runs the tasks, of which there are `count` if that is known, and calls `keep` as each ends.
+    """Runs the tasks, of which there are `count` if that is known.
 
     Args:
         jobs: The most that run at once. None leaves that to the cores and the devices.
-        keep: Gets the task, its record and its outcome, in this process.
         recorder: Shows the progress, and is closed however the run ends. Without one, a terminal gets a plain bar.
-        sum_up: Is called before that, even after Ctrl-C.
+        keep: Gets each task with its record and its outcome. Without it, the record goes straight to the recorder.
+        sum_up: Gives the text that the recorder prints before its summary, even after Ctrl-C.
         isolated: Whether even a single worker is a child, so that the run outlives a task that exhausts memory.
     """
     from tqdm import tqdm  # late, so that --list need not wait for it
@@ -44,10 +44,15 @@ def run_all(
         recorder.show_progress(count)
     try:
         with contextlib.closing(outcomes):
-            for each in outcomes if recorder else tqdm(outcomes, total=count, unit="case", disable=None, leave=False):
-                keep(*each)
+            shown = outcomes if recorder else tqdm(outcomes, total=count, unit="case", disable=None, leave=False)
+            for task, record, outcome in shown:
+                if keep is not None:
+                    keep(task, record, outcome)
+                elif recorder is not None:
+                    recorder.keep(record)
         ran_to_its_end = True
     finally:
-        sum_up()
         if recorder is not None:
+            if text := sum_up():
+                recorder.say(text)
             recorder.close(ran_to_its_end)

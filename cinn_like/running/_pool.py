@@ -17,7 +17,7 @@ from ._flags import RunFlags
 
 _Task = TypeVar("_Task", bound=Task[Any])
 
-#: A child makes its own for its first task.
+#: A child makes its own runner when it gets its first task.
 _runner: CaseRunner | None = None
 
 

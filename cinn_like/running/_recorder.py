@@ -6,18 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from cinn_like.report import (
-    SUITE,
-    Command,
-    Record,
-    ReportWriter,
-    Summary,
-    counted,
-    describe_run,
-    printable,
-    read_records,
-    write_derived_files,
-)
+from cinn_like import report
+from cinn_like.report import Record, counted, printable
 from ._case_runner import CaseRunner
 from ._digests import digests_of, profile_text
 from ._progress import Progress
@@ -36,54 +26,56 @@ class Recorder:
     def __init__(
         self,
         runner: CaseRunner,
-        command: Command = SUITE,
+        command: report.Command = report.SUITE,
         digests: Mapping[str, str] | None = None,
         revised: Callable[[Record], Record | None] | None = None,
     ) -> None:
         flags = runner.flags
-        self.summary = Summary(command, is_a_shard=bool(flags.shard))
+        self.summary = report.Summary(command, is_a_shard=bool(flags.shard))
         #: The cases that an earlier part of a resumed run has checked.
         self.done: set[str] = set()
-        #: Those whose records were dropped, such as the broken ones, and are to be tried again.
+        #: The cases whose records were dropped, such as the broken ones, and are to be tried again.
         self.broken: set[str] = set()
         self.folder = None if flags.report is None else Path(flags.report)
         self._environment = runner.environment
-        self._writer: ReportWriter | None = None
+        self._writer: report.ReportWriter | None = None
         self._progress: Progress | None = None
         self._planned: int | None = None
         #: The modules or files that earlier parts of a resumed run left unfinished, and that this part lacks.
         self._unfinished: set[str] = set()
         self._started = time.monotonic()
         if self.folder is not None:
-            run = describe_run(self._environment, dataclasses.asdict(flags), command.name) | dict(notes=runner.notes)
+            run = report.describe_run(self._environment, dataclasses.asdict(flags), command.name) | dict(
+                notes=runner.notes
+            )
             profile = profile_text(flags.profile)
             run |= dict(profile=profile, digests={**digests_of(runner, profile), **(digests or {})})
-            self._writer = ReportWriter(self.folder, run, flags.resume, revised)
+            self._writer = report.ReportWriter(self.folder, run, flags.resume, revised)
             self.broken = self._writer.dropped
             if self._writer.warning:
                 print(f"note: {self._writer.warning}")
             self._planned = self._writer.run["planned"]
             self._unfinished = set(map(str, self._writer.run.get("unfinished") or ()))
             self._started -= self._writer.run.get("seconds") or 0
-            for record in read_records(self.folder):
+            for record in report.read_records(self.folder):
                 self.done.add(record.id)
                 self.summary.add(record)
             self._unfinished -= self.done  # for `check`, a file is one case
 
     @property
     def seconds(self) -> float:
-        """Those of the earlier parts of a resumed run too."""
+        """How long the run has taken, with the earlier parts of a resumed run."""
         return time.monotonic() - self._started
 
     def plan(self, remaining: int | None, sources: Collection[str] = (), is_whole: bool = False, **facts: Any) -> None:
         """Notes how many cases are still to run, if known, and from which modules or files. `facts` go in run.json.
 
-        `is_whole` says that these are all that earlier parts still owe, even if those had planned more.
+        `is_whole` says that the cases were counted anew, so that the count of an earlier part no longer holds.
         """
         if is_whole and self._unfinished <= set(sources):
             self._planned = None
         if remaining is not None:
-            # Resuming a part of a run does not make the rest of it any less due.
+            # If only some of a run's cases are resumed, the others are still due.
             self._planned = max(self._planned or 0, len(self.done) + remaining)
         self.note(planned=self._planned, unfinished=sorted({*self._unfinished, *sources}), **facts)
         self._unfinished -= set(sources)
@@ -132,4 +124,4 @@ class Recorder:
                 self.note(planned=planned, finished=finished, seconds=round(self.seconds, 1), **facts)
             finally:
                 self._writer.close()
-            write_derived_files(self.folder)
+            report.write_derived_files(self.folder)

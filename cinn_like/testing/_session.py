@@ -3,6 +3,7 @@
 import os
 import sys
 import unittest
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from cinn_like.checking import Result, Verdict
@@ -37,7 +38,7 @@ class Session:
     def run(self, case: Case, test: object = None) -> Record | None:
         """None if the run cannot go on."""
         try:
-            return self.runner.run(_CaseTask(case, test, self.flags))[0]
+            return self.runner.run(_CaseTask(case.id, case, test, self.flags))[0]
         except FatalError as error:
             self.fatal_error = error
             return None
@@ -56,15 +57,13 @@ class Session:
         return Record.of(case_id, op, "", result, 0, None, rerun=rerun)
 
 
+@dataclass(frozen=True)
 class _CaseTask(Task[TaskOutcome]):
+    _case: Case
+    _test: object
+    _flags: Flags
+
     is_authored = True
-
-    def __init__(self, case: Case, test: object, flags: Flags) -> None:
-        self._case, self._test, self._flags = case, test, flags
-
-    @property
-    def id(self) -> str:
-        return self._case.id
 
     def prepare(self, runner: CaseRunner) -> TaskOutcome:
         try:

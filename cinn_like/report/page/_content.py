@@ -36,7 +36,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
         run=run,
         headline=headline(run),
         settings=settings_of(run),
-        heading=Heading.of(run, records),
+        heading=Heading(run, records),
         failures=_by_cause((record for record in records if record.fails), cause_of),
         unchecked=_by_reason(records, Verdict.UNCHECKED),
         unsupported=_by_reason(records, Verdict.UNSUPPORTED),

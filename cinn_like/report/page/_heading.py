@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 from cinn_like.checking import Verdict
 from .._completeness import gaps
@@ -16,36 +14,20 @@ from .._tallies import Outcome, Tally
 _CHECKED = (Outcome.FAILED, Outcome.KNOWN, Outcome.PASSED, Outcome.COMPILED)
 
 
-@dataclass(frozen=True)
 class Heading:
-    gaps: list[str]
-    objection: str | None
-    is_green: bool
-    total: Tally
-    #: Each verdict that occurs, with its colour and its count.
-    verdicts: list[tuple[str, Outcome, int]]
-    #: By verdict, the cases that should have shown something of the backend, and did not.
-    not_checked: Counter[str]
-
-    @classmethod
-    def of(cls, run: Run, records: Sequence[Record]) -> Self:
-        summary, missing = Summary.of(run, records), gaps(run, len(records))
+    def __init__(self, run: Run, records: Sequence[Record]) -> None:
+        summary, self.gaps = Summary.of(run, records), gaps(run, len(records))
+        self.objection = summary.objection
+        self.is_green = not summary.exit_status and not self.gaps
+        self.total = Tally(map(Outcome.of, records))
+        self.checked = sum(self.total[outcome] for outcome in _CHECKED)
+        #: By verdict, the cases that should have shown something of the backend, and did not.
+        self.not_checked: Counter[str] = Counter()
         tallies = {name: Tally() for name in (*Verdict, REFUSED)}
-        not_checked: Counter[str] = Counter()
         for record in records:
             outcome = Outcome.of(record)
             tallies[counted_as(record)][outcome] += 1
             if outcome not in (*_CHECKED, Outcome.EMPTY) and not record.refused:
-                not_checked[record.verdict] += 1
-        return cls(
-            missing,
-            summary.objection,
-            not summary.exit_status and not missing,
-            Tally(map(Outcome.of, records)),
-            [(name, tally.worst, tally.total()) for name, tally in tallies.items() if tally],
-            not_checked,
-        )
-
-    @property
-    def checked(self) -> int:
-        return sum(self.total[outcome] for outcome in _CHECKED)
+                self.not_checked[record.verdict] += 1
+        #: Each verdict that occurs, with its colour and its count.
+        self.verdicts = [(name, tally.worst, tally.total()) for name, tally in tallies.items() if tally]
