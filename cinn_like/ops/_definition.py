@@ -205,7 +205,7 @@ class Op:
             self._check_region_inputs(arguments)
             results = self.rule(None, **arguments)
             if isinstance(results, TensorType) and not self.data_operands:
-                _require_dtype("the result", results.dtype, self.dtypes)
+                require_dtype("the result", results.dtype, self.dtypes)
         except Error as broken:
             call = ", ".join(f"{name}={format_value(value):.200}" for name, value in arguments.items())
             raise BrokenRule(f"{self.name}({call}): {broken}", broken) from None
@@ -214,12 +214,12 @@ class Op:
     def _check_operand_dtypes(self, arguments: Arguments) -> None:
         data = [(name, x.dtype) for name in self.data_operands for x in variables_of(arguments[name])]
         for name, dtype in data:
-            _require_dtype(name, dtype, self.dtypes)
+            require_dtype(name, dtype, self.dtypes)
             if dtype != data[0][1] and not self.mixes_dtypes:
                 raise Error(f"{name} is {dtype} but {data[0][0]} is {data[0][1]}; they must share one dtype")
         for name, allowed in self.own_dtypes.items():
             for variable in variables_of(arguments[name]):
-                _require_dtype(name, variable.dtype, allowed)
+                require_dtype(name, variable.dtype, allowed)
 
     def _check_region_inputs(self, arguments: Arguments) -> None:
         for name, types in self._region_types(arguments).items():
@@ -228,7 +228,7 @@ class Op:
                 require(fits, f"{name} must take {', '.join(map(str, types))}")
 
 
-def _require_dtype(name: str, dtype: DType, allowed: DTypes) -> None:
+def require_dtype(name: str, dtype: DType, allowed: DTypes) -> None:
     if dtype not in allowed:
         raise WrongDType(f"{name} is {dtype}, but its dtype must be one of {dtype_names(allowed)}", name)
 

@@ -13,7 +13,7 @@ from cinn_like.ir import FusionClass, TensorType, require
 from cinn_like.ir.dtypes import FLOATS, INDICES, UNSIGNED, Array, DTypeLike, DTypes, as_dtype, finfo
 from ._arguments import Dims, End, Seed
 from ._builder import Builder, op
-from ._definition import Arguments
+from ._definition import Arguments, require_dtype
 from ._draw import Draw
 
 
@@ -23,7 +23,7 @@ def diagonal_positions(diag_num: int, diag_step: int) -> Array:
 
 
 def _result(shape: Sequence[int], dtype: DTypeLike, allowed: DTypes) -> TensorType:
-    require(as_dtype(dtype) in allowed, f"dtype must be one of {', '.join(map(str, allowed))}")
+    require_dtype("the result", as_dtype(dtype), allowed)
     return TensorType(as_dtype(dtype), tuple(shape))
 
 
