@@ -2,82 +2,29 @@
 
 import functools
 import importlib.resources
-import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
 from packaging.version import Version
 
-from cinn_like.checking import FAILING, Pin, Symptom, Verdict
+from cinn_like.checking import FAILING, Pin
 from cinn_like.drivers import BUILT_IN, is_class
 from cinn_like.ir import Error, read_text, require, schema
 from cinn_like.profiles import ScopedTable
-from cinn_like.worker import Stage
 from ._known_faults import Fault, KnownFaults, Limits, Signature
 from ._patterns import compile_pattern
 from ._pins_file import PinsFolder, pins_in
-from ._signature_facts import Facts
-from ._signature_regexes import Regexes
 
 KNOWN_FAULTS_VERSION = 4
 
 _Table = dict[str, Any]
 _Text = Annotated[str, Meta(min_length=1, description="a string that is not empty")]
-_Value = Annotated[schema.Ends, Meta(description="a number or [least, most]; `symptom` describes a NaN")]
 
 
-class _Limits(schema.Table, kw_only=True):
-    symptom: Symptom | Annotated[list[Symptom], Meta(min_length=1)] | None = None
-    stage: Stage | None = None
-    gradient: bool | None = None
-    max_ulps: schema.Amount | None = None
-    max_differing: schema.Amount | None = None
-    got: _Value | None = None
-    expected: _Value | None = None
-    message: str = ""
-    message_once: bool = False
-
-    def limits(self, version: int) -> Limits:
-        return Limits(
-            schema.listed(self.symptom),
-            self.stage,
-            self.gradient,
-            self.max_ulps,
-            self.max_differing,
-            None if self.got is None else schema.ends(self.got, "got"),
-            None if self.expected is None else schema.ends(self.expected, "expected"),
-            re.compile(self.message) if self.message else None,
-            self.message_once or version == 1,
-        )
-
-
-class _Finding(_Limits, kw_only=True):
-    nodes: Annotated[list[_Table | list[_Table] | str], Meta(min_length=1, description="a list of tables, not empty")]
-    sharded: bool = False
-    differentiated: bool = False
-    data: str = ""
-    guilty_pass: str = ""
-    further: schema.Amount = 0
-    misplaces: bool = False
-
-    def signature(self, version: int) -> Signature:
-        limits = replace(self.limits(version), every_element=version >= 3)
-        return Signature(self._program(), limits, self.guilty_pass or None, self.further, self.misplaces)
-
-    def _program(self) -> Facts | Regexes:
-        if not (texts := [node for node in self.nodes if isinstance(node, str)]):
-            require(not self.data, "`data` goes with regular expressions; a table says `top_bit_set`")
-            return Facts(self.nodes, self.sharded, self.differentiated)
-        require(all(texts) and texts == self.nodes, "`nodes` must be all tables, or all strings, none empty")
-        require(not (self.sharded or self.differentiated), "`sharded` and `differentiated` go with tables as `nodes`")
-        return Regexes(list(map(re.compile, texts)), re.compile(self.data) if self.data else None)
-
-
-class _Entry(_Limits, kw_only=True):
+class _Entry(Limits, kw_only=True):
     name: _Text
     cases: Annotated[list[str], Meta(min_length=1, description="a list of strings, not empty")]
     backend: schema.Names
@@ -90,7 +37,7 @@ class _Entry(_Limits, kw_only=True):
     stray_memory: bool = False
     varies_within: schema.Ends | None = None
     pins: _Table | None = None
-    finding: Annotated[tuple[_Finding, ...], Meta(description="tables that each begin with [[fault.finding]]")] = ()
+    finding: Annotated[tuple[Signature, ...], Meta(description="tables that each begin with [[fault.finding]]")] = ()
     # These three are for people, and change no verdict.
     component: str = ""
     allowed: str = ""
@@ -118,7 +65,7 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
         for number, (entry, table) in enumerate(zip(read.fault, document.get("fault", ()), strict=True), 1):
             try:
                 faults.append(_fault(entry, table, version, folder))
-            except (ValueError, re.error) as cause:
+            except ValueError as cause:
                 raise Error(f"fault {number} ({entry.name}): {cause}") from None
         newest = read.measured_up_to or load_faults(None, backend).measured_up_to
         return KnownFaults(faults, read.measured_from, newest, version)
@@ -132,21 +79,24 @@ def _fault(entry: _Entry, table: _Table, version: int, folder: PinsFolder | None
     for name in schema.listed(entry.verdict):
         require(name in FAILING, f"`verdict` must be one of {', '.join(FAILING)}, not {name!r}")
     verdicts = [verdict for verdict in FAILING if verdict in schema.listed(entry.verdict)]
-    spares_wrong_results = version >= 3 and Verdict.WRONG in verdicts and len(verdicts) > 1
+    if version == 1:
+        for limits in (entry, *entry.finding):
+            limits.message_once = True
     return Fault(
         entry.name,
         [compile_pattern(item.strip()) for item in entry.cases],
         scope,
         verdicts,
         entry.reason,
-        replace(entry.limits(version), spares_wrong_results=spares_wrong_results),
+        entry,
         entry.reproducer,
         _depends_on(entry.depends_on, scope.backends),
-        [finding.signature(version) for finding in entry.finding],
+        entry.finding,
         entry.stray_memory,
         None if entry.varies_within is None else schema.ends(entry.varies_within, "varies_within"),
         _pins(entry, folder),
-        as_written=table,
+        table,
+        version,
     )
 
 

@@ -7,12 +7,13 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
+from msgspec import Meta
 from packaging.version import Version
 
 from cinn_like.checking import Failure, Pin, Result, Symptom, Verdict
-from cinn_like.ir import FatalError, Job
+from cinn_like.ir import Error, FatalError, Job, require, schema
 from cinn_like.profiles import Scope
 from cinn_like.worker import Stage
 from ._signature_facts import Facts
@@ -21,43 +22,48 @@ from ._signature_regexes import Regexes
 #: The processor time that one entry's regular expressions may take on one failure.
 _MATCHING_SECONDS = 2
 
+_Value = Annotated[schema.Ends, Meta(description="a number or [least, most]; `symptom` describes a NaN")]
+_Node = dict[str, Any] | list[dict[str, Any]] | str
 
-@dataclass(frozen=True)
-class Limits:
-    """How a fault fails. Each wrong result must keep to all of these, so that an entry hides no other fault."""
 
-    symptoms: Sequence[Symptom] = ()
+class Limits(schema.Table, kw_only=True, dict=True):
+    """The keys that say how a fault fails. Each failure must keep to all, so that an entry hides no other fault."""
+
+    symptom: Symptom | Annotated[list[Symptom], Meta(min_length=1)] | None = None
     stage: Stage | None = None
     gradient: bool | None = None
-    max_ulps: float | None = None
-    max_differing: float | None = None
-    #: The least and the most that the worst element may be.
-    got: tuple[float, float] | None = None
-    expected: tuple[float, float] | None = None
-    message: re.Pattern[str] | None = None
-    #: Whether `message` need only be found in one failure, whatever the others say. Version 1 meant that.
+    max_ulps: schema.Amount | None = None
+    max_differing: schema.Amount | None = None
+    #: The value of the worst element, or the least and the most that it may be.
+    got: _Value | None = None
+    expected: _Value | None = None
+    message: str = ""
+    #: Whether `message` need only be found in one failure, whatever the others say.
     message_once: bool = False
-    #: Whether `stage` and `message` apply only to errors, for a fault that may give either an error or wrong values.
-    spares_wrong_results: bool = False
-    #: Whether `symptoms` and `got` hold for every element that is far off, and not only for the worst.
-    every_element: bool = False
 
-    def admit(self, result: Result) -> bool:
-        if self.spares_wrong_results and result.verdict == Verdict.WRONG:
-            return dataclasses.replace(self, stage=None, message=None, spares_wrong_results=False).admit(result)
+    def __post_init__(self) -> None:
+        self.symptoms, self._pattern = schema.listed(self.symptom), _compiled(self.message)
+        self._got = None if self.got is None else schema.ends(self.got, "got")
+        self._expected = None if self.expected is None else schema.ends(self.expected, "expected")
+
+    def admit_stage_and_message(self, result: Result) -> bool:
         texts = [result.message] if self.message_once else list(map(str, result.failures))
-        return all(map(self._admits, result.failures)) and (not self.message or all(map(self.message.search, texts)))
+        has_stage = all(self.stage in (None, failure.stage) for failure in result.failures)
+        return has_stage and all(map(self._pattern.search, texts))
+
+    def admit_values(self, result: Result, every_element: bool) -> bool:
+        """With `every_element`, `symptom` and `got` hold for each element that is far off, and not only the worst."""
+        has_elements = not every_element or all(map(self._admits_every_element, result.failures))
+        return has_elements and all(map(self._admits, result.failures))
 
     def _admits(self, failure: Failure) -> bool:
         return (
             (not self.symptoms or failure.symptom in self.symptoms)
-            and self.stage in (None, failure.stage)
             and self.gradient in (None, failure.gradient)
             and _is_within(failure.ulps, None if self.max_ulps is None else (0, self.max_ulps))
             and _is_within(failure.count, None if self.max_differing is None else (0, self.max_differing))
-            and _is_within(failure.got, self.got)
-            and _is_within(failure.expected, self.expected)
-            and (not self.every_element or self._admits_every_element(failure))
+            and _is_within(failure.got, self._got)
+            and _is_within(failure.expected, self._expected)
         )
 
     def _admits_every_element(self, failure: Failure) -> bool:
@@ -68,7 +74,7 @@ class Limits:
         # Where only one value is right, or none is near, an imprecise element counts as far. `max_ulps` holds for it.
         allowed = {*self.symptoms, Symptom.WRONG_VALUES} if failure.symptom == Symptom.IMPRECISE else set(self.symptoms)
         has_symptoms = is_any or allowed.issuperset(found.symptoms)
-        return has_symptoms and all(_is_within(value, self.got) for value in found.values)
+        return has_symptoms and all(_is_within(value, self._got) for value in found.values)
 
 
 def _is_within(number: float | str | None, ends: tuple[float, float] | None) -> bool:
@@ -77,18 +83,37 @@ def _is_within(number: float | str | None, ends: tuple[float, float] | None) -> 
     return ends[0] <= float({"True": 1, "False": 0}.get(str(number), number)) <= ends[1]
 
 
-@dataclass(frozen=True)
-class Signature:
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as cause:
+        raise Error(f"{pattern!r} is no regular expression: {cause}") from None
+
+
+class Signature(Limits, kw_only=True):
     """What a fault looks like once the fuzzer has shrunk a program that meets it."""
 
-    program: Facts | Regexes
-    limits: Limits
+    nodes: Annotated[list[_Node], Meta(min_length=1, description="a list of tables, not empty")]
+    sharded: bool = False
+    differentiated: bool = False
+    data: str = ""
     #: Disabling it must cure the program.
-    guilty_pass: str | None = None
+    guilty_pass: str = ""
     #: How many other nodes the program may have, anywhere.
-    further: float = 0
+    further: schema.Amount = 0
     #: Whether each wrong element must hold a value of the program's inputs, or 0: the fault only misplaces data.
     misplaces: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.program: Facts | Regexes
+        if texts := [node for node in self.nodes if isinstance(node, str)]:
+            require(all(texts) and texts == self.nodes, "`nodes` must be all tables, or all strings, none empty")
+            require(not (self.sharded or self.differentiated), "`sharded` and `differentiated` go with tables")
+            self.program = Regexes(list(map(_compiled, texts)), _compiled(self.data))
+        else:
+            require(not self.data, "`data` goes with regular expressions; a table says `top_bit_set`")
+            self.program = Facts(self.nodes, self.sharded, self.differentiated)
 
 
 @dataclass(frozen=True)
@@ -112,20 +137,26 @@ class Fault:
     pins_on: Callable[[str], Mapping[str, Sequence[Pin]]] = lambda backend: {}
     #: The entry in the file.
     as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    #: That of the file's format.
+    version: int = 1
 
     def lists(self, case_id: str) -> bool:
         return any(pattern.match(case_id) for pattern in self.cases)
 
     def explains(self, result: Result, every_element: bool = False) -> bool:
         """By the entry's own keys, without its pins."""
-        limits = dataclasses.replace(self.limits, every_element=True) if every_element else self.limits
+        if result.verdict not in self.verdicts or not self.limits.admit_values(result, every_element):
+            return False
+        # Where a fault gives either wrong values or an error, `stage` and `message` describe only the error.
+        is_spared = self.version >= 3 and result.verdict == Verdict.WRONG and len(self.verdicts) > 1
         with self._time_limit():
-            return result.verdict in self.verdicts and limits.admit(result)
+            return is_spared or self.limits.admit_stage_and_message(result)
 
     def signatures_fitting(self, job: Job, result: Result, further: float = 0) -> list[Signature]:
         """`further` allows so many more nodes than a signature itself does."""
+        own = self.findings if result.verdict in self.verdicts else ()
         with self._time_limit():
-            alike = [each for each in self.findings if result.verdict in self.verdicts and each.limits.admit(result)]
+            alike = [x for x in own if x.admit_values(result, self.version >= 3) and x.admit_stage_and_message(result)]
             return [each for each in alike if each.program.fit(job, each.further + further)]
 
     @contextlib.contextmanager

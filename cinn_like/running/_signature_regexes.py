@@ -21,7 +21,7 @@ class Regexes:
     #: Each must match the start of one of `lines_of`, in this order.
     nodes: Sequence[re.Pattern[str]]
     #: Must be found in `data_of`.
-    data: re.Pattern[str] | None
+    data: re.Pattern[str]
 
     def fit(self, job: Job, further: float) -> bool:
         lines = lines_of(job)
@@ -30,8 +30,7 @@ class Regexes:
             return False
         # `further` is for nodes alone.
         needs = [line for line in lines if line.startswith(("mesh", "gradient"))]
-        has_data = self.data is None or bool(self.data.search(data_of(job)))
-        return has_data and all(any(x.match(line) for x in self.nodes) for line in needs)
+        return bool(self.data.search(data_of(job))) and all(any(x.match(line) for x in self.nodes) for line in needs)
 
 
 def lines_of(job: Job) -> list[str]:

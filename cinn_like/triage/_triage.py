@@ -131,7 +131,7 @@ class _Triage:
         job, result = shrinker.job, shrinker.result
         for fault in self._faults:
             for signature in fault.signatures_fitting(job, result):
-                name = signature.guilty_pass
+                name = signature.guilty_pass or None
                 # Wrong values of a sharded op are told apart by its attributes alone, and those may yet be dropped.
                 if job.sharding and result.verdict == Verdict.WRONG and name is None and not is_plain:
                     continue
@@ -147,7 +147,7 @@ class _Triage:
         plain = replace(job, cotangents={}, sharding=Sharding())
         for fault, form in itertools.product((fault for fault in self._faults if fault.stray_memory), (job, plain)):
             for signature in fault.signatures_fitting(form, result, further=math.inf):
-                if signature.guilty_pass is None or self._passes.is_cured_without_any_form(signature.guilty_pass, job):
+                if not signature.guilty_pass or self._passes.is_cured_without_any_form(signature.guilty_pass, job):
                     return Finding(job, result, fault.name, fault=fault.name)
         return None
 

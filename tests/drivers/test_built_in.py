@@ -1,3 +1,4 @@
+import re
 from importlib.util import find_spec
 
 import pytest
@@ -33,7 +34,7 @@ def test_the_module_of_each_fault_shows_it(name, fault):
         assert result.ok or result.verdict in fault.verdicts, result.message
     elif not (load_faults(None, name).unmeasured(worker.ready().version) and result.ok):  # it may be fixed there
         assert result.verdict in fault.verdicts, result.message
-        assert fault.limits.message is None or fault.limits.message.search(result.message)
+        assert re.search(fault.limits.message, result.message)
     others = (other for other in ("cpu", "interpreter") if other != name)  # XLA shares one of the faults
     assert any(judged(other, fault.reproducer)[1].verdict == "pass" for other in others)
 

@@ -162,7 +162,7 @@ def test_utf_16_is_named(tmp_path):
 
 def test_each_entry_of_the_suite_says_how_it_fails():
     for fault in load_faults().faults:
-        assert all(each.limits.symptoms or each.guilty_pass for each in fault.findings), fault.name
+        assert all(each.symptoms or each.guilty_pass for each in fault.findings), fault.name
         assert fault.limits.symptoms or fault.stray_memory, fault.name
 
 

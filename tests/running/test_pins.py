@@ -14,6 +14,7 @@ from cinn_like.drivers import Reading
 from cinn_like.ir import Job
 from cinn_like.profiles import Accuracy
 from cinn_like.running import load_faults, pins_text, reconcile
+from cinn_like.running._known_faults import Limits
 from cinn_like.running._pins_file import pins_in
 from cinn_like.worker import Stage
 
@@ -45,7 +46,7 @@ def under_pins_of(runs, job, outputs):
         each for run in runs for each in reconcile(judge_outputs(*run, Accuracy()), [], "cpu", "c", run[0]).failures
     ]
     entry = load_faults(SAMPLE).faults[0]
-    limits = dataclasses.replace(entry.limits, symptoms=())
+    limits = Limits()
     fault = dataclasses.replace(entry, limits=limits, pins_on=lambda backend: {"c": with_pins_for(failures)})
     return reconcile(judge_outputs(job, outputs, Accuracy()), [fault], "cpu", "c", job)
 
