@@ -19,7 +19,7 @@ HEADROOM = 1.5
 
 #: More values than this are pinned by checksums.
 _MOST_LISTED = 4
-#: What pins of so many different data agree on is taken to hold for any data.
+#: If the pins of this many different inputs agree on places or values, those are demanded for any input.
 _AGREEING = 3
 #: Among fewer elements than this, pins may agree by chance, and all may hold one value by chance.
 _FEW = 8
@@ -30,7 +30,7 @@ _Ends = tuple[float, float]
 
 @dataclass(frozen=True)
 class Pin:
-    """Of one result. docs/formats.md describes the keys."""
+    """The pin of one output or gradient. docs/formats.md describes the keys."""
 
     #: The digests of the inputs that it holds for.
     data: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class Pin:
         if self.count is not None:
             return f"{found.far} elements are far off, and the pin has {self.count}" if found.far > self.count else None
         if found.far_at is None:
-            # The far elements of the run that was pinned may make a longer text than all its wrong ones did.
+            # The far-off elements were too scattered to list, so check the set of all wrong elements instead.
             is_within = found.at is not None and first_outside(found.at, self.at or "") is None
             return None if is_within and not self.each else "the wrong elements are not the pinned ones"
         place = first_outside(found.far_at, self.at or "")
@@ -207,7 +207,7 @@ def data_digest(job: Job) -> str:
 
 
 def _leading_bits(array: Array) -> Array:
-    """The functions that make the data differ in their last bit from one processor to the next."""
+    """Drops the last bits of floats, since the functions that generate the data round differently by processor."""
     if not is_float(array.dtype):
         return array
     with np.errstate(all="ignore"):

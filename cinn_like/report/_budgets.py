@@ -52,7 +52,7 @@ def _budget(op: str, dtype: DType, failures: Sequence[Failure]) -> Budget | None
 
 
 def _keeps_its_size(failure: Failure) -> bool:
-    """A tiny result that is off by as much as itself is lost, and not imprecise."""
+    """Whether the error is under half the expected value. A tiny result that is further off is wrong, not imprecise."""
     got, expected = float(failure.got or "nan"), float(failure.expected or "nan")
     return abs(got - expected) < abs(expected) / 2
 

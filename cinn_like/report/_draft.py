@@ -51,7 +51,7 @@ def _items_covering(case: str) -> list[str]:
 
 
 def _exactly(case: str) -> str:
-    """Any other name might be read as a class or an op, unless it is a glob."""
+    """An item for this case alone. A name that is not the suite's becomes a glob, or it could mean a class or an op."""
     if _SUITE_CASE.fullmatch(case):
         return case
     escaped = glob.escape(case)
@@ -61,11 +61,11 @@ def _exactly(case: str) -> str:
 def draft_entries(
     run: Run, records: Sequence[Record], taken: Collection[str] = (), budgets: Sequence[Budget] = ()
 ) -> list[dict[str, Any]]:
-    """An entry for each cause and op that `budgets` leave, the largest first. Other entries have the names `taken`."""
+    """An entry for each cause and op that still fails under `budgets`, the largest first. No name is in `taken`."""
     groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in records:
         if record.verdict in FAILING and not is_within(record, budgets):
-            # The words of an error point to one fault whatever the op. A wrong answer or a signal does not.
+            # An error's message identifies its fault, whatever the op. Wrong answers and crashes are grouped by op too.
             groups[record.verdict, record.cause, "" if record.verdict == Verdict.ERROR else record.op].append(record)
 
     lister, names, entries = CaseLister(run, records), set(taken), []
@@ -104,7 +104,7 @@ def _symptoms(group: Sequence[Record]) -> set[Symptom]:
 
 
 def _symptoms_of(failure: Failure) -> set[Symptom]:
-    """Of all its elements. If the worst is only imprecise, so are the others."""
+    """The symptoms of all its elements. If the worst is only imprecise, so are the others."""
     if failure.footprint is None or failure.symptom == Symptom.IMPRECISE:
         return {failure.symptom}
     return {failure.symptom, *failure.footprint.symptoms}

@@ -28,8 +28,9 @@ class _PinTable(schema.Table):
     program: str = ""
 
     def pin(self) -> Pin:
-        words: dict[str, Any] = {key: tuple(getattr(self, key).split()) for key in ("data", "each", "got")}
-        pin = Pin(**structs.asdict(self) | words | dict(at=self.at or None))
+        fields = structs.asdict(self)
+        fields.update({key: tuple(fields[key].split()) for key in ("data", "each", "got")}, at=self.at or None)
+        pin = Pin(**fields)
         require(pin.data or pin.program, "a pin needs `data`")
         require(len(pin.each) in (0, pin.size), "`each` must have one value for each element of `at`")
         require(len(pin.checksums) in (0, 3), "`checksums` must be three numbers")
@@ -62,10 +63,10 @@ class PinsFolder:
         return self._pins[fault, backend]
 
 
-def pins_in(table: object) -> Pins:
+def pins_in(table: Any) -> Pins:
     require(isinstance(table, dict), "the pins must be a table, with a list for each case")
     pins = {}
-    for case, items in schema.convert(table, dict[str, Any]).items():
+    for case, items in table.items():
         try:
             pins[case] = [item.pin() for item in schema.convert(items, list[_PinTable])]
         except ValueError as cause:

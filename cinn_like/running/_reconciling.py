@@ -40,7 +40,7 @@ def reconcile(result: Result, faults: Sequence[Fault], backend: str, case: str =
 
 
 def _of_a_failure(result: Result, faults: Sequence[Fault], backend: str, case: str, job: Job | None) -> Result:
-    # Where one entry says just what is wrong on this data, another that says less must not excuse more.
+    # If an entry has pins for this data, the entries without any are ignored, since they would excuse more.
     pinned = [fault for fault in faults if fault.stray_memory or _pins_for(result, fault, backend, case)]
     has_pins = any(not fault.stray_memory for fault in pinned)
     objections = []
@@ -52,7 +52,7 @@ def _of_a_failure(result: Result, faults: Sequence[Fault], backend: str, case: s
 
 
 def _objection(result: Result, fault: Fault, backend: str, case: str, job: Job | None) -> str | None:
-    """The end of a sentence, which is empty where the entry's own keys tell."""
+    """None if the fault explains the result. Otherwise a reason to append to the message, which may be empty."""
     if not fault.explains(result):
         return ""
     if fault.stray_memory:
@@ -85,7 +85,7 @@ def _is_pinned_as_right(fault: Fault, backend: str, case: str, job: Job | None) 
 
 
 def _has_the_program(fault: Fault, backend: str, case: str, job: Job | None) -> bool:
-    """An entry without pins has only the names of its cases to go by."""
+    """Whether the job is the program that was pinned. An entry that pins no program accepts any."""
     pins = fault.pins_on(backend)
     if job is None or not any(pin.program for own in pins.values() for pin in own):
         return True

@@ -10,7 +10,7 @@ from cinn_like.checking import Result, Verdict
 from cinn_like.drivers import DISABLED_PASSES, NO_PASS, Controls, combined, dump_options, dumps_in
 from cinn_like.ir import Job
 
-#: Passes that inherit the rewrites of another.
+#: For a pass, the other passes that apply the same rewrites.
 _OTHER_FORMS = {"algsimp": ("gpu-algebraic-simplifier",)}
 
 
@@ -44,7 +44,7 @@ class PassSearch:
         return is_right(self._trial(job, name))
 
     def is_cured_without_any_form(self, name: str, job: Job) -> bool:
-        """One known fault then serves each backend, whatever that calls the pass."""
+        """Disables the GPU's variant of the pass too, so that one signature serves the CPU and the GPU."""
         return is_right(self._trial(job, name, *_OTHER_FORMS.get(name, ())))
 
     def find(self, job: Job, deadline: float) -> PassSearchResult:

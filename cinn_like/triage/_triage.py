@@ -95,7 +95,7 @@ class _Triage:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """A new worker after each wrong write would take most of the time, so there is one at the end."""
+        """A stray write may have damaged the worker. It is replaced only here, since each new worker is slow."""
         if self._may_be_damaged:
             self._runner.worker.stop()
         self._may_be_damaged = False
@@ -132,7 +132,7 @@ class _Triage:
         for fault in self._faults:
             for signature in fault.signatures_fitting(job, result):
                 name = signature.guilty_pass or None
-                # Wrong values of a sharded op are told apart by its attributes alone, and those may yet be dropped.
+                # Only attributes tell the partitioner's faults apart, so wait until needless ones have been dropped.
                 if job.sharding and result.verdict == Verdict.WRONG and name is None and not is_plain:
                     continue
                 if signature.misplaces and not only_misplaces(job, result):
