@@ -86,7 +86,7 @@ def never_rounds(body: Region, k: int) -> bool:
 
 
 def data_for_reducer(body: Region, count: int) -> Domain:
-    """For operands of which `count` elements make one result."""
+    """The domain for a reducer's operands, where `count` elements make one result."""
     roots = (node for node in body.nodes if node.outputs[0] in body.outputs)
     forms = {OPS[node.op].folds_to for node in roots}
     return factors(max(count, 1)) if "product" in forms else summands(count) if "sum" in forms else ordinary

@@ -25,7 +25,7 @@ _collective = functools.partial(op, FusionClass.NonFusible, dtypes=ALL + COMPLEX
 
 
 def mesh_of(node: Node) -> Shape | None:
-    """None unless the node is a collective."""
+    """The sizes of a collective's mesh. None for any other node."""
     return node.outputs[0].shape[: node.attrs["mesh_rank"]] if OPS[node.op].is_collective else None
 
 

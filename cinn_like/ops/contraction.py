@@ -61,7 +61,7 @@ def _draw_result_dtype(d: Draw) -> DType | None:
 
 
 def _terms_of_products(node: Node, count: int) -> Domains:
-    """Where the result is wider than 16 bits, so is the sum."""
+    """Data for a sum of `count` products. The sum is carried in the result's dtype, which may be the wider."""
     return dict.fromkeys(node.operands, summands(count, factors=2) if node.outputs[0].dtype.itemsize <= 2 else terms)
 
 

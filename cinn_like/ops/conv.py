@@ -115,7 +115,7 @@ def _draw_groups(d: Draw, channels: int) -> int:
 
 
 def _draw_kernel(d: Draw, sizes: Shape) -> Shape:
-    """One that covers the whole image makes the convolution a matrix product."""
+    """Sometimes the kernel covers the whole image, which makes the convolution a matrix product."""
     if d.flip(0.1):
         return tuple(min(max(size, 1), 9) for size in sizes)
     return d.integer(1, 3), d.integer(1, 3)

@@ -149,7 +149,7 @@ def _draw_scatter(d: Draw) -> Arguments:
 
 
 def _starts(addressing: Addressing, sizes: Sequence[int], may_straddle: bool) -> Domain:
-    """Most are in range. The others put a slice wholly outside the operand, or if `may_straddle`, partly."""
+    """Most starts are in range. The others put a slice wholly outside the operand, or partly if `may_straddle`."""
 
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
         shape = (*addressing.batch_shape, len(addressing.indexed))

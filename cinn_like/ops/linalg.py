@@ -46,7 +46,7 @@ def _orthonormal_columns(rng: np.random.Generator, shape: Shape) -> Array:
 
 
 def _spectra(rng: np.random.Generator, batch: Shape, count: int, condition: float) -> Array:
-    """Distinct and falling, as a row. Each matrix has a scale of its own, and a spread of `condition` or up to half."""
+    """Falling singular values, as a row for each matrix. Each has its own scale, and half to all of `condition`."""
     spread = condition * rng.uniform(0.5, 1, (*batch, 1, 1))
     return np.asarray(np.exp2(rng.uniform(0, 3, spread.shape)) * spread ** -np.linspace(0, 1, count))
 

@@ -64,7 +64,7 @@ def reduced(ctx: Context, body: Region, lanes: list[Bounded], inits: list[Bounde
         return [
             in_order(forwards, 1, 0),
             in_order(forwards[::-1], 1, 1),
-            in_order(np.roll(forwards, count // 2), not count, 0),
+            in_order(np.roll(forwards, count // 2), 0 if count else 1, 0),
         ]
 
     def result(k: int) -> Bounded:

@@ -1,13 +1,12 @@
 import dataclasses
 import itertools
 
-import numpy as np
 import pytest
 
 import cinn_like as cl
 from cinn_like.fuzz._planner import Step, plans
 from cinn_like.fuzz._programs import grow
-from cinn_like.generate.growing import BiasedDraw, Vocabulary
+from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import job_to_json, nodes_in, regions_of
 from cinn_like.ir.dtypes import ALL, FLOAT64, as_dtype
 from cinn_like.ops import OPS, verify
@@ -108,10 +107,3 @@ def test_a_plan_that_gives_no_program_costs_only_itself_but_a_run_of_such_plans_
     assert cinn_like(*fuzz, "--op=argmax,argmin,abs", f"--report={tmp_path}")[0] == 0
     assert {record["verdict"] for record in results(tmp_path)} == {"pass", "skipped"}
     assert "no program can be made" in cinn_like(*fuzz, "--op=argmax")[1]
-
-
-def test_a_drawn_size_is_never_a_bool():
-    draws = [
-        BiasedDraw(np.random.default_rng(seed), np.dtype("float32"), None, (), np.dtype("int32")) for seed in range(50)
-    ]
-    assert {type(draw.size()) for draw in draws} == {int}

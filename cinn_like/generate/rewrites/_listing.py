@@ -37,8 +37,8 @@ class Listed(NamedTuple):
             symptom = f"it cannot be built ({refusal})"
         raise Error(
             f"this is not the case that was released under this name: {symptom}. This is no fault of the backend.\n"
-            f"Either NumPy {np.__version__} draws other random numbers than NumPy 2.1 to 2.6, so install one of those, "
-            "or cinn_like was edited: see docs/rewrites.md#a-name-keeps-its-program"
+            f"A new NumPy may draw other random numbers: you have {np.__version__}, and 2.1 to 2.6 are known to agree. "
+            "If you have edited cinn_like, see docs/rewrites.md#a-name-keeps-its-program"
         )
 
 

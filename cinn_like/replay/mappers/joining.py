@@ -50,7 +50,7 @@ def split(g: Graph, x: Variable, num_or_sections: Any, axis: int = 0) -> list[Va
         sections = [0] * len(sections)
     require(sections, "there must be a section")
     require(-1 not in sections or sum(sections) + 1 < size, "the other sections must leave something for the -1")
-    if len(sections) == 1:  # which the op would take for a count
+    if len(sections) == 1:  # our `split` would take a single size for a number of parts
         require(sections[0] in (-1, size), f"the sections must add up to {size}")
         return g.split(x, [1], axis)
     return g.split(x, sections, axis)

@@ -101,7 +101,7 @@ def tensordot(g: Graph, x: Variable, y: Variable, axes: Any = 2) -> Variable:
 
 
 def _contracted_axes(x: Variable, axes: Any) -> tuple[list[int], list[int]]:
-    """Where one list is shorter, or missing, it goes on as the other does."""
+    """If one list of axes is shorter or missing, Paddle completes it from the other."""
     if type(axes) is int:
         require(0 <= axes <= x.rank, "axes must be from 0 to the rank")
         return list(range(x.rank - axes, x.rank)), list(range(axes))

@@ -179,7 +179,7 @@ def _fitted(g: Graph, value: Variable, shape: tuple[int, ...]) -> Variable:
 
 
 def _masked(g: Graph, view: Variable, subscript: _Subscript, value: Variable) -> Variable:
-    """`view` with `value` where the mask is true. How many places those are must not matter."""
+    """`view` with `value` where the mask is true. The result must not depend on how many those are."""
     (axis, mask), *more = subscript.masks.items()
     end = axis + max(mask.rank, 1)
     before, after = view.shape[:axis], view.shape[end:]
