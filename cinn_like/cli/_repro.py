@@ -15,9 +15,13 @@ from typing import Any
 from cinn_like.checking import FAILING, Result, Verdict, judge
 from cinn_like.drivers import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
+from cinn_like.modules.files import job_of_file
+from cinn_like.replay import job_for
 from cinn_like.report import Record, command_of, holds_its_profile, printable, profile_of, read_records, read_run
 from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern, digest_of_target
 from cinn_like.shrink import locate
+from cinn_like.testing.suite import cases_of, groups_in, suite_groups
+from cinn_like.triage import ScriptOutcome, reproducer, run_script
 
 _LONGEST_NAME = 150
 
@@ -35,8 +39,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from cinn_like.triage import ScriptOutcome, reproducer, run_script
-
     made = read_run(options.folder)
     record = _find_record(read_records(options.folder), options.case)
     path = options.output or Path(_file_name(record.id))
@@ -115,21 +117,13 @@ def _flags_of(made: Mapping[str, Any], profile: Path | None) -> RunFlags:
 def _rebuild(record: Record, made: Mapping[str, Any], module: str | None, runner: CaseRunner) -> Job:
     """A report holds no input data, so it is generated again from the case's name and the run's seed."""
     command = command_of(made)
-    require(
-        not command.draws_programs, "the fuzzer has written its scripts already: see the report's folder `findings`"
-    )
+    if command.draws_programs:
+        raise Error("the fuzzer has written its scripts already: see the report's folder `findings`")
     if command.has_lines:
-        from cinn_like.replay import job_for
-
         require(record.config, f"{record.id} has no config to rebuild it from")
         return job_for(str(record.config), made["flags"])
     if command.has_modules:
-        from cinn_like.modules.files import job_of_file
-
         return job_of_file(record, made["flags"], runner)
-
-    from cinn_like.testing.suite import cases_of, groups_in, suite_groups
-
     for group in suite_groups() if module is None else groups_in(_imported(module)):
         for case in cases_of(group, bool(made["flags"].get("full"))) if record.id.startswith(group.__name__) else ():
             if case.id == record.id:

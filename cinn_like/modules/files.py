@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import Result, Verdict
+from cinn_like.checking import Result, Verdict, own_fault
 from cinn_like.ir import Error, FatalError, Job, TooLarge, require
 from cinn_like.ir.dtypes import Array
 from cinn_like.report import CHECK, FINDINGS, Record, digest_of_source
@@ -47,6 +47,8 @@ class FileTask(ModuleTask):
             result = Result(Verdict.UNCHECKED, str(lack))
         except Error as refusal:
             result = Result(Verdict.INCONCLUSIVE if isinstance(refusal, TooLarge) else Verdict.MALFORMED, str(refusal))
+        except Exception as error:  # caught here, so that the record keeps the module's digest
+            result = own_fault(error)
         return ModuleOutcome(None, result, fields)
 
     def fields(self, job: Job | None) -> dict[str, Any]:
