@@ -1,7 +1,7 @@
 """`donated`: a grid's calls, with inputs whose buffers the backend may reuse."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from cinn_like.ir import require
 from ._case import Case
@@ -10,7 +10,7 @@ from ._grid import Grid
 
 @dataclass(frozen=True)
 class _DonatedGrid(Grid):
-    calls: Grid = field(kw_only=True)
+    calls: Grid
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
         for case in self.calls.expand(group, full=False):
@@ -32,4 +32,4 @@ def donated(calls: Grid) -> Grid:
 
     One more case returns every input as well, and its first result twice.
     """
-    return _DonatedGrid((), None, (), calls=calls)
+    return _DonatedGrid(calls)

@@ -1,5 +1,6 @@
 """Grids: the short way to write many cases."""
 
+import abc
 import dataclasses
 import functools
 import hashlib
@@ -32,8 +33,15 @@ def undeclared(op: Op) -> DTypes:
     return tuple(dtype for dtype in ALL if dtype not in op.dtypes)
 
 
+class Grid(abc.ABC):
+    """An attribute of an `OpTest` that stands for many cases."""
+
+    @abc.abstractmethod
+    def expand(self, group: str, full: bool) -> Iterator[Case]: ...
+
+
 @dataclass(frozen=True)
-class Grid:
+class Calls(Grid):
     ops: Sequence[str]
     dtypes: DTypeChoice
     axes: Sequence[list[Row]]
@@ -43,11 +51,11 @@ class Grid:
     broken_rule: str | None = None
     body: Body | None = None
     #: Grids stacked on the same body.
-    others: tuple["Grid", ...] = ()
+    others: tuple["Calls", ...] = ()
 
-    def __call__(self, below: "Body | Grid") -> "Grid":
+    def __call__(self, below: "Body | Calls") -> "Calls":
         """As a decorator: build each case's program with this method, and not by one call of the op."""
-        if isinstance(below, Grid):
+        if isinstance(below, Calls):
             return dataclasses.replace(self, body=below.body, others=(below,))
         return dataclasses.replace(self, body=below)
 
@@ -110,7 +118,7 @@ def cases(
     grad: bool = False,
     count_kernels: bool = False,
     **parameters: Any,
-) -> Grid:
+) -> Calls:
     """A case for each op, each dtype, and each combination of the rest.
 
     Args:
@@ -128,9 +136,9 @@ def cases(
     for name, value in parameters.items():
         alternatives = value if isinstance(value, list) else [value]
         axes.append(type(alternatives)({name: alternative} for alternative in alternatives))
-    return Grid(ops.split() if isinstance(ops, str) else ops, dtypes, axes, full_only, grad, count_kernels)
+    return Calls(ops.split() if isinstance(ops, str) else ops, dtypes, axes, full_only, grad, count_kernels)
 
 
-def refusals(rule: str, *rows: list[Row], **grid: Any) -> Grid:
+def refusals(rule: str, *rows: list[Row], **grid: Any) -> Calls:
     """Like `cases`, for calls that the builder must refuse with a message that holds the words `rule`."""
     return dataclasses.replace(cases(*rows, **grid), broken_rule=rule)

@@ -30,7 +30,7 @@ class Input:
 
     def __str__(self) -> str:
         dtype = "any" if self.dtype is None else short_name(self.dtype)
-        name = f"{dtype}_{'x'.join(map(str, self.shape)) or 'scalar'}{'_const' * self.is_constant}"
+        name = f"{dtype}_{'x'.join(map(str, self.shape)) or 'scalar'}{'_const' if self.is_constant else ''}"
         return f"{name}__{self.data.name}" if self.data and self.data.name else name
 
 

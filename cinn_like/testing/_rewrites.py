@@ -39,7 +39,7 @@ _job_of = functools.lru_cache(1)(Listed.job)
 
 @dataclass(frozen=True)
 class _RewriteGrid(Grid):
-    file: Path = field(kw_only=True)
+    file: Path
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
         for listed in read_list(self.file):
@@ -48,4 +48,4 @@ class _RewriteGrid(Grid):
 
 
 def rewrite_cases(file: Path) -> Grid:
-    return _RewriteGrid((), None, (), file=file)
+    return _RewriteGrid(file)

@@ -60,7 +60,7 @@ class _SavedCase(Case):
 
 @dataclass(frozen=True)
 class _SavedGrid(Grid):
-    folder: Path = field(kw_only=True)
+    folder: Path
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
         names: dict[str, Path] = {}
@@ -78,4 +78,4 @@ class _SavedGrid(Grid):
 def saved_programs(folder: Path) -> Grid:
     """A case for each `.json` file in the folder, named for its last op and the file."""
     require(folder.is_dir(), f"there is no folder {folder}")
-    return _SavedGrid((), None, (), folder=folder)
+    return _SavedGrid(folder)

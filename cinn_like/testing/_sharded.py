@@ -4,7 +4,7 @@ import functools
 import hashlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cinn_like.ir import Partition, Program, Sharding, Variable, shardable
@@ -79,7 +79,7 @@ def _label(program: Program, sharding: Sharding) -> str:
 
 @dataclass(frozen=True)
 class _ShardedGrid(Grid):
-    calls: Grid = field(kw_only=True)
+    calls: Grid
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
         # `full` gives every sharding, and leaves the calls as they are.
@@ -97,4 +97,4 @@ def sharded(calls: Grid) -> Grid:
     The other tensors are left to the compiler, split to match, or split across. `--full` takes every combination.
     The sizes decide the rest: over 4 devices, 4 gives shards of one element, and 5 uneven ones and an empty one.
     """
-    return _ShardedGrid((), None, (), calls=calls)
+    return _ShardedGrid(calls)
