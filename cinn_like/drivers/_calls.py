@@ -72,6 +72,10 @@ class BackendWorker(Worker):
             self._arguments = (dataclasses.replace(backend, name=environment.backend),)
         return environment
 
+    @property
+    def devices(self) -> int:
+        return int(self._arguments[0].devices)
+
     def provide(self, devices: int) -> None:
         """JAX finds its devices as it starts, so a child with too few is replaced. It never goes back to fewer."""
         with self._lock:

@@ -1,7 +1,6 @@
 """Writes the suite's cases into a folder."""
 
 import dataclasses
-import functools
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from cinn_like.drivers import ELSEWHERE, PORTABLE, Controls, is_class
 from cinn_like.ir import Job, require
 from cinn_like.report import Record, counted, writing_to
 from cinn_like.running import BAD_INPUT, CaseRunner, Task, TaskOutcome, profile_text, run_all
-from cinn_like.testing.suite import Case, Flags, cases_of, selected_cases, suite_groups
+from cinn_like.testing.suite import Flags, cases_by_id, selected_cases
 from cinn_like.worker import BackendError
 from ._files import PROFILE, Entry, write_case, write_manifest
 
@@ -29,18 +28,13 @@ def require_class(backend: str | None) -> str:
     return backend or ELSEWHERE
 
 
-@functools.cache
-def _cases(full: bool) -> dict[str, tuple[Any, Case]]:
-    return {case.id: (group, case) for group in suite_groups() for case in cases_of(group, full)}
-
-
 @dataclass(frozen=True)
 class _Writing(Task[TaskOutcome]):
     folder: Path
     flags: ExportFlags
 
     def prepare(self, runner: CaseRunner) -> TaskOutcome:
-        group, case = _cases(self.flags.full)[self.id]  # by name, since a case's functions cannot go to a child
+        group, case = cases_by_id(self.flags.full)[self.id]
         return TaskOutcome(case.job(self.flags.seed, group(), self.flags.max_elements))
 
     def examine(self, job: Job, so_far: TaskOutcome, runner: CaseRunner, controls: Controls) -> TaskOutcome:

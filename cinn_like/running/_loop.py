@@ -33,6 +33,7 @@ def run_all(
     """
     from tqdm import tqdm  # late, so that --list need not wait for it
 
+    tqdm.monitor_interval = 0  # its thread would keep this process from forking
     workers = jobs or runner.default_jobs
     workers = workers if count is None else min(workers, count)
     if workers > 1 or isolated:

@@ -1,24 +1,22 @@
 """Spreads tasks over child processes."""
 
-import concurrent.futures as futures
+import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Generator, Iterable
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
+from cinn_like.ir import Error
 from cinn_like.report import Record
-from ._case_runner import CaseRunner, Task, TaskOutcome
+from ._case_runner import CaseRunner, Task
 from ._flags import RunFlags
 
 _Task = TypeVar("_Task", bound=Task[Any])
-
-#: A child makes its own runner when it gets its first task.
-_runner: CaseRunner | None = None
 
 
 def in_children(
@@ -28,58 +26,72 @@ def in_children(
 
     `tasks` is read only as children become free. They end at once when the iterator is closed, or this process dies.
     """
-    environment = runner.environment
+    environment, remaining = runner.environment, iter(tasks)
     runner.worker.stop()  # each child has its own
-    context = multiprocessing.get_context("spawn")
-    lifeline, our_end = context.Pipe(duplex=False)
-    # A pool for each child, since a child that dies takes its whole pool with it.
-    pools: dict[int, futures.ProcessPoolExecutor] = {}
-    running: dict[futures.Future[tuple[Record, TaskOutcome]], tuple[int, _Task]] = {}
-    remaining = iter(tasks)
+    lifeline = multiprocessing.Pipe(duplex=False)
+    children: dict[int, tuple[multiprocessing.Process, Connection]] = {}
+    running: dict[Any, tuple[int, _Task]] = {}
 
     def start(slot: int, task: _Task) -> None:
-        if slot not in pools:
-            pools[slot] = futures.ProcessPoolExecutor(1, context, _start_child, (lifeline,))
-        try:
-            running[pools[slot].submit(_run, task, runner.flags, slot, environment.choice)] = slot, task
-        except BrokenProcessPool:  # the child died while it was idle
-            pools.pop(slot).shutdown()
-            start(slot, task)
+        if slot not in children or not children[slot][0].is_alive():
+            # A fork need not import anything again, but it would copy the locks that other threads hold.
+            may_fork = sys.platform == "linux" and threading.active_count() == 1 and "jax" not in sys.modules
+            context: Any = multiprocessing.get_context("fork" if may_fork else "spawn")
+            ours, theirs = context.Pipe()
+            settings = runner.flags, slot, environment.choice, runner.worker.devices
+            children[slot] = context.Process(target=_serve, args=(theirs, *lifeline, *settings)), ours
+            with theirs:
+                children[slot][0].start()
+        running[children[slot][1]] = slot, task
+        with contextlib.suppress(ConnectionError):  # reading the answer reports the death
+            children[slot][1].send(task)
 
     try:
         for slot, task in zip(range(jobs), remaining, strict=False):
             start(slot, task)
         while running:
-            ended = next(futures.as_completed(running))
-            slot, task = running.pop(ended)
-            try:
-                record, outcome = ended.result()
-            except BrokenProcessPool:
-                record, outcome = task.record(task.blank, 0, environment.assignments), task.blank
-            if (following := next(remaining, None)) is not None:
-                start(slot, following)
-            yield task, record, outcome
+            for ended in wait(list(running)):
+                slot, task = running.pop(ended)
+                try:
+                    answer = children[slot][1].recv()
+                except (EOFError, OSError):
+                    children.pop(slot)[0].join()
+                    answer = task.record(task.blank, 0, environment.assignments), task.blank
+                if isinstance(answer, Error):
+                    raise answer
+                if (following := next(remaining, None)) is not None:
+                    start(slot, following)
+                yield task, *answer
     finally:
-        if running:
-            our_end.close()
-        for pool in pools.values():
-            pool.shutdown()
-        our_end.close()
+        lifeline[1].close()
+        for child, _ in children.values():
+            child.join()
 
 
-def _start_child(lifeline: "Connection[Any, Any]") -> None:
+def _serve(
+    parent: Connection,
+    lifeline: Connection,
+    its_end: Connection,
+    flags: RunFlags,
+    slot: int,
+    backend: str,
+    devices: int,
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    its_end.close()
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
+        try:
+            runner = CaseRunner(flags, slot, backend)
+            runner.worker.provide(devices)
+            while True:
+                record, outcome = runner.run(parent.recv())
+                # The job's data and the claims on each element are large, and the parent has no use for them.
+                parent.send((record, replace(outcome, job=None, result=replace(outcome.result, claims=()))))
+        except Error as error:
+            parent.send(error)
 
 
-def _exit_when_closed(lifeline: "Connection[Any, Any]") -> None:
+def _exit_when_closed(lifeline: Connection) -> None:
     lifeline.poll(None)
     os._exit(0)
-
-
-def _run(task: Task[TaskOutcome], flags: RunFlags, slot: int, backend: str) -> tuple[Record, TaskOutcome]:
-    global _runner
-    _runner = _runner or CaseRunner(flags, slot, backend)
-    record, outcome = _runner.run(task)
-    # The job's data and the claims on each element are large, and the parent has no use for them.
-    return record, replace(outcome, job=None, result=replace(outcome.result, claims=()))

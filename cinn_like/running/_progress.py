@@ -30,6 +30,7 @@ class Progress:
             delay=0 if self._on_terminal else float("inf"),  # so that tqdm never draws in a log
             dynamic_ncols=self._on_terminal,
             leave=False,
+            miniters=1,
             smoothing=0,
         )
 

@@ -1,6 +1,7 @@
 """One case: how it is named, and the program and data that it stands for."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -61,6 +62,11 @@ class Case:
     @property
     def id(self) -> str:
         return f"{self.group}.{self.name}"
+
+    @property
+    def least_devices(self) -> int:
+        """As far as that is known before the program is built. A collective has two, or more."""
+        return max(math.prod(self.sharding.mesh.values()), 2 if "mesh_rank" in OPS[self.op].kinds else 1)
 
     def __repr__(self) -> str:
         return self.op

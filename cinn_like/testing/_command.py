@@ -1,6 +1,7 @@
 """What `python -m op_tests` and `python -m op_tests.test_<family>` do before any case runs."""
 
 import argparse
+import gc
 import signal
 import sys
 from collections.abc import Callable, Iterable
@@ -29,8 +30,11 @@ def prepare(options: argparse.Namespace, load_groups: Callable[[], Iterable[type
         selection = Selection(session.flags)
         if not options.list:
             session.runner.worker.launch()  # it imports jax while the cases are selected
+        gc.disable()  # the cases last as long as the process, so collections would walk them in vain
         for group in load_groups():
             selection.apply(group)
+        gc.freeze()
+        gc.enable()
         selection.require_all_matched()
         if options.list:
             _list(selection)

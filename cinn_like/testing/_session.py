@@ -38,7 +38,7 @@ class Session:
     def run(self, case: Case, test: object = None) -> Record | None:
         """None if the run cannot go on."""
         try:
-            return self.runner.run(_CaseTask(case.id, case, test, self.flags))[0]
+            return self.runner.run(CaseTask(case.id, case, test, self.flags))[0]
         except FatalError as error:
             self.fatal_error = error
             return None
@@ -58,7 +58,7 @@ class Session:
 
 
 @dataclass(frozen=True)
-class _CaseTask(Task[TaskOutcome]):
+class CaseTask(Task[TaskOutcome]):
     _case: Case
     _test: object
     _flags: Flags

@@ -79,7 +79,7 @@ def test_a_compiler_that_fails_on_everything_is_one_error(python, tmp_path):
         ["-m", "op_tests.test_reduce", "--case=TestReduceDtype.test_reduce_max__f32*,TestReduceDtype.test_reduce_sum"],
         [*CLI, "fuzz", "--op=abs", "--programs=2"],
     ],
-    ids=["xdist", "restart", "pool"],
+    ids=["suite", "restart", "pool"],
 )
 def test_a_run_that_began_on_cuda_never_goes_on_on_the_cpu(python, results, tmp_path, command):
     (tmp_path / "sitecustomize.py").write_text(IN_THE_WORKER + BUSY_CUDA)

@@ -8,9 +8,10 @@ import pytest
 
 CLI = ["-m", "cinn_like.cli"]
 LINES = [f'--config=paddle.{api}(Tensor([3],"float32"), )' for api in ("abs", "exp", "sin")]
+CASES = "--case=TestUnaryDtype.test_abs__f32*,TestUnaryDtype.test_exp__f32*"
 COMMANDS = {
-    "absl": ["-m", "op_tests.test_unary", "--case=TestUnaryDtype.test_abs__f32*,TestUnaryDtype.test_exp__f32*"],
-    "xdist": ["-m", "op_tests", "--jobs=2", "--case=TestUnaryDtype.test_abs__f32*,TestUnaryDtype.test_exp__f32*"],
+    "absl": ["-m", "op_tests.test_unary", CASES],
+    "suite": ["-m", "op_tests", "--jobs=2", CASES],
     "fuzz": [*CLI, "fuzz", "--op=abs,exp,negative,sin", "--programs=12", "--jobs=1"],
     "replay": [*CLI, "replay", *LINES, "--jobs=2"],
 }
@@ -71,9 +72,12 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize(
-    ("command", "plant"), [(c, p) for c in COMMANDS for p in PLANTS if (c, p) != ("absl", "killed")]
-)
+#: absltest has no child to lose. xdist differs from the suite's own pool only in how it loses one.
+TRIALS = [(c, p) for c in COMMANDS for p in PLANTS if (c, p) != ("absl", "killed")] + [("xdist", "killed")]
+COMMANDS["xdist"] = [*COMMANDS["suite"], "-q"]  # any of pytest's arguments brings it in
+
+
+@pytest.mark.parametrize(("command", "plant"), TRIALS)
 def test_it_costs_one_case_and_the_run_exits_2(python, cinn_like, results, tmp_path, command, plant):
     (tmp_path / "sitecustomize.py").write_text(PLANTS[plant])
     report = tmp_path / "report"

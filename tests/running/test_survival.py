@@ -13,7 +13,9 @@ import pytest
 
 FAMILY = ["-m", "op_tests.test_reduce"]
 SUITE = ["-m", "op_tests", "--jobs=2"]
-RUNNERS = pytest.mark.parametrize("runner", [FAMILY, SUITE], ids=["absl", "xdist"])
+RUNNERS = pytest.mark.parametrize("runner", [FAMILY, SUITE], ids=["absl", "suite"])
+#: Any of pytest's arguments has the suite run under xdist.
+WITH_XDIST = pytest.mark.parametrize("runner", [FAMILY, SUITE, [*SUITE, "-q"]], ids=["absl", "suite", "xdist"])
 CASES = "--case=TestReduceDtype.test_reduce_max__[fi]*,TestReduceDtype.test_reduce_sum__f32_*"
 
 IN_THE_WORKER = """
@@ -77,7 +79,7 @@ def test_a_run_that_is_cut_off_leaves_nothing_and_is_resumed(
     assert cinn_like("report", report)[0] == 0
 
 
-@RUNNERS
+@WITH_XDIST
 def test_a_finished_run_keeps_its_status_when_resumed(python, runner, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(IN_THE_WORKER + "    lax.reduce_max = lax.reduce_min")
     flags = [*runner, "--case=TestReduceDtype.test_reduce_max__f32*", f"--report={tmp_path}", "--resume"]
@@ -87,7 +89,7 @@ def test_a_finished_run_keeps_its_status_when_resumed(python, runner, tmp_path):
     assert "1 case: 0 pass, 1 wrong" in again.stdout
 
 
-@RUNNERS
+@WITH_XDIST
 def test_a_backend_that_cannot_start_again_stops_the_run(python, results, runner, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(DIES_FOR_GOOD)
     done = python(*runner, CASES, f"--report={tmp_path}", path=tmp_path)
@@ -131,7 +133,7 @@ def test_remote_workers_report_to_the_controller(python, start_python, wait_unti
     assert ids(results(tmp_path)) == selected
 
 
-@RUNNERS
+@WITH_XDIST
 def test_a_terminal_gets_a_bar_and_each_failure_before_the_summary(start_python, runner, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(IN_THE_WORKER + "    lax.reduce_max = lax.reduce_min")
     ours, theirs = pty.openpty()

@@ -8,7 +8,7 @@ import pytest
 FAMILY = ["-m", "op_tests.test_reduce"]
 SUITE = ["-m", "op_tests", "--jobs=2"]
 PYTEST = ["-m", "pytest", "op_tests/test_reduce.py"]
-RUNNERS = pytest.mark.parametrize("runner", [FAMILY, SUITE, PYTEST], ids=["absl", "xdist", "pytest"])
+RUNNERS = pytest.mark.parametrize("runner", [FAMILY, SUITE, PYTEST], ids=["absl", "suite", "pytest"])
 
 #: Breaks jax in four ways, in the worker process alone.
 SABOTAGE = """
@@ -67,7 +67,7 @@ def test_the_run_goes_on_after_every_kind_of_failure(python, results, runner, tm
     assert "1 case: 0 pass, 1 wrong" in python(*shlex.split(rerun)[2:], path=tmp_path).stdout
 
 
-@pytest.mark.parametrize("runner", [FAMILY, SUITE, PYTEST, [*PYTEST, "-n1"]], ids=["absl", "xdist", "pytest", "-n"])
+@pytest.mark.parametrize("runner", [FAMILY, SUITE, PYTEST, [*PYTEST, "-n1"]], ids=["absl", "suite", "pytest", "-n"])
 @pytest.mark.parametrize(
     ("flag", "advice"),
     [

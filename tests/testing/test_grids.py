@@ -1,4 +1,5 @@
 import re
+import sys
 from math import nan
 
 import numpy as np
@@ -7,7 +8,7 @@ from absl.testing import parameterized
 
 from cinn_like import testing as t
 from cinn_like.testing._flags import Flags
-from cinn_like.testing._op_test import cases_of
+from cinn_like.testing._op_test import cases_of, is_group
 from cinn_like.testing._session import Session
 from cinn_like.testing.suite import suite_groups
 
@@ -96,3 +97,13 @@ def test_the_suite_keeps_its_sizes_and_its_names_need_no_quoting():
     assert len(set(full)) == len(full) >= 30_000
     assert set(default) < set(full)
     assert [name for name in full if not re.fullmatch(r"Test\w+\.test_\w+", name, re.ASCII)] == []
+
+
+def test_the_suite_has_nothing_that_only_a_test_runner_would_heed():
+    """Without an argument for pytest, `python -m op_tests` runs the cases itself."""
+    for group in suite_groups():
+        own = {name for base in group.__mro__[: group.__mro__.index(t.OpTest)] for name in vars(base)}
+        heeded = re.compile(r"test|Test|setUp|tearDown|setup_|teardown_|pytest|__unittest|run$")
+        assert not list(filter(heeded.match, own - group._exposed)), group
+        module = sys.modules[group.__module__]
+        assert not [name for name, value in vars(module).items() if heeded.match(name) and not is_group(value)], module
