@@ -37,10 +37,10 @@ def _timed(name: str, model: Model) -> float:
     return seconds
 
 
-def growth() -> int:
+def growth(blocks: int, width: int) -> int:
     key = jax.random.key(0)
-    _timed("training step", training_step(key, width=144))
-    short, long = (_timed(f"{depth} blocks", transformer(key, depth=depth)) for depth in (8, 80))
+    _timed("training step", training_step(key, width, depth=max(blocks // 2, 1)))
+    short, long = (_timed(f"{depth} blocks", transformer(key, depth=depth)) for depth in (blocks, 10 * blocks))
     print(f"ten times the ops take {long / short:.1f} times as long")
     return 0
 
@@ -76,14 +76,14 @@ _PROGRAMS: list[Callable[[jax.Array, jax.Array], Any]] = [
 ]
 
 
-def factor(seeds: int) -> int:
+def factor(seeds: int, height: int) -> int:
     alarms = 0
     for program in _PROGRAMS:
         for dtype in ("float32", "bfloat16"):
             results = []
             for seed in range(seeds):
                 rng = np.random.default_rng(seed)
-                args = [jnp.asarray(rng.normal(0, std, (rows, 64)), dtype) for std, rows in ((1, 2**14), (1 / 8, 64))]
+                args = [jnp.asarray(rng.normal(0, std, (rows, 64)), dtype) for std, rows in ((1, height), (1 / 8, 64))]
                 text, inputs = module_of(program, args, "cpu")
                 results.append(cl.check_module(text, inputs, outputs=[jax.jit(program)(*args)]))
             verdicts, used = [str(each.verdict) for each in results], max(each.allowance_used or 0 for each in results)
@@ -96,8 +96,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=["time", "factor"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--blocks", type=int, default=8, help="of the shorter transformer in `time`")
+    parser.add_argument("--width", type=int, default=144, help="of the network that `time` trains")
+    parser.add_argument("--rows", type=int, default=2**14, help="of each output in `factor`, which has 64 columns")
     options = parser.parse_args()
-    return growth() if options.measure == "time" else factor(options.seeds)
+    return growth(options.blocks, options.width) if options.measure == "time" else factor(options.seeds, options.rows)
 
 
 if __name__ == "__main__":

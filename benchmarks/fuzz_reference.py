@@ -47,7 +47,6 @@ def main() -> int:
     parser.add_argument("--programs", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
     counts: Counter[str] = Counter()
     for plan in itertools.islice(plans(options.seed, Vocabulary()), options.programs):
         try:
@@ -60,4 +59,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
     sys.exit(main())

@@ -3,6 +3,7 @@
 Run it on a quiet machine: python -m benchmarks.lowering
 """
 
+import argparse
 import functools
 import timeit
 from collections.abc import Callable
@@ -17,7 +18,6 @@ from cinn_like.checking import generate_feeds
 from cinn_like.frontend.functions import as_function
 from cinn_like.ir import Job
 
-_ROUNDS = 40
 _BIG = (2048, 2048)
 
 #: The shapes of the inputs, the program, and the same in JAX.
@@ -40,7 +40,7 @@ _PAIRS: dict[str, tuple[list[tuple[int, ...]], Callable[..., Any], Callable[...,
 }
 
 
-def ratio(shapes: list[tuple[int, ...]], build: Callable[..., Any], direct: Callable[..., Any]) -> float:
+def ratio(shapes: list[tuple[int, ...]], build: Callable[..., Any], direct: Callable[..., Any], rounds: int) -> float:
     """The median over rounds that time one call of each in turn."""
     b = cl.NetBuilder()
     program = b.build(build(b, *(b.create_input("float32", shape, f"x{i}") for i, shape in enumerate(shapes))))
@@ -53,13 +53,16 @@ def ratio(shapes: list[tuple[int, ...]], build: Callable[..., Any], direct: Call
     def seconds(call: Callable[[], Any]) -> float:
         return timeit.timeit(lambda: jax.block_until_ready(call()), number=1)
 
-    return float(np.median([seconds(ours) / seconds(theirs) for _ in range(_ROUNDS)]))
+    return float(np.median([seconds(ours) / seconds(theirs) for _ in range(rounds)]))
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=40)
+    rounds = parser.parse_args().rounds
     with jax.enable_x64(True), jax.default_matmul_precision("highest"):
         for name, pair in _PAIRS.items():
-            print(f"{name:18}{ratio(*pair):.2f} times as long", flush=True)
+            print(f"{name:18}{ratio(*pair, rounds):.2f} times as long", flush=True)
 
 
 if __name__ == "__main__":

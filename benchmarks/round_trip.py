@@ -7,6 +7,7 @@ false alarm, of the reader or of narrowing.
 """
 
 import argparse
+import dataclasses
 import itertools
 import sys
 from collections import Counter
@@ -50,6 +51,7 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
 
 
 def as_narrowed(job: Job, worker: BackendWorker) -> Result:
+    job = dataclasses.replace(job, cotangents={})  # gradients are never narrowed
     if (plain := judge(job, worker, DEFAULT_TIMEOUT)).verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
         return plain
     return compare(worker.call(EXECUTE, job, Controls(), timeout=DEFAULT_TIMEOUT).reading.outputs, narrowed(job))

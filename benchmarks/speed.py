@@ -1,107 +1,88 @@
-"""Cases a second of `python -m op_tests`, beside a plain serial loop of `jax.jit` and beside XLA's own time.
+"""Cases a second of `python -m op_tests`, cold and with a warm cache, beside a plain serial loop of `jax.jit`.
 
-Run it on a quiet machine: python -m benchmarks.speed [--case=GLOBS]
+    python -m benchmarks.speed                # the Shape and Dtype cases
+    python -m benchmarks.speed --shard=0/6    # a thousand of them
+
+Run it on a quiet machine. Each figure is the median of the runs, start-up included, and counts only the cases that
+were compiled. The serial loop takes those that pass, since a fault of the compiler could end its one process.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
-import jax
-import numpy as np
-
-from cinn_like.frontend.functions import as_function
-from cinn_like.ir import Job
-from cinn_like.reference import expect
-from cinn_like.report import read_records
-from cinn_like.running import comma_list, declare_jobs, load_faults
-from cinn_like.testing._flags import Flags
-from cinn_like.testing._selection import Selection
-from cinn_like.testing.suite import suite_groups
+from cinn_like.report import Record, read_records, read_run
+from cinn_like.running import cores, load_faults, positive
+from ._timing import Timed, timed
 
 
-def selected(case: str) -> Selection:
-    selection = Selection(Flags(case=comma_list(case)))
-    for group in suite_groups():
-        selection.apply(group)
-    selection.require_all_matched()
-    return selection
+def safe_cases(report: Path) -> list[str]:
+    """A fault that strays outside its buffers can damage the heap even where its case passes."""
+    versions = read_run(report)["versions"]
+    strays = [fault for fault in load_faults().faults if fault.stray_memory and fault.scope.holds("cpu", versions)]
+    passed = sorted(record.id for record in compiled(report) if record.verdict == "pass")
+    return [name for name in passed if not any(fault.lists(name) for fault in strays)]
 
 
-def safe_jobs(case: str) -> Iterator[Job]:
-    """Without the few cases of known faults, which could kill this process. They are counted as done."""
-    faults = load_faults().faults
-    return (each.job(seed=0) for each in selected(case).cases if not any(fault.lists(each.id) for fault in faults))
+def compiled(report: Path) -> list[Record]:
+    return [record for record in read_records(report) if record.xla_seconds is not None]
 
 
-def serial_loop(case: str) -> None:
-    """Compiles and runs each case in this process, and works out the NumPy values. It compares nothing."""
-    with jax.enable_x64(True):
-        for job in safe_jobs(case):
-            expect(job.program, job.feeds)
-            for output in jax.jit(as_function(job))(job.feeds, {}):
-                np.asarray(output)
+def print_rate(title: str, count: int, runs: Sequence[Timed], baseline: float | None = None) -> float:
+    rate = count / median(run.seconds for run in runs)
+    ratio = f", {rate / baseline:.2f} times as many" if baseline else ""
+    seconds = ", ".join(f"{run.seconds:.1f}" for run in runs)
+    print(f"{title:19} {rate:6.1f} a second{ratio} ({count} cases in {seconds} s)")
+    return rate
 
 
-def seconds_to_lower(case: str) -> float:
-    """What JAX needs to trace the cases and to make their StableHLO."""
-    seconds = 0.0
-    with jax.enable_x64(True):
-        for job in safe_jobs(case):
-            started = time.perf_counter()
-            jax.jit(as_function(job)).lower(job.feeds, {})
-            seconds += time.perf_counter() - started
-    return seconds
-
-
-def seconds_for(*arguments: str) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
-
-
-def compare(case: str, jobs: int, scratch: Path) -> None:
-    count = len(selected(case).cases)
-    suite = ["-m", "op_tests", "--backend=cpu", f"--case={case}", f"--jobs={jobs}"]
-    serial = seconds_for("-m", "benchmarks.speed", "--serial", f"--case={case}")
-    cold = seconds_for(*suite, f"--report={scratch / 'report'}")
-    seconds_for(*suite, f"--cache={scratch / 'cache'}")
-    warm = seconds_for(*suite, f"--cache={scratch / 'cache'}")
-    records = list(read_records(scratch / "report"))
+def print_breakdown(report: Path, cold: Timed, serial: Timed, jobs: int) -> None:
+    records = list(read_records(report))
     in_xla = sum(record.xla_seconds or 0 for record in records) / jobs
     in_cases = sum(record.seconds for record in records) / jobs
-    in_jax = seconds_to_lower(case) / jobs
+    in_jax = float(serial.printed) / jobs
     parts = {
         "XLA compiles and runs": in_xla,
-        "JAX traces and lowers": in_jax,
+        "JAX traces and lowers, as timed in the serial loop": in_jax,
         "data, reference, comparison and restarts": in_cases - in_xla - in_jax,
-        "start-up, pytest and the report": cold - in_cases,
+        "start-up, handing out the cases, and the report": cold.seconds - in_cases,
     }
-
-    print(f"{count} cases, {jobs} workers, start-up included")
-    print(f"plain serial loop   {count / serial:6.1f} a second")
-    print(f"python -m op_tests  {count / cold:6.1f} a second, {serial / cold:.2f} times as many")
-    print(f"with a warm cache   {count / warm:6.1f} a second, {serial / warm:.2f} times as many")
-    print(f"the cold run took {cold:.0f} s, {cold / in_xla:.2f} times XLA's own time. In each worker:")
+    print(f"the last cold run took {cold.seconds / in_xla:.2f} times XLA's own time. In each worker:")
     for part, seconds in parts.items():
-        print(f"{seconds:6.0f} s  {part}")
+        print(f"{seconds:6.1f} s  {part}")
+
+
+def compare(options: argparse.Namespace, scratch: Path) -> None:
+    suite = ["-m", "op_tests", "--backend=cpu", f"--case={options.case}", f"--shard={options.shard}"]
+    suite.append(f"--jobs={options.jobs}")
+    cache, report, names = f"--cache={scratch / 'cache'}", scratch / "filling", scratch / "names.txt"
+    timed(*suite, cache, f"--report={report}")
+    names.write_text("\n".join(safe := safe_cases(report)))
+    serial, cold, warm = [], [], []
+    for number in range(options.runs):  # in turn, so that a slow spell of the machine meets all three
+        serial.append(timed("-m", "benchmarks._serial_loop", names))
+        cold.append(timed(*suite, f"--report={(report := scratch / f'cold{number}')}"))
+        warm.append(timed(*suite, cache))
+
+    print(f"jaxlib {read_run(report)['versions']['jaxlib']}, --jobs={options.jobs}")
+    baseline, count = print_rate("plain serial loop", len(safe), serial), len(compiled(report))
+    print_rate("python -m op_tests", count, cold, baseline)
+    print_rate("with a warm cache", count, warm, baseline)
+    if options.breakdown:
+        print_breakdown(report, cold[-1], serial[-1], options.jobs)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--case", default="*Shape.*,*Dtype.*")
-    parser.add_argument("--serial", action="store_true", help="only run the plain loop")
-    declare_jobs(parser)
-    options = parser.parse_args()
-    if options.serial:
-        serial_loop(options.case)
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(options.case, options.jobs, Path(scratch))
+    parser.add_argument("--shard", default="0/1", metavar="I/N")
+    parser.add_argument("--jobs", type=positive, default=cores(), metavar="N")
+    parser.add_argument("--runs", type=positive, default=3, metavar="N")
+    parser.add_argument("--breakdown", action="store_true", help="also show where the cold run's time goes")
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(parser.parse_args(), Path(scratch))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from cinn_like.ir.dtypes import BOOL, Array, is_integral
 _TARGET = 0.95
 
 
+@jax.enable_x64(True)
 def stored_answers(text: str) -> list[Array]:
     """XLA reads them, so that a constant that our reader gets wrong cannot agree with itself."""
     start = text.index("func.func private @expected")
@@ -54,7 +55,6 @@ def main() -> int:
     files = sorted(parser.parse_args().folder.glob("*.mlir"))
     if not files:
         parser.error("the folder has no .mlir file")
-    jax.config.update("jax_enable_x64", True)
     as_stored, as_changed = Counter[str](), Counter[str]()
     for file in files:
         answers = stored_answers(text := file.read_text(encoding="utf-8"))
