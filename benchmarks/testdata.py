@@ -22,14 +22,14 @@ from cinn_like.ir.dtypes import BOOL, Array, is_integral
 _TARGET = 0.95
 
 
-@jax.enable_x64(True)
 def stored_answers(text: str) -> list[Array]:
     """XLA reads them, so that a constant that our reader gets wrong cannot agree with itself."""
     start = text.index("func.func private @expected")
     function = re.split(r"\n  }", text[start:])[0].replace("private @expected", "@main") + "}"
     device = jax.devices("cpu")[0]
     executable = device.client.compile_and_load(function, [device], get_compile_options(1, 1))
-    return list(map(np.array, executable.execute([])))
+    with jax.enable_x64(True):
+        return list(map(np.array, executable.execute([])))
 
 
 def changed(answers: list[Array], rng: np.random.Generator) -> list[Array] | None:

@@ -61,7 +61,7 @@ def in_children(
                     raise answer
                 if (following := next(remaining, None)) is not None:
                     start(slot, following)
-                yield task, *answer
+                yield task, answer[0], answer[1]
     finally:
         lifeline[1].close()
         for child, _ in children.values():
