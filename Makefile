@@ -56,6 +56,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python tools/private_imports.py cinn_like op_tests
+	$(BIN)/python tools/backend_names.py cinn_like op_tests
 
 install: $(INSTALLED)
 

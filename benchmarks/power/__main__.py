@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from benchmarks.power import CATALOGUE, PARTS, Fault, Kind, Outcome, PlantingWorker, Trial
-from cinn_like.drivers._backend import Backend
+from cinn_like.drivers import Backend
 from cinn_like.running import comma_list
 
 _TARGET = 0.98

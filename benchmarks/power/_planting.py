@@ -14,7 +14,7 @@ from jaxlib.mlir import ir
 
 from benchmarks.power._catalogue import CATALOGUE
 from benchmarks.power._fault import Fault, Site
-from cinn_like.drivers._device import stablehlo
+from cinn_like.drivers._executing import stablehlo
 from cinn_like.frontend.lowering._stablehlo import _primitive
 from cinn_like.ir import Job
 from cinn_like.worker import BackendError

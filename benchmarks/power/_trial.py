@@ -8,8 +8,7 @@ from typing import Any, Self
 
 from benchmarks.power._fault import Fault, Kind
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, judge
-from cinn_like.drivers import BackendWorker
-from cinn_like.drivers._backend import Backend
+from cinn_like.drivers import Backend, BackendWorker
 from cinn_like.ir import Job
 from cinn_like.ops import devices_for
 from cinn_like.testing._case import Case

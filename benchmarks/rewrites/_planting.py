@@ -9,7 +9,7 @@ from jax.interpreters.mlir import make_ir_context
 from benchmarks.rewrites._catalogue import CATALOGUE
 from benchmarks.rewrites._rewrite import Rule
 from benchmarks.rewrites._values import Value
-from cinn_like.drivers._device import standalone
+from cinn_like.drivers._executing import standalone
 from cinn_like.frontend.porting import text_of
 from cinn_like.frontend.reading._values import MlirOp, ops_in
 from cinn_like.ir import Job

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.drivers import EXECUTE, NO_KERNEL_RAN, WITHOUT_A_GPU, Backend, Controls, Environment, worker_for
+from cinn_like.drivers import EXECUTE, NO_KERNEL_RAN, Ability, Backend, Controls, Environment, worker_for
 from cinn_like.ir import (
     DEFAULT_MAX_ELEMENTS,
     Job,
@@ -51,8 +51,9 @@ def run(
     """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
     _admit(program, max_elements)
     job = _job(program, {} if feeds is None else feeds, constants)
-    require(backend not in WITHOUT_A_GPU, f"the backend {backend!r} runs nothing; `check` compiles a program for it")
-    if lack := lack_for(job, (worker := worker_for(Backend(backend))).ready()):
+    environment = (worker := worker_for(Backend(backend))).ready()
+    require(environment.can(Ability.RUN), f"the backend {backend!r} runs nothing; `check` compiles a program for it")
+    if lack := lack_for(job, environment):
         raise Unsupported(lack)
     worker.provide(devices_for(job))
     execution = worker.call(EXECUTE, job, Controls(), timeout=checked_timeout(timeout))
@@ -102,7 +103,7 @@ def check(
 
 def with_caveat(result: Result, environment: Environment) -> Result:
     """A run says in its headline that no kernel ran. A call from Python has only its message."""
-    if not environment.judges_hlo:
+    if not environment.can(Ability.HLO_VALUES):
         return result
     return dataclasses.replace(result, message=f"{result.message}\n{NO_KERNEL_RAN}".lstrip())
 

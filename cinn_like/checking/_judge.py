@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cinn_like.drivers import EXECUTE, BackendWorker, Controls, Environment, Execution
+from cinn_like.drivers import EXECUTE, Ability, BackendWorker, Controls, Environment, Execution, FurtherPath
 from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Error, FatalError, Job
 from cinn_like.ir.dtypes import Array
@@ -28,9 +28,8 @@ DEFAULT_TIMEOUT = 120.0
 
 _VERDICTS = {BackendError: Verdict.ERROR, Crash: Verdict.CRASH, Timeout: Verdict.TIMEOUT}
 _FRAMES_SHOWN = 4
-#: A verdict that no other path through the compiler can make worse.
+#: After one of these verdicts, no further path through the compiler is tried.
 _FINAL = (*FAILING, Verdict.BROKEN)
-_PRODUCTS = frozenset({"dot", "dot_general"})
 
 
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
@@ -50,22 +49,25 @@ def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
     deadline = time.monotonic() + timeout
     expected = functools.cache(lambda: expectation_of(job, environment.accuracy, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
-    options = {name: x for name, x in environment.library_options.items() if name not in job.compiler_options}
-    if not options or result.verdict in _FINAL or _PRODUCTS.isdisjoint(result.stablehlo_ops or ()):
-        return result
-    controls = Controls({**options, **controls.options}, controls.dump and controls.dump / "library")
-    # The kernels that a job may use are counted on the compiler's default path.
-    other = _attempt(replace(job, kernels=None), worker, timeout, controls, expected)
-    if other.verdict == Verdict.PASS or (result.verdict != Verdict.PASS and other.verdict not in _FINAL):
-        wider = (
-            max(result, other, key=lambda each: (each.noticed or 0, each.width or 0))
-            if result.verdict == Verdict.PASS
-            else result
-        )
-        return replace(wider, xla_seconds=(result.xla_seconds or 0) + (other.xla_seconds or 0))
-    flags = " ".join(f"--{name}={value}" for name, value in options.items())
-    message = f"{other.message}\nThat is where products go to cuBLASLt, as with `XLA_FLAGS={flags}`."
-    return replace(other, message=message, xla_options=options)
+    for path in environment.further_paths:
+        is_open = job.compiler_options.keys().isdisjoint(path.options) and path.ops & set(result.stablehlo_ops or ())
+        if is_open and result.verdict not in _FINAL:
+            there = Controls({**path.options, **controls.options}, controls.dump and controls.dump / "library")
+            # The kernels that a job may use are counted on the compiler's default path.
+            result = _worse(result, _attempt(replace(job, kernels=None), worker, timeout, there, expected), path)
+    return result
+
+
+def _worse(result: Result, other: Result, path: FurtherPath) -> Result:
+    """Of the result so far, and `other`, which is that of `path`. Of two passes, the less sharp one is the worse."""
+    if other.verdict in _FINAL or (result.verdict == Verdict.PASS and other.verdict != Verdict.PASS):
+        flags = " ".join(f"--{name}={value}" for name, value in path.options.items())
+        message = f"{other.message}\nThat is where {path.words}, as with `XLA_FLAGS={flags}`."
+        return replace(other, message=message, xla_options=path.options)
+    seconds = (result.xla_seconds or 0) + (other.xla_seconds or 0)
+    if result.verdict == Verdict.PASS:
+        result = max(result, other, key=lambda each: (each.noticed or 0, each.width or 0))
+    return replace(result, xla_seconds=seconds)
 
 
 def _attempt(
@@ -83,7 +85,7 @@ def _attempt(
     except Exception as error:
         result, is_unharmed = result_of_error(error), isinstance(error, BackendError) and error.is_of_a_tool
     failed_to_run = any(failure.stage == Stage.RUNNING for failure in result.failures)
-    if failed_to_run and not is_unharmed and environment.platform != "cpu":
+    if failed_to_run and not is_unharmed and not environment.can(Ability.RECOVERY):
         worker.stop()  # after an illegal access, a GPU fails every later call of that process
     return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
 
@@ -140,7 +142,8 @@ def _judge(
 
     environment = worker.ready()
     with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
-        expected = expectation() if environment.runs or environment.judges_hlo else Expectation(job)
+        gives_values = environment.can(Ability.RUN) or environment.can(Ability.HLO_VALUES)
+        expected = expectation() if gives_values else Expectation(job)
         execution: Execution = answer()
     executions: list[Execution] = [execution]
 
@@ -166,6 +169,6 @@ def _judge(
 
 
 def _kernel_complaint(job: Job, execution: Execution, environment: Environment) -> str | None:
-    if job.kernels is None or environment.platform != "cuda":
+    if job.kernels is None or not environment.can(Ability.KERNELS):
         return None
     return fusion_complaint(job.program, execution.optimized_hlo or "", job.kernels)

@@ -13,6 +13,7 @@ from cinn_like.coverage import (
     overview,
     survey,
 )
+from cinn_like.drivers import ALWAYS_THERE
 from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
 from cinn_like.replay import apis_by_op
@@ -21,7 +22,7 @@ from cinn_like.running import comma_list, cores, declare_jobs
 from cinn_like.testing.suite import suite_groups
 
 #: JAX lowers a few ops in another way for each platform, and the answer should not depend on the machine.
-_BACKEND = "cpu"
+_BACKEND = ALWAYS_THERE
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -70,7 +70,7 @@ def run(options: argparse.Namespace) -> int:
     _write(path, written.script)
 
     runner.worker.stop()  # the device may admit no further process
-    outcome, output = run_script(path, timeout)
+    outcome, output = run_script(path, timeout, runner.flags.python)
     if outcome is ScriptOutcome.BROKEN and written.needs_gpu:
         last = output.splitlines()[-1]
         print(printable(f"{story}\n\nwrote {path}, which needs a GPU and has not run:\n  {last}"))
@@ -101,7 +101,7 @@ def _file_name(case_id: str) -> str:
 
 def _flags_of(made: Mapping[str, Any], profile: Path | None) -> RunFlags:
     """Those of the run's flags that decide what the backend does with a job."""
-    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str, backend=str)
+    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str, backend=str, python=str)
     kept = {name: made["flags"][name] for name in kinds if made["flags"].get(name) is not None}
     for name, value in kept.items():
         require(isinstance(value, kinds[name]), f"run.json: the flag {name} cannot be {value!r}")

@@ -1,17 +1,19 @@
-"""The compilers that can be tested. Importing this package does not import jax: only opening a compiler does."""
+"""The compilers that can be tested. Importing this package does not import jax: only opening a driver does.
 
-from ._answers import as_result
+A file without a leading underscore needs no cinn_like, so another interpreter can run it and a reproducer can hold it.
+"""
+
 from ._backend import (
+    ALWAYS_THERE,
     BUILT_IN,
-    CUDA_HLO,
     ELSEWHERE,
-    NO_KERNEL_RAN,
-    WITHOUT_A_GPU,
     Backend,
-    Environment,
+    accuracy_of_stored_outputs,
     described,
     is_class,
     is_jax_variable,
+    known_faults_file,
+    lack_of_call,
 )
 from ._calls import (
     CONTENTS,
@@ -23,9 +25,12 @@ from ._calls import (
     BackendWorker,
     Controls,
     Execution,
+    Reading,
     combined,
     typed,
     worker_for,
 )
-from ._compiler import Reading
 from ._dumps import NO_PASS, dump_options, dumps_in
+from ._environment import NO_KERNEL_RAN, Ability, Environment, FurtherPath, needs_buffers
+from ._recipe import source_of
+from .results import as_result

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.ir import Job
+from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Worker
-from ._backend import Backend, Environment
-from ._compiler import Reading
+from ._backend import Backend
+from ._environment import Environment
 
-#: Functions of a `Job` in the worker. `_device.py` says what each returns.
-EXECUTE = "cinn_like.drivers._device:execute"
-LOWER = "cinn_like.drivers._device:stablehlo"
-CONTENTS = "cinn_like.drivers._device:contents"
-STANDALONE = "cinn_like.drivers._device:standalone"
-PORTABLE = "cinn_like.drivers._device:portable"
+#: Functions of a `Job` in the worker. `_executing.py` says what each returns.
+EXECUTE = "cinn_like.drivers._executing:execute"
+LOWER = "cinn_like.drivers._executing:stablehlo"
+CONTENTS = "cinn_like.drivers._executing:contents"
+STANDALONE = "cinn_like.drivers._executing:standalone"
+PORTABLE = "cinn_like.drivers._executing:portable"
 
 #: The option that lists the passes to go without.
 DISABLED_PASSES = "xla_disable_hlo_passes"
@@ -49,6 +50,18 @@ class Controls:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What was on the devices after a run."""
+
+    #: The first replica of each result.
+    outputs: list[Array]
+    #: The further replicas whose bits differ from the first's, by the result's position and their own number.
+    replicas: Mapping[tuple[int, int], Array] = field(default_factory=dict)
+    #: Says which buffer was overwritten that should have been kept, if one was.
+    damage: str | None = None
+
+
+@dataclass(frozen=True)
 class Execution:
     #: None from a backend that only compiles.
     reading: Reading | None
@@ -62,7 +75,7 @@ class Execution:
 
 class BackendWorker(Worker):
     def __init__(self, backend: Backend) -> None:
-        super().__init__("cinn_like.drivers._device:open_backend", backend, variables=dict(backend.variables))
+        super().__init__("cinn_like.drivers._executing:open_backend", backend, variables=dict(backend.variables))
         self.backend = backend
 
     def ready(self) -> Environment:

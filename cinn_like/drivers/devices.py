@@ -1,61 +1,82 @@
-"""Runs a module on one device or several, with its donations. This needs only jax, since a reproducer holds a copy."""
+"""The PJRT driver, for modules that run on several devices or reuse their arguments' buffers."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.extend
 import numpy as np
-from jax.extend.backend import get_compile_options
 from jax.extend.mlir import ir
-from jax.extend.sharding import get_hlo_sharding_from_serialized_proto
 from jax.interpreters.mlir import make_ir_context
 
+from .pjrt import Executable, Pjrt
 
-def compile_options(module: str, devices: Sequence[Any], xla_options: Mapping[str, Any]) -> Any:
-    """As `jax.jit` does, it lets the compiler choose the sharding of each argument and result that has none."""
-    assignment = np.array([[device.id for device in devices]])
-    options = get_compile_options(1, len(devices), assignment, env_options_overrides=dict(xla_options))
-    if len(devices) > 1:
-        parsed = ir.Module.parse(module, make_ir_context())
-        main: Any = ir.SymbolTable(parsed.operation)["main"]
-
-        def are_free(name: str, count: int) -> list[bool]:
-            notes = main.attributes[name] if name in main.attributes else [{}] * count
-            return ["sdy.sharding" not in note and "mhlo.sharding" not in note for note in notes]
-
-        build = options.executable_build_options
-        if "mhlo.sharding" in module and "sdy." not in module:  # these are for GSPMD, and Shardy may abort on them
-            build.use_shardy_partitioner = False
-        build.allow_spmd_sharding_propagation_to_parameters = are_free("arg_attrs", len(main.type.inputs))
-        build.allow_spmd_sharding_propagation_to_output = are_free("res_attrs", len(main.type.results))
-    return options
+#: The oldest jax that has the functions used below.
+_FIRST_JAX = (0, 10)
 
 
-def run_on_devices(
-    executable: Any, arguments: Sequence[Any], shapes: Sequence[Sequence[int]], donated: Collection[int]
-) -> tuple[list[list[Any]], str | None]:
-    """Every replica of each result, given the results' shapes; and which buffer was overwritten, if one was."""
-    devices = executable.local_devices()
-    ins = executable.get_parameter_shardings() or [None] * len(arguments)
-    outs = executable.get_output_shardings() or [None] * len(shapes)
-    given = [_shards(x, _tiles(sharding, devices, x.ndim)) for x, sharding in zip(arguments, ins, strict=True)]
-    # The CPU backend only borrows NumPy's memory, and cannot reuse that. It owns a copy.
-    inputs = [list(map(_copy, jax.device_put(shards, devices))) for shards in given]
-    outputs = executable.execute_sharded(list(map(_bundled, inputs))).disassemble_into_single_device_arrays()
-    got = [list(map(_read, buffers)) for buffers in outputs]
-    replicas = [
-        _replicas(shards, _tiles(sharding, devices, len(shape)), shape)
-        for shards, sharding, shape in zip(got, outs, shapes, strict=True)
-    ]
-    kept = {f"argument {i}": (inputs[i], given[i]) for i in range(len(inputs)) if i not in donated}
-    results = {f"result {i}": pair for i, pair in enumerate(zip(outputs, got, strict=True))}
-    return replicas, _damage(kept, results) if donated else None
+class ExecutableOnDevices(Executable):
+    def run_on_devices(
+        self, arguments: Sequence[Any], shapes: Sequence[Sequence[int]], donated: Collection[int]
+    ) -> tuple[list[list[Any]], str | None]:
+        """Every replica of each result, given the results' shapes; and which buffer was overwritten, if one was."""
+        devices = self.loaded.local_devices()
+        ins = self.loaded.get_parameter_shardings() or [None] * len(arguments)
+        outs = self.loaded.get_output_shardings() or [None] * len(shapes)
+        given = [_shards(x, _tiles(sharding, devices, x.ndim)) for x, sharding in zip(arguments, ins, strict=True)]
+        # The CPU backend only borrows NumPy's memory, and cannot reuse that. It owns a copy.
+        inputs = [list(map(_copy, jax.device_put(shards, devices))) for shards in given]
+        outputs = self.loaded.execute_sharded(list(map(_bundled, inputs))).disassemble_into_single_device_arrays()
+        got = [list(map(_read, buffers)) for buffers in outputs]
+        replicas = [
+            _replicas(shards, _tiles(sharding, devices, len(shape)), shape)
+            for shards, sharding, shape in zip(got, outs, shapes, strict=True)
+        ]
+        kept = {f"argument {i}": (inputs[i], given[i]) for i in range(len(inputs)) if i not in donated}
+        results = {f"result {i}": pair for i, pair in enumerate(zip(outputs, got, strict=True))}
+        return replicas, _damage(kept, results) if donated else None
+
+
+class PjrtOnDevices(Pjrt):
+    def __init__(self, platform: str | None, slot: int = 0, devices: int = 1, gpus: str | None = None) -> None:
+        """`gpus` are the numbers of the only GPUs that jax may see, with commas between them."""
+        if gpus is not None:
+            jax.config.update("jax_cuda_visible_devices", gpus)
+        if devices > 1:
+            jax.config.update("jax_num_cpu_devices", devices)
+        super().__init__(platform, slot)
+        if len(self.devices) < devices:
+            raise RuntimeError(f"the program needs {devices} devices, and there are only {len(self.devices)}")
+        if jax.__version_info__ >= _FIRST_JAX:
+            self.abilities.add("buffers")
+
+    def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
+        used = self.devices[:devices] if devices > 1 else [self.own]
+        return ExecutableOnDevices(self.load(module, used, self.options_for(module, used, options)))
+
+    def options_for(self, module: str, devices: Sequence[Any], options: Mapping[str, Any]) -> Any:
+        """As `jax.jit` does, it lets the compiler choose the sharding of each argument and result that has none."""
+        made = super().options_for(module, devices, options)
+        if len(devices) > 1:
+            parsed = ir.Module.parse(module, make_ir_context())
+            main: Any = ir.SymbolTable(parsed.operation)["main"]
+
+            def are_free(name: str, count: int) -> list[bool]:
+                notes = main.attributes[name] if name in main.attributes else [{}] * count
+                return ["sdy.sharding" not in note and "mhlo.sharding" not in note for note in notes]
+
+            build = made.executable_build_options
+            if "mhlo.sharding" in module and "sdy." not in module:  # these are for GSPMD, and Shardy may abort on them
+                build.use_shardy_partitioner = False
+            build.allow_spmd_sharding_propagation_to_parameters = are_free("arg_attrs", len(main.type.inputs))
+            build.allow_spmd_sharding_propagation_to_output = are_free("res_attrs", len(main.type.results))
+        return made
 
 
 def _tiles(sharding: Any, devices: Sequence[Any], rank: int) -> Any:
     """The devices' numbers, with an axis for each axis of the tensor and a last one for its replicas."""
     if sharding is not None:
-        sharding = get_hlo_sharding_from_serialized_proto(sharding.SerializeToString())
+        sharding = jax.extend.sharding.get_hlo_sharding_from_serialized_proto(sharding.SerializeToString())
     if sharding is None or not sharding.is_tiled():
         return np.arange(len(devices)).reshape(*[1] * rank, -1)
     return np.reshape(list(sharding.tile_assignment_devices()), (*sharding.tile_assignment_dimensions()[:rank], -1))

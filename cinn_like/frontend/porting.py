@@ -11,12 +11,29 @@ from ._portable import PortableModule
 from .contents import contents_of
 
 _EXPAND_CHLO = "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"
+_SHARDING_RULE = "sdy.sharding_rule"
+
+
+def is_sharded(module: Any) -> bool:
+    return any(op.operation.name == "sdy.mesh" for op in module.body.operations)
+
+
+def copy_for_another_jaxlib(module: Any) -> Any:
+    """JAX tells Shardy how to split each library call. One device needs no rule, and an old jaxlib cannot read it."""
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if _SHARDING_RULE in op.attributes:
+            del op.attributes[_SHARDING_RULE]
+        return ir.WalkResult.ADVANCE
+
+    copy = ir.Module.parse(text_of(module), module.context)
+    if not is_sharded(copy):
+        copy.operation.walk(visit)
+    return copy
 
 
 def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModule:
-    """Uses `module` up. The text has no locations, and each function's signature is on one line."""
-    if any(op.operation.name == "sdy.mesh" for op in module.body.operations):
-        raise Unsupported("a backend's class takes no shardings, even over one device")
+    """Changes `module`. The text has no locations, and each function's signature is on one line."""
     if expand_chlo:
         _apply(_EXPAND_CHLO, module, Unchecked("cinn_like cannot expand its CHLO into StableHLO"))
     if version is not None:

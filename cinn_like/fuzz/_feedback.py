@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cinn_like.checking import Result, trial
-from cinn_like.drivers import NO_PASS, Controls, dump_options, dumps_in
+from cinn_like.drivers import NO_PASS, Ability, Controls, dump_options, dumps_in
 from cinn_like.ir import Job
 from cinn_like.ops import NetBuilder
 from cinn_like.running import CaseRunner
@@ -36,7 +36,7 @@ def with_passes(
 
 def passes_of(runner: CaseRunner) -> frozenset[str]:
     """The passes that the compiler runs on every program. Empty if it does not say, or other flags use its dumps."""
-    if runner.environment.class_path or runner.flags.dump or runner.flags.cache:
+    if not runner.environment.can(Ability.PASSES) or runner.flags.dump or runner.flags.cache:
         return frozenset()
     if any(option.startswith("xla_dump") for option in runner.flags.xla_option or ()):
         return frozenset()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
-from cinn_like.drivers import Backend
+from cinn_like.drivers import ALWAYS_THERE, Backend
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
@@ -64,8 +64,8 @@ def check_module(
     """
     require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
     source = text if isinstance(text, str) else bytes(text)
-    platform = None if outputs is None else Backend(backend).name or "cpu"
-    runner = _runner(backend if outputs is None else "cpu", profile, timeout)
+    platform = None if outputs is None else Backend(backend).name or ALWAYS_THERE
+    runner = _runner(backend if outputs is None else ALWAYS_THERE, profile, timeout)
     return _check(runner, source, inputs, outputs, platform, max_elements, {})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.checking import generate_feeds
-from cinn_like.drivers import WITHOUT_A_GPU, Backend, BackendWorker
+from cinn_like.drivers import BackendWorker, accuracy_of_stored_outputs
 from cinn_like.frontend import READ
 from cinn_like.ir import Error, FusionClass, Job, ModuleJob, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
@@ -40,7 +40,7 @@ def job_of_module(
     `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
     `setting` is how the user raises `max_elements`.
     """
-    require(platform not in WITHOUT_A_GPU, f"the backend {platform} gives no outputs; name the platform that gave them")
+    accuracy = accuracy_of(worker, platform)
     require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
     try:
         job: ModuleJob = worker.call(READ, source, timeout=_READING_SECONDS)
@@ -57,16 +57,15 @@ def job_of_module(
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
-    wide_sums = Promise.FLOAT32_SUMS in accuracy_of(worker, platform).promises
+    wide_sums = Promise.FLOAT32_SUMS in accuracy.promises
     is_generated = inputs is None and bool(parameters)
     return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums, has_generated_inputs=is_generated)
 
 
 def accuracy_of(worker: BackendWorker, platform: str | None) -> Accuracy:
-    """We do not know which version of a backend gave stored outputs, so they get every version's budgets."""
     if platform is None:
         return worker.ready().accuracy
-    return Backend(platform, own_profile=worker.backend.own_profile).profile.accuracy(platform, {})
+    return accuracy_of_stored_outputs(platform, worker.backend.own_profile)
 
 
 def _generated(job: Job, parameters: Sequence[Variable], seed: int) -> list[Array]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.checking import Result, Verdict, own_fault
+from cinn_like.drivers import ALWAYS_THERE
 from cinn_like.ir import Error, FatalError, Job, TooLarge, require
 from cinn_like.ir.dtypes import Array
 from cinn_like.report import CHECK, FINDINGS, Record, digest_of_source
@@ -62,8 +63,8 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> in
     for name in filter(None, [*names, flags.inputs, flags.outputs]):
         require(Path(name).exists(), f"there is no file {name}")
         require(not Path(name).is_dir(), f"{name} is a folder; name the files in it")
-    platform = None if flags.outputs is None else flags.backend or "cpu"
-    runner = CaseRunner(flags, backend="cpu" if platform else None)
+    platform = None if flags.outputs is None else flags.backend or ALWAYS_THERE
+    runner = CaseRunner(flags, backend=ALWAYS_THERE if platform else None)
     print(
         f"judging {flags.outputs} as outputs of {platform}; nothing is run" if platform else runner.headline, flush=True
     )

@@ -10,7 +10,7 @@ from ._commands import command_of
 Run: TypeAlias = Mapping[str, Any]
 
 #: Flags that say where files go and how fast, and nothing of the results.
-_INCIDENTAL = ("report", "resume", "dump", "jobs")
+_INCIDENTAL = ("report", "resume", "dump", "jobs", "python")
 _UNSET = "not set"
 
 #: The flags that name a file. run.json has a digest of each under the same name.

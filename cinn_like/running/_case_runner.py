@@ -98,7 +98,9 @@ class CaseRunner:
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
         self.worker = worker_for(
-            Backend(name, cache, options, flags.gpu_target, slot, own_profile, variables, flags.only_lowers)
+            Backend(
+                name, cache, options, flags.gpu_target, slot, own_profile, variables, flags.only_lowers, flags.python
+            )
         )
         self.profile = self.worker.backend.profile
         for folder in filter(None, (flags.dump, cache)):

@@ -11,7 +11,7 @@ from msgspec import Meta
 from packaging.version import Version
 
 from cinn_like.checking import FAILING, Pin
-from cinn_like.drivers import BUILT_IN, is_class
+from cinn_like.drivers import known_faults_file
 from cinn_like.ir import Error, read_text, require, schema
 from cinn_like.profiles import ScopedTable
 from ._known_faults import Fault, KnownFaults, Limits, Signature
@@ -54,10 +54,10 @@ class _File(schema.Table):
 
 def load_faults(path: str | Path | None = None, backend: str | None = None) -> KnownFaults:
     """The entries of that file, or of the suite's own for that backend."""
-    if path is None and is_class(backend) and backend not in BUILT_IN:
+    own = known_faults_file(backend)
+    if path is None and own is None:
         return KnownFaults()
-    own = f"known_faults_{backend}.toml" if backend in BUILT_IN else "known_faults.toml"
-    file = Path(str(importlib.resources.files("op_tests") / own) if path is None else path)
+    file = Path(str(importlib.resources.files("op_tests") / str(own)) if path is None else path)
     try:
         document = tomllib.loads(read_text(file))
         version, read = schema.version_of(document, KNOWN_FAULTS_VERSION), schema.convert(document, _File)

@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import os
 import re
+import shutil
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -49,6 +50,13 @@ def _assignment(text: str) -> str:
     return text
 
 
+def _interpreter(text: str) -> str:
+    """A link is not followed, since a virtual environment's Python is one."""
+    if (found := shutil.which(os.path.expanduser(text))) is None:
+        raise argparse.ArgumentTypeError(f"{text} is no program; name a Python, such as VENV/bin/python")
+    return os.path.abspath(found)
+
+
 def _shard(text: str) -> str:
     """N/N is 0/N, so that a CI matrix may count from 0 or from 1."""
     if not (match := re.fullmatch(r"(\d+)/([1-9]\d*)", text)) or int(match[1]) > int(match[2]):
@@ -65,6 +73,7 @@ class RunFlags:
         None,
         "a JAX platform, cuda-hlo, cuda-offline, iree, interpreter or module:Class (default: cuda if there, else cpu)",
     )
+    python: str | None = flag(None, "run the driver under this interpreter", type=_interpreter, metavar="PATH")
     seed: int = flag(0, "vary the input data", type=int)
     case_timeout: float = flag(DEFAULT_TIMEOUT, "how long the backend has for a case", type=seconds, metavar="SECONDS")
     known_faults: str | None = flag(None, "use this file and not the suite's own", metavar="FILE")

@@ -1,8 +1,7 @@
 """Writes a job as a script that needs only NumPy, and jax or the compiler under test. docs/reports.md describes it."""
 
 import enum
-import importlib.util
-import inspect
+import os
 import subprocess
 import sys
 import textwrap
@@ -19,7 +18,7 @@ from cinn_like.checking import (
     plan_reseeding,
     wrong_elements,
 )
-from cinn_like.drivers import BUILT_IN, NO_KERNEL_RAN, STANDALONE, BackendWorker, as_result, typed
+from cinn_like.drivers import NO_KERNEL_RAN, STANDALONE, Ability, BackendWorker, needs_buffers, source_of, typed
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
@@ -32,8 +31,10 @@ from ._expectations import demands
 #: Added to a run's timeout, for lowering and for a script's importing jax and opening its backend.
 _SPARE_SECONDS = 300
 
-#: The script prints this once it is sure that it can run, and before it hands its program to XLA.
+#: The script prints this once it is sure that it can run, and before it hands its program to the compiler.
 _READY = "checking the program"
+
+_TRIVIAL = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }"
 
 
 class ScriptOutcome(enum.Enum):
@@ -60,71 +61,60 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     environment = worker.ready()
     module, options = _compiler_input(job, worker)
     # A fault that stops the compiler shows with no GPU.
-    needs_gpu = environment.judges_hlo and (result.verdict == Verdict.WRONG or result.verdict not in FAILING)
+    is_of_values = result.verdict == Verdict.WRONG or result.verdict not in FAILING
+    needs_gpu = environment.can(Ability.HLO_VALUES) and is_of_values
     if needs_gpu:
         story += f"\nThat is for this GPU: {environment.device}. {NO_KERNEL_RAN}"
-    arrays = _Arrays()
-    parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
-    parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
+    runs = environment.can(Ability.RUN) or needs_gpu
+    recipe = environment.recipe_for_script(job, runs)
+    call = recipe.path.partition(":")[2] if recipe.source else f"driver_class({recipe.path!r})"
+    sources = [recipe.source or source_of("cinn_like.drivers.importing")]
+    kernels = job.kernels if environment.can(Ability.KERNELS) and not result.xla_options else None
+    if kernels is not None:
+        sources.append(source_of(kernels_in.__module__))
     fields: dict[str, Any] = dict(
+        compiler=f"the compiler {environment.backend}" if environment.class_path else "jax",
         story=story,
         program=str(job) if job.is_lowered else "",
-        platform=environment.platform,
-        options=options | typed(result.xla_options),
-        target=None if needs_gpu else environment.target,
         variables=dict(environment.variables),
         timeout=min(timeout, 1e6),
+        options=options | typed(result.xla_options) if environment.can(Ability.OPTIONS) else None,
         module=module,
+        driver=dict(call=call, arguments=recipe.arguments),
+        devices=devices_for(job),
+        kernels=kernels,
+        trivial=_TRIVIAL,
         ready=_READY,
+    )
+    if runs:
+        fields |= _fields_of_a_run(job, worker)
+        sources += [source_of("cinn_like.drivers.results"), source_of(wrong_elements.__module__)]
+        if fields["random"] and fields["random"]["laws"]:
+            sources.append(source_of(Law.__module__))
+    return Reproducer(_render(fields | dict(sources=sources)), module, needs_gpu)
+
+
+def _fields_of_a_run(job: Job, worker: BackendWorker) -> dict[str, Any]:
+    environment, arrays = worker.ready(), _Arrays()
+    parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
+    parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
+    expected = zip(job.result_names, expectation_of(job, environment.accuracy).results, strict=True)
+    buffers = dict(donated=job.donated_positions, must_agree=must_replicas_agree(job, environment.accuracy))
+    return dict(
+        arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
+        expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
+        buffers=buffers if needs_buffers(job) and environment.can(Ability.BUFFERS) else None,
+        random=_random_fields(job, worker, arrays),
         packed=arrays.packed,
     )
-    if devices_for(job) > 1 or job.donated:
-        fields["devices"] = dict(
-            count=devices_for(job),
-            donated=job.donated_positions,
-            must_agree=must_replicas_agree(job, environment.accuracy),
-            source=_file_of("cinn_like.drivers.devices"),
-        )
-    if job.kernels is not None and environment.platform == "cuda" and not result.xla_options:
-        fields["kernels"] = dict(allowed=job.kernels, source=_source_of(kernels_in))
-    if environment.runs or needs_gpu:
-        results = expectation_of(job, environment.accuracy).results
-        expected = zip(job.result_names, results, strict=True)
-        fields |= dict(
-            arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
-            expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
-            checker=_source_of(wrong_elements),
-            random=_random_fields(job, worker, arrays),
-        )
-    if environment.class_path is None:
-        return Reproducer(_render("xla.py.jinja", fields), module, needs_gpu)
-    fields |= _class_fields(environment.class_path) | dict(types=_types_of(job), as_result=_source_of(as_result))
-    return Reproducer(_render("class.py.jinja", fields), module, needs_gpu)
 
 
-def _class_fields(choice: str) -> dict[str, str]:
-    """A built-in class is copied into the script."""
-    if choice not in BUILT_IN:
-        return dict(class_path=choice)
-    return dict(class_path=BUILT_IN[choice], class_source=_file_of(BUILT_IN[choice].partition(":")[0]))
-
-
-def _file_of(module: str) -> str:
-    """The source of a module that this process must not import, since that would load a compiler."""
-    spec = importlib.util.find_spec(module)
-    assert spec is not None and spec.origin is not None
-    return Path(spec.origin).read_text(encoding="utf-8")
-
-
-def _types_of(job: Job) -> list[tuple[str, list[int]]]:
-    return [(x.dtype.name, list(x.shape)) for x in job.result_types]
-
-
-def run_script(script: Path, timeout: float) -> tuple[ScriptOutcome, str]:
+def run_script(script: Path, timeout: float, python: str | None = None) -> tuple[ScriptOutcome, str]:
     """Whether the script shows its fault, in a process of its own, and what it printed."""
     try:
         ended = subprocess.run(
-            [sys.executable, "-P", script.absolute()],
+            [python or sys.executable, script.absolute()],
+            env=os.environ | {"PYTHONSAFEPATH": "1"},  # a file beside the script must not hide a package
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -132,7 +122,7 @@ def run_script(script: Path, timeout: float) -> tuple[ScriptOutcome, str]:
             timeout=min(timeout, 1e6) + _SPARE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return ScriptOutcome.BROKEN, "it did not end"  # the script times XLA itself, so this hang is elsewhere
+        return ScriptOutcome.BROKEN, "it did not end"  # the script times the compiler itself, so this hang is elsewhere
     output = ended.stdout.strip()
     if ended.returncode == 2 or _READY not in output:
         return ScriptOutcome.BROKEN, output
@@ -152,16 +142,10 @@ def _random_fields(job: Job, worker: BackendWorker, arrays: "_Arrays") -> dict[s
     laws = {position: law_of(node) for position, node in plan.nodes.items()}
     return dict(
         plan=plan,
-        types=plan.other_seeds and _types_of(plan.job),
+        types=plan.other_seeds and [(x.dtype.name, list(x.shape)) for x in plan.job.result_types],
         laws={position: (law, arrays.source(drawn)) for position, (law, drawn) in laws.items() if law.tie_chance < 1},
-        statistics=_source_of(Law),
         module=plan.other_seeds and _compiler_input(plan.job, worker)[0],
     )
-
-
-def _source_of(member: Any) -> str:
-    """The whole module that defines `member`. It must import nothing of this package."""
-    return inspect.getsource(sys.modules[member.__module__])
 
 
 class _Arrays:
@@ -185,17 +169,17 @@ class _Arrays:
         return "\n".join(textwrap.wrap(call, 100, subsequent_indent=" " * 16, break_on_hyphens=False))
 
 
-def _render(template: str, fields: dict[str, Any]) -> str:
+def _render(fields: dict[str, Any]) -> str:
     import jinja2  # late, for a quick start of the commands that write no script
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("cinn_like.triage"),
+        loader=jinja2.PackageLoader("cinn_like.triage", ""),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     environment.filters |= dict(comment=_comment, block=_block, repr=repr, lines=_lines)
-    return environment.get_template(template).render(fields)
+    return environment.get_template("script.py.jinja").render(fields)
 
 
 def _comment(text: str) -> str:

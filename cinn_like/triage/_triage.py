@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
-from cinn_like.drivers import DISABLED_PASSES, LOWER, Controls
+from cinn_like.drivers import DISABLED_PASSES, LOWER, Ability, Controls
 from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
@@ -185,7 +185,7 @@ class _Triage:
         return replace(finding, cause=f"flaky.{cause_of(job, result, stablehlo, None)}", flaky=True, notes=notes)
 
     def _guilty_pass(self, job: Job) -> PassSearchResult:
-        if self._compiler is not None:
+        if not self._runner.environment.can(Ability.PASSES):
             return PassSearchResult(None, "")
         return self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
 
@@ -209,7 +209,7 @@ class _Triage:
                 self._runner.worker.stop()
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "repro.py").write_text(made.script, encoding="utf-8")
-                outcome, output = run_script(Path(folder, "repro.py"), self._timeout)
+                outcome, output = run_script(Path(folder, "repro.py"), self._timeout, self._runner.flags.python)
             if outcome is ScriptOutcome.FAILS:
                 return replace(finding, script=made.script)
             lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."

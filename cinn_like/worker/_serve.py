@@ -33,7 +33,15 @@ def _answer(function: str, arguments: tuple[Any, ...]) -> tuple[Any, Exception |
         return None, failure
 
 
+def _restore_pythonpath(users_own: str) -> None:
+    """A driver may start another Python, which would otherwise import our packages in place of its own."""
+    os.environ["PYTHONPATH"] = users_own
+    if not users_own:
+        del os.environ["PYTHONPATH"]
+
+
 def main() -> None:
+    _restore_pythonpath(sys.argv[2])
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))

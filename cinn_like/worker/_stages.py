@@ -39,12 +39,8 @@ def stage(name: Stage) -> Iterator[None]:
     except (BackendError, Error):
         raise
     except subprocess.CalledProcessError as cause:
-        raise failure_of_tool(name, cause.returncode, printed_by(cause)) from None
+        words = cause.stderr or cause.stdout or ""
+        printed = words if isinstance(words, str) else words.decode(errors="replace")
+        raise failure_of_tool(name, cause.returncode, printed) from None
     except Exception as cause:
         raise error_of(name, f"{type(cause).__name__}: {cause}") from None
-
-
-def printed_by(cause: Exception) -> str:
-    """The words of a tool that failed, if they were captured."""
-    words = cause.stderr or cause.stdout or "" if isinstance(cause, subprocess.CalledProcessError) else ""
-    return words if isinstance(words, str) else words.decode(errors="replace")

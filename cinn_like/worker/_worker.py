@@ -58,15 +58,17 @@ class Worker:
             self.stop()
             ours, theirs = socket.socketpair()
             self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
-            path = os.pathsep.join(map(os.path.abspath, sys.path))
+            variables = os.environ | self._variables
+            # The child must import what this process does. Once it has started, it goes back to `own_path`.
+            path, own_path = os.pathsep.join(map(os.path.abspath, sys.path)), variables.get("PYTHONPATH", "")
             with theirs:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "cinn_like.worker._serve", str(theirs.fileno())],
+                    [sys.executable, "-P", "-m", "cinn_like.worker._serve", str(theirs.fileno()), own_path],
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.PIPE,
                     stdout=self._log,
                     stderr=self._log,
-                    env=os.environ | self._variables | {"PYTHONPATH": path},
+                    env=variables | {"PYTHONPATH": path},
                     process_group=0,  # so that a compiler's own processes end with it
                 )
                 self._channel = Channel(ours, self._process)

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from benchmarks.power import CATALOGUE, PARTS, Kind, Outcome, PlantingWorker
-from cinn_like.drivers._backend import Backend
+from cinn_like.drivers import Backend
 from cinn_like.ops import FAMILIES
 
 HANDFUL = [random.Random(0).choice([fault for fault in CATALOGUE if fault.kind == kind]) for kind in Kind]

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
-from cinn_like.drivers import worker_for
-from cinn_like.drivers._backend import Backend
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.reference import reference
 
 X = np.array([[1, -2], [3, 4]], "float32")

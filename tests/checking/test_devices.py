@@ -148,8 +148,8 @@ def test_the_backend_can_really_reuse_a_donated_buffer(monkeypatch):
     pointers, [device] = [], jax.devices("cpu")[:1]
     monkeypatch.setattr(devices, "_bundled", lambda xs: pointers.append(xs[0].unsafe_buffer_pointer()) or xs[0])
     monkeypatch.setattr(devices, "_damage", lambda _, results: results["result 0"][0][0].unsafe_buffer_pointer())
-    executable = device.client.compile_and_load(TAKES_BOTH, [device], devices.compile_options(TAKES_BOTH, [device], {}))
-    assert devices.run_on_devices(executable, [X, X], [X.shape], [0])[1] == pointers[0]
+    executable = devices.ExecutableOnDevices(device.client.compile_and_load(TAKES_BOTH, [device]))
+    assert executable.run_on_devices([X, X], [X.shape], [0])[1] == pointers[0]
 
 
 def test_shards_follow_the_order_of_the_devices_and_may_be_uneven():

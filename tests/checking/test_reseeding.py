@@ -8,8 +8,7 @@ import numpy as np
 import cinn_like as cl
 from cinn_like.checking import judge, plan_reseeding
 from cinn_like.checking._checker import seeding_complaint
-from cinn_like.drivers import Execution, Reading
-from cinn_like.drivers._backend import Environment
+from cinn_like.drivers import Environment, Execution, Reading
 from cinn_like.ir import Job
 
 

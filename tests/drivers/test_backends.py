@@ -11,8 +11,7 @@ import pytest
 
 import cinn_like as cl
 from cinn_like.checking import generate_cotangents, generate_feeds
-from cinn_like.drivers import LOWER, worker_for
-from cinn_like.drivers._backend import Backend
+from cinn_like.drivers import LOWER, Backend, worker_for
 from cinn_like.ir import Job
 from cinn_like.ops import OPS, draw_program
 
@@ -23,9 +22,9 @@ offline = pytest.mark.skipif(not importlib.util.find_spec("jax_cuda12_plugin"), 
 
 
 def chosen_device():
-    from cinn_like.drivers import _device
+    from cinn_like.drivers import _executing
 
-    return _device._compiler.device.id
+    return _executing._opened.driver.own.id
 
 
 def test_workers_take_the_devices_in_turn(monkeypatch):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from cinn_like.checking import judge
-from cinn_like.drivers import Execution, Reading
-from cinn_like.drivers._backend import Environment
+from cinn_like.drivers import Environment, Execution, Reading
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Job
 
@@ -53,7 +52,8 @@ class ThreeKernels:
         self.backend, self.outputs = backend, outputs
 
     def ready(self):
-        return Environment(self.backend, "a card", {}, compiles_for="cuda" if self.outputs is None else None)
+        abilities = {"cpu": {"run"}, "cuda": {"run", "kernels"}, "cuda-offline": {"kernels"}}
+        return Environment(self.backend, "a card", {}, abilities[self.backend])
 
     def provide(self, devices):
         assert devices == 1
@@ -78,7 +78,7 @@ X = np.ones(4, "float32")
         ("cpu", [-X], 2, "pass"),
     ],
 )
-def test_only_cuda_is_held_to_the_limit_and_wrong_values_come_first(program_of, backend, outputs, limit, verdict):
+def test_the_limit_needs_a_driver_that_counts_and_wrong_values_come_first(program_of, backend, outputs, limit, verdict):
     job = Job(program_of(lambda b, x: b.negative(b.abs(x)), x=X), {"x": X}, kernels=limit)
 
     result = judge(job, ThreeKernels(backend, outputs), timeout=1)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cinn_like.cli import main
-from cinn_like.drivers._versions import has_cuda_plugin
+from cinn_like.drivers.cuda import has_cuda_plugin
 
 X, Y = np.float32([1, 2, 3]), np.float32([5, 5, 5])
 

@@ -115,8 +115,8 @@ def test_a_plugin_is_not_blamed_for_what_jax_cannot_lower_and_is_told_that_it_ha
     for table in mlir._platform_specific_lowerings.values():
         table.pop(jax.lax.linalg.eigh_p, None), table.pop(jax.lax.linalg.svd_p, None)
     mlir._lowerings.pop(jax.lax.linalg.svd_p, None)
-    from cinn_like.drivers import _pjrt
-    _pjrt._CACHING_PLATFORMS = ()
+    from cinn_like.drivers import _opening
+    _opening._CACHING_PLATFORMS = ()
 """
     (tmp_path / "sitecustomize.py").write_text(PLUGIN + unknown)
     flags = ["--backend=narrow", "--case=*Dtype.test_lstsq__f32*", f"--cache={tmp_path / 'c'}", f"--report={tmp_path}"]

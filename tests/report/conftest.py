@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from cinn_like.drivers._backend import Environment
+from cinn_like.drivers import Environment
 from cinn_like.report import Record, ReportWriter, describe_run, write_html
 from cinn_like.report._version1 import migrated
 from .browser import CHROMIUM, Browser

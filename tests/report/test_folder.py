@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import cinn_like as cl
-from cinn_like.drivers._backend import Environment
+from cinn_like.drivers import Environment
 from cinn_like.report import ReportWriter, describe_run, read_records, read_run
 
 SAMPLE = Path(__file__).parents[1] / "data/report_v1"

@@ -69,7 +69,7 @@ def test_a_compiler_that_fails_on_everything_is_one_error(python, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(IN_THE_WORKER + plant)
     done = python("-m", "op_tests.test_unary", "--op=abs", path=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
-    assert "fails on a trivial program: ptxas is missing" in done.stderr
+    assert "fails on a trivial program: RuntimeError: ptxas is missing" in done.stderr
 
 
 @pytest.mark.parametrize(

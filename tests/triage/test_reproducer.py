@@ -10,8 +10,7 @@ from cinn_like.checking import Result, Verdict, _checker, generate_cotangents, g
 from cinn_like.checking._compare import compare
 from cinn_like.cli import main
 from cinn_like.cli._repro import _changes
-from cinn_like.drivers import worker_for
-from cinn_like.drivers._backend import Backend
+from cinn_like.drivers import Backend, worker_for
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.ops import OPS, draw_program
@@ -50,7 +49,7 @@ def script_of(job, timeout=60, story="a story", **backend):
 
 def complaints(script):
     """Runs the script in the worker, which has jax loaded already."""
-    check = f"{script}\nfound = complaints(find_devices())\nassert not found, found"
+    check = f"{script}\nfound = complaints(open_driver())\nassert not found, found"
     worker = worker_for(Backend(None))
     try:
         worker.call("builtins:exec", check, {"__name__": "builtins"}, timeout=120)
@@ -114,7 +113,7 @@ def test_left_out_elements_are_free_and_large_data_is_exact(program_of):
     assert complaints(script) == ""
     assert "100 of 500 elements differ" in complaints(
         re.sub(r" *left_out=tensor.*\n", "", script).replace(
-            "return executable, results", "return executable, [np.where(inputs[1] == 0, np.int32(77), results[0])]"
+            "executable(inputs)", "[np.where(inputs[1] == 0, np.int32(77), executable(inputs)[0])]"
         )
     )
 
@@ -126,7 +125,7 @@ def test_random_ops_are_judged_by_statistics(op, attrs):
     b = cl.NetBuilder()
     script = script_of(Job(b.build(getattr(b, op)([4000], seed=5, **attrs)), {}))
     assert complaints(script) == ""
-    in_order = script.replace("return executable, results", "return executable, [np.sort(results[0])]")
+    in_order = script.replace("executable(inputs)", "[np.sort(executable(inputs)[0])]")
     assert "not independent" in complaints(in_order)
     assert "cinn_like" not in script
 
@@ -143,23 +142,24 @@ def test_options_and_text_reach_the_script_as_they_are(program_of):
     [
         ("", "", ScriptOutcome.PASSES, "PASS"),
         ("stablehlo.abs", "stablehlo.negate", ScriptOutcome.FAILS, "3 of 3 elements differ"),
-        ("    executable = ", "    __import__('time').sleep(600)\n    executable = ", ScriptOutcome.FAILS, "Timeout"),
+        ("executable = ", "__import__('time').sleep(600); executable = ", ScriptOutcome.FAILS, "no answer"),
         (
-            "    executable = ",
-            "    raise jax.errors.JaxRuntimeError('INTERNAL')\n    _ = ",
+            "executable = ",
+            "raise jax.errors.JaxRuntimeError('INTERNAL'); _ = ",
             ScriptOutcome.FAILS,
-            "XLA raised",
+            "the compiler raised",
         ),
-        ("    executable = ", "    raise RuntimeError('bad access')\n    _ = ", ScriptOutcome.FAILS, "XLA raised"),
+        ("executable = ", "raise RuntimeError('bad access'); _ = ", ScriptOutcome.FAILS, "the compiler raised"),
         (
-            "    executable = ",
-            "    raise jax.errors.JaxRuntimeError('RESOURCE_EXHAUSTED')\n    _ = ",
+            "executable = ",
+            "raise jax.errors.JaxRuntimeError('RESOURCE_EXHAUSTED'); _ = ",
             ScriptOutcome.BROKEN,
             "cannot tell",
         ),
-        ("PLATFORM = ", "PLATFORM = 'nowhere' # ", ScriptOutcome.BROKEN, "cannot tell"),
+        ("Pjrt(platform=", "Pjrt('nowhere') # ", ScriptOutcome.BROKEN, "cannot tell"),
         ("import get_compile_options", "import renamed", ScriptOutcome.BROKEN, "ImportError"),
-        ("compile_and_load", "renamed", ScriptOutcome.BROKEN, "AttributeError"),
+        ("client.compile_and_load", "client.renamed", ScriptOutcome.BROKEN, "AttributeError"),
+        ("loaded.execute", "loaded.renamed", ScriptOutcome.BROKEN, "AttributeError"),
         ("XLA_OPTIONS = {", "XLA_OPTIONS = {'xla_no_such': 1, ", ScriptOutcome.BROKEN, "xla_no_such"),
         ("stablehlo.abs", "stablehlo.newer_op", ScriptOutcome.BROKEN, "newer_op"),
     ],
@@ -168,7 +168,7 @@ def test_only_a_fault_of_xla_fails_a_script(program_of, python, tmp_path, old, n
     x = np.ones(3, "float32")
     options = (("xla_cpu_enable_fast_math", "true"),)
     script = script_of(
-        Job(program_of(lambda b, x: b.abs(x), x=x), {"x": x}), 2 if words == "Timeout" else 60, options=options
+        Job(program_of(lambda b, x: b.abs(x), x=x), {"x": x}), 2 if words == "no answer" else 60, options=options
     )
     (tmp_path / "repro.py").write_text(script.replace(old, new))
     found, output = run_script(tmp_path / "repro.py", 60)

@@ -1,1 +1,4 @@
-"""What is particular to NVIDIA's GPUs."""
+"""What is particular to NVIDIA's GPUs: which of them a worker gets, and those that are only described."""
+
+from ._gpus import gpus_for, has_cuda_plugin
+from ._targets import target_named

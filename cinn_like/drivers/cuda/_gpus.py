@@ -1,6 +1,8 @@
 """Asks NVIDIA's driver about the GPUs. JAX cannot be asked: it takes memory on every GPU that it sees."""
 
 import ctypes
+import importlib.metadata
+import re
 from dataclasses import dataclass
 
 #: An estimate, for a worker's context and libraries, its tensors and the autotuner's buffers.
@@ -18,6 +20,21 @@ class Gpu:
     @property
     def most_workers(self) -> int:
         return 1 if self.is_exclusive else max(1, self.memory // _BYTES_A_WORKER)
+
+
+def has_cuda_plugin() -> bool:
+    return any(each.dist and "cuda" in each.dist.name for each in importlib.metadata.entry_points(group="jax_plugins"))
+
+
+def gpus_for(slot: int, count: int) -> tuple[str | None, list[Gpu]]:
+    """The numbers of this worker's own GPUs, as JAX takes them; and all those that the workers share."""
+    import jax  # late, since a reproducer's source is looked up in this package by a process that has no jax
+
+    gpus = {str(number): gpu for number, gpu in enumerate(visible_gpus())}
+    if (chosen := jax.config.values["jax_cuda_visible_devices"]) != "all":
+        gpus = {number: gpu for number, gpu in gpus.items() if number in re.findall(r"\d+", chosen)}
+    own = ",".join(list(gpus)[(slot + i) % len(gpus)] for i in range(count)) if gpus else None
+    return own, list(gpus.values())
 
 
 def visible_gpus() -> list[Gpu]:

@@ -5,7 +5,9 @@ import dataclasses
 import jax
 import pytest
 
-from cinn_like.drivers import Backend, Environment, _pjrt
+from cinn_like.drivers import Backend, Environment
+from cinn_like.drivers._opening import open_driver
+from cinn_like.drivers.cuda import _gpus
 from cinn_like.drivers.cuda._gpus import Gpu
 from cinn_like.running import CaseRunner, RunFlags, _case_runner
 
@@ -15,20 +17,21 @@ T4, H100 = Gpu(15 * 2**30, is_exclusive=False), Gpu(79 * 2**30, is_exclusive=Fal
 @pytest.fixture
 def opened(monkeypatch):
     """Gives the GPUs that a worker's JAX would see, and the most workers."""
-    settings = dict(jax_cuda_visible_devices="all")
+    settings, devices = dict(jax_cuda_visible_devices="all"), jax.devices("cpu")
 
     class Config:
         values, update = settings, settings.__setitem__
 
     def open_with(gpus, slot=0, name="cuda", visible="all", count=1):
         settings["jax_cuda_visible_devices"] = visible
-        devices = jax.devices("cpu")
-        monkeypatch.setattr(_pjrt, "visible_gpus", lambda: gpus)
-        monkeypatch.setattr(_pjrt, "_named_devices", lambda _: devices)
+        monkeypatch.setattr(_gpus, "visible_gpus", lambda: gpus)
+        monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         with monkeypatch.context() as patch:
             patch.setattr(jax, "config", Config)
-            compiler = _pjrt.PjrtCompiler(Backend(name, slot=slot, devices=count))
-        return settings["jax_cuda_visible_devices"], compiler.describe().most_workers
+            patch.setattr(jax, "local_devices", lambda backend: devices[:1] * count)
+            found = open_driver(Backend(name, slot=slot, devices=count)).environment
+        assert found.can("kernels") == (name == "cuda") and found.can("recovery") == (name == "cpu")
+        return settings["jax_cuda_visible_devices"], found.most_workers
 
     return open_with
 

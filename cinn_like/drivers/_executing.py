@@ -1,0 +1,197 @@
+"""The functions that the parent calls in the worker: open a backend, then lower, compile and run jobs on it."""
+
+import dataclasses
+import functools
+import gc
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from cinn_like.frontend import PortableModule
+from cinn_like.frontend.emitting import configure_jax
+from cinn_like.ir import Error, FatalError, Job
+from cinn_like.ir.dtypes import DTYPES, FLOAT32, INT32
+from cinn_like.ir.stablehlo import element_type
+from cinn_like.ops import NetBuilder
+from cinn_like.worker import BackendError, Contents, Stage, Unchecked, Unsupported, announce, stage
+from ._backend import Backend, is_jax_variable
+from ._calls import Controls, Execution, Reading, combined, typed
+from ._environment import Ability, Environment, needs_buffers
+from ._handing import AsText, ThroughJit, handed, module_for
+from ._opening import Opened, open_driver
+from .pjrt import Pjrt
+from .results import results_of
+
+#: A worker serves one backend. `open_backend` sets these.
+_backend: Backend
+_opened: Opened
+
+
+def open_backend(backend: Backend) -> Environment:
+    global _backend, _opened
+    variables = {name: value for name, value in sorted(os.environ.items()) if is_jax_variable(name)}
+    try:
+        _backend, _opened = backend, open_driver(backend)
+        found = _opened.environment
+        configure_jax(backend.profile.is_32_bit)
+        _configure_jit(backend.cache)
+        if not backend.only_lowers:
+            _try_the_compiler()
+    except Exception as cause:
+        assignments = ", ".join(f"{name}={value}" for name, value in variables.items())
+        problem = str(cause) if isinstance(cause, Error) else f"the backend cannot start: {cause!r}"
+        raise Error(f"{problem} (the environment has {assignments})" if variables else problem) from None
+    gc.freeze()  # otherwise every full collection walks all of jax's objects
+    accuracy = backend.profile.accuracy(found.platform, found.versions)
+    return dataclasses.replace(found, variables=variables, profile=backend.profile, accuracy=accuracy)
+
+
+def _configure_jit(cache: str | None) -> None:
+    if isinstance(_opened.driver, Pjrt) and _opened.environment.can(Ability.RUN):
+        jax.config.update("jax_default_device", _opened.driver.own)
+    jax.config.update("jax_enable_compilation_cache", cache is not None)
+    if cache is not None:
+        jax.config.update("jax_compilation_cache_dir", cache)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _try_the_compiler() -> None:
+    """What would fail every case in the same way is one error, before the first."""
+    job, name = _trivial_job(), _opened.environment.backend
+    trials: dict[str, dict[str, str]] = {f"the backend {name!r} fails on a trivial program": {}}
+    trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
+    for complaint, options in trials.items():
+        try:
+            with stage(Stage.COMPILING):
+                module = handed(_opened, job)
+                _run(module.compile(typed(options)), module)
+        except BackendError as cause:
+            raise Error(f"{complaint}: {cause.words or cause}") from None
+
+
+def _trivial_job() -> Job:
+    # A sine needs all of a CUDA install, libdevice included. A young plugin may not have one yet.
+    op, its_name = ("sin", "sine") if _opened.environment.platform == "cuda" else ("negative", "negate")
+    dtype = INT32 if FLOAT32 in _backend.profile.lacking_dtypes else FLOAT32
+    builder = NetBuilder("trivial")
+    x = builder.create_input(dtype, [4], "x")
+    result = x if its_name in _backend.profile.unsupported_stablehlo_ops else getattr(builder, op)(x)
+    return Job(builder.build(result), {"x": np.ones(4, dtype)})
+
+
+@functools.lru_cache(typed=True)
+def _require_option(name: str, value: Any) -> None:
+    """A job that fails for an option which no program can have shows no fault of the compiler."""
+    try:
+        handed(_opened, _trivial_job()).compile({name: value})
+    except Exception as cause:
+        raise Unsupported(f"the backend refuses the compiler option {name}={value!r}: {cause}") from None
+
+
+def _options_of(job: Job, further: Mapping[str, str]) -> dict[str, Any]:
+    return combined(typed(dict(_backend.options)), job.compiler_options, typed(further))
+
+
+def execute(job: Job, controls: Controls) -> Execution:
+    """Compile the program as one module, and run it if the driver can."""
+    module, can = handed(_opened, job), _opened.environment.can
+    announce(found := module.contents)
+    _require_support(found)
+    for name, value in job.compiler_options.items():
+        _require_option(name, value)
+    started = time.perf_counter()
+    options = _options_of(job, controls.options)
+    with stage(Stage.COMPILING):
+        executable = module.compile(options) if controls.dump is None else _dumping(module, options, controls.dump)
+        optimized_hlo = executable.hlo() if job.kernels is not None and can(Ability.KERNELS) else None
+    with stage(Stage.RUNNING):
+        reading = _run(executable, module)
+    seconds = time.perf_counter() - started
+    return Execution(reading, seconds, optimized_hlo, _read(executable) if can(Ability.HLO_VALUES) else None)
+
+
+def _run(executable: Any, module: AsText | ThroughJit) -> Reading | None:
+    job, can = module.job, _opened.environment.can
+    if not can(Ability.RUN):
+        return None
+    if not needs_buffers(job) or not can(Ability.BUFFERS):
+        return Reading(results_of(executable(module.arguments), [(x.dtype, x.shape) for x in job.result_types]))
+    results, damage = executable.run_on_devices(
+        job.arguments, [x.shape for x in job.result_types], job.donated_positions
+    )
+    differing = {
+        (position, number): replica
+        for position, replicas in enumerate(results)
+        for number, replica in enumerate(replicas)
+        if number and replica.tobytes() != replicas[0].tobytes()
+    }
+    return Reading([replicas[0] for replicas in results], differing, damage)
+
+
+def _read(executable: Any) -> Job | str:
+    from jaxlib.xla_client import hlo  # late, since jaxlib is private and no other backend may depend on it
+
+    from cinn_like.frontend.reading import read_optimized
+
+    announce(Stage.COMPARING)
+    try:
+        return read_optimized(hlo.HloModule.from_serialized_hlo_module_proto(executable.hlo_proto()))
+    except (Unchecked, Error) as lack:
+        return str(lack)
+
+
+def stablehlo(job: Job) -> str:
+    return handed(_opened, job).text
+
+
+def contents(job: Job) -> Contents:
+    return handed(_opened, job).contents
+
+
+def portable(job: Job) -> PortableModule:
+    """What the driver would be given as text."""
+    module = module_for(_opened, job)
+    _require_support(module.contents)
+    return module
+
+
+def standalone(job: Job) -> tuple[str, dict[str, Any]]:
+    """The StableHLO and the XLA options, for a script that compiles the job without this package."""
+    return module_for(_opened, job).text, _options_of(job, {})
+
+
+def _require_support(found: Contents) -> None:
+    """A lowering may work in a dtype that the program does not have, as a half's sum does in float32."""
+    profile = _backend.profile
+    dtypes = [each.name for each in profile.lacking_dtypes if element_type(DTYPES[each].mlir_name) in found.all_types]
+    ops = [f"stablehlo.{op}" for op in found.types_by_op if op in profile.unsupported_stablehlo_ops]
+    if dtypes or ops:
+        raise Unsupported(f"its lowering needs {', '.join(dtypes[:1] + ops)}")
+
+
+def _dumping(module: AsText | ThroughJit, options: Mapping[str, Any], folder: Path) -> Any:
+    """Compiles. Each file is written as soon as it can be, since the next stage may crash."""
+    can = _opened.environment.can
+    _write(folder / "stablehlo.mlir", module.text)
+    with tempfile.TemporaryDirectory() as scratch:
+        ptx_options = {"xla_dump_to": scratch, "xla_dump_emitter_re": "ptx"} if can(Ability.PTX) else {}
+        executable = module.compile({**ptx_options, **options})
+        for number, file in enumerate(sorted(f for f in Path(scratch).glob("*.ptx") if f.stat().st_size)):
+            _write(folder / f"kernels{number}.ptx", file.read_text(encoding="utf-8"))
+    if can(Ability.HLO) and (optimized := executable.hlo()):
+        _write(folder / "optimized.hlo", optimized)
+    return executable
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError as cause:
+        raise FatalError(f"cannot write {file}: {cause.strerror}") from None

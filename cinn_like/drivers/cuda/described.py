@@ -1,0 +1,47 @@
+"""XLA's CUDA compiler, for a GPU that is only described. It compiles, and runs nothing."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+from jax.experimental import topologies
+from jax.extend.mlir import ir
+from jax.interpreters.mlir import make_ir_context
+from jaxlib import xla_client
+
+from ..devices import PjrtOnDevices
+from ..pjrt import Executable
+
+
+class CompiledForGpu(Executable):
+    def hlo_proto(self) -> bytes:
+        return bytes(self.loaded.hlo_modules()[0].as_serialized_hlo_module_proto())
+
+
+class DescribedGpu(PjrtOnDevices):
+    def __init__(self, target: str, devices: int = 1) -> None:
+        """`target` is XLA's description of the GPU, as a protobuf in text."""
+        super().__init__("cpu")
+        if jax.__version_info__ < (0, 12, 1):  # given CUB's version, these go on to ask the driver, and fail
+            target = "".join(line for line in target.splitlines(keepends=True) if "cub_version:" not in line)
+        self.devices = topologies.get_topology_desc(
+            platform="cuda", target_config=target, topology=f"1x1x{devices}"
+        ).devices
+        self.own, self.device = self.devices[0], self.devices[0].device_kind
+        self.abilities = {"options", "passes", "hlo", "kernels", "ptx", "buffers"}
+
+    def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
+        parsed, used = ir.Module.parse(module, make_ir_context()), tuple(self.devices[:devices])
+        chosen = self.options_for(module, used, options)
+        return CompiledForGpu(self.own.client.compile(parsed, xla_client.DeviceList(used), chosen))
+
+
+class JudgedByHlo(DescribedGpu):
+    def __init__(self, target: str, devices: int = 1) -> None:
+        super().__init__(target, devices)
+        self.abilities.add("hlo-values")
+        # With no GPU to time them on, XLA gives products to Triton. A real GPU's autotuner may pick cuBLASLt.
+        triton = "xla_gpu_enable_triton_gemm"
+        library = dict(words="products go to cuBLASLt", options={triton: "false"}, ops=["dot", "dot_general"])
+        self.further_paths = [] if triton in os.environ.get("XLA_FLAGS", "") else [library]
