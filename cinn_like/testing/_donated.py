@@ -9,7 +9,12 @@ from ._grid import Grid
 
 
 @dataclass(frozen=True)
-class _DonatedGrid(Grid):
+class donated(Grid):
+    """Each case of `calls`, with each input donated that has a result's type, and with as many as there are results.
+
+    One more case returns every input as well, and its first result twice.
+    """
+
     calls: Grid
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
@@ -25,11 +30,3 @@ class _DonatedGrid(Grid):
             repeats = (*(x.name for x in program.used_inputs), program.outputs[0].name)
             name = f"{case.name}__donating_{reusable[0]}__returning_all"
             yield replace(case, name=name, donated=first, also_returns=repeats)
-
-
-def donated(calls: Grid) -> Grid:
-    """Each case of `calls`, with each input donated that has a result's type, and with as many as there are results.
-
-    One more case returns every input as well, and its first result twice.
-    """
-    return _DonatedGrid(calls)

@@ -38,14 +38,10 @@ _job_of = functools.lru_cache(1)(Listed.job)
 
 
 @dataclass(frozen=True)
-class _RewriteGrid(Grid):
+class rewrite_cases(Grid):
     file: Path
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
         for listed in read_list(self.file):
             op, variant, _ = listed
             yield _RewriteCase(group, f"test_{op}__{variant.name}", op, variant.dtype, {}, None, listed=listed)
-
-
-def rewrite_cases(file: Path) -> Grid:
-    return _RewriteGrid(file)

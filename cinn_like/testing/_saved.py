@@ -59,10 +59,13 @@ class _SavedCase(Case):
 
 
 @dataclass(frozen=True)
-class _SavedGrid(Grid):
+class saved_programs(Grid):
+    """A case for each `.json` file in the folder, named for its last op and the file."""
+
     folder: Path
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
+        require(self.folder.is_dir(), f"there is no folder {self.folder}")
         names: dict[str, Path] = {}
         for path in sorted(self.folder.glob("*.json")):
             try:
@@ -73,9 +76,3 @@ class _SavedGrid(Grid):
             name = f"test_{last.op}__{re.sub('[^A-Za-z0-9]+', '_', path.stem)}"
             require(names.setdefault(name, path) == path, f"{names[name]} and {path} would both be named {name}")
             yield _SavedCase(group, name, last.op, OPS[last.op].dtype_of(last), {}, None, path=path, saved=job)
-
-
-def saved_programs(folder: Path) -> Grid:
-    """A case for each `.json` file in the folder, named for its last op and the file."""
-    require(folder.is_dir(), f"there is no folder {folder}")
-    return _SavedGrid(folder)

@@ -78,7 +78,13 @@ def _label(program: Program, sharding: Sharding) -> str:
 
 
 @dataclass(frozen=True)
-class _ShardedGrid(Grid):
+class sharded(Grid):
+    """Each case of `calls` on 2, 4 and 2 x 2 devices, with each axis of each of its tensors split in turn.
+
+    The other tensors are left to the compiler, split to match, or split across. `--full` takes every combination.
+    The sizes decide the rest: over 4 devices, 4 gives shards of one element, and 5 uneven ones and an empty one.
+    """
+
     calls: Grid
 
     def expand(self, group: str, full: bool) -> Iterator[Case]:
@@ -89,12 +95,3 @@ class _ShardedGrid(Grid):
                 named = {f"{case.name}__{_label(program, sharding)}": sharding for sharding in options}
                 for name in named if full else [max(named, key=lambda name: hashlib.blake2s(name.encode()).digest())]:
                     yield replace(case, name=name, sharding=named[name])
-
-
-def sharded(calls: Grid) -> Grid:
-    """Each case of `calls` on 2, 4 and 2 x 2 devices, with each axis of each of its tensors split in turn.
-
-    The other tensors are left to the compiler, split to match, or split across. `--full` takes every combination.
-    The sizes decide the rest: over 4 devices, 4 gives shards of one element, and 5 uneven ones and an empty one.
-    """
-    return _ShardedGrid(calls)
