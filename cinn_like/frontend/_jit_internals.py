@@ -1,10 +1,11 @@
-"""All that is taken from JAX's private names, for facts of a jitted call to which it gives no public access."""
+"""All that is taken from JAX's private names, for what it gives no public access to."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+from jax.interpreters.mlir import make_ir_context
 
 from cinn_like.worker import Unchecked
 
@@ -27,6 +28,15 @@ def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[An
         lowering: Any = lowered._lowering
         candidates = [*lowering.const_args, *leaves]
         return [candidates[position] for position in sorted(lowering.compile_args["kept_var_idx"])]
+
+
+def reuse_mlir_contexts() -> None:
+    """jax 0.10 loads every dialect anew for each module. 0.11.2 keeps a context for about ten, as this does."""
+    if make_ir_context() is not make_ir_context():
+        from jax._src.interpreters import mlir
+
+        contexts = iter(make_ir_context, None)
+        mlir.make_ir_context = (context for context in contexts for _ in range(10)).__next__
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from jax.interpreters.mlir import make_ir_context
 from cinn_like.ir import Job, ModuleJob, require
 from cinn_like.ops import devices_for
 from cinn_like.worker import BackendError, OwnFault, Stage, Unsupported, stage
+from ._jit_internals import reuse_mlir_contexts
 from .functions import traced_flat
 
 _NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
@@ -34,6 +35,7 @@ def configure_jax(is_32_bit: bool) -> None:
     # Newer versions of jax would pass a constant of over 1 KiB as an argument, and XLA would never see it.
     if "jax_embedded_constants_max_bytes" in jax.config.values:
         jax.config.update("jax_embedded_constants_max_bytes", 2**31 - 1)
+    reuse_mlir_contexts()
 
 
 def module_of(job: Job, platform: str, name: str) -> Any:
