@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from cinn_like.running import Fault, KnownFaults, load_faults
@@ -96,7 +97,7 @@ def page() -> str:
 
 
 def _totals(known: KnownFaults) -> list[str]:
-    live = [fault for fault in known.faults if str(known.measured_up_to) in (fault.scope.version & fault.scope.jaxlib)]
+    live = [fault for fault in known.faults if str(known.measured_up_to) in _specifiers(fault)]
     allowed = sum("allowed" in fault.as_written for fault in live)
     return list(map(str, [known.measured_up_to, len(known.faults), len(live), allowed, sum(map(_is_offline, live))]))
 
@@ -122,8 +123,12 @@ def _backends(fault: Fault) -> str:
     return ", ".join(f"`{backend}`" for backend in fault.scope.backends)
 
 
+def _specifiers(fault: Fault) -> SpecifierSet:
+    return fault.scope.version & fault.scope.jaxlib & fault.scope.jax
+
+
 def _versions(fault: Fault, known: KnownFaults) -> str:
-    ends = {each.operator: each.version for each in fault.scope.version & fault.scope.jaxlib}
+    ends = {each.operator: each.version for each in _specifiers(fault)}
     if unknown := ends.keys() - {">=", "<"}:
         raise ValueError(f"{fault.name}: the page has no words for a version with {min(unknown)}")
     words = [f"fixed in {ends['<']}"] if "<" in ends else []

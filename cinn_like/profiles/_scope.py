@@ -27,6 +27,8 @@ class Scope:
     #: Of the compiler.
     version: SpecifierSet = field(default_factory=SpecifierSet)
     jaxlib: SpecifierSet = field(default_factory=SpecifierSet)
+    #: Of the jax that lowers. With `--python`, that is not the version of the jaxlib that compiles.
+    jax: SpecifierSet = field(default_factory=SpecifierSet)
 
     @property
     def is_pinned(self) -> bool:
@@ -35,8 +37,8 @@ class Scope:
 
     def holds(self, backend: str, versions: Mapping[str, str]) -> bool:
         """With no `versions`, any will do."""
-        asked = [(self.version, package_of(backend, versions)), (self.jaxlib, "jaxlib")] if versions else []
-        fits = all(specifiers.contains(versions[package], prereleases=True) for specifiers, package in asked)
+        asked = [(self.version, package_of(backend, versions)), (self.jaxlib, "jaxlib"), (self.jax, "jax")]
+        fits = all(wanted.contains(versions[name], prereleases=True) for wanted, name in asked if name in versions)
         return fits and (not self.backends or backend in self.backends)
 
 
@@ -46,6 +48,7 @@ class ScopedTable(schema.Table, kw_only=True):
     backend: schema.Names | None = None
     version: SpecifierSet = msgspec.field(default_factory=SpecifierSet)
     jaxlib: SpecifierSet = msgspec.field(default_factory=SpecifierSet)
+    jax: SpecifierSet = msgspec.field(default_factory=SpecifierSet)
 
     def __post_init__(self) -> None:
         are_names = all(map(is_backend_name, self.scope.backends))
@@ -53,4 +56,4 @@ class ScopedTable(schema.Table, kw_only=True):
 
     @property
     def scope(self) -> Scope:
-        return Scope(tuple(schema.listed(self.backend)), self.version, self.jaxlib)
+        return Scope(tuple(schema.listed(self.backend)), self.version, self.jaxlib, self.jax)

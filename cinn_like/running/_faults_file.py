@@ -31,6 +31,7 @@ class _Entry(Limits, kw_only=True):
     verdict: schema.Names
     reason: _Text
     jaxlib: str = ""
+    jax: str = ""
     version: str = ""
     reproducer: str = ""
     depends_on: str | dict[str, str] = ""
@@ -74,8 +75,9 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
 
 
 def _fault(entry: _Entry, table: _Table, version: int, folder: PinsFolder | None) -> Fault:
-    require(entry.jaxlib or entry.version, "`jaxlib` is missing or empty, or `version` for a compiler other than XLA")
-    scope = schema.convert({key: getattr(entry, key) for key in ("backend", "jaxlib", "version")}, ScopedTable).scope
+    versions = dict(jaxlib=entry.jaxlib, jax=entry.jax, version=entry.version)
+    require(any(versions.values()), "`jaxlib` is missing or empty, or `version` for a compiler other than XLA")
+    scope = schema.convert(dict(versions, backend=entry.backend), ScopedTable).scope
     for name in schema.listed(entry.verdict):
         require(name in FAILING, f"`verdict` must be one of {', '.join(FAILING)}, not {name!r}")
     verdicts = [verdict for verdict in FAILING if verdict in schema.listed(entry.verdict)]

@@ -13,6 +13,7 @@ import cinn_like as cl
 from cinn_like.checking import judge
 from cinn_like.drivers import Backend, BackendWorker
 from cinn_like.ir import FatalError, Job, checked_sharding
+from cinn_like.running import load_faults
 from cinn_like.triage import ScriptOutcome, reproducer, run_script
 
 OLD = os.environ.get("CINN_LIKE_OLD_PYTHON")
@@ -169,3 +170,9 @@ def test_a_fault_of_an_old_jaxlib_has_a_script_that_fails_there_and_not_here(pyt
     written = python("-m", "cinn_like.cli", "repro", tmp_path, case, f"--output={tmp_path / 'repro.py'}")
     assert "which fails here:\n  cpu 0.4.38" in written.stdout, written.stdout + written.stderr
     assert subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True).returncode == 0
+
+
+def test_a_fault_of_jaxs_rules_goes_by_the_jax_that_lowers_and_not_by_the_jaxlib():
+    (fault,) = (each for each in load_faults().faults if each.name == "asinh-gradient-overflows")
+    assert fault.scope.holds("cpu", dict(jax="0.10.2", jaxlib="0.4.38"))
+    assert not fault.scope.holds("cpu", dict(jax="0.12.2", jaxlib="0.10.2"))

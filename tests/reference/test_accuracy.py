@@ -32,7 +32,7 @@ def having(*budgets):
 
 
 def of_xla(platform, jaxlib):
-    return Backend(platform).profile.accuracy(platform, dict(jaxlib=jaxlib))
+    return Backend(platform).profile.accuracy(platform, dict(jax=jaxlib, jaxlib=jaxlib))
 
 
 def steps(count):
