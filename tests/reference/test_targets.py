@@ -22,7 +22,7 @@ def normal():
 def judge(program_of):
     def judged(body, feeds, got, target, **settings):
         job = Job(program_of(body, **feeds), feeds, **settings)
-        return judge_outputs(job, [got], target, Backend(target).profile.accuracy(target, {}))
+        return judge_outputs(job, [got], Backend(target).profile.accuracy(target, {}))
 
     return judged
 

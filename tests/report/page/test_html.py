@@ -43,7 +43,8 @@ def seen(browse, record, report_of, differs):
         enter("cause", "old-news");
         seen.byCause = texts("#list .verdict");
         await follow('#verdicts a[href$="error"]');
-        seen.markup = texts("#list :is(.id, pre)").concat(texts("#map [scope=row]")[0], texts("dd")[2]);
+        const device = texts("#settings dd")[texts("#settings dt").indexOf("device")];
+        seen.markup = texts("#list :is(.id, pre)").concat(texts("#map [scope=row]")[0], device);
         seen.stablehlo = [all("#stablehlo").length, page.querySelector("[name=stablehlo]").hidden];
         seen.intruders = [all("img").length, all("script").length, page.title === "ran"];
     """
