@@ -18,6 +18,8 @@ from tests.docs.test_links import ROOT, tokens_of
 
 #: What differs between machines and releases, and between the tutorial's run and the smaller one here.
 VARYING = re.compile(r"jaxlib [\d.]+\d|==[\d.]+|[\d.]+% of its allowance|\d+ cases?: \d+ pass")
+#: A slow machine prints these in between.
+PROGRESS = re.compile(r"^ *\d+% \d+/\d+ in .*\n", re.MULTILINE)
 
 
 def blocks_of(name):
@@ -26,7 +28,7 @@ def blocks_of(name):
 
 def assert_shows(shown, printed):
     """In `shown`, `...` stands for any text."""
-    shown, printed = (VARYING.sub("#", text) for text in (shown, printed))
+    shown, printed = (VARYING.sub("#", PROGRESS.sub("", text)) for text in (shown, printed))
     assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"{printed}\nis not\n\n{shown}"
 
 
