@@ -21,6 +21,8 @@ QUICK_TESTS := $(addprefix tests/,coverage fusion ir ops reference shrink)
 
 # The tests start Python about a thousand times, and each would compile the project's source again.
 unexport PYTHONDONTWRITEBYTECODE
+# Each core has a process already. NumPy's further threads would spin while they wait for one.
+export OPENBLAS_NUM_THREADS ?= 1
 
 .PHONY: run quick test suite gpu hlo offline lint install clean
 
