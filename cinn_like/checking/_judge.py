@@ -50,9 +50,9 @@ def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
     expected = functools.cache(lambda: expectation_of(job, environment.accuracy, deadline))
     result = _attempt(job, worker, timeout, controls, expected)
     for path in environment.further_paths:
-        is_open = job.compiler_options.keys().isdisjoint(path.options) and path.ops & set(result.stablehlo_ops or ())
-        if is_open and result.verdict not in _FINAL:
-            there = Controls({**path.options, **controls.options}, controls.dump and controls.dump / "library")
+        has_its_op = any(op in path.ops for op in result.stablehlo_ops or ())
+        if has_its_op and job.compiler_options.keys().isdisjoint(path.options) and result.verdict not in _FINAL:
+            there = Controls({**path.options, **controls.options}, controls.dump and controls.dump / path.name)
             # The kernels that a job may use are counted on the compiler's default path.
             result = _worse(result, _attempt(replace(job, kernels=None), worker, timeout, there, expected), path)
     return result
@@ -61,9 +61,7 @@ def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | 
 def _worse(result: Result, other: Result, path: FurtherPath) -> Result:
     """Of the result so far, and `other`, which is that of `path`. Of two passes, the less sharp one is the worse."""
     if other.verdict in _FINAL or (result.verdict == Verdict.PASS and other.verdict != Verdict.PASS):
-        flags = " ".join(f"--{name}={value}" for name, value in path.options.items())
-        message = f"{other.message}\nThat is where {path.words}, as with `XLA_FLAGS={flags}`."
-        return replace(other, message=message, xla_options=path.options)
+        return replace(other, message=f"{other.message}\nThat is where {path.words}.", xla_options=path.options)
     seconds = (result.xla_seconds or 0) + (other.xla_seconds or 0)
     if result.verdict == Verdict.PASS:
         result = max(result, other, key=lambda each: (each.noticed or 0, each.width or 0))

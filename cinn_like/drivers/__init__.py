@@ -22,6 +22,7 @@ from ._calls import (
     LOWER,
     PORTABLE,
     STANDALONE,
+    TRIVIAL,
     BackendWorker,
     Controls,
     Execution,

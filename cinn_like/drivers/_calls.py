@@ -19,6 +19,7 @@ EXECUTE = "cinn_like.drivers._executing:execute"
 LOWER = "cinn_like.drivers._executing:stablehlo"
 CONTENTS = "cinn_like.drivers._executing:contents"
 STANDALONE = "cinn_like.drivers._executing:standalone"
+TRIVIAL = "cinn_like.drivers._executing:trivial"
 PORTABLE = "cinn_like.drivers._executing:portable"
 
 #: The option that lists the passes to go without.

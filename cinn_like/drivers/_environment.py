@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from cinn_like.ir import Job
+from cinn_like.ir.stablehlo import find_stablehlo_op
 from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy, Profile, package_of
 from ._backend import described
@@ -44,11 +45,16 @@ class Ability(enum.StrEnum):
 class FurtherPath:
     """Another way through the compiler that a real run might take. A program with one of `ops` is checked on it."""
 
-    #: They end the sentence "That is where ...".
+    #: Of its folder in a dump.
+    name: str
+    #: They end a failure's sentence "That is where ...".
     words: str
     options: dict[str, str]
-    #: StableHLO's, without their dialect.
-    ops: frozenset[str]
+    #: StableHLO's names.
+    ops: list[str]
+
+    def __post_init__(self) -> None:
+        self.ops[:] = map(find_stablehlo_op, self.ops)
 
 
 @dataclass(frozen=True)

@@ -66,11 +66,14 @@ def _try_the_compiler() -> None:
     job, name = _trivial_job(), _opened.environment.backend
     trials: dict[str, dict[str, str]] = {f"the backend {name!r} fails on a trivial program": {}}
     trials |= {f"the XLA option {name}={value} is refused": {name: value} for name, value in _backend.options}
+    trials |= {f"the further path {path.name!r} fails": path.options for path in _opened.environment.further_paths}
     for complaint, options in trials.items():
         try:
             with stage(Stage.COMPILING):
                 module = handed(_opened, job)
-                _run(module.compile(typed(options)), module)
+                _run(executable := module.compile(typed(options)), module)
+                if _opened.environment.can(Ability.HLO):
+                    executable.hlo()
         except BackendError as cause:
             raise Error(f"{complaint}: {cause.words or cause}") from None
 
@@ -159,6 +162,11 @@ def portable(job: Job) -> PortableModule:
     module = module_for(_opened, job)
     _require_support(module.contents)
     return module
+
+
+def trivial() -> str:
+    """The module that the driver has compiled before the first case."""
+    return module_for(_opened, _trivial_job()).text
 
 
 def standalone(job: Job) -> tuple[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jaxlib
+import msgspec
 from packaging.version import InvalidVersion, Version
 
 from cinn_like.ir import Error, did_you_mean, require, schema
@@ -34,7 +35,8 @@ class Facts:
     version: str
     device: str
     can_compile: bool
-    plugins: dict[str, str]
+    #: The versions of JAX's plugins, and under another interpreter its own and that of its NumPy.
+    packages: dict[str, str]
     abilities: frozenset[Ability] = frozenset({Ability.RUN})
     further_paths: tuple[FurtherPath, ...] = ()
     expand_chlo: bool = False
@@ -73,7 +75,7 @@ def _made(recipe: Recipe, remote: RemoteDriver | None) -> tuple[Any, dict[str, A
 
 def _of_xla(name: str, facts: Facts, recipe: Recipe, **further: Any) -> Environment:
     """The versions come from the modules, since a jaxlib that was built onto PYTHONPATH has no package metadata."""
-    versions = dict(jax=jax.__version__, jaxlib=facts.version) | facts.plugins
+    versions = dict(jax=jax.__version__, jaxlib=facts.version) | facts.packages
     return Environment(name, facts.device, versions, facts.abilities, recipe=recipe, **further)
 
 
@@ -85,7 +87,7 @@ def _class(backend: Backend, remote: RemoteDriver | None) -> Opened:
     except Exception as cause:
         advice = " (the extra `iree` installs it)" if "No module named 'iree" in str(cause) else ""
         raise Error(f"cannot make the backend {choice}: {type(cause).__name__}: {cause}{advice}") from None
-    versions = dict(jax=jax.__version__, jaxlib=jaxlib.__version__) | said["plugins"]
+    versions = dict(jax=jax.__version__, jaxlib=jaxlib.__version__) | said["packages"]
     facts = _checked(said, f"the backend {choice} needs", taken=[*JAX_PLATFORMS, "gpu", "numpy", *versions])
     require(facts.can_compile or backend.only_lowers, f"the backend {choice} needs a method `compile`")
     versions = {facts.name: facts.version, **versions}
@@ -104,7 +106,7 @@ def _checked(said: dict[str, Any], needs: str, taken: list[str]) -> Facts:
     is_target = target is None or (isinstance(target, str) and re.fullmatch(r"\d+\.\d+\.\d+", target))
     require(is_target, f"{needs} a `stablehlo_version` such as '1.9.0', not {target!r}")
     try:
-        facts = schema.convert(said | dict(expand_chlo=bool(said.get("expand_chlo"))), Facts)
+        facts = schema.convert(msgspec.to_builtins(said | dict(expand_chlo=bool(said.get("expand_chlo")))), Facts)
     except Error as cause:
         raise Error(f"{needs} another value: {cause}") from None
     takes_options = Ability.PASSES in facts.abilities or Ability.PTX in facts.abilities or facts.further_paths

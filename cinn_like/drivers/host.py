@@ -32,7 +32,7 @@ def about(driver: Any) -> dict[str, Any]:
         facts |= dict(jaxlib=sys.modules["jaxlib"].__version__)
         facts |= dict(jaxlib_stablehlo=sys.modules[_STABLEHLO].get_current_version())
     plugins = importlib.metadata.entry_points(group="jax_plugins")
-    return facts | dict(plugins={plugin.dist.name: plugin.dist.version for plugin in plugins if plugin.dist})
+    return facts | dict(packages={plugin.dist.name: plugin.dist.version for plugin in plugins if plugin.dist})
 
 
 def send(message: Any, file: BufferedIOBase) -> None:
@@ -69,7 +69,9 @@ class Host:
         self._importing.provide_unsupported()
         made = getattr(_module_of("driver", source), path.partition(":")[2]) if source else None
         self._driver = (made or self._importing.driver_class(path))(**arguments)
-        return about(self._driver)
+        facts = about(self._driver)
+        facts["packages"] |= {"driver's python": sys.version.split()[0], "driver's numpy": np.__version__}
+        return facts
 
     def count_devices(self) -> int:
         return len(self._driver.devices)

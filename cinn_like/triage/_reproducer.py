@@ -18,7 +18,16 @@ from cinn_like.checking import (
     plan_reseeding,
     wrong_elements,
 )
-from cinn_like.drivers import NO_KERNEL_RAN, STANDALONE, Ability, BackendWorker, needs_buffers, source_of, typed
+from cinn_like.drivers import (
+    NO_KERNEL_RAN,
+    STANDALONE,
+    TRIVIAL,
+    Ability,
+    BackendWorker,
+    needs_buffers,
+    source_of,
+    typed,
+)
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
@@ -33,8 +42,6 @@ _SPARE_SECONDS = 300
 
 #: The script prints this once it is sure that it can run, and before it hands its program to the compiler.
 _READY = "checking the program"
-
-_TRIVIAL = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }"
 
 
 class ScriptOutcome(enum.Enum):
@@ -83,7 +90,8 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         driver=dict(call=call, arguments=recipe.arguments),
         devices=devices_for(job),
         kernels=kernels,
-        trivial=_TRIVIAL,
+        trivial=worker.call(TRIVIAL, timeout=_SPARE_SECONDS),
+        package=environment.package,
         ready=_READY,
     )
     if runs:

@@ -108,3 +108,31 @@ class Spoiling(Mine):
             return [y.tobytes()]
 
         return changed if "stablehlo.negate" in module else run
+
+
+class TwoWays(Mine):
+    """With the option `fast`, its `maximum` is a `minimum`."""
+
+    abilities = frozenset({"run", "options"})
+    further_paths = (dict(name="fast", words="it hurries", options=dict(fast="true"), ops={"stablehlo.maximum"}),)
+
+    def compile(self, module, options):
+        if unknown := options.keys() - {"fast"}:
+            raise ValueError(f"no option {min(unknown)}")
+        return super().compile(module.replace(".maximum", ".minimum") if options.get("fast") is True else module)
+
+
+class MisspeltAbility(TwoWays):
+    abilities = frozenset({"run", "option"})
+
+
+class MisspeltOp(TwoWays):
+    further_paths = (TwoWays.further_paths[0] | dict(ops=["max"]),)
+
+
+class MisspeltOption(TwoWays):
+    further_paths = (TwoWays.further_paths[0] | dict(options=dict(fats="true")),)
+
+
+class Boasting(Mine):
+    abilities = ("run", "hlo")

@@ -87,11 +87,22 @@ def test_a_class_may_ask_for_no_chlo_and_for_a_version(check):
         (f"{MOCKS}:Nameless", "needs a `name` in lower case"),
         (f"{MOCKS}:Unversioned", "needs a `version` such as"),
         (f"{MOCKS}:Impostor", "needs a `name` of its own"),
+        (f"{MOCKS}:MisspeltAbility", "each item of `abilities` must be one of .*, not 'option'"),
+        (f"{MOCKS}:MisspeltOp", "StableHLO has no op 'max'"),
+        (f"{MOCKS}:MisspeltOption", "the further path 'fast' fails: ValueError: no option fats"),
+        (f"{MOCKS}:Boasting", "fails on a trivial program.*'hlo'"),
     ],
 )
 def test_a_class_that_cannot_serve_is_one_error(program_of, backend, cause):
     with pytest.raises(cl.Error, match=cause):
         cl.check(program_of(lambda b, x: b.abs(x), x=X), backend=backend)
+
+
+def test_a_further_path_is_checked_too(check):
+    assert check("TwoWays", lambda b, x: b.min(x, b.abs(b.negative(x)))).verdict == "pass"
+    result = check("TwoWays", lambda b, x: b.max(x, b.negative(x)))
+    assert result.verdict == "wrong" and result.message.endswith("That is where it hurries.")
+    assert result.xla_options == dict(fast="true")
 
 
 def test_an_xla_option_is_refused(capsys):

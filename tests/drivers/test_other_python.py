@@ -98,6 +98,10 @@ def test_whatever_a_driver_does_there_is_the_verdict_that_it_would_be_here(toy, 
     assert result.verdict == verdict and words in result.message, result.message
 
 
+def test_the_versions_there_are_recorded(toy):
+    assert toy.ready().versions["driver's numpy"] == np.__version__
+
+
 def test_a_dtype_that_numpy_lacks_there_goes_as_raw_bytes(toy):
     assert judge(job_of(lambda b, x: b.reshape(x, [3]), X.astype("bfloat16")), toy, 120).verdict == "pass"
 
@@ -168,7 +172,7 @@ def test_a_fault_of_an_old_jaxlib_has_a_script_that_fails_there_and_not_here(pyt
     assert done.returncode == 1 and "jaxlib 0.4.38" in done.stdout
     assert f"--python={OLD}" in results(tmp_path)[0]["rerun"]
     written = python("-m", "cinn_like.cli", "repro", tmp_path, case, f"--output={tmp_path / 'repro.py'}")
-    assert "which fails here:\n  cpu 0.4.38" in written.stdout, written.stdout + written.stderr
+    assert "which fails here:\n  jaxlib 0.4.38" in written.stdout, written.stdout + written.stderr
     assert subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True).returncode == 0
 
 

@@ -28,7 +28,7 @@ class DescribedGpu(PjrtOnDevices):
         self.devices = topologies.get_topology_desc(
             platform="cuda", target_config=target, topology=f"1x1x{devices}"
         ).devices
-        self.own, self.device = self.devices[0], self.devices[0].device_kind
+        self.name, self.own, self.device = "cuda", self.devices[0], self.devices[0].device_kind
         self.abilities = {"options", "passes", "hlo", "kernels", "ptx", "buffers"}
 
     def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
@@ -43,5 +43,6 @@ class JudgedByHlo(DescribedGpu):
         self.abilities.add("hlo-values")
         # With no GPU to time them on, XLA gives products to Triton. A real GPU's autotuner may pick cuBLASLt.
         triton = "xla_gpu_enable_triton_gemm"
-        library = dict(words="products go to cuBLASLt", options={triton: "false"}, ops=["dot", "dot_general"])
+        words = f"products go to cuBLASLt, as with `XLA_FLAGS=--{triton}=false`"
+        library = dict(name="library", words=words, options={triton: "false"}, ops=["dot", "dot_general"])
         self.further_paths = [] if triton in os.environ.get("XLA_FLAGS", "") else [library]
