@@ -62,7 +62,7 @@ def with_dtypes(graph: _Graph, new: Callable[[DType], DType]) -> _Graph:
         return with_dtypes(old, new) if isinstance(old, Region) else new(old) if isinstance(old, np.dtype) else old
 
     def node(old: Node) -> Node:
-        operands = {name: tuple(x) if isinstance(x, list) else x for name, x in old.map_operands(variable).items()}
+        operands = old.map_operands(variable)
         attrs = {name: attribute(value) for name, value in old.attrs.items()}
         return dataclasses.replace(old, operands=operands, attrs=attrs, outputs=tuple(map(variable, old.outputs)))
 

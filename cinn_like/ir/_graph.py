@@ -103,7 +103,8 @@ class Node:
     fusion_class: FusionClass
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "operands", MappingProxyType(dict(self.operands)))
+        operands = {name: tuple(x) if isinstance(x, list) else x for name, x in self.operands.items()}
+        object.__setattr__(self, "operands", MappingProxyType(operands))
         object.__setattr__(self, "attrs", MappingProxyType(dict(self.attrs)))
 
     @property
@@ -159,9 +160,7 @@ class Graph(Protocol):
 def labelled_regions(node: Node) -> dict[str, tuple[Region, ...]]:
     """By attribute. An attribute holds one region, or a list of them."""
     listed = {name: value if isinstance(value, tuple) else (value,) for name, value in node.attrs.items()}
-    return {
-        name: values for name, values in listed.items() if values and all(isinstance(each, Region) for each in values)
-    }
+    return {name: items for name, items in listed.items() if items and all(isinstance(x, Region) for x in items)}
 
 
 def listing(graph: Graph) -> str:

@@ -43,9 +43,8 @@ def encode(name: str, graph: Graph, sort_keys: bool = False) -> str:
 
 
 def _encode_graph(graph: Graph) -> _Graph:
-    return _Graph(
-        _encode_variables(graph.inputs), list(map(_encode_node, graph.nodes)), [x.name for x in graph.outputs]
-    )
+    nodes = list(map(_encode_node, graph.nodes))
+    return _Graph(_encode_variables(graph.inputs), nodes, [x.name for x in graph.outputs])
 
 
 def _encode_variables(variables: tuple[Variable, ...]) -> list[_Variable]:
@@ -82,36 +81,29 @@ def decode(text: str | bytes) -> tuple[str, Graph]:
 
 
 def _decode_graph(stored: object) -> Region:
-    graph, scope = schema.convert(stored, _Graph), _Scope()
-    inputs = tuple(map(scope.define, graph.inputs))
-    nodes = tuple(map(scope.node, graph.nodes))
-    return Region(inputs, nodes, tuple(map(scope.find, graph.outputs)))
+    graph = schema.convert(stored, _Graph)
+    scope: dict[str, Variable] = {}
 
+    def define(x: _Variable) -> Variable:
+        require(x.name not in scope, f"%{x.name} is defined twice")
+        scope[x.name] = Variable(x.name, TensorType(as_dtype(x.dtype), x.shape))
+        return scope[x.name]
 
-class _Scope:
-    """The variables that a program or a region has defined so far."""
+    def find(name: str) -> Variable:
+        require(name in scope, f"%{name} is used before it is defined")
+        return scope[name]
 
-    def __init__(self) -> None:
-        self._variables: dict[str, Variable] = {}
-
-    def define(self, x: _Variable) -> Variable:
-        require(x.name not in self._variables, f"%{x.name} is defined twice")
-        self._variables[x.name] = Variable(x.name, TensorType(as_dtype(x.dtype), x.shape))
-        return self._variables[x.name]
-
-    def find(self, name: str) -> Variable:
-        require(name in self._variables, f"%{name} is used before it is defined")
-        return self._variables[name]
-
-    def node(self, node: _Node) -> Node:
-        operands = {name: self._operand(value) for name, value in node.operands}
-        attrs = {name: _decode_attr(value) for name, value in node.attrs.items()}
-        return Node(node.op, operands, attrs, tuple(map(self.define, node.outputs)), node.fusion_class)
-
-    def _operand(self, value: str | list[str] | None) -> Operand:
+    def operand(value: str | list[str] | None) -> Operand:
         if isinstance(value, list):
-            return tuple(map(self.find, value))
-        return None if value is None else self.find(value)
+            return tuple(map(find, value))
+        return None if value is None else find(value)
+
+    def node(each: _Node) -> Node:
+        operands = {name: operand(value) for name, value in each.operands}
+        attrs = {name: _decode_attr(value) for name, value in each.attrs.items()}
+        return Node(each.op, operands, attrs, tuple(map(define, each.outputs)), each.fusion_class)
+
+    return Region(tuple(map(define, graph.inputs)), tuple(map(node, graph.nodes)), tuple(map(find, graph.outputs)))
 
 
 def _decode_attr(value: Any) -> Any:

@@ -140,6 +140,15 @@ def is_complex(dtype: DType) -> bool:
     return DTYPES[dtype].kind == "complex"
 
 
+def holds(wide: DType, narrow: DType) -> bool:
+    """Whether the two are of one kind, and `wide` has the range and the digits of `narrow`."""
+    if is_integral(wide) and is_integral(narrow):
+        return limits_of(wide)[0] <= limits_of(narrow)[0] and limits_of(narrow)[1] <= limits_of(wide)[1]
+    if (is_float(wide) and is_float(narrow)) or (is_complex(wide) and is_complex(narrow)):
+        return bool(finfo(wide).nmant >= finfo(narrow).nmant and finfo(wide).maxexp >= finfo(narrow).maxexp)
+    return False
+
+
 def part_dtype(dtype: DType) -> DType:
     """That of the real and the imaginary part. Any other dtype is its own."""
     return finfo(dtype).dtype if is_complex(dtype) else dtype

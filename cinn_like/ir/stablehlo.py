@@ -30,34 +30,21 @@ _TYPES = """
 ELEMENT_TYPES = tuple(_TYPES.split())
 
 #: The ops that no case is expected to have, by reason. Any other that the default suite lacks is a gap.
-ABSENT_OPS = {
-    "JAX does not emit them": ("batch_norm_grad", "batch_norm_inference", "batch_norm_training", "if"),
-    "JAX emits a library call instead, for the CPU and for GPUs": ("cholesky",),
-    "JAX emits a library call instead, for the CPU": ("triangular_solve",),
-    "programs have static shapes": (
-        "dynamic_broadcast_in_dim",
-        "dynamic_conv",
-        "dynamic_gather",
-        "dynamic_iota",
-        "dynamic_pad",
-        "dynamic_reshape",
-        "get_dimension_size",
-    ),
-    "programs are not quantised": ("uniform_dequantize", "uniform_quantize"),
-    "programs have no I/O, tokens or asynchronous calls": (
-        "after_all",
-        "async_done",
-        "async_start",
-        "infeed",
-        "outfeed",
-        "recv",
-        "send",
-    ),
-    "programs have no tuples": ("get_tuple_element", "tuple"),
-    "the IR has only the collectives that run on the CPU too": ("collective_broadcast", "collective_reduce"),
-    "`shard_map` numbers its devices as partitions": ("replica_id",),
-    "the specification lists them as deprecated": ("map", "rng"),
+_ABSENT_OPS = {
+    "JAX does not emit them": "batch_norm_grad batch_norm_inference batch_norm_training if",
+    "JAX emits a library call instead, for the CPU and for GPUs": "cholesky",
+    "JAX emits a library call instead, for the CPU": "triangular_solve",
+    "programs have static shapes": """
+        dynamic_broadcast_in_dim dynamic_conv dynamic_gather dynamic_iota dynamic_pad dynamic_reshape get_dimension_size
+    """,
+    "programs are not quantised": "uniform_dequantize uniform_quantize",
+    "programs have no I/O, tokens or asynchronous calls": "after_all async_done async_start infeed outfeed recv send",
+    "programs have no tuples": "get_tuple_element tuple",
+    "the IR has only the collectives that run on the CPU too": "collective_broadcast collective_reduce",
+    "`shard_map` numbers its devices as partitions": "replica_id",
+    "the specification lists them as deprecated": "map rng",
 }
+ABSENT_OPS = {reason: tuple(names.split()) for reason, names in _ABSENT_OPS.items()}
 
 #: The same for element types.
 ABSENT_TYPES = {"the IR has no 2-bit integers or 6-bit floats": ("si2", "ui2", "f6E2M3FN", "f6E3M2FN")}

@@ -1,5 +1,6 @@
 """Checks the arguments of a builder method against its annotations, and freezes them."""
 
+import contextlib
 import dataclasses
 import enum
 import types
@@ -75,10 +76,9 @@ class ParameterType:
 
 def kind_of(annotation: Any) -> ParameterType:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is Annotated and isinstance(members[1], Role):
-        return dataclasses.replace(kind_of(members[0]), role=members[1])
     if origin is Annotated:
-        return typing.cast(ParameterType, members[1])
+        base, note = members[:2]
+        return note if isinstance(note, ParameterType) else dataclasses.replace(kind_of(base), role=note)
     if origin is Literal:
         return _enum(members)
     if origin is Sequence:
@@ -142,11 +142,11 @@ def _pairwise(value: Any) -> Any:
     return apply
 
 
+_REGION = ParameterType("a function or a program", _function, role=Role.REGION)
+
 #: A `Program`, or a function that takes a new builder and the region's inputs, and returns a variable or a list.
-Function: TypeAlias = Annotated[Any, ParameterType("a function or a program", _function, role=Role.REGION)]
-Condition: TypeAlias = Annotated[
-    Any, ParameterType("a function or a program", _function, role=Role.REGION | Role.CONDITION)
-]
+Function: TypeAlias = Annotated[Any, _REGION]
+Condition: TypeAlias = Annotated[Any, dataclasses.replace(_REGION, role=Role.REGION | Role.CONDITION)]
 
 #: A `Function` of two lists of scalars. "add max" stands for one that adds the first pair, and so on.
 Pairwise: TypeAlias = Annotated[
@@ -179,23 +179,19 @@ def _list_of(item: ParameterType) -> ParameterType:
         _expect(isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0))
         return tuple(map(item.convert, value))
 
-    return ParameterType(
-        f"a list, each entry {item.description}", convert, item.is_operand, role=item.role & Role.REGION
-    )
+    description = f"a list, each entry {item.description}"
+    return ParameterType(description, convert, item.is_operand, role=item.role & Role.REGION)
 
 
 def _either(kinds: list[ParameterType]) -> ParameterType:
     def convert(value: Any) -> Any:
         for kind in kinds:
-            try:
+            with contextlib.suppress(Mismatch):
                 return kind.convert(value)
-            except Mismatch:
-                continue
         raise Mismatch
 
-    return ParameterType(
-        " or ".join(kind.description for kind in kinds), convert, any(k.is_operand for k in kinds), role=kinds[0].role
-    )
+    description = " or ".join(kind.description for kind in kinds)
+    return ParameterType(description, convert, any(kind.is_operand for kind in kinds), role=kinds[0].role)
 
 
 _PLAIN: dict[Any, ParameterType] = {

@@ -1,6 +1,6 @@
 """The random choices from which an op draws a call of itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,3 +76,8 @@ class Draw:
 def draw_axis(d: Draw) -> dict[str, Any]:
     x = d.tensor(min_rank=1)
     return dict(x=x, axis=d.axis(x.rank))
+
+
+def draw_alike(*operands: str) -> Callable[[Draw], dict[str, Any]]:
+    """For an op that takes only operands of one type."""
+    return lambda d: dict.fromkeys(operands, d.tensor())

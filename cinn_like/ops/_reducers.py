@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 
 from cinn_like.ir import FusionClass, Region, TensorType, Variable, nodes_needed, producers_of, require, results_of
-from cinn_like.ir.dtypes import BOOL, DType, is_float, is_integral, limits_of
+from cinn_like.ir.dtypes import ALL, BOOL, DType, is_float, is_integral, limits_of
 from ._arguments import ParameterType, Role, kind_of
-from ._definition import OPS
+from ._builder import RuleToMethod, op
+from ._definition import OPS, Arguments
 from ._domains import Domain, factors, ordinary, summands
 from ._draw import Draw
 from ._numbers import Number, literal
@@ -40,6 +41,15 @@ def scalar_pairs(operands: Sequence[Variable]) -> list[TensorType]:
     """The inputs of a reducer or a comparator: an element of each operand, and then another of each."""
     require(operands, "there must be at least one operand")
     return [TensorType(x.dtype, ()) for x in operands] * 2
+
+
+def variadic(fusion_class: FusionClass, region: str, operands: str, **traits: Any) -> RuleToMethod:
+    """Defines an op whose `region` takes pairs of elements of `operands`, which may differ in dtype."""
+
+    def region_inputs(arguments: Arguments) -> dict[str, list[TensorType]]:
+        return {region: scalar_pairs(arguments[operands])}
+
+    return op(fusion_class, dtypes=ALL, mixes_dtypes=True, region_inputs=region_inputs, has_gradient=False, **traits)
 
 
 def require_pointwise(name: str, region: Region, results: Sequence[DType]) -> None:

@@ -1,5 +1,6 @@
 """One function for each op, and the walk through a program that calls them."""
 
+import functools
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
@@ -60,12 +61,14 @@ class OpTable(Generic[_Value]):
 
         return register
 
-    def entry_for(self, node: Node) -> _Entry:
-        is_special = node.op in self._for_complex and is_complex(node.inputs[0].dtype)
-        return (self._for_complex if is_special else self.functions)[node.op]
+    def each(self, rule: Callable[..., Any], **first_arguments: Any) -> None:
+        """Registers one `rule` for several ops. Each keyword names an op, and gives the rule's first argument."""
+        self.functions.update({op: functools.partial(rule, first) for op, first in first_arguments.items()})
 
     def call(self, node: Node, context: Context, operands: dict[str, Any]) -> list[_Value]:
-        if isinstance(entry := self.entry_for(node), _TakingContext):
+        is_special = node.op in self._for_complex and is_complex(node.inputs[0].dtype)
+        entry = (self._for_complex if is_special else self.functions)[node.op]
+        if isinstance(entry, _TakingContext):
             results = entry.function(context, **operands, **node.attrs)
         else:
             results = entry(**operands, **node.attrs)

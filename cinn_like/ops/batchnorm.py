@@ -5,6 +5,7 @@ operands have the shape (C,) and share one dtype: that of x, or float32 when x i
 results have that dtype too.
 """
 
+import functools
 import typing
 from typing import Literal
 
@@ -19,6 +20,8 @@ DataLayout = Literal["NCHW", "NHWC"]
 
 _PARAMETERS = ("scale", "bias", "mean", "variance")
 _SAVED = ("scale", "save_mean", "save_variance")
+
+_normalisation = functools.partial(op, dtypes=FLOATS, regroups=True, on_gpu=OnGpu.SEVERAL_REDUCTIONS)
 
 
 def channel_axis(rank: int, data_layout: DataLayout) -> int:
@@ -61,14 +64,11 @@ def _draw_grad(d: Draw) -> Arguments:
 
 
 class BatchnormOps(Builder):
-    @op(
+    @_normalisation(
         lambda arguments: FusionClass.Broadcast if arguments["is_test"] else FusionClass.Reduction,
-        dtypes=FLOATS,
         own_dtypes=dict.fromkeys(_PARAMETERS, FLOATS),
         draw=_draw_batchnorm,
         domains={"variance": positive},
-        regroups=True,
-        on_gpu=OnGpu.SEVERAL_REDUCTIONS,
     )
     def batchnorm(
         self,
@@ -90,14 +90,11 @@ class BatchnormOps(Builder):
         statistic = _per_channel(x, data_layout, scale, bias=bias, mean=mean, variance=variance)
         return [x.type] if is_test else [x.type, *[statistic] * 4]
 
-    @op(
+    @_normalisation(
         FusionClass.Reduction,
-        dtypes=FLOATS,
         own_dtypes=dict.fromkeys(_SAVED, FLOATS),
         draw=_draw_grad,
         domains={"dy": terms, "save_variance": positive},
-        regroups=True,
-        on_gpu=OnGpu.SEVERAL_REDUCTIONS,
     )
     def batch_norm_grad(
         self,

@@ -39,11 +39,13 @@ def _castable(node: Node) -> Domains:
     return {"x": between(lowest, highest)}
 
 
+def _draw_cast(d: Draw) -> Arguments:
+    return dict(x=d.tensor(), dtype=d.choice(ALL))
+
+
 def _draw_bitcast(d: Draw) -> Arguments:
-    x = d.tensor()
-    fitting = [
-        t for t in NUMBERS if t.itemsize <= x.dtype.itemsize or (t.itemsize // x.dtype.itemsize,) == x.shape[-1:]
-    ]
+    x, width = d.tensor(), d.dtype.itemsize
+    fitting = [t for t in NUMBERS if t.itemsize <= width or (t.itemsize // width,) == x.shape[-1:]]
     return dict(x=x, dtype=d.choice(fitting))
 
 
@@ -52,13 +54,7 @@ def _draw_reduce_precision(d: Draw) -> Arguments:
 
 
 class CastOps(Builder):
-    @op(
-        FusionClass.ElementWise,
-        dtypes=EVERY,
-        draw=lambda d: dict(x=d.tensor(), dtype=d.choice(ALL)),
-        domains=_castable,
-        on_gpu=OnGpu.ONE_INSTRUCTION,
-    )
+    @op(FusionClass.ElementWise, dtypes=EVERY, draw=_draw_cast, domains=_castable, on_gpu=OnGpu.ONE_INSTRUCTION)
     def cast(self, x: Variable, dtype: DTypeLike) -> TensorType:
         """x as `dtype`.
 

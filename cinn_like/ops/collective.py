@@ -49,9 +49,10 @@ def _scaled(x: TensorType, mesh_rank: int, axis: int, times: int = 1, parts: int
     return TensorType(x.dtype, (*x.shape[:at], x.shape[at] * times // parts, *x.shape[at + 1 :]))
 
 
-def _not_empty(x: TensorType, mesh_rank: int, axis: int) -> TensorType:
-    require(x.shape[mesh_rank:][axis], "the axis must not be empty")  # StableHLO's verifier says so
-    return x
+def _scaled_not_empty(x: TensorType, mesh_rank: int, axis: int, **factor: int) -> TensorType:
+    result = _scaled(x, mesh_rank, axis, **factor)
+    require(result.shape[mesh_rank:][axis], "the axis must not be empty")  # StableHLO's verifier says so
+    return result
 
 
 def _draw_group(d: Draw, least_rank: int = 0) -> Arguments:
@@ -97,16 +98,12 @@ class CollectiveOps(Builder):
     @_collective(draw=_draw_with_axes("axis"))
     def all_gather(self, x: Variable, axis: Axis, over: Sequence[int] = (0,), mesh_rank: int = 1) -> TensorType:
         """Each device gets all that its group holds, joined along `axis`."""
-        return _not_empty(
-            _scaled(x.type, mesh_rank, axis, times=_group_size(x.shape, over, mesh_rank)), mesh_rank, axis
-        )
+        return _scaled_not_empty(x.type, mesh_rank, axis, times=_group_size(x.shape, over, mesh_rank))
 
     @_collective(dtypes=NUMBERS + COMPLEX, draw=_draw_with_axes("axis"), domains={"x": terms}, regroups=True)
     def reduce_scatter(self, x: Variable, axis: Axis, over: Sequence[int] = (0,), mesh_rank: int = 1) -> TensorType:
         """The sum over a group is split along `axis`, and its k-th device gets the k-th part."""
-        return _not_empty(
-            _scaled(x.type, mesh_rank, axis, parts=_group_size(x.shape, over, mesh_rank)), mesh_rank, axis
-        )
+        return _scaled_not_empty(x.type, mesh_rank, axis, parts=_group_size(x.shape, over, mesh_rank))
 
     @_collective(draw=_draw_with_axes("split_axis", "concat_axis"))
     def all_to_all(

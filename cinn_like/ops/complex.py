@@ -11,7 +11,7 @@ from ._arguments import Sizes
 from ._builder import Builder, op
 from ._definition import Arguments
 from ._domains import terms
-from ._draw import Draw
+from ._draw import Draw, draw_alike
 from .unary import unary
 
 FftType = Literal["FFT", "IFFT", "RFFT", "IRFFT"]
@@ -27,7 +27,7 @@ def _draw_fft(d: Draw) -> Arguments:
 
 
 class ComplexOps(Builder):
-    @op(FusionClass.ElementWise, dtypes=WIDE_FLOATS, draw=lambda d: dict.fromkeys(("real", "imag"), d.tensor()))
+    @op(FusionClass.ElementWise, dtypes=WIDE_FLOATS, draw=draw_alike("real", "imag"))
     def complex(self, real: Variable, imag: Variable) -> TensorType:
         """The complex number with these parts, which have one shape."""
         require(real.shape == imag.shape, "real and imag must have equal shapes")

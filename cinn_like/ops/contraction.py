@@ -13,20 +13,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from cinn_like.ir import Error, FusionClass, Node, TensorType, Variable, require
-from cinn_like.ir.dtypes import (
-    COMPLEX,
-    FLOATS,
-    NUMBERS,
-    SMALL_NUMBERS,
-    DType,
-    DTypeLike,
-    as_dtype,
-    finfo,
-    is_complex,
-    is_float,
-    is_integral,
-    limits_of,
-)
+from cinn_like.ir.dtypes import COMPLEX, FLOATS, NUMBERS, SMALL_NUMBERS, DType, DTypeLike, as_dtype, holds
 from ._arguments import Axes, Role
 from ._axes import checked_axes
 from ._builder import Builder, op
@@ -38,14 +25,6 @@ from .pool import Window, windows_of
 Precision = Annotated[Literal["highest", "high", "default"], Role.PRECISION]
 
 _contraction = functools.partial(op, FusionClass.OutFusible, regroups=True, on_gpu=OnGpu.LIBRARY_CALL)
-
-
-def holds(wide: DType, narrow: DType) -> bool:
-    if is_integral(wide) and is_integral(narrow):
-        return limits_of(wide)[0] <= limits_of(narrow)[0] and limits_of(narrow)[1] <= limits_of(wide)[1]
-    if (is_float(wide) and is_float(narrow)) or (is_complex(wide) and is_complex(narrow)):
-        return bool(finfo(wide).nmant >= finfo(narrow).nmant and finfo(wide).maxexp >= finfo(narrow).maxexp)
-    return False
 
 
 def _result_dtype(x: Variable, y: Variable, asked: DTypeLike | None) -> DType:
@@ -108,10 +87,9 @@ class Layouts:
 
 def convolution_windows(kernel: Sequence[int], **attrs: Any) -> list[Window]:
     """`kernel` has the sizes of the spatial axes."""
+    dilations = attrs["x_dilations"], attrs["w_dilations"]
     try:
-        return windows_of(
-            len(kernel), kernel, *(attrs[n] for n in ("strides", "paddings", "x_dilations", "w_dilations"))
-        )
+        return windows_of(len(kernel), kernel, attrs["strides"], attrs["paddings"], *dilations)
     except Error:
         rule = "each spatial axis needs a kernel, a stride and dilations of at least 1, and a [low, high] of paddings"
         raise Error(rule) from None
@@ -144,9 +122,8 @@ def _draw_convolution(d: Draw) -> Arguments:
 
 def _convolution_domains(node: Node) -> Domains:
     w = node.inputs[1]
-    return _terms_of_products(
-        node, math.prod(w.shape[a] for a in Layouts.of(node.attrs["dimension_numbers"], w.rank).w[1:])
-    )
+    layouts = Layouts.of(node.attrs["dimension_numbers"], w.rank)
+    return _terms_of_products(node, math.prod(w.shape[axis] for axis in layouts.w[1:]))
 
 
 class ContractionOps(Builder):
@@ -210,6 +187,5 @@ class ContractionOps(Builder):
             kernel, strides=strides, paddings=paddings, x_dilations=x_dilations, w_dilations=w_dilations
         )
         shape = [batch // batch_groups, outputs, *map(Window.count, windows, sizes)]
-        return TensorType(
-            _result_dtype(x, w, result_dtype), tuple(shape[layouts.result.index(a)] for a in range(x.rank))
-        )
+        dtype = _result_dtype(x, w, result_dtype)
+        return TensorType(dtype, tuple(shape[layouts.result.index(axis)] for axis in range(x.rank)))

@@ -43,6 +43,10 @@ def _loop_inputs(arguments: Arguments) -> dict[str, list[TensorType]]:
     return dict.fromkeys(("cond", "body"), _types(arguments["carry"], arguments["operands"]))
 
 
+def _operands_for(region: str) -> Callable[[Arguments], dict[str, list[TensorType]]]:
+    return lambda arguments: {region: _types(arguments["operands"])}
+
+
 def _scan_inputs(arguments: Arguments) -> dict[str, list[TensorType]]:
     require(all(x.rank for x in arguments["xs"]), "each of xs must have an axis to scan")
     slices = [TensorType(x.dtype, x.shape[1:]) for x in arguments["xs"]]
@@ -128,7 +132,7 @@ class ControlOps(Builder):
     @_control(
         own_dtypes={"index": (INT32,)},
         draw=_draw_case,
-        region_inputs=lambda arguments: {"branches": _types(arguments["operands"])},
+        region_inputs=_operands_for("branches"),
         domains=_branch_numbers,
     )
     def case(
@@ -138,9 +142,8 @@ class ControlOps(Builder):
         require(index.rank == 0, "index must have rank 0")
         require(len(branches) >= 2, "there must be at least two branches")
         results = _types(branches[0].outputs)
-        require(
-            all(_types(each.outputs) == results for each in branches), f"each branch must return {_listed(results)}"
-        )
+        are_alike = all(_types(each.outputs) == results for each in branches)
+        require(are_alike, f"each branch must return {_listed(results)}")
         return results
 
     @_control(draw=_draw_scan, region_inputs=_scan_inputs)
@@ -164,18 +167,13 @@ class ControlOps(Builder):
         require(returned[: len(carry)] == _types(carry), f"body must first return {_listed(_types(carry))}")
         return _types(carry) + [TensorType(y.dtype, (trips, *y.shape)) for y in returned[len(carry) :]]
 
-    @_control(
-        draw=_draw_composite,
-        region_inputs=lambda arguments: {"decomposition": _types(arguments["operands"])},
-        has_gradient=False,
-    )
+    @_control(draw=_draw_composite, region_inputs=_operands_for("decomposition"), has_gradient=False)
     def composite(
         self, operands: Sequence[Variable], decomposition: Function, name: str, version: int = 0
     ) -> list[TensorType]:
         """StableHLO's composite: `decomposition(*operands)`, under a name that a compiler may know."""
-        require(
-            re.fullmatch(r"[A-Za-z]\w*(\.\w+)+", name, re.ASCII), "name must be words joined by dots, as in my.gelu"
-        )
+        is_dotted = re.fullmatch(r"[A-Za-z]\w*(\.\w+)+", name, re.ASCII)
+        require(is_dotted, "name must be words joined by dots, as in my.gelu")
         require(0 <= version < 2**31, "version must not be negative, and must fit int32")
         return _types(decomposition.outputs)
 

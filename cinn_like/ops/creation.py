@@ -1,5 +1,6 @@
 """Ops that make a tensor from attributes alone."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Literal
@@ -26,6 +27,8 @@ from ._definition import Arguments
 from ._domains import ordinary
 from ._draw import Draw
 from ._numbers import NestedNumbers, Number, is_finite, is_whole, literal
+
+_creation = functools.partial(op, FusionClass.ElementWise)
 
 
 def flattened(value: NestedNumbers) -> tuple[Shape, list[Number]]:
@@ -83,7 +86,7 @@ def _draw_iota(d: Draw) -> Arguments:
 
 
 class CreationOps(Builder):
-    @op(FusionClass.ElementWise, dtypes=EVERY, draw=_draw_fill, never_rounds=True)
+    @_creation(dtypes=EVERY, draw=_draw_fill, never_rounds=True)
     def fill_constant(
         self,
         shape: Dims,
@@ -99,12 +102,7 @@ class CreationOps(Builder):
         """
         return TensorType(_dtype_for([value], dtype), tuple(shape))
 
-    @op(
-        FusionClass.ElementWise,
-        dtypes=ALL,
-        draw=lambda d: dict(value=ordinary(d.rng, d.tensor()), dtype=d.dtype),
-        never_rounds=True,
-    )
+    @_creation(dtypes=ALL, draw=lambda d: dict(value=ordinary(d.rng, d.tensor()), dtype=d.dtype), never_rounds=True)
     def constant(self, value: NestedNumbers, name: str = "", dtype: DTypeLike | Literal[""] | None = "") -> TensorType:
         """A number, giving rank 0, or a rectangular nested list that is not empty. Each is converted as by `cast`.
 
@@ -114,7 +112,7 @@ class CreationOps(Builder):
         shape, numbers = flattened(value)
         return TensorType(_dtype_for(numbers, dtype), shape)
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_arange, regroups=True)
+    @_creation(dtypes=NUMBERS, draw=_draw_arange, regroups=True)
     def arange(self, start: float, stop: float, step: float, dtype: DTypeLike) -> TensorType:
         """start + i * step, for each i below ceil((stop - start) / step). `step` may be negative, but not 0.
 
@@ -124,13 +122,13 @@ class CreationOps(Builder):
         length = _float_length if is_float(as_dtype(dtype)) else _whole_length
         return TensorType(as_dtype(dtype), (max(0, length(start, stop, step)),))
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS + COMPLEX + SMALL_NUMBERS, draw=_draw_iota)
+    @_creation(dtypes=NUMBERS + COMPLEX + SMALL_NUMBERS, draw=_draw_iota)
     def iota(self, shape: Dims, axis: Axis, dtype: DTypeLike) -> TensorType:
         """StableHLO's iota: each element is its position along `axis`. One that `dtype` cannot reach is unspecified."""
         checked_axis(axis, len(shape))
         return TensorType(as_dtype(dtype), tuple(shape))
 
-    @op(FusionClass.ElementWise, dtypes=EVERY, draw=lambda d: dict(shape=d.shape(), dtype=d.dtype))
+    @_creation(dtypes=EVERY, draw=lambda d: dict(shape=d.shape(), dtype=d.dtype))
     def empty(self, shape: Dims, dtype: DTypeLike = "float32") -> TensorType:
         """A tensor of which only shape and dtype are defined. Whatever is computed from its contents is not judged."""
         return TensorType(as_dtype(dtype), tuple(shape))

@@ -3,6 +3,7 @@
 None of them broadcasts. Arithmetic on 16-bit floats is carried in float32.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -13,8 +14,10 @@ from cinn_like.ir.dtypes import BOOL, EVERY, FLOATS, NUMBERS, is_integral
 from ._builder import Builder, op
 from ._definition import Arguments, Domains
 from ._domains import between, ordinary, with_ties
-from ._draw import Draw
+from ._draw import Draw, draw_alike
 from ._numbers import is_finite, is_whole
+
+_elementwise = functools.partial(op, FusionClass.ElementWise)
 
 
 def _require_one_shape(names: str, *operands: Variable) -> None:
@@ -24,6 +27,10 @@ def _require_one_shape(names: str, *operands: Variable) -> None:
 def _around_threshold(node: Node) -> Domains:
     threshold = min(node.attrs["threshold"], 1e4)
     return {"a": between(-threshold / 2, 1.5 * threshold)}
+
+
+def _draw_relu6(d: Draw) -> Arguments:
+    return dict(a=d.tensor(), threshold=d.choice((6.0, 6.0, 0.1, 2.5, 100)))
 
 
 def _draw_scale(d: Draw) -> Arguments:
@@ -37,35 +44,29 @@ def _draw_clip(d: Draw) -> Arguments:
     return dict(x=x, min=low, max=high)
 
 
+def _draw_dropout(d: Draw) -> Arguments:
+    return dict(x=d.tensor(), dropout_prob=d.choice((0, 0.1, 0.25, 0.5, 0.999, 1)))
+
+
 def _draw_select(d: Draw) -> Arguments:
     x = d.tensor()
     return dict(condition=TensorType(BOOL, x.shape), true_value=x, false_value=x)
 
 
 class ElementwiseOps(Builder):
-    @op(
-        FusionClass.ElementWise,
-        dtypes=FLOATS,
-        draw=lambda d: dict(a=d.tensor(), threshold=d.choice((6.0, 6.0, 0.1, 2.5, 100))),
-        domains=_around_threshold,
-    )
+    @_elementwise(dtypes=FLOATS, draw=_draw_relu6, domains=_around_threshold)
     def relu6(self, a: Variable, threshold: float = 6.0) -> TensorType:
         """min(max(a, 0), threshold), for a threshold above 0. NaN stays NaN."""
         require(threshold > 0, "threshold must be above 0")
         return a.type
 
-    @op(
-        FusionClass.ElementWise,
-        dtypes=FLOATS,
-        draw=lambda d: dict.fromkeys(("dout", "x"), d.tensor()),
-        domains={"x": with_ties},
-    )
+    @_elementwise(dtypes=FLOATS, draw=draw_alike("dout", "x"), domains={"x": with_ties})
     def relu_grad(self, dout: Variable, x: Variable) -> TensorType:
         """`dout` where x > 0, and otherwise 0: also where x is 0 or NaN. x may be relu's input or its output."""
         _require_one_shape("dout and x", dout, x)
         return dout.type
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_scale, regroups=True)
+    @_elementwise(dtypes=NUMBERS, draw=_draw_scale, regroups=True)
     def scale(self, x: Variable, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> TensorType:
         """scale * x + bias, or scale * (x + bias) without `bias_after_scale`.
 
@@ -76,7 +77,7 @@ class ElementwiseOps(Builder):
             require(is_finite(scale) and is_finite(bias), "scale and bias must be finite for an integer x")
         return x.type
 
-    @op(FusionClass.ElementWise, dtypes=NUMBERS, draw=_draw_clip)
+    @_elementwise(dtypes=NUMBERS, draw=_draw_clip)
     def clip(self, x: Variable, min: float | None = None, max: float | None = None) -> TensorType:
         """x held between `min` and `max`; None leaves that side open. NaN stays NaN.
 
@@ -91,12 +92,7 @@ class ElementwiseOps(Builder):
         require(min is None or max is None or min <= max, "min must not be above max")
         return x.type
 
-    @op(
-        FusionClass.ElementWise,
-        dtypes=FLOATS,
-        draw=lambda d: dict(x=d.tensor(), dropout_prob=d.choice((0, 0.1, 0.25, 0.5, 0.999, 1))),
-        regroups=True,
-    )
+    @_elementwise(dtypes=FLOATS, draw=_draw_dropout, regroups=True)
     def dropout_infer(
         self,
         x: Variable,
@@ -107,7 +103,7 @@ class ElementwiseOps(Builder):
         require(0 <= dropout_prob <= 1, "dropout_prob must be from 0 to 1")
         return x.type
 
-    @op(FusionClass.ElementWise, dtypes=EVERY, own_dtypes={"condition": (BOOL,)}, draw=_draw_select, never_rounds=True)
+    @_elementwise(dtypes=EVERY, own_dtypes={"condition": (BOOL,)}, draw=_draw_select, never_rounds=True)
     def select(self, condition: Variable, true_value: Variable, false_value: Variable) -> TensorType:
         """`true_value` where `condition` holds, and otherwise `false_value`. All three have one shape.
 
@@ -116,12 +112,7 @@ class ElementwiseOps(Builder):
         _require_one_shape("condition, true_value and false_value", condition, true_value, false_value)
         return true_value.type
 
-    @op(
-        FusionClass.ElementWise,
-        dtypes=NUMBERS,
-        draw=lambda d: dict(inputs=[d.tensor()] * d.integer(1, 5)),
-        regroups=True,
-    )
+    @_elementwise(dtypes=NUMBERS, draw=lambda d: dict(inputs=[d.tensor()] * d.integer(1, 5)), regroups=True)
     def sum(self, inputs: Sequence[Variable]) -> TensorType:
         """The sum of one or more tensors of one shape, element by element. The reduction is `reduce_sum`."""
         require(inputs, "inputs must not be empty")

@@ -29,20 +29,14 @@ from ._reducers import (
     require_pointwise,
     require_reducer,
     scalar_pairs,
+    variadic,
 )
 from .pool import Window, windows_of
 
 Paddings = Annotated[Sequence[Sequence[int]], Role.PER_AXIS]
 
-_variadic = functools.partial(
-    op,
-    FusionClass.Reduction,
-    dtypes=ALL,
-    mixes_dtypes=True,
-    regroups=True,
-    region_inputs=lambda arguments: {"body": scalar_pairs(arguments["operands"])},
-    has_gradient=False,
-    on_gpu=OnGpu.ARG_REDUCTION,
+_reduction = functools.partial(
+    variadic, FusionClass.Reduction, "body", "operands", regroups=True, on_gpu=OnGpu.ARG_REDUCTION
 )
 
 
@@ -59,9 +53,8 @@ def _draw_windows(d: Draw, x: TensorType, least_padding: int) -> Arguments:
 
 def _draw_reduce_window(d: Draw) -> Arguments:
     operands, body, inits = draw_variadic(d, x := d.tensor(min_rank=1))
-    dilations = {
-        name: [d.choice((1, 1, 2)) for _ in x.shape] for name in ("base_dilations", "window_dilations") if d.flip(0.3)
-    }
+    names = ("base_dilations", "window_dilations")
+    dilations = {name: [d.choice((1, 1, 2)) for _ in x.shape] for name in names if d.flip(0.3)}
     return dict(operands=operands, inits=inits, body=body, **_draw_windows(d, x, -d.flip(0.2)), **dilations)
 
 
@@ -99,7 +92,7 @@ def _along(x: Variable, axis: int) -> TensorType:
 
 
 class FoldOps(Builder):
-    @_variadic(draw=_draw_reduce, domains=_reduce_domains)
+    @_reduction(draw=_draw_reduce, domains=_reduce_domains)
     def reduce(self, operands: Sequence[Variable], inits: Inits, body: Pairwise, axes: Axes) -> list[TensorType]:
         """StableHLO's reduce of one or more tensors of one shape. Only `axes` are reduced: none if it is empty."""
         require_one_shape("operands", operands)
@@ -108,7 +101,7 @@ class FoldOps(Builder):
         shape = tuple(size for axis, size in enumerate(operands[0].shape) if axis not in reduced)
         return [TensorType(x.dtype, shape) for x in operands]
 
-    @_variadic(draw=_draw_reduce_window, domains=_window_domains)
+    @_reduction(draw=_draw_reduce_window, domains=_window_domains)
     def reduce_window_general(
         self,
         operands: Sequence[Variable],

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, EVERY, INTEGERS, Array, limits_of
+from cinn_like.ir.dtypes import EVERY, INTEGERS, Array, limits_of
 from ._arguments import Axes, Dims, Pairwise, Start
 from ._builder import Builder, op
 from ._definition import Arguments, Caveat, Domains, OnGpu
 from ._domains import Domain
 from ._draw import Draw
-from ._reducers import data_for_reducer, draw_variadic, require_one_shape, require_pointwise, scalar_pairs
+from ._reducers import data_for_reducer, draw_variadic, require_one_shape, require_pointwise, variadic
 
 #: The names of `Addressing`'s fields in each op.
 GATHER_NUMBERS = (
@@ -62,12 +62,11 @@ class Addressing:
         window_axes, collapsed, indexed, operand_batching, index_batching, vector_axis = (attrs[n] for n in names)
         vector_axis = max(len(indices) - 1, 0) if vector_axis is None else vector_axis
         found = cls(window_axes, collapsed, indexed, operand_batching, index_batching, vector_axis, operand, indices)
-        found._check(*names)
+        found._check(names)
         return found
 
-    def _check(
-        self, window: str, collapsed: str, indexed: str, batching: str, index_batching: str, vector: str
-    ) -> None:
+    def _check(self, names: Sequence[str]) -> None:
+        window, collapsed, indexed, batching, index_batching, vector = names
         rank, index_rank = len(self.operand), len(self.indices)
         require(0 <= self.vector_axis <= index_rank, f"{vector} must be from 0 to the rank of indices")
         for name, axes in ((window, self.window_axes), (collapsed, self.collapsed), (batching, self.operand_batching)):
@@ -209,17 +208,15 @@ class GatherOps(Builder):
         require(is_single, "a batching axis must have slices of 1")
         return TensorType(x.dtype, addressing.shape_of_slices(slice_sizes))
 
-    @op(
+    @variadic(
         FusionClass.NonFusible,
-        dtypes=ALL,
+        "body",
+        "inputs",
         own_dtypes={"indices": INTEGERS},
         draw=_draw_scatter,
         domains=_scatter_domains,
-        mixes_dtypes=True,
-        region_inputs=lambda arguments: {"body": scalar_pairs(arguments["inputs"])},
         regroups=True,
         writes_by_index=True,
-        has_gradient=False,
         on_gpu=OnGpu.UPDATE_OF_A_COPY,
     )
     def scatter_general(

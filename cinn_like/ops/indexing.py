@@ -20,6 +20,8 @@ from ._draw import Draw
 
 _INDEX = {"index": INTEGERS}
 _ID_DTYPES = (as_dtype("int16"), *INDICES)
+_COORDINATES = Caveat("index", "several coordinates pick one element")
+_injective = functools.partial(op, FusionClass.Injective, own_dtypes=_INDEX)
 _scatter = functools.partial(op, FusionClass.NonFusible, dtypes=NUMBERS, own_dtypes=_INDEX, writes_by_index=True)
 
 
@@ -131,19 +133,12 @@ def _draw_scatter_nd(d: Draw) -> Arguments:
 
 
 class IndexingOps(Builder):
-    @op(FusionClass.Injective, dtypes=EVERY, own_dtypes=_INDEX, draw=_draw_gather, domains=_axis_domains)
+    @_injective(dtypes=EVERY, draw=_draw_gather, domains=_axis_domains)
     def gather(self, x: Variable, index: Index, axis: Axis = 0) -> TensorType:
         """The slices of x along `axis` that the 1-D `index` names, as `numpy.take`."""
         return TensorType(x.dtype, _slices_along(x.shape, index.shape, axis))
 
-    @op(
-        FusionClass.Injective,
-        dtypes=ALL,
-        own_dtypes=_INDEX,
-        draw=_draw_gather_nd,
-        domains=_gather_nd_domains,
-        caveat=Caveat("index", "several coordinates pick one element"),
-    )
+    @_injective(dtypes=ALL, draw=_draw_gather_nd, domains=_gather_nd_domains, caveat=_COORDINATES)
     def gather_nd(self, x: Variable, index: Index) -> TensorType:
         """The last axis of `index`, of size k from 0 to x's rank, holds coordinates along x's first k axes.
 
@@ -151,9 +146,7 @@ class IndexingOps(Builder):
         """
         return TensorType(x.dtype, _leading_slices(x.shape, index.shape))
 
-    @op(
-        FusionClass.Injective, dtypes=FLOATS, own_dtypes={"ids": _ID_DTYPES}, draw=_draw_lookup, domains=_lookup_domains
-    )
+    @_injective(dtypes=FLOATS, own_dtypes={"ids": _ID_DTYPES}, draw=_draw_lookup, domains=_lookup_domains)
     def lookup_table(self, table: Variable, ids: Index, padding_idx: int) -> TensorType:
         """The rows of the (V, D) `table` that `ids` names, in the shape `ids.shape[:-1] + (D,)`.
 
@@ -165,10 +158,8 @@ class IndexingOps(Builder):
         require(-1 <= padding_idx < table.shape[0], "padding_idx must be -1 or a row of table")
         return TensorType(table.dtype, _leading_slices(table.shape, ids.shape))
 
-    @op(
-        FusionClass.Injective,
+    @_injective(
         dtypes=ALL,
-        own_dtypes=_INDEX,
         draw=_draw_scatter_along,
         domains=_axis_domains,
         caveat=Caveat("index", "several of its elements can address one slice"),

@@ -4,6 +4,7 @@ How far a result may be off follows from the condition of the matrix that was fe
 singular, or too near to that for its dtype, are left out.
 """
 
+import functools
 import math
 from typing import Literal, TypeAlias
 
@@ -21,6 +22,8 @@ from ._draw import Draw
 SPECTRAL = (None, 2, -2)
 
 Norm: TypeAlias = Literal[None, 2, -2, "fro", "nuc", 1, -1, math.inf, -math.inf]  # type: ignore[valid-type]
+
+_linalg = functools.partial(op, FusionClass.NonFusible, dtypes=WIDE_FLOATS)
 
 
 def relative_cutoff(rcond: float | None, shape: Shape, dtype: DType) -> float:
@@ -85,13 +88,13 @@ def _triangular_system(node: Node) -> Domains:
     return {"input1": dominated_by_diagonal, "input2": terms}
 
 
-def _draw_often_square(d: Draw) -> TensorType:
+def _draw_matrix(d: Draw) -> Arguments:
     """An offered shape must not be changed, so a minimum size is what makes square matrices likely."""
-    return d.tensor(min_rank=2, min_size=d.choice((0, 0, 2, 3, 5, 8)))
+    return dict(x=d.tensor(min_rank=2, min_size=d.choice((0, 0, 2, 3, 5, 8))))
 
 
 def _draw_triangular_solve(d: Draw) -> Arguments:
-    a, left_side = _draw_often_square(d), d.flip()
+    a, left_side = _draw_matrix(d)["x"], d.flip()
     batch = d.broadcastable((d.size(), *(d.size() if size == 1 else size for size in a.shape[:-2])))
     matrix = (*a.shape[-1:], d.size())
     return dict(input1=a, input2=d.shaped(batch + (matrix if left_side else matrix[::-1])), left_side=left_side)
@@ -103,13 +106,7 @@ def _draw_lstsq(d: Draw) -> Arguments:
 
 
 class LinalgOps(Builder):
-    @op(
-        FusionClass.NonFusible,
-        dtypes=WIDE_FLOATS,
-        draw=lambda d: dict(x=_draw_often_square(d)),
-        domains=lambda node: {"x": positive_definite(4, node.attrs["upper"])},
-        sums=True,
-    )
+    @_linalg(draw=_draw_matrix, domains=lambda node: {"x": positive_definite(4, node.attrs["upper"])}, sums=True)
     def cholesky(self, x: Variable, upper: bool = False) -> TensorType:
         """Lower triangular L with x = L @ L.T or, if `upper`, U with x = U.T @ U. The other triangle is zero.
 
@@ -118,7 +115,7 @@ class LinalgOps(Builder):
         _require_square(x, "x")
         return x.type
 
-    @op(FusionClass.NonFusible, dtypes=WIDE_FLOATS, draw=_draw_triangular_solve, domains=_triangular_system, sums=True)
+    @_linalg(draw=_draw_triangular_solve, domains=_triangular_system, sums=True)
     def triangular_solve(
         self,
         input1: Variable,
@@ -139,12 +136,7 @@ class LinalgOps(Builder):
         require(input2.shape[axis] == n, f"input2 must have as many {lines} as input1, {n}")
         return TensorType(input1.dtype, broadcast_shape(input1.shape[:-2], input2.shape[:-2]) + input2.shape[-2:])
 
-    @op(
-        FusionClass.NonFusible,
-        dtypes=WIDE_FLOATS,
-        draw=lambda d: dict(x=_draw_often_square(d)),
-        domains={"x": conditioned(4)},
-    )
+    @_linalg(draw=_draw_matrix, domains={"x": conditioned(4)})
     def cond(self, x: Variable, p: Norm = None) -> TensorType:
         """The condition number of each matrix: 0 for an empty one, and inf, NaN or huge for a singular one.
 
@@ -154,7 +146,7 @@ class LinalgOps(Builder):
         (_require_matrix if p in SPECTRAL else _require_square)(x, "x")
         return TensorType(x.dtype, x.shape[:-2])
 
-    @op(FusionClass.NonFusible, dtypes=WIDE_FLOATS, draw=_draw_lstsq, domains={"x": conditioned(4), "y": terms})
+    @_linalg(draw=_draw_lstsq, domains={"x": conditioned(4), "y": terms})
     def lstsq(self, x: Variable, y: Variable, rcond: float | None = None) -> list[TensorType]:
         """[solution, residuals, rank, singular_values] of least squares, for x (..., m, n) and y (..., m, k).
 

@@ -173,14 +173,10 @@ def windows_of(
 
     ones, pairs = [1] * rank, paddings or [(0, 0)] * rank
     require([len(pair) for pair in pairs] == [2] * rank, "paddings must have one [low, high] for each axis of x")
-    fields = (
-        positive("window", window),
-        positive("strides", strides or ones),
-        [(low, high) for low, high in pairs],
-        positive("base_dilations", base_dilations or ones),
-        positive("window_dilations", window_dilations or ones),
-    )
-    return list(map(Window, *fields))
+    window, strides = positive("window", window), positive("strides", strides or ones)
+    base_dilations = positive("base_dilations", base_dilations or ones)
+    window_dilations = positive("window_dilations", window_dilations or ones)
+    return list(map(Window, window, strides, [(low, high) for low, high in pairs], base_dilations, window_dilations))
 
 
 def identity_of(reducer: str, dtype: DType) -> float:

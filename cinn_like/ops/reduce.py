@@ -4,6 +4,7 @@ For `reduce_*`, an empty `axis` means every axis, and `keepdim` leaves the reduc
 The keywords `dim` and `keep_dim` mean the same as those two.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -66,6 +67,10 @@ def _even_odds(count: int) -> float:
     return float(1 - 0.5 ** (1 / count))
 
 
+_arg_reduction = functools.partial(op, FusionClass.Reduction, gives_positions=True, on_gpu=OnGpu.ARG_REDUCTION)
+_several_reductions = functools.partial(op, FusionClass.Reduction, on_gpu=OnGpu.SEVERAL_REDUCTIONS)
+
+
 class ReduceOps(Builder):
     @_reduction(ALL + COMPLEX, lambda _: terms, is_plain=True, sums=True)
     def reduce_sum(self, x: Variable, axis: Axes = (), keepdim: bool = False) -> TensorType:
@@ -97,24 +102,17 @@ class ReduceOps(Builder):
         """Whether some element along `axis` is non-zero; False over nothing."""
         return _reduced(x, axis, keepdim, BOOL)
 
-    @op(
-        FusionClass.Reduction,
-        dtypes=NUMBERS,
-        draw=draw_axis,
-        is_plain=True,
-        gives_positions=True,
-        on_gpu=OnGpu.ARG_REDUCTION,
-    )
+    @_arg_reduction(dtypes=NUMBERS, draw=draw_axis, is_plain=True)
     def argmax(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first largest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=NUMBERS, draw=draw_axis, gives_positions=True, on_gpu=OnGpu.ARG_REDUCTION)
+    @_arg_reduction(dtypes=NUMBERS, draw=draw_axis)
     def argmin(self, x: Variable, axis: Axis, keep_dim: bool = False) -> TensorType:
         """Position, as int64, of the first smallest value along `axis`. The first NaN wins."""
         return _extreme(x, [axis], keep_dim, INT64)
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=_draw_softmax, on_gpu=OnGpu.SEVERAL_REDUCTIONS, sums=True)
+    @_several_reductions(dtypes=FLOATS, draw=_draw_softmax, sums=True)
     def softmax(
         self,
         x: Variable,
@@ -126,19 +124,13 @@ class ReduceOps(Builder):
         require(checked_axes(axes, x.rank, "axes"), "axes must not be empty")
         return x.type
 
-    @op(FusionClass.Reduction, dtypes=FLOATS, draw=draw_axis, on_gpu=OnGpu.SEVERAL_REDUCTIONS, sums=True)
+    @_several_reductions(dtypes=FLOATS, draw=draw_axis, sums=True)
     def norm(self, x: Variable, axis: Axis = -1, epsilon: float = 1e-10) -> TensorType:
         """L2 normalisation: x / sqrt(sum of x * x along `axis` + epsilon)."""
         checked_axis(axis, x.rank)
         return x.type
 
-    @op(
-        FusionClass.Reduction,
-        dtypes=NUMBERS,
-        draw=_draw_add_grad,
-        domains={"dout": terms},
-        on_gpu=OnGpu.SEVERAL_REDUCTIONS,
-    )
+    @_several_reductions(dtypes=NUMBERS, draw=_draw_add_grad, domains={"dout": terms})
     def elementwise_add_grad(self, dout: Variable, x: Variable, y: Variable, axis: Axis = -1) -> list[TensorType]:
         """[dx, dy] of `add(x, y, axis)`: `dout` summed over the axes along which each was broadcast."""
         added = broadcast_type(x, y, axis)

@@ -1,5 +1,6 @@
 """Ops that cut a block out of a tensor, write one into it, or put cells around it."""
 
+import functools
 from collections.abc import Sequence
 
 from cinn_like.ir import FusionClass, Node, Shape, TensorType, Variable, require
@@ -121,6 +122,11 @@ def _starts_domain(node: Node) -> Domains:
     return {"starts": between(-1, room + 1)}
 
 
+_dynamic = functools.partial(
+    op, FusionClass.Injective, dtypes=EVERY, own_dtypes={"starts": INTEGERS}, domains=_starts_domain
+)
+
+
 class SlicingOps(Builder):
     @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_slice)
     def slice(
@@ -145,13 +151,7 @@ class SlicingOps(Builder):
 
     @op(FusionClass.Injective, dtypes=EVERY, draw=_draw_slice_assign, on_gpu=OnGpu.UPDATE_OF_A_COPY)
     def slice_assign(
-        self,
-        x: Variable,
-        assign: Variable,
-        axes: Axes,
-        starts: Sizes,
-        ends: Sizes,
-        strides: Sequence[int] = (),
+        self, x: Variable, assign: Variable, axes: Axes, starts: Sizes, ends: Sizes, strides: Sequence[int] = ()
     ) -> TensorType:
         """x with the elements that `slice` would pick replaced by `assign`, which has exactly that slice's shape.
 
@@ -177,13 +177,7 @@ class SlicingOps(Builder):
         require(all(size >= 0 for size in shape), f"low and high crop more than there is, leaving {list(shape)}")
         return TensorType(x.dtype, shape)
 
-    @op(
-        FusionClass.Injective,
-        dtypes=EVERY,
-        own_dtypes={"starts": INTEGERS},
-        draw=_draw_dynamic_slice,
-        domains=_starts_domain,
-    )
+    @_dynamic(draw=_draw_dynamic_slice)
     def dynamic_slice(self, x: Variable, starts: Starts, sizes: Dims) -> TensorType:
         """The block of shape `sizes` that begins at `starts`: one rank-0 variable an axis, all of one integer dtype.
 
@@ -193,15 +187,7 @@ class SlicingOps(Builder):
         _require_block(x, starts, sizes, "sizes")
         return TensorType(x.dtype, tuple(sizes))
 
-    @op(
-        FusionClass.Injective,
-        dtypes=EVERY,
-        own_dtypes={"starts": INTEGERS},
-        draw=_draw_dynamic_update_slice,
-        domains=_starts_domain,
-        writes_by_index=True,
-        on_gpu=OnGpu.UPDATE_OF_A_COPY,
-    )
+    @_dynamic(draw=_draw_dynamic_update_slice, writes_by_index=True, on_gpu=OnGpu.UPDATE_OF_A_COPY)
     def dynamic_update_slice(self, x: Variable, update: Variable, starts: Starts) -> TensorType:
         """x with the block that `dynamic_slice(x, starts, update.shape)` reads replaced by `update`.
 

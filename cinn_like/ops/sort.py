@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from cinn_like.ir import FusionClass, TensorType, Variable, require
-from cinn_like.ir.dtypes import ALL, BOOL, INT64, NUMBERS
+from cinn_like.ir.dtypes import BOOL, INT64, NUMBERS
 from ._arguments import Axis, Pairwise, Size
 from ._axes import checked_axis
 from ._builder import Builder, op
 from ._definition import Arguments
 from ._domains import with_ties
 from ._draw import Draw
-from ._reducers import require_one_shape, require_pointwise, scalar_pairs
+from ._reducers import require_one_shape, require_pointwise, variadic
 
 
 def _draw_sort(d: Draw) -> Arguments:
@@ -69,14 +69,8 @@ class SortOps(Builder):
         shape = (*x.shape[:axis], min(k, x.shape[axis]), *x.shape[axis + 1 :])
         return [TensorType(x.dtype, shape), TensorType(INT64, shape)]
 
-    @op(
-        FusionClass.NonFusible,
-        dtypes=ALL,
-        draw=_draw_sort_general,
-        domains={"operands": with_ties},
-        mixes_dtypes=True,
-        region_inputs=lambda arguments: {"comparator": scalar_pairs(arguments["operands"])},
-        has_gradient=False,
+    @variadic(
+        FusionClass.NonFusible, "comparator", "operands", draw=_draw_sort_general, domains={"operands": with_ties}
     )
     def sort_general(
         self, operands: Sequence[Variable], axis: Axis, comparator: Pairwise, is_stable: bool = True

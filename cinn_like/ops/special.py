@@ -4,7 +4,10 @@ from cinn_like.ir import FusionClass, TensorType, Variable, require
 from cinn_like.ir.dtypes import COMPLEX, FLOATS
 from ._builder import Builder, op
 from ._domains import between, positive, with_ties
+from ._draw import draw_alike
 from .unary import unary
+
+_TIES = {"x": with_ties, "y": with_ties}
 
 
 class SpecialOps(Builder):
@@ -48,19 +51,13 @@ class SpecialOps(Builder):
         """The derivative of `lgamma`. It is unspecified at the poles: 0 and the negative integers."""
         return x.type
 
-    @op(
-        FusionClass.ElementWise,
-        dtypes=FLOATS,
-        draw=lambda d: dict.fromkeys("xy", d.tensor()),
-        domains={"x": with_ties, "y": with_ties},
-        has_gradient=False,
-    )
+    @op(FusionClass.ElementWise, dtypes=FLOATS, draw=draw_alike("x", "y"), domains=_TIES, has_gradient=False)
     def nextafter(self, x: Variable, y: Variable) -> TensorType:
         """The neighbour of x in the direction of y, or y if they are equal."""
         require(x.shape == y.shape, "x and y must have equal shapes")
         return x.type
 
-    @op(FusionClass.ElementWise, dtypes=FLOATS, draw=lambda d: dict.fromkeys("xyz", d.tensor()), regroups=True)
+    @op(FusionClass.ElementWise, dtypes=FLOATS, draw=draw_alike("x", "y", "z"), regroups=True)
     def fma(self, x: Variable, y: Variable, z: Variable) -> TensorType:
         """x * y + z, rounded once. It is `unsupported` on a jaxlib whose StableHLO has no such op, such as 0.10.2."""
         require(x.shape == y.shape == z.shape, "x, y and z must have equal shapes")

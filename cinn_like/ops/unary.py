@@ -28,12 +28,11 @@ from cinn_like.ir.dtypes import (
 from ._builder import Builder, RuleToMethod, op
 from ._definition import OnGpu
 from ._domains import Domain, between, ordinary, positive, with_ties, with_zeros
+from ._draw import draw_alike
 
 
 def unary(dtypes: DTypes, domain: Domain = ordinary, **traits: Any) -> RuleToMethod:
-    return op(
-        FusionClass.ElementWise, dtypes=dtypes, draw=lambda d: dict(x=d.tensor()), domains={"x": domain}, **traits
-    )
+    return op(FusionClass.ElementWise, dtypes=dtypes, draw=draw_alike("x"), domains={"x": domain}, **traits)
 
 
 def _some_not_finite(rng: np.random.Generator, x: TensorType) -> Array:

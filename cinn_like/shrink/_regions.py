@@ -41,7 +41,7 @@ def _inlined(job: Job, node: Node, region: Region) -> Job | None:
     outer |= {x: Variable(f"{node.outputs[0].name}.{x.name}", x.type) for x in results_of(region.nodes)}
 
     def renamed(inner: Node) -> Node:
-        operands = {name: tuple(x) if isinstance(x, list) else x for name, x in inner.map_operands(outer.get).items()}
+        operands = inner.map_operands(outer.get)
         return dataclasses.replace(inner, operands=operands, outputs=tuple(outer[x] for x in inner.outputs))
 
     nodes = [new for old in job.program.nodes for new in (map(renamed, region.nodes) if old is node else [old])]

@@ -7,8 +7,7 @@ import numpy as np
 from benchmarks.rewrites._emitting import compare, convert, emit
 from benchmarks.rewrites._rewrite import Found, f32, i8, i32, rewrite
 from benchmarks.rewrites._values import Value
-from cinn_like.ir.dtypes import bit_width
-from cinn_like.ops.contraction import holds
+from cinn_like.ir.dtypes import bit_width, holds
 
 _OPPOSITES = dict(EQ="NE", NE="EQ", LT="GE", LE="GT", GT="LE", GE="LT")
 

@@ -3,8 +3,7 @@
 import functools
 
 from cinn_like.ir import Variable, require, results_of
-from cinn_like.ir.dtypes import BOOL, FLOATS, is_complex, is_float, is_integral, is_unsigned
-from cinn_like.ops.contraction import holds
+from cinn_like.ir.dtypes import BOOL, FLOATS, holds, is_complex, is_float, is_integral, is_unsigned
 from ._call import LAYOUTS, Call, reads
 from ._scope import Constant, Value
 
