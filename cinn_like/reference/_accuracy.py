@@ -1,19 +1,34 @@
-"""Applies what a backend's profile says of its accuracy to the ranges of each op."""
+"""How far each op may be off, by our table or by the backend's profile. docs/numerics.md gives the grounds."""
 
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from cinn_like.ir import Node
+from cinn_like.ir.dtypes import HALVES, Array, DType, is_complex
 from cinn_like.ops import Context, OpTable
 from cinn_like.profiles import Accuracy, Budget, Promise
 from ._bounded import Bounded, joined, rounded, setting, values_only
-from ._budgets import accuracy, own_ulps
 from ._floats import ulp
+from ._pointwise import pointwise
+
+#: Functions: the budget for 16-bit floats, and for float32 and float64.
+_TABLE = {
+    ("sin", "cos", "tan", "pow", "atan2", "log"): (1, 4),
+    ("rsqrt", "cbrt", "sinh", "cosh"): (1, 8),
+    ("exp", "erf", "tanh"): (1, 12),
+    ("log2", "log10", "asin", "acos", "atan", "asinh", "acosh", "atanh", "sigmoid", "logistic"): (3, 8),
+    ("log1p", "expm1", "erfc", "erf_inv", "lgamma", "digamma"): (1, 12),
+}
+_BUDGETS = {name: budgets for names, budgets in _TABLE.items() for name in names}
+
+#: The accuracy of the backend whose results are being worked out.
+accuracy = ContextVar("accuracy", default=Accuracy())  # noqa: B039 - it is frozen
 
 
 def allowing(of_backend: Accuracy) -> contextlib.AbstractContextManager[None]:
@@ -29,6 +44,17 @@ def is_promised(promise: Promise) -> bool:
     return promise in accuracy.get().promises
 
 
+def budget(function: str, dtype: DType) -> float:
+    """A profile's budget replaces the table's, also where the function is part of an op such as `softmax`."""
+    budgets = accuracy.get().budgets.get((function, dtype), ())
+    given = (each.ulps for each in budgets if each.ulps and each.is_for_all_results)
+    return next(given, _BUDGETS[function][dtype not in HALVES])
+
+
+def approximated(name: str, function: Callable[[Array], Any], x: Bounded, slack: Any = None) -> Bounded:
+    return pointwise(function, x, ulps=budget(name, x.dtype), slack=slack, signed_zero=True)
+
+
 class BudgetedTable(OpTable[Bounded]):
     def call(self, node: Node, context: Context, operands: dict[str, Any]) -> list[Bounded]:
         results, budgets = super().call(node, context, operands), accuracy.get().budgets
@@ -40,14 +66,16 @@ class BudgetedTable(OpTable[Bounded]):
 def _widened(x: Bounded, budgets: Sequence[Budget]) -> Bounded:
     """A complex number's budget goes by its modulus."""
     size = abs(x.wide)
-    slack = functools.reduce(np.maximum, (_slack(budget, size, x.split) for budget in budgets))
+    slack = functools.reduce(np.maximum, (_slack(each, size, x.split) for each in budgets))
     return joined(_with_slack(x.split, slack[..., None])) if x.is_complex else _with_slack(x, slack)
 
 
-def _slack(budget: Budget, size: Any, real: Bounded) -> Any:
-    further_ulps = max(0, (budget.ulps or 0) - own_ulps(budget.op, budget.dtype))
-    slack = further_ulps * ulp(size, real.dtype) + budget.relative * size + budget.absolute
-    return np.where((budget.results[0] <= size) & (size <= budget.results[1]), slack, 0)
+def _slack(stated: Budget, size: Any, real: Bounded) -> Any:
+    # The op's own range holds a part of the budget already.
+    own_ulps = budget(stated.op, stated.dtype) if stated.op in _BUDGETS and not is_complex(stated.dtype) else 0
+    further_ulps = max(0, (stated.ulps or 0) - own_ulps)
+    slack = further_ulps * ulp(size, real.dtype) + stated.relative * size + stated.absolute
+    return np.where((stated.results[0] <= size) & (size <= stated.results[1]), slack, 0)
 
 
 def _with_slack(x: Bounded, slack: Any) -> Bounded:

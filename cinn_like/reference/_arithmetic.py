@@ -22,9 +22,10 @@ from cinn_like.ir.dtypes import (
     limits_of,
     part_dtype,
 )
-from ._bounded import Bounded, OpenSum, exact, from_parts, is_whole, joined, part, rounded
-from ._budgets import accuracy, budget
-from ._floats import greater, lesser, round_to, wide_dtype
+from cinn_like.ops import Number, literal
+from ._accuracy import accuracy, budget
+from ._bounded import Bounded, OpenSum, exact, from_parts, is_whole, joined, part, rounded, wide_dtype
+from ._floats import greater, lesser, round_to
 from ._pointwise import pointwise
 
 
@@ -194,6 +195,22 @@ def _to_float(x: Bounded, dtype: DType) -> Bounded:
     if dtype.itemsize < 4 <= x.dtype.itemsize:
         low, high = lesser(low, low.astype(FLOAT32)), greater(high, high.astype(FLOAT32))
     return rounded(dtype, value, low, high, x.left_out).with_zeros_of(low, high)
+
+
+def scalar(value: Number, dtype: DType) -> Bounded:
+    """A number that is given as an attribute, converted as `cast` would."""
+    return stored(literal(value), dtype)
+
+
+def stored(literals: Array, dtype: DType) -> Bounded:
+    """A constant is stored in its dtype, so unlike the result of a `cast` it has no excess precision."""
+    x = convert(exact(literals), dtype)
+    if x.is_exact or x.is_complex:
+        return x
+    low, high = (round_to(end, dtype).astype(end.dtype) for end in (x.low, x.high))
+    if np.array_equal(low, high, equal_nan=True):
+        return exact(x.value, x.left_out)
+    return Bounded(x.value, low, high, x.left_out)
 
 
 def widened(x: Bounded) -> Bounded:

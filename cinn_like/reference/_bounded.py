@@ -10,25 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Shape
-from cinn_like.ir.dtypes import (
-    DTYPES,
-    FLOAT8S,
-    FLOAT16,
-    FLOAT32,
-    Array,
-    DType,
-    finfo,
-    has_value,
-    is_complex,
-    is_float,
-    is_integral,
-    join_parts,
-    part_dtype,
-    split_parts,
-    underflow,
-)
-from ._floats import cannot_hold, round_to, ulp, wide_dtype
+from cinn_like.ir import Shape, dtypes
+from cinn_like.ir.dtypes import COMPLEX128, DTYPES, FLOAT8S, FLOAT16, FLOAT32, FLOAT64, SMALL_INTEGERS, Array, DType
+from ._floats import cannot_hold, round_to, ulp
 
 #: The budget, in ULP, of an operation that must be correctly rounded.
 CORRECT = 0.5
@@ -44,6 +28,17 @@ def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
         yield
     finally:
         variable.reset(token)
+
+
+def wide_dtype(dtype: DType) -> DType:
+    """The dtype in which the reference works: wider than a float, and the same as an integer of 8 bits or more."""
+    if dtype in SMALL_INTEGERS:
+        return np.dtype(np.uint8 if dtypes.is_unsigned(dtype) else np.int8)
+    if dtypes.is_integral(dtype):
+        return dtype
+    if dtypes.is_complex(dtype):
+        return np.dtype(np.clongdouble) if dtype == COMPLEX128 else COMPLEX128
+    return np.dtype(np.longdouble) if dtype == FLOAT64 else FLOAT64
 
 
 class OpenSum(NamedTuple):
@@ -101,15 +96,15 @@ class Bounded:
 
     @property
     def is_float(self) -> bool:
-        return is_float(self.dtype)
+        return dtypes.is_float(self.dtype)
 
     @property
     def is_integral(self) -> bool:
-        return is_integral(self.dtype)
+        return dtypes.is_integral(self.dtype)
 
     @property
     def is_complex(self) -> bool:
-        return is_complex(self.dtype)
+        return dtypes.is_complex(self.dtype)
 
     @property
     def holds_float8(self) -> bool:
@@ -124,9 +119,9 @@ class Bounded:
         """A complex tensor as a real one, with a last axis for the two parts. Any other tensor is itself."""
         if not self.is_complex:
             return self
-        low = split_parts(self.low)
-        high = low if self.is_exact else split_parts(self.high)
-        return Bounded(split_parts(self.value), low, high, self.left_out[..., None])
+        low = dtypes.split_parts(self.low)
+        high = low if self.is_exact else dtypes.split_parts(self.high)
+        return Bounded(dtypes.split_parts(self.value), low, high, self.left_out[..., None])
 
     @property
     def is_exact(self) -> bool:
@@ -179,7 +174,7 @@ class Bounded:
 
     def with_zeros_of(self, low: Array, high: Array, where: Any = True) -> "Bounded":
         """Demands zero, and its sign, wherever the range from `low` to `high` holds nothing else."""
-        if not (zero := (low == 0) & (high == 0) & where).any() or not has_value(self.dtype, "-0.0"):
+        if not (zero := (low == 0) & (high == 0) & where).any() or not dtypes.has_value(self.dtype, "-0.0"):
             return self
         low, high = (np.where(zero, new, old).astype(old.dtype) for new, old in [(low, self.low), (high, self.high)])
         return dataclasses.replace(self, low=low, high=high)
@@ -187,15 +182,15 @@ class Bounded:
 
 def joined(parts: Bounded) -> Bounded:
     """The inverse of `split`."""
-    value, low, high = (join_parts(a[..., 0], a[..., 1]) for a in (parts.value, parts.low, parts.high))
+    value, low, high = (dtypes.join_parts(a[..., 0], a[..., 1]) for a in (parts.value, parts.low, parts.high))
     return Bounded(value, low, low if parts.is_exact else high, np.asarray(parts.left_out.any(-1)))
 
 
 def exact(value: Any, left_out: Any = False) -> Bounded:
     """A tensor with one right value, except that a subnormal may be flushed to zero."""
     value = np.asarray(value)
-    if is_complex(value.dtype):
-        return joined(exact(split_parts(value))).leaving_out(left_out)
+    if dtypes.is_complex(value.dtype):
+        return joined(exact(dtypes.split_parts(value))).leaving_out(left_out)
     wide = value.astype(wide_dtype(value.dtype), copy=False)
     return Bounded(value, *_flushable(wide, wide, value.dtype), left_out)
 
@@ -224,7 +219,7 @@ def rounded(
     nominal = round_to(value, dtype)
     is_point = low is value and high is value and ulps == CORRECT and slack is None
     if ulps > CORRECT:
-        near_zero = 2 * underflow(dtype) if DTYPES[dtype].may_flush else 0
+        near_zero = 2 * dtypes.underflow(dtype) if DTYPES[dtype].may_flush else 0
         steps = (ulp(low, dtype),) * 2 if low is high else (ulp(low, dtype), ulp(high, dtype))
         below, above = ((ulps - CORRECT) * step + near_zero for step in steps)
         low, high = low - below, high + above
@@ -246,22 +241,22 @@ def rounded(
 def _computed_in(dtype: DType) -> list[DType]:
     """The wider dtypes in which a backend computes a narrow one. Rounding twice may give another result."""
     candidates = [wider for wider in (FLOAT16, FLOAT32) if wider.itemsize > dtype.itemsize]
-    return [wider for wider in candidates if float(finfo(wider).max) >= float(finfo(dtype).max)]
+    return [wider for wider in candidates if float(dtypes.finfo(wider).max) >= float(dtypes.finfo(dtype).max)]
 
 
 def around(dtype: DType, value: Array, radius: Any, left_out: Any) -> Bounded:
     """A float or complex result that may be `radius` from the wide `value`, in each part."""
-    if not is_complex(dtype):
+    if not dtypes.is_complex(dtype):
         return rounded(dtype, value, value, value, left_out, slack=radius)
     radius, left_out = (np.asarray(a)[..., None] for a in (radius, left_out))
-    return joined(around(part_dtype(dtype), split_parts(value), radius, left_out))
+    return joined(around(dtypes.part_dtype(dtype), dtypes.split_parts(value), radius, left_out))
 
 
 def _flushable(low: Array, high: Array, dtype: DType) -> tuple[Array, Array]:
     """The range extended to zero where it holds subnormals. Those of float16 must be kept."""
     if not DTYPES[dtype].may_flush:
         return low, high
-    tiny = float(finfo(dtype).tiny)
+    tiny = float(dtypes.finfo(dtype).tiny)
     above, below = (low > 0) & (low < tiny), (high < 0) & (high > -tiny)
     if not (above.any() or below.any()):
         return low, high
@@ -299,6 +294,14 @@ def reshaped(x: Bounded, shape: Shape) -> Bounded:
     return x if x.shape == shape else moved(lambda a: a.reshape(shape), x)
 
 
+def swapped(x: Bounded, first: int, second: int) -> Bounded:
+    return moved(lambda a: a.swapaxes(first, second), x)
+
+
+def zeroed(x: Bounded, mask: Array) -> Bounded:
+    return moved(lambda a: np.where(mask, np.zeros((), a.dtype), a), x)
+
+
 def ordered(pick: Callable[[Array], Any], x: Bounded, left_out: Any) -> Bounded:
     """The result of an op that picks by size, and never falls when an element of x rises: a maximum, a sort.
 
@@ -320,7 +323,7 @@ def picked_from(result: Bounded, *candidates: Bounded) -> Bounded:
     """A backend that flushes sees a tie between a subnormal and a zero, and may pass on the bits of either."""
     if not DTYPES[result.dtype].may_flush or all(x.is_exact for x in candidates):
         return result
-    tiny = float(finfo(result.dtype).tiny)
+    tiny = float(dtypes.finfo(result.dtype).tiny)
     if not any(((x.wide != 0) & (abs(x.wide) < tiny)).any() for x in candidates):
         return result
     tied = abs(result.wide) < tiny

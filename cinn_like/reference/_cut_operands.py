@@ -7,8 +7,8 @@ import numpy as np
 
 from cinn_like.ir.dtypes import FLOAT32, HALVES, Array, DType, finfo, part_dtype
 from cinn_like.profiles import MANTISSA_BITS
+from ._accuracy import accuracy
 from ._bounded import Bounded, around
-from ._budgets import accuracy
 from ._floats import round_to
 
 #: In epsilons times the norm of the terms. Cutting both operands has a standard deviation of about a third of that.

@@ -4,33 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import (
-    COMPLEX128,
-    FLOAT64,
-    HALVES,
-    SMALL_FLOATS,
-    SMALL_INTEGERS,
-    Array,
-    DType,
-    finfo,
-    has_value,
-    is_complex,
-    is_integral,
-    is_unsigned,
-    join_parts,
-    split_parts,
-)
-
-
-def wide_dtype(dtype: DType) -> DType:
-    """The dtype in which the reference works: wider than a float, and the same as an integer of 8 bits or more."""
-    if dtype in SMALL_INTEGERS:
-        return np.dtype(np.uint8 if is_unsigned(dtype) else np.int8)
-    if is_integral(dtype):
-        return dtype
-    if is_complex(dtype):
-        return np.dtype(np.clongdouble) if dtype == COMPLEX128 else COMPLEX128
-    return np.dtype(np.longdouble) if dtype == FLOAT64 else FLOAT64
+from cinn_like.ir.dtypes import HALVES, SMALL_FLOATS, Array, DType, finfo, has_value, join_parts, split_parts
 
 
 def ulp(x: Array, dtype: DType) -> Array:

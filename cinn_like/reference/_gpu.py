@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, accumulator, finfo
+from ._accuracy import accuracy
 from ._bounded import Bounded, around, values_only
-from ._budgets import accuracy
 
 #: In eps of the image's largest magnitude times the norm of the filter.
 _TRANSFORM_ERROR = 64

@@ -9,18 +9,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import FusionClass, Program, Variable, nodes_in, regions_of, results_of, variables_in, with_dtypes
-from cinn_like.ir.dtypes import (
-    COMPLEX128,
-    FLOAT64,
-    HALVES,
-    Array,
-    DType,
-    finfo,
-    is_complex,
-    is_integral,
-    part_dtype,
-    underflow,
-)
+from cinn_like.ir.dtypes import FLOAT64, HALVES, Array, DType, finfo, is_integral, part_dtype, underflow
 from cinn_like.ops import OPS
 from cinn_like.profiles import Promise
 from ._accuracy import promising
@@ -126,11 +115,10 @@ class _Differences:
 
         self._point = {name: exact(x.astype(_widest(x.dtype))) for name, x in feeds.items()}
         self._base = self._run(self._point)
-        perturbations = {name: self._perturbation(x) for name, x in self._point.items() if x.is_float}
+        scales = {name: self._noise * _scale(x.value) for name, x in self._point.items() if x.is_float}
+        perturbations = {name: self._rng.choice([-1, 1], scale.shape) * scale for name, scale in scales.items()}
         # Two perturbations can cancel, as in x / y, so every other input also moves the opposite way.
-        opposed = {
-            name: perturbation * (-1) ** position for position, (name, perturbation) in enumerate(perturbations.items())
-        }
+        opposed = {name: each * (-1) ** position for position, (name, each) in enumerate(perturbations.items())}
         nearby = [
             self._point
             | {name: exact(self._point[name].value + sign * perturbation) for name, perturbation in direction.items()}
@@ -138,9 +126,6 @@ class _Differences:
             for sign in (-1, 1)
         ]
         self._neighbours = [(point, self._run(point)) for point in nearby]
-
-    def _perturbation(self, x: Bounded) -> Array:
-        return np.asarray(self._rng.choice([-1, 1], x.shape) * self._noise * _scale(x.value))
 
     def gradient(self, name: str) -> Bounded:
         feed = self._feeds[name]
@@ -211,4 +196,4 @@ def _flat(arrays: Sequence[Array]) -> Array:
 
 
 def _widest(dtype: DType) -> DType:
-    return dtype if is_integral(dtype) else COMPLEX128 if is_complex(dtype) else FLOAT64
+    return dtype if is_integral(dtype) else np.promote_types(dtype, FLOAT64)

@@ -36,9 +36,7 @@ def expect_input(feed: Array) -> Bounded:
 
 
 def expect_node(
-    node: Node,
-    known: Mapping[Variable, Bounded],
-    operand: Callable[[Bounded], Bounded] = lambda x: x,
+    node: Node, known: Mapping[Variable, Bounded], operand: Callable[[Bounded], Bounded] = lambda x: x
 ) -> list[Bounded]:
     """The results of one node, which is taken to be part of a chain. Each use of an input goes through `operand`."""
     with np.errstate(all="ignore"):

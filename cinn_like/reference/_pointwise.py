@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import SMALL_INTEGERS, Array, DType, is_float, is_integral
-from ._bounded import CORRECT, Bounded, point, rounded, values_only
-from ._floats import greater, lesser, wide_dtype
+from ._bounded import CORRECT, Bounded, point, rounded, values_only, wide_dtype
+from ._floats import greater, lesser
 
 
 def pointwise(

@@ -15,7 +15,7 @@ import numpy as np
 from cinn_like.ir import Job, Node, Variable
 from cinn_like.ir.dtypes import Array, finfo
 from cinn_like.ops import OPS, Interpreter
-from ._bounded import Bounded, exact, joined, moved, point, setting, values_only
+from ._bounded import Bounded, exact, joined, point, setting, values_only, zeroed
 from ._floats import root_mean_square
 from ._interpreter import reference
 from ._scale import rounded_size_of, span_of, wider_than
@@ -91,7 +91,9 @@ class Probes:
         error = max(4, sum(len(node.inputs) for node in self._job.program.nodes)) ** -0.5
 
         def disturbed(x: Bounded) -> Bounded:
-            return _pinned(x) if x.is_integral else _scaled(x, rng.normal(1, error, x.shape))
+            if x.is_integral:
+                return _pinned(x)
+            return exact(np.asarray(x.wide * rng.normal(1, error, x.shape)).astype(x.dtype), x.poison)
 
         walker = dataclasses.replace(self._walker, operand=disturbed)
         return list(itertools.takewhile(bool, (self._run(walker) or [] for _ in range(_TRIALS))))
@@ -148,14 +150,10 @@ class _Marker(Interpreter[Bounded]):
         operands = list(map(values, node.inputs))
         if op.zero_masks and all(x.shape == results[0].shape for x in operands):
             is_masked = np.logical_or.reduce([~x.left_out & (x.low == 0) & (x.high == 0) for x in operands])
-            results = [_zeroed(x, is_masked) for x in results]
+            results = [zeroed(x, is_masked) for x in results]
         # The reader leaves elements open by picking them from an `empty`, so that doubt arises where it picks.
         is_inherited = any(x.left_out.any() and x.own_test is None for x in operands)
         return [x.leaving_out(_has_doubt(x.split, is_inherited)) for x in results]
-
-
-def _zeroed(x: Bounded, mask: Array) -> Bounded:
-    return moved(lambda a: np.where(mask, np.zeros((), a.dtype), a), x)
 
 
 def _has_doubt(x: Bounded, is_inherited: bool) -> bool:
@@ -164,10 +162,6 @@ def _has_doubt(x: Bounded, is_inherited: bool) -> bool:
         return False
     blunt = wider_than(x, rounded_size_of(x))
     return bool((blunt & ~x.left_out if is_inherited else blunt).any())
-
-
-def _scaled(x: Bounded, factors: Array) -> Bounded:
-    return exact(np.asarray(x.wide * factors).astype(x.dtype), x.poison)
 
 
 def _in_full(x: Bounded) -> Bounded:

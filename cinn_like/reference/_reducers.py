@@ -52,27 +52,22 @@ def reduced(ctx: Context, body: Region, lanes: list[Bounded], inits: list[Bounde
     def in_order(order: Array, inits_before: int, inits_after: int) -> list[Bounded]:
         def lined_up(lane: Array, init: Array) -> Array:
             end = np.broadcast_to(init, (*shape, 1))
-            return np.concatenate(
-                [*[end] * inits_before, lane.reshape(*shape, count)[..., order], *[end] * inits_after], -1
-            )
+            middle = lane.reshape(*shape, count)[..., order]
+            return np.concatenate([*[end] * inits_before, middle, *[end] * inits_after], -1)
 
         return _as_a_tree(ctx, body, [moved(lined_up, *pair) for pair in zip(lanes, inits, strict=True)])
 
     @functools.cache
     def trials() -> list[list[Bounded]]:
         forwards = np.arange(count)
-        return [
-            in_order(forwards, 1, 0),
-            in_order(forwards[::-1], 1, 1),
-            in_order(np.roll(forwards, count // 2), 0 if count else 1, 0),
-        ]
+        rotated = np.roll(forwards, count // 2)
+        return [in_order(forwards, 1, 0), in_order(forwards[::-1], 1, 1), in_order(rotated, 0 if count else 1, 0)]
 
     def result(k: int) -> Bounded:
         if (form := closed_form(body, k)) is not None:
             return sum_or_product(form, lambda u, a: u.reduce(a, axes, a.dtype), lanes[k], count, along(axes))
-        return functools.reduce(_agreed, (each[k] for each in trials())).leaving_out(
-            _compared_nans(body, lanes).any(axes)
-        )
+        agreed = functools.reduce(_agreed, (each[k] for each in trials()))
+        return agreed.leaving_out(_compared_nans(body, lanes).any(axes))
 
     return list(map(result, range(len(lanes))))
 
@@ -134,9 +129,8 @@ def scattered(
         owners = np.repeat(np.arange(cells.size), hits)
         pairs = np.flatnonzero(owners[:-1] == owners[1:])
         old, first, second = picked(olds, owners[pairs]), picked(updates, pairs), picked(updates, pairs + 1)
-        one, other = (
-            applied(ctx, body, applied(ctx, body, old, a), b)[k] for a, b in [(first, second), (second, first)]
-        )
+        one = applied(ctx, body, applied(ctx, body, old, first), second)[k]
+        other = applied(ctx, body, applied(ctx, body, old, second), first)[k]
         differs = _agreed(one, other).left_out | _compared_nans(body, [*old, *first, *second])
         return np.isin(np.arange(cells.size), owners[pairs[differs]])
 

@@ -79,9 +79,8 @@ def misfits(low: Array, high: Array, distribution: Distribution) -> Iterator[str
 
     allowed = math.sqrt(_LOG_ODDS / (2 * n))  # the DKW bound on the error of the empirical CDF
     shares = np.arange(n + 1) / n
-    distance = max(
-        (distribution.cdf(np.sort(low)) - shares[:-1]).max(), (shares[1:] - distribution.cdf(np.sort(high))).max()
-    )
+    least_cdf, most_cdf = distribution.cdf(np.sort(low)), distribution.cdf(np.sort(high))
+    distance = max((least_cdf - shares[:-1]).max(), (shares[1:] - most_cdf).max())
     if distance > allowed:
         yield f"not {distribution.name}: the Kolmogorov-Smirnov distance is {distance:.3g} (allowed {allowed:.3g})"
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
 from cinn_like.profiles import MANTISSA_BITS
+from ._accuracy import accuracy
 from ._bounded import Bounded, OpenSum, around, from_parts, is_whole, part, point, rounded, values_only
-from ._budgets import accuracy
 from ._cut_operands import cutting_error, may_overflow
 
 #: One step from a term of a sum to the next: for each operand, an axis and how far to move along it.

@@ -6,9 +6,9 @@ import numpy as np
 
 from cinn_like.ops import Context
 from cinn_like.ops.batchnorm import DataLayout, batch_axes
+from ._accuracy import budget
 from ._arithmetic import add, convert, divide, multiply, number, subtract, widened
 from ._bounded import Bounded, moved, reshaped
-from ._budgets import budget
 from ._interpreter import reference
 from ._pointwise import pointwise
 from ._sums import along, summed, total

@@ -10,9 +10,8 @@ from cinn_like.ir.dtypes import BOOL, INTEGERS, Array, accumulator, bit_width, b
 from cinn_like.ops import Context, aligned_shapes
 from cinn_like.profiles import Promise
 from . import _arithmetic as arithmetic
-from ._accuracy import is_promised
+from ._accuracy import budget, is_promised
 from ._bounded import Bounded, picked_from, reshaped
-from ._budgets import budget
 from ._floats import greater, lesser
 from ._interpreter import reference
 from ._pointwise import pointwise
@@ -88,7 +87,8 @@ def _mod(x: Bounded, y: Bounded) -> Bounded:
     return arithmetic.basic(np.mod, x, y, slack=slack).leaving_out(_depends_on_a_flush(x, y))
 
 
-def _extreme(pick: Callable[[Array, Array], Array], x: Bounded, y: Bounded) -> Bounded:
+def _extreme(pick: Callable[[Array, Array], Array], x: Bounded, y: Bounded, axis: int) -> Bounded:
+    x, y = aligned(x, y, axis)
     result = pointwise(pick, x, y, signed_zero=True)
     if (blurred := picked_from(result, x, y)) is result:
         return result
@@ -96,8 +96,7 @@ def _extreme(pick: Callable[[Array, Array], Array], x: Bounded, y: Bounded) -> B
     return blurred.with_zeros_of(result.low, result.high, where=(x.wide == 0) & (y.wide == 0))
 
 
-_binary("max")(functools.partial(_extreme, greater))
-_binary("min")(functools.partial(_extreme, lesser))
+reference.each(_extreme, max=greater, min=lesser)
 
 
 def _integer_power(base: Array, exponent: Array) -> Any:
@@ -132,16 +131,14 @@ def equal(x: Bounded, y: Bounded) -> Bounded:
 _binary("equal")(equal)
 _binary("not_equal")(lambda x, y: pointwise(np.logical_not, equal(x, y)))
 
-for _name, _function in {
-    "greater_than": np.greater,
-    "greater_equal": np.greater_equal,
-    "less_than": np.less,
-    "less_equal": np.less_equal,
-    "logical_and": np.logical_and,
-    "logical_or": np.logical_or,
-    "logical_xor": np.logical_xor,
-}.items():
-    _binary(_name)(functools.partial(pointwise, _function, dtype=BOOL))
+
+def _predicate(function: np.ufunc, x: Bounded, y: Bounded, axis: int) -> Bounded:
+    return pointwise(function, *aligned(x, y, axis), dtype=BOOL)
+
+
+reference.each(_predicate, greater_than=np.greater, greater_equal=np.greater_equal)
+reference.each(_predicate, less_than=np.less, less_equal=np.less_equal)
+reference.each(_predicate, logical_and=np.logical_and, logical_or=np.logical_or, logical_xor=np.logical_xor)
 
 
 @_binary("bitwise_and")
@@ -159,20 +156,15 @@ def _logical_right_shift(x: Array, count: Array) -> Any:
     return np.right_shift(bits_of(x), bits_of(count)).astype(x.dtype)
 
 
-def _shifted(shift: Callable[[Array, Array], Any], x: Bounded, count: Bounded) -> Bounded:
+def _shifted(shift: Callable[[Array, Array], Any], x: Bounded, y: Bounded, axis: int) -> Bounded:
     """NumPy too shifts everything out for a count that is negative or too large."""
+    x, count = aligned(x, y, axis)
     result = pointwise(shift, x, count)
     if is_promised(Promise.WIDE_SHIFTS):
         return result
     return result.leaving_out((count.low < 0) | (count.high >= bit_width(x.dtype)))
 
 
-_SHIFTS: dict[str, Callable[[Array, Array], Any]] = {
-    "left_shift": np.left_shift,
-    "right_shift": np.right_shift,
-    "logical_right_shift": _logical_right_shift,
-}
-for _name, _shift in _SHIFTS.items():
-    _binary(_name)(functools.partial(_shifted, _shift))
+reference.each(_shifted, left_shift=np.left_shift, right_shift=np.right_shift, logical_right_shift=_logical_right_shift)
 _binary("bitwise_or")(functools.partial(pointwise, np.bitwise_or))
 _binary("bitwise_xor")(functools.partial(pointwise, np.bitwise_xor))

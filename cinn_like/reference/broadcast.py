@@ -9,11 +9,11 @@ from cinn_like.ir.dtypes import BOOL
 from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.broadcast import placed_axes
 from . import _arithmetic as arithmetic
+from ._arithmetic import scalar
 from ._bounded import Bounded, exact, moved, picked_from, reshaped
 from ._choice import chosen
 from ._interpreter import reference
 from ._pointwise import pointwise
-from ._scalars import scalar
 
 
 @reference("isclose")

@@ -119,9 +119,8 @@ def _divide(x: Bounded, y: Bounded, axis: int) -> Bounded:
 def _pow(x: Bounded, y: Bounded, axis: int) -> Bounded:
     x, y = aligned(x, y, axis)
     # In exp(y * log(x)), the error of the exponent becomes the result's relative error.
-    return _analytic(
-        np.power, x, y, budget=_FUNCTION_BUDGET + 4 * abs(y.wide) * (1 + abs(np.log(x.wide))), takes_upper_side=True
-    )
+    budget = _FUNCTION_BUDGET + 4 * abs(y.wide) * (1 + abs(np.log(x.wide)))
+    return _analytic(np.power, x, y, budget=budget, takes_upper_side=True)
 
 
 def _log1p(z: Array) -> Any:

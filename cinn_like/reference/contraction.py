@@ -9,9 +9,9 @@ import numpy as np
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
+from ._accuracy import accuracy
 from ._arithmetic import convert
 from ._bounded import Bounded, moved
-from ._budgets import accuracy
 from ._cut_operands import as_stored, operand_error
 from ._gpu import may_transform, transformed
 from ._interpreter import reference

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import Context
 from cinn_like.ops.conv import Convolution, ConvType, convolution, forward_of
+from cinn_like.ops.pool import Window
 from ._bounded import Bounded, moved
 from ._gpu import may_transform, transformed
 from ._interpreter import reference
 from ._sums import Step, summed
+from ._windows import cells_of
 
 
 class _Unrolled:
@@ -29,17 +30,11 @@ class _Unrolled:
         self.filter_shape = (conv.groups, self.outputs, conv.filter[1] * self.taps)
         self.result_shape = (self.batch, conv.groups, self.outputs, self.positions)
 
-        rows, columns = self._coordinates(0)[:, None, :, None], self._coordinates(1)[None, :, None, :]
-        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        windows = list(map(Window, conv.filter[2:], conv.strides, conv.pads, (1, 1), conv.dilations))
         #: One cell past the flattened image stands for all the padding.
         self.padding = height * width
         #: The cell that each tap reads at each position.
-        self.cells = np.where(inside, rows * width + columns, self.padding).reshape(-1)
-
-    def _coordinates(self, axis: int) -> Array:
-        taps, positions = np.ogrid[: self.conv.filter[2 + axis], : self.conv.result[2 + axis]]
-        before, _ = self.conv.pads[axis]
-        return np.asarray(taps * self.conv.dilations[axis] + positions * self.conv.strides[axis] - before)
+        self.cells = cells_of((height, width), windows).reshape(self.positions, self.taps).T.reshape(-1)
 
     def _patches(self, image: Array) -> Array:
         padded = np.pad(image.reshape(self.batch * self.channels, self.padding), [(0, 0), (0, 1)])
@@ -114,16 +109,16 @@ def _convolve(conv: Convolution, conv_type: ConvType, x: Bounded, w: Bounded) ->
     return moved(lambda a: np.moveaxis(a, 1, 3), _convolve_nchw(conv, conv_type, x, w))
 
 
-@reference("conv2d", context=True)
-def _conv2d(ctx: Context, x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
+@reference("conv2d")
+def _conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
     return _convolve(convolution(x.shape, w.shape, **attrs), "forward", x, w)
 
 
-@reference("depthwise_conv2d", context=True)
-def _depthwise_conv2d(ctx: Context, x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
-    return _conv2d(ctx, x, w, depthwise=True, **attrs)
+@reference("depthwise_conv2d")
+def _depthwise_conv2d(x: Bounded, w: Bounded, **attrs: Any) -> Bounded:
+    return _conv2d(x, w, depthwise=True, **attrs)
 
 
-@reference("conv", context=True)
-def _conv(ctx: Context, x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
+@reference("conv")
+def _conv(x: Bounded, w: Bounded, conv_type: ConvType, **attrs: Any) -> Bounded:
     return _convolve(forward_of(x.shape, w.shape, conv_type, **attrs), conv_type, x, w)

@@ -8,9 +8,9 @@ from cinn_like.ir.dtypes import FLOAT64, Array, finfo, is_integral, limits_of
 from cinn_like.ops import Context, NestedNumbers, Number, literal
 from cinn_like.ops.creation import flattened
 from . import _arithmetic as arithmetic
+from ._arithmetic import scalar, stored
 from ._bounded import Bounded, exact, moved
 from ._interpreter import reference
-from ._scalars import scalar, stored
 
 
 @reference("fill_constant", context=True)

@@ -11,11 +11,11 @@ import numpy as np
 from cinn_like.ir.dtypes import BOOL, DType
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
+from ._arithmetic import scalar
 from ._bounded import Bounded, exact
 from ._choice import chosen
 from ._interpreter import reference
 from ._pointwise import pointwise
-from ._scalars import scalar
 
 
 def _limited(pick: Callable[..., Any], x: Bounded, bound: float | None) -> Bounded:

@@ -11,10 +11,10 @@ from cinn_like.ir import Region
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context, Init, checked_axes, init_number
 from cinn_like.ops.pool import windows_of
+from ._arithmetic import scalar
 from ._bounded import Bounded, moved, ordered, reshaped
 from ._interpreter import reference
 from ._reducers import applied, picked, reduced, scattered, sum_or_product
-from ._scalars import scalar
 from ._sums import along
 from ._windows import cells_of
 
@@ -85,7 +85,5 @@ def _running_extreme(ufunc: np.ufunc, x: Bounded, axis: int, reverse: bool) -> B
     return ordered(functools.partial(fold, ufunc), x, fold(np.logical_or, x.left_out))
 
 
-reference("cumsum")(functools.partial(_running_total, "sum"))
-reference("cumprod")(functools.partial(_running_total, "product"))
-reference("cummax")(functools.partial(_running_extreme, np.maximum))
-reference("cummin")(functools.partial(_running_extreme, np.minimum))
+reference.each(_running_total, cumsum="sum", cumprod="product")
+reference.each(_running_extreme, cummax=np.maximum, cummin=np.minimum)

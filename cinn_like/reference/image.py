@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import FLOAT64, Array, DType, accumulator, finfo
-from ._bounded import Bounded, moved, rounded
-from ._floats import wide_dtype
+from ._bounded import Bounded, moved, rounded, wide_dtype
 from ._interpreter import reference
 from ._sums import along, summed
 
@@ -98,6 +97,5 @@ def _affine_grid(theta: Bounded, out_shape: Sequence[int], align_corners: bool) 
     mesh = np.meshgrid(*(_coordinates(count, align_corners) for count in out_shape[2:]), indexing="ij")
     points = np.stack([*reversed(mesh), np.ones_like(mesh[0])], -1).astype(wide_dtype(theta.dtype))
     quotients = rounded(theta.dtype, points, points, points, ulps=2)
-    return summed(
-        functools.partial(np.einsum, "nij,...j->n...i"), theta, quotients, count=theta.shape[2], steps=along([-1], 2)
-    )
+    add_up = functools.partial(np.einsum, "nij,...j->n...i")
+    return summed(add_up, theta, quotients, count=theta.shape[2], steps=along([-1], 2))

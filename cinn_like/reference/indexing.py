@@ -4,12 +4,13 @@ Each is worked out on rows: the addressed axes go to the front and become one, a
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from cinn_like.ir import Shape
 from cinn_like.ir.dtypes import Array
-from ._bounded import Bounded, exact, moved, reshaped
+from ._bounded import Bounded, exact, moved, reshaped, swapped, zeroed
 from ._interpreter import reference
 from ._sums import along, summed
 
@@ -29,20 +30,12 @@ def _rows_along(index: Bounded, size: int) -> Bounded:
     return _row_numbers(reshaped(index, (*index.shape, 1)), (size,))
 
 
-def _swapped(x: Bounded, axis: int) -> Bounded:
-    return moved(lambda a: a.swapaxes(0, axis), x)
-
-
 def _merged(x: Bounded, leading_axes: int) -> Bounded:
     return reshaped(x, (math.prod(x.shape[:leading_axes]), *x.shape[leading_axes:]))
 
 
 def _by_row(per_row: Array, rank: int) -> Array:
     return per_row.reshape(per_row.shape + (1,) * (rank - per_row.ndim))
-
-
-def _zeroed(x: Bounded, rows: Array) -> Bounded:
-    return moved(lambda a: np.where(_by_row(rows, a.ndim), a.dtype.type(0), a), x)
 
 
 def _read(x: Bounded, rows: Bounded) -> Bounded:
@@ -79,7 +72,7 @@ def _added(x: Bounded, rows: Bounded, updates: Bounded) -> Bounded:
 
 @reference("gather")
 def _gather(x: Bounded, index: Bounded, axis: int) -> Bounded:
-    return _swapped(_read(_swapped(x, axis), _rows_along(index, x.shape[axis])), axis)
+    return swapped(_read(swapped(x, 0, axis), _rows_along(index, x.shape[axis])), 0, axis)
 
 
 @reference("gather_nd")
@@ -91,17 +84,14 @@ def _gather_nd(x: Bounded, index: Bounded) -> Bounded:
 @reference("lookup_table")
 def _lookup_table(table: Bounded, ids: Bounded, padding_idx: int) -> Bounded:
     rows = _row_numbers(ids.leaving_out(ids.value < 0), table.shape[:1])
-    return _read(_zeroed(table, np.arange(table.shape[0]) == padding_idx), rows)
+    return _read(zeroed(table, _by_row(np.arange(table.shape[0]) == padding_idx, table.rank)), rows)
 
 
-@reference("scatter_assign")
-def _scatter_assign(x: Bounded, updates: Bounded, index: Bounded, axis: int) -> Bounded:
-    return _swapped(_assigned(_swapped(x, axis), _rows_along(index, x.shape[axis]), _swapped(updates, axis)), axis)
+def _scatter_along(write: Callable[..., Bounded], x: Bounded, updates: Bounded, index: Bounded, axis: int) -> Bounded:
+    return swapped(write(swapped(x, 0, axis), _rows_along(index, x.shape[axis]), swapped(updates, 0, axis)), 0, axis)
 
 
-@reference("scatter_add")
-def _scatter_add(x: Bounded, updates: Bounded, index: Bounded, axis: int) -> Bounded:
-    return _swapped(_added(_swapped(x, axis), _rows_along(index, x.shape[axis]), _swapped(updates, axis)), axis)
+reference.each(_scatter_along, scatter_assign=_assigned, scatter_add=_added)
 
 
 @reference("scatter")
@@ -109,7 +99,7 @@ def _scatter(x: Bounded, index: Bounded, updates: Bounded, overwrite: bool) -> B
     rows = _rows_along(index, x.shape[0])
     if overwrite:
         return _assigned(x, rows, updates)
-    return _added(_zeroed(x, np.isin(np.arange(x.shape[0]), rows.value)), rows, updates)
+    return _added(zeroed(x, _by_row(np.isin(np.arange(x.shape[0]), rows.value), x.rank)), rows, updates)
 
 
 @reference("scatter_nd")

@@ -14,7 +14,7 @@ from cinn_like.ops import Context
 from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
 from cinn_like.profiles import Promise
 from ._accuracy import is_promised
-from ._bounded import Bounded, exact, moved, rounded
+from ._bounded import Bounded, around, exact, moved
 from ._interpreter import reference
 
 #: A matrix that may be perturbed by more than this share of its distance from a singular one is left out.
@@ -63,10 +63,6 @@ def _zeros(out: TensorType) -> Bounded:
     return exact(np.zeros(out.shape, out.dtype))
 
 
-def _within(dtype: DType, value: Array, slack: Array, left_out: Array) -> Bounded:
-    return rounded(dtype, value, value, value, left_out, slack=slack)
-
-
 def _lower_factor(a: Array) -> Array:
     """Cholesky's method in a's own dtype, which LAPACK may not have."""
     factor = np.zeros_like(a)
@@ -100,7 +96,7 @@ def _cholesky(ctx: Context, x: Bounded, upper: bool) -> Bounded:
     last_pivot = np.arange(n * n).reshape(n, n) == n * n - 1
     judged = (is_clear & (least > 0)) | (must_fail & last_pivot & is_promised(Promise.CHOLESKY_NAN))
     slack = np.where(triangle, np.sqrt(diagonal) * drift / (1 - drift) ** 2, 0)
-    return _within(x.dtype, _lower_factor(x.wide), slack, ~judged)
+    return around(x.dtype, _lower_factor(x.wide), slack, ~judged)
 
 
 def _substituted(lower: Array, b: Array) -> Array:
@@ -131,7 +127,7 @@ def _solve_lower(a: Bounded, b: Bounded, unit_diagonal: bool) -> Bounded:
     largest = np.maximum(np.maximum(size, abs(matrix) @ size), inverse.max(_MATRIX, keepdims=True))
     judged = (converges & (largest < float(info.max) / 4)).all(-2, keepdims=True) & ~unusable & ~_has_unknown(b, -2)
     judged = judged | (np.isnan(b.wide) & ~b.poison)
-    return _within(a.dtype, _substituted(lower, b.wide), first_order / (1 - _LARGEST_PERTURBATION), ~judged)
+    return around(a.dtype, _substituted(lower, b.wide), first_order / (1 - _LARGEST_PERTURBATION), ~judged)
 
 
 @reference("triangular_solve", context=True)
@@ -188,7 +184,7 @@ def _cond(ctx: Context, x: Bounded, p: Any) -> Bounded:
     value = np.linalg.cond(_or_identity(matrix, has_no_inverse), p)
     value = np.select([unusable[..., 0, 0], has_no_inverse[..., 0, 0]], [np.nan, np.inf], value).astype(x.wide.dtype)
     judged = ~unusable & ~has_no_inverse & in_range & (drift < _LARGEST_PERTURBATION)
-    return _within(x.dtype, value, value * (2 * drift / (1 - drift))[..., 0, 0], ~judged[..., 0, 0])
+    return around(x.dtype, value, value * (2 * drift / (1 - drift))[..., 0, 0], ~judged[..., 0, 0])
 
 
 @reference("lstsq")
@@ -222,7 +218,7 @@ def _lstsq(x: Bounded, y: Bounded, rcond: float | None) -> list[Bounded]:
     left_out = unusable | unknown_columns | ~in_range | ~is_clear
 
     def result(value: Array, slack: Array, left_out: Array) -> Bounded:
-        return _within(x.dtype, np.where(_has_unknown(x, _MATRIX), np.nan, value).astype(wide), slack, left_out)
+        return around(x.dtype, np.where(_has_unknown(x, _MATRIX), np.nan, value).astype(wide), slack, left_out)
 
     residuals = result(miss**2, miss_slack * (2 * miss + miss_slack) + m * float(info.tiny), left_out)
     return [

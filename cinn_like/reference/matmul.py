@@ -6,7 +6,7 @@ import numpy as np
 
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
-from ._bounded import Bounded, exact, moved, reshaped
+from ._bounded import Bounded, exact, moved, reshaped, swapped
 from ._interpreter import reference
 from ._sums import summed
 
@@ -16,7 +16,7 @@ def _product(x: Bounded, y: Bounded) -> Bounded:
 
 
 def _transposed(x: Bounded, flag: bool) -> Bounded:
-    return moved(lambda a: a.swapaxes(-1, -2), x) if flag and x.rank > 1 else x
+    return swapped(x, -1, -2) if flag and x.rank > 1 else x
 
 
 def _flattened(x: Bounded, row_axes: int) -> Bounded:

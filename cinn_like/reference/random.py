@@ -1,6 +1,7 @@
 """Random tensors. The value is NumPy's stream, the range holds any stream, and statistics judge the backend's."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -67,9 +68,8 @@ def _of_floats(
     has_spread = float(std) > 0 and largest <= float(info.max)
     ties = float(2 * (relative_error * largest + error) / std) * distribution.peak_density if has_spread else 1.0
     numbers = float(mean), float(std), relative_error, float(error)
-    return _Generator(
-        sample, np.ones(sample.shape, bool), statistics.Law(distribution is statistics.NORMAL, min(ties, 1.0), *numbers)
-    )
+    law = statistics.Law(distribution is statistics.NORMAL, min(ties, 1.0), *numbers)
+    return _Generator(sample, np.ones(sample.shape, bool), law)
 
 
 def _gaussian(out: TensorType, mean: float, std: float, seed: int, **_: Any) -> _Generator:
@@ -107,9 +107,8 @@ def _uniform(
 def _randint(out: TensorType, min: int, max: int, seed: int, **_: Any) -> _Generator:
     value = _stream(seed).integers(min, max - 1, out.shape, out.dtype, endpoint=True)
     sample = Bounded(value, np.full(out.shape, min, out.dtype), np.full(out.shape, max - 1, out.dtype), np.array(False))
-    return _Generator(
-        sample, np.ones(out.shape, bool), statistics.Law(False, 1 / (max - min), integers=(min, max - min))
-    )
+    law = statistics.Law(False, 1 / (max - min), integers=(min, max - min))
+    return _Generator(sample, np.ones(out.shape, bool), law)
 
 
 def _bits(out: TensorType, seed: int, **_: Any) -> _Generator:
@@ -124,16 +123,13 @@ _GENERATORS: dict[str, Callable[..., _Generator]] = {
 }
 
 
-def _judged_by_statistics(describe: Callable[..., _Generator]) -> Callable[..., Bounded]:
-    def implementation(ctx: Context, **attrs: Any) -> Bounded:
-        generator = describe(ctx.out, **attrs)
-        return dataclasses.replace(generator.sample, own_test=lambda got: "; ".join(generator.complaints(got)) or None)
-
-    return implementation
+def _judged_by_statistics(describe: Callable[..., _Generator], ctx: Context, **attrs: Any) -> Bounded:
+    generator = describe(ctx.out, **attrs)
+    return dataclasses.replace(generator.sample, own_test=lambda got: "; ".join(generator.complaints(got)) or None)
 
 
 for _name, _describe in _GENERATORS.items():
-    reference(_name, context=True)(_judged_by_statistics(_describe))
+    reference(_name, context=True)(functools.partial(_judged_by_statistics, _describe))
 
 
 def is_random(node: Node) -> bool:

@@ -41,10 +41,8 @@ def _logical(pick: Callable[..., Any], x: Bounded, axis: Sequence[int], keepdim:
     return _ordered(pick, arithmetic.convert(x, BOOL), axis, keepdim)
 
 
-reference("reduce_max")(functools.partial(_ordered, np.max))
-reference("reduce_min")(functools.partial(_ordered, np.min))
-reference("reduce_all")(functools.partial(_logical, np.all))
-reference("reduce_any")(functools.partial(_logical, np.any))
+reference.each(_ordered, reduce_max=np.max, reduce_min=np.min)
+reference.each(_logical, reduce_all=np.all, reduce_any=np.any)
 
 
 def _first_largest(value: Array, low: Array, high: Array, x: Bounded, axis: int, keep_dim: bool) -> Bounded:

@@ -11,10 +11,11 @@ from cinn_like.ir import Shape
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import Context, Number
 from cinn_like.ops.slicing import slices_of
+from ._arithmetic import scalar
 from ._bounded import Bounded, moved, reshaped
 from ._choice import or_else
 from ._interpreter import reference
-from ._scalars import scalar
+from ._reducers import written
 
 _Block = tuple[slice, ...]
 
@@ -26,15 +27,6 @@ def _read(x: Bounded, block: _Block) -> Bounded:
     return moved(lambda a: a[block], x)
 
 
-def _written(x: Bounded, update: Bounded, block: _Block) -> Bounded:
-    def write(old: Array, new: Array) -> Array:
-        result = old.copy()
-        result[block] = new
-        return result
-
-    return moved(write, x, update)
-
-
 @reference("slice", context=True)
 def _slice(
     ctx: Context, x: Bounded, infer_flags: Sequence[int], decrease_axis: Sequence[int], **bounds: Sequence[int]
@@ -44,7 +36,7 @@ def _slice(
 
 @reference("slice_assign")
 def _slice_assign(x: Bounded, assign: Bounded, **bounds: Sequence[int]) -> Bounded:
-    return _written(x, assign, slices_of(x.rank, **bounds))
+    return written(x, slices_of(x.rank, **bounds), assign)
 
 
 @reference("pad", context=True)
@@ -71,7 +63,7 @@ def _dynamic_slice(x: Bounded, starts: Sequence[Bounded], sizes: Shape) -> Bound
 
 @reference("dynamic_update_slice")
 def _dynamic_update_slice(x: Bounded, update: Bounded, starts: Sequence[Bounded]) -> Bounded:
-    return _at_starts(functools.partial(_written, x, update), starts, update.shape, x.shape)
+    return _at_starts(lambda block: written(x, block, update), starts, update.shape, x.shape)
 
 
 def _at_starts(access: Callable[[_Block], Bounded], starts: Sequence[Bounded], sizes: Shape, shape: Shape) -> Bounded:

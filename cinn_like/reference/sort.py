@@ -8,13 +8,9 @@ import numpy as np
 from cinn_like.ir import Region
 from cinn_like.ir.dtypes import DTYPES, INT64, Array, finfo
 from cinn_like.ops import Context
-from ._bounded import Bounded, exact, moved, ordered
+from ._bounded import Bounded, exact, moved, ordered, swapped
 from ._interpreter import reference
 from ._reducers import applied
-
-
-def _swapped(x: Bounded, axis: int) -> Bounded:
-    return moved(lambda a: a.swapaxes(axis, -1), x)
 
 
 def _with_unwritten(rows: Bounded) -> Array:
@@ -56,26 +52,26 @@ def _positions(rows: Bounded, ascending: bool) -> Bounded:
 
 @reference("sort")
 def _sort(operand: Bounded, axis: int, is_ascend: bool) -> Bounded:
-    return _swapped(_values(_swapped(operand, axis), is_ascend), axis)
+    return swapped(_values(swapped(operand, axis, -1), is_ascend), axis, -1)
 
 
 @reference("argsort")
 def _argsort(operand: Bounded, axis: int, is_ascend: bool) -> Bounded:
-    return _swapped(_positions(_swapped(operand, axis), is_ascend), axis)
+    return swapped(_positions(swapped(operand, axis, -1), is_ascend), axis, -1)
 
 
 @reference("top_k")
 def _top_k(x: Bounded, k: int, axis: int, largest: bool) -> list[Bounded]:
-    rows = _swapped(x, axis)
+    rows = swapped(x, axis, -1)
     wholes = [_values(rows, not largest), _positions(rows, not largest)]
-    return [_swapped(moved(lambda a: a[..., :k], whole), axis) for whole in wholes]
+    return [swapped(moved(lambda a: a[..., :k], whole), axis, -1) for whole in wholes]
 
 
 @reference("sort_general", context=True)
 def _sort_general(
     ctx: Context, operands: list[Bounded], axis: int, comparator: Region, is_stable: bool
 ) -> list[Bounded]:
-    rows = [_swapped(x, axis) for x in operands]
+    rows = [swapped(x, axis, -1) for x in operands]
     read = {x for node in comparator.nodes for x in node.inputs}.union(comparator.outputs)
     keys = [x for k, x in enumerate(rows) if read.intersection(comparator.inputs[k :: len(rows)])]
     unknown = np.zeros(rows[0].shape[:-1], bool)
@@ -98,7 +94,7 @@ def _sort_general(
     is_tied = np.zeros(order.shape, bool)
     is_tied[..., 1:] = not is_stable and ~precedes(order[..., :-1], order[..., 1:])
     unknown = functools.reduce(np.logical_or, (np.isnan(x.wide).any(-1) for x in keys), unknown | is_reflexive)
-    return [_swapped(_in_any_order(x, is_tied).leaving_out(unknown[..., None]), axis) for x in taken(order)]
+    return [swapped(_in_any_order(x, is_tied).leaving_out(unknown[..., None]), axis, -1) for x in taken(order)]
 
 
 def _sorting_network(count: int) -> Iterator[tuple[Array, Array]]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from cinn_like.ir.dtypes import FLOAT64, Array, accumulator, finfo
 from cinn_like.ops import Context
+from ._accuracy import approximated, budget
 from ._arithmetic import multiply_add
 from ._bounded import Bounded, picked_from
-from ._budgets import approximated, budget
 from ._floats import round_to
 from ._interpreter import reference
 from ._pointwise import pointwise
@@ -51,9 +51,8 @@ def _erfc(x: Bounded) -> Bounded:
 def _erf_inv(x: Bounded) -> Bounded:
     # The usual formulas start from log(1 - x * x), so near 1 they magnify the rounding of x * x by the slope.
     slope = np.exp(_scipy("erfinv")(x.wide) ** 2)
-    return approximated(
-        "erf_inv", lambda a: np.copysign(_scipy("erfinv")(a), a), x, slack=_eps(x) * abs(x.wide) * slope / 2
-    )
+    slack = _eps(x) * abs(x.wide) * slope / 2
+    return approximated("erf_inv", lambda a: np.copysign(_scipy("erfinv")(a), a), x, slack=slack)
 
 
 def _may_meet_a_pole(x: Bounded) -> Array:

@@ -10,8 +10,8 @@ import numpy as np
 from cinn_like.ir.dtypes import BOOL, Array, bit_width, bits_of, finfo
 from cinn_like.ops import Context
 from . import _arithmetic as arithmetic
+from ._accuracy import accuracy, approximated
 from ._bounded import Bounded
-from ._budgets import accuracy, approximated
 from ._interpreter import reference
 from ._pointwise import pointwise
 
@@ -25,21 +25,10 @@ def _sigmoid(x: Array) -> Any:
 
 
 _APPROXIMATED: dict[str, Callable[[Array], Any]] = {
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "cbrt", "sinh", "cosh", "tanh")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "rsqrt": lambda x: 1 / np.sqrt(x),
-    "cbrt": np.cbrt,
     "erf": _erf,
-    "asin": np.arcsin,
-    "acos": np.arccos,
-    "atan": np.arctan,
-    "sinh": np.sinh,
-    "cosh": np.cosh,
-    "tanh": np.tanh,
-    "asinh": np.arcsinh,
-    "acosh": np.arccosh,
-    "atanh": np.arctanh,
     "sigmoid": _sigmoid,
     "logistic": _sigmoid,
 }
@@ -103,18 +92,10 @@ def _to_whole(function: Callable[[Array], Any], x: Bounded) -> Bounded:
     return _exactly(function, x) if x.is_float else x
 
 
-for _name, _function in {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint}.items():
-    reference(_name)(functools.partial(_to_whole, _function))
-
-_EXACT: dict[str, Callable[[Array], Any]] = {
-    "abs": np.abs,
-    "negative": np.negative,
-    "sign": lambda x: np.where(x == 0, x, np.sign(x)),
-    "bitwise_not": np.invert,
-    "popc": lambda x: np.bitwise_count(bits_of(x)).astype(x.dtype),
-}
-for _name, _function in _EXACT.items():
-    reference(_name)(functools.partial(_exactly, _function))
+reference.each(_to_whole, floor=np.floor, ceil=np.ceil, trunc=np.trunc, round=np.rint)
+reference.each(_exactly, abs=np.abs, negative=np.negative, bitwise_not=np.invert)
+reference.each(_exactly, sign=lambda a: np.where(a == 0, a, np.sign(a)))
+reference.each(_exactly, popc=lambda a: np.bitwise_count(bits_of(a)).astype(a.dtype))
 
 
 @reference("clz")
@@ -135,10 +116,4 @@ def _classified(function: Callable[[Array], Any], x: Bounded) -> Bounded:
     return pointwise(function, x, dtype=BOOL)
 
 
-for _name, _function in {
-    "is_nan": np.isnan,
-    "is_inf": np.isinf,
-    "is_finite": np.isfinite,
-    "logical_not": np.logical_not,
-}.items():
-    reference(_name)(functools.partial(_classified, _function))
+reference.each(_classified, is_nan=np.isnan, is_inf=np.isinf, is_finite=np.isfinite, logical_not=np.logical_not)
