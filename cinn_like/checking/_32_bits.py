@@ -1,6 +1,6 @@
 """Fits a program to a backend that has no 64-bit types, by taking its indices and giving its positions as int32."""
 
-import dataclasses
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,21 +19,12 @@ def in_32_bits(job: Job) -> Job:
     if not (indices or positions):
         return job
 
-    def retyped(node: Node) -> Node:
-        operands = node.map_operands(lambda x: indices.get(x, x))
-        return dataclasses.replace(
-            node, operands={k: tuple(x) if isinstance(x, list) else x for k, x in operands.items()}
-        )
-
+    nodes = [replace(node, operands=node.map_operands(lambda x: indices.get(x, x))) for node in program.nodes]
     casts = [Node("cast", {"x": x}, {"dtype": INT32}, (new,), FusionClass.ElementWise) for x, new in positions.items()]
-    program = dataclasses.replace(
-        program,
-        inputs=tuple(indices.get(x, x) for x in program.inputs),
-        nodes=(*map(retyped, program.nodes), *casts),
-        outputs=tuple(positions.get(x, x) for x in program.outputs),
-    )
+    inputs = tuple(indices.get(x, x) for x in program.inputs)
+    outputs = tuple(positions.get(x, x) for x in program.outputs)
     feeds = {**job.feeds, **{x.name: job.feeds[x.name].astype(INT32) for x in indices}}
-    return dataclasses.replace(job, program=program, feeds=feeds)
+    return replace(job, program=Program(program.name, inputs, (*nodes, *casts), outputs), feeds=feeds)
 
 
 def positions_in(program: Program) -> set[Variable]:

@@ -34,9 +34,8 @@ def evaluate(
 ) -> list[Array]:
     """The program's outputs, from NumPy."""
     _admit(program, max_elements)
-    return [
-        np.array(output.value) for output in expect(program, checked_feeds(program, {} if feeds is None else feeds))
-    ]
+    arrays = checked_feeds(program, {} if feeds is None else feeds)
+    return [np.array(output.value) for output in expect(program, arrays)]
 
 
 def run(

@@ -17,9 +17,8 @@ def wrong_elements(got: Array, low: Array, high: Array) -> Array:
         return np.asarray((found < low) | (found > high))
     found, low, high = (x.astype(np.result_type(low.dtype, np.float64)) for x in (got, low, high))
     # A zero may have either sign only where its range runs from -0 to +0.
-    wrong_zero = (
-        (low == 0) & (high == 0) & (np.signbit(found) != np.signbit(low)) & (np.signbit(found) != np.signbit(high))
-    )
+    has_other_sign = (np.signbit(found) != np.signbit(low)) & (np.signbit(found) != np.signbit(high))
+    wrong_zero = (low == 0) & (high == 0) & has_other_sign
     is_within = (low <= found) & (found <= high) & ~wrong_zero
     return np.asarray(~np.where(np.isnan(low), np.isnan(found), is_within))
 
@@ -50,9 +49,8 @@ def seeding_complaint(
     for position, (op, seed) in calls.items():
         if again[position].tobytes() != outputs[position].tobytes():
             return f"{op} gave other values when it ran again with the same seed, {seed}"
-    for (position, other_seed), other in zip(
-        other_seeds.items(), run_with_other_seeds() if other_seeds else (), strict=True
-    ):
+    others = run_with_other_seeds() if other_seeds else ()
+    for (position, other_seed), other in zip(other_seeds.items(), others, strict=True):
         if other.tobytes() == outputs[position].tobytes():
             return "{} gave the same values for the seeds {} and {}".format(*calls[position], other_seed)
     return None

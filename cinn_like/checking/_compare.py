@@ -102,9 +102,8 @@ def _compare_real(got: Array, expected: Bounded, is_deep: bool, sizes: Array | N
     worst = np.flatnonzero(wrong)[np.argmax(distance[wrong])]
     index = tuple(map(int, np.unravel_index(suspects[worst], got.shape)))
     failure = _failure_at(index, got, expected, float(distance[worst]))
-    footprint = footprint_of(
-        WrongElements(*(a[wrong] for a in (suspects, found, value, low, high, distance))), got.dtype
-    )
+    elements = WrongElements(*(a[wrong] for a in (suspects, found, value, low, high, distance)))
+    footprint = footprint_of(elements, got.dtype)
     failure = dataclasses.replace(failure, count=int(np.count_nonzero(wrong)), size=got.size, footprint=footprint)
     if expected.is_float and np.isfinite(error := float(abs(found - value)[wrong].max())):
         failure = dataclasses.replace(failure, result_dtype=got.dtype.name, largest_error=error)

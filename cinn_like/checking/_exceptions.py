@@ -1,7 +1,7 @@
 """Names the elements that a result's claims do not cover, and says why."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -29,7 +29,7 @@ class Exceptions:
         self._source_of = job.source_of
         self._claims = claims
         self._total = sum(x.value.size for x in results)
-        self._counts: dict[str, int] = defaultdict(int)
+        self._counts = Counter[str]()
         self._places: dict[str, list[_Place]] = defaultdict(list)
         #: The error that would have been noticed in all the elements that only need a larger one.
         self._larger_error = 0.0
@@ -40,14 +40,8 @@ class Exceptions:
                 rest = rest & ~mask
             self._note(_BLUNTER, claim.name, rest)
             self._larger_error = float(np.max(claim.errors, initial=self._larger_error, where=rest))
-
-    @property
-    def too_wide(self) -> int:
-        return self._counts.get(_TOO_WIDE, 0) + self._counts.get(_IN_DOUBT, 0)
-
-    @property
-    def nans(self) -> int:
-        return self._counts.get(_NAN, 0)
+        self.too_wide = self._counts[_TOO_WIDE] + self._counts[_IN_DOUBT]
+        self.nans = self._counts[_NAN]
 
     @property
     def lines(self) -> list[str]:

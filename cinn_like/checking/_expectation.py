@@ -4,21 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cinn_like import reference
 from cinn_like.ir import Job, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy
-from cinn_like.reference import (
-    Bounded,
-    Sharpness,
-    allowing,
-    expect,
-    expect_gradients,
-    is_blunt,
-    narrowed,
-    sharpness,
-    unknown_gradients,
-)
+from cinn_like.reference import Bounded, Sharpness
 from ._compare import compare
 from ._evidence import Evidence
 from ._failure import Failure
@@ -51,18 +42,14 @@ class Expectation:
 
 
 def expectation_of(job: Job, accuracy: Accuracy | None = None, deadline: float = math.inf) -> Expectation:
-    with allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
-        return _expectation_of(job, deadline)
-
-
-def _expectation_of(job: Job, deadline: float) -> Expectation:
-    outputs = expect(job.program, job.feeds, job.wide_sums)
     is_long = len(job.program.nodes) >= _FEWEST_NODES_TO_NARROW or any(map(regions_of, job.program.nodes))
-    if is_narrowed := job.narrows and is_long and any(map(is_blunt, outputs)):
-        del outputs  # they are large
-        outputs = narrowed(job)
-    gradients, in_time = _gradients(job, deadline)
-    widths = sharpness(job, outputs + gradients, is_model=is_narrowed or not job.is_lowered)
+    with reference.allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
+        outputs = reference.expect(job.program, job.feeds, job.wide_sums)
+        if is_narrowed := job.narrows and is_long and any(map(reference.is_blunt, outputs)):
+            del outputs  # they are large
+            outputs = reference.narrowed(job)
+        gradients, in_time = _gradients(job, deadline)
+        widths = reference.sharpness(job, outputs + gradients, is_model=is_narrowed or not job.is_lowered)
     return Expectation(job, outputs + gradients, widths, is_narrowed, in_time)
 
 
@@ -70,6 +57,6 @@ def _gradients(job: Job, deadline: float) -> tuple[list[Bounded], bool]:
     if not (names := job.differentiated):
         return [], True
     try:
-        return expect_gradients(job.program, job.feeds, job.cotangents, names, deadline), True
+        return reference.expect_gradients(job.program, job.feeds, job.cotangents, names, deadline), True
     except TimeoutError:
-        return unknown_gradients(job.feeds, names), False
+        return reference.unknown_gradients(job.feeds, names), False

@@ -160,9 +160,8 @@ def _judge(
     if not result.failures and (complaint := _kernel_complaint(job, execution, environment)):
         result = failed(result, Failure(Symptom.TOO_MANY_KERNELS, Stage.COMPILING, detail=complaint), Verdict.UNFUSED)
     if result.verdict == Verdict.INCONCLUSIVE and not expected.in_time:
-        result = replace(
-            result, message=f"the reference did not finish the gradients within the timeout of {timeout:g} s"
-        )
+        message = f"the reference did not finish the gradients within the timeout of {timeout:g} s"
+        result = replace(result, message=message)
     return replace(result, xla_seconds=sum(each.xla_seconds for each in executions))
 
 

@@ -73,7 +73,7 @@ class Pin:
     @property
     def size(self) -> int:
         """How many elements it names."""
-        return self.count or _size_of(self.at or "")
+        return self.count or int((np.diff(runs_in(self.at or "")) + 1).sum())
 
     def objection(self, failure: Failure, varies_within: _Ends | None = None) -> str | None:
         """How a failure of this result, on this data, goes beyond the pin."""
@@ -129,10 +129,6 @@ class Pin:
         return table | texts | ({"checksums": list(self.checksums)} if self.checksums else {})
 
 
-def _size_of(places: str) -> int:
-    return int((np.diff(runs_in(places)) + 1).sum())
-
-
 def _may_vary(value: str, within: _Ends | None) -> bool:
     return within is not None and within[0] <= abs(float(value)) <= within[1]
 
@@ -159,18 +155,15 @@ def objection_to(failure: Failure, pins: Sequence[Pin], varies_within: _Ends | N
 
 def objection_on_other_data(failure: Failure, pins: Sequence[Pin], varies_within: _Ends | None = None) -> str | None:
     """How a failure goes beyond what the pins of its case have in common, none of which is for its data."""
-    found, own = (
-        failure.footprint,
-        [pin for pin in pins if pin.output == (failure.output or 0) and (pin.at or pin.count)],
-    )
+    found = failure.footprint
+    own = [pin for pin in pins if pin.output == (failure.output or 0) and (pin.at or pin.count)]
     if found is None or not found.far or not own:
         return None
     most = max(pin.size for pin in own)
     if found.far > 2 * most + _FEW:
         return f"{found.far} elements are far off, and on other data at most {most} were"
-    if all(pin.checksums or len(set(pin.each)) > _MOST_LISTED for pin in own) and (
-        objection := _objection_to_a_fill(found)
-    ):
+    hold_many_values = all(pin.checksums or len(set(pin.each)) > _MOST_LISTED for pin in own)
+    if hold_many_values and (objection := _objection_to_a_fill(found)):
         return objection
     if len({digest for pin in own for digest in pin.data}) < _AGREEING:
         return None

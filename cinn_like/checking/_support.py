@@ -30,10 +30,8 @@ def lack_for(job: Job, environment: Environment) -> str | None:
     if job.donated and not _can_reuse_a_donation(job):
         return "none of the donated inputs has the size of a result"
     inside = positions_in(job.program) - set(job.program.outputs) if profile.is_32_bit else set()
-    dtypes, ops = (
-        {x.dtype for x in variables_in(job.program) if x not in inside},
-        {node.op for node in nodes_in(job.program)},
-    )
+    dtypes = {x.dtype for x in variables_in(job.program) if x not in inside}
+    ops = {node.op for node in nodes_in(job.program)}
     lacking = [dtype.name for dtype in profile.lacking_dtypes if dtype in dtypes]
     lacking += [op for op in dict.fromkeys(profile.unsupported_ops) if op in ops]
     return f"the backend lacks {', '.join(lacking)}" if lacking else None

@@ -1,7 +1,6 @@
 """Which class fuses into which, and where XLA's GPU compiler rightly does otherwise."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from cinn_like.ir import FusionClass, Node, Variable
 from cinn_like.ops import OPS, OnGpu
@@ -24,14 +23,6 @@ FUSES_INTO: dict[FusionClass, set[FusionClass]] = {
 #: An op of these classes dictates its kernel's loops, so a kernel holds at most one.
 ANCHORS = set(FusionClass) - _LIGHT
 
-
-@dataclass(frozen=True)
-class Departure:
-    reason: str
-    #: Of a group and the results that leave it: how many more kernels than one it may take. None is any number.
-    extra: Callable[[Group, Sequence[Variable]], int | None]
-
-
 # Up to these sizes XLA was seen to keep a reduction in one kernel. Beyond them its cost model decides.
 _LENGTH_WITH_PRODUCERS = 256
 _LENGTH_IN_ONE_PASS = 1024
@@ -42,8 +33,19 @@ def _is(node: Node, form: OnGpu) -> bool:
     return OPS[node.op].on_gpu is form
 
 
-def _any_number_with(is_open_ended: Callable[[Node], bool]) -> Callable[[Group, Sequence[Variable]], int | None]:
-    return lambda group, _: None if any(map(is_open_ended, group)) else 0
+def sets_no_limit(node: Node) -> bool:
+    """Whether the node may take any number of kernels."""
+    return (
+        # A product or convolution goes to cuBLAS, cuDNN or Triton. The autotuner picks, and with its pick the layout
+        # changes, padding and epilogue.
+        _is(node, OnGpu.LIBRARY_CALL)
+        # A NonFusible op is a whole algorithm or a library call.
+        or node.fusion_class == FusionClass.NonFusible
+        # These reductions are made of several, and of broadcasts of their results.
+        or (_is(node, OnGpu.SEVERAL_REDUCTIONS) and node.fusion_class == FusionClass.Reduction)
+        # An update is made in place, on a copy, and a scatter first settles its duplicates.
+        or _is(node, OnGpu.UPDATE_OF_A_COPY)
+    )
 
 
 def _reductions(group: Group) -> list[Node]:
@@ -72,38 +74,15 @@ def _for_unlike_results(group: Group, results: Sequence[Variable]) -> int:
     return 0 if keeps_order and len({x.shape for x in results}) == 1 else len(results) - 1
 
 
-DEPARTURES = [
-    Departure(
-        "A product or convolution goes to cuBLAS, cuDNN or Triton. The autotuner picks, and with its pick the layout "
-        "changes, padding and epilogue.",
-        _any_number_with(lambda node: _is(node, OnGpu.LIBRARY_CALL)),
+#: By reason: how many more kernels than one a group may take, given the results that leave it.
+DEPARTURES: dict[str, Callable[[Group, Sequence[Variable]], int]] = {
+    "A long reduction uses few threads, so its operand may be computed beforehand by a kernel with more.": (
+        lambda group, _: _reduces_more_than(_LENGTH_WITH_PRODUCERS, group[1:])
     ),
-    Departure(
-        "A NonFusible op is a whole algorithm or a library call.",
-        _any_number_with(lambda node: node.fusion_class == FusionClass.NonFusible),
+    "A very long reduction takes two passes.": lambda group, _: _reduces_more_than(_LENGTH_IN_ONE_PASS, group),
+    "A large transpose is cheaper on its own than as a reduction's strided reads.": _for_large_transposes,
+    "A reduction's epilogue takes no second operand, not even a constant, and an argmax takes no epilogue.": (
+        _for_epilogues
     ),
-    Departure(
-        "These reductions are made of several, and of broadcasts of their results.",
-        _any_number_with(
-            lambda node: _is(node, OnGpu.SEVERAL_REDUCTIONS) and node.fusion_class == FusionClass.Reduction
-        ),
-    ),
-    Departure(
-        "An update is made in place, on a copy, and a scatter first settles its duplicates.",
-        _any_number_with(lambda node: _is(node, OnGpu.UPDATE_OF_A_COPY)),
-    ),
-    Departure(
-        "A long reduction uses few threads, so its operand may be computed beforehand by a kernel with more.",
-        lambda group, _: _reduces_more_than(_LENGTH_WITH_PRODUCERS, group[1:]),
-    ),
-    Departure(
-        "A very long reduction takes two passes.",
-        lambda group, _: _reduces_more_than(_LENGTH_IN_ONE_PASS, group),
-    ),
-    Departure("A large transpose is cheaper on its own than as a reduction's strided reads.", _for_large_transposes),
-    Departure(
-        "A reduction's epilogue takes no second operand, not even a constant, and an argmax takes no epilogue.",
-        _for_epilogues,
-    ),
-    Departure("Results that differ in shape or order need loops of their own.", _for_unlike_results),
-]
+    "Results that differ in shape or order need loops of their own.": _for_unlike_results,
+}

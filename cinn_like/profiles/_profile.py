@@ -117,7 +117,8 @@ class Profile:
 
     @property
     def lacking_dtypes(self) -> DTypes:
-        return tuple(dict.fromkeys(self.unsupported_dtypes + (COMPLEX128,) * self.is_32_bit))
+        implied = (COMPLEX128,) if self.is_32_bit else ()
+        return tuple(dict.fromkeys(self.unsupported_dtypes + implied))
 
     def accuracy(self, platform: str, versions: Mapping[str, str]) -> Accuracy:
         """A later budget for the same op, dtype and results replaces an earlier one, as does a key of `arithmetic`."""
