@@ -1,6 +1,7 @@
 """Turns a program into a function that jax can trace."""
 
 import dataclasses
+import functools
 import importlib
 import math
 from collections.abc import Callable, Mapping
@@ -30,6 +31,17 @@ def _assert_declared_type(node: Node, variable: Variable, value: jax.Array) -> N
 
 #: Each op in terms of `jax.lax`.
 lowering = OpTable(_assert_declared_type)
+
+
+def lower_to(*namesakes: Callable[..., jax.Array], **functions: Callable[..., jax.Array]) -> None:
+    """For functions that take an op's arguments in the op's own order. A namesake serves the op of its own name."""
+    for op, function in ({each.__name__: each for each in namesakes} | functions).items():
+        lowering(op)(functools.partial(_by_position, op, function))
+
+
+def _by_position(op: str, function: Callable[..., jax.Array], /, *args: Any, **kwargs: Any) -> jax.Array:
+    return function(*OPS[op].signature.bind(*args, **kwargs).args)
+
 
 for _family in FAMILIES:
     importlib.import_module(f"cinn_like.frontend.lowering.{_family}")

@@ -1,10 +1,28 @@
-"""Changes of dtype and shape that several families' lowerings need."""
+"""Conversions of numbers, dtypes and shapes that several families' lowerings need."""
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from cinn_like.ir import Shape
-from cinn_like.ir.dtypes import BOOL, accumulator
+from cinn_like.ir.dtypes import BOOL, Array, DType, accumulator, is_float
+from cinn_like.ops import Number, literal
+
+
+def on_host(value: Number, dtype: DType) -> Array:
+    """A number that is given as an attribute is converted here, so that it reaches XLA in the dtype asked for."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return literal(value).astype(dtype)
+
+
+def scalar(value: Number, dtype: DType) -> jax.Array:
+    return jnp.asarray(on_host(value, dtype), dtype)
+
+
+def wrapped(value: float, dtype: DType) -> jax.Array:
+    """As `scalar`, but an integer dtype gets the low bits of an integer of any length."""
+    return scalar(value if is_float(dtype) else int(value) % 2**64, dtype)
 
 
 def widened(x: jax.Array) -> jax.Array:

@@ -15,6 +15,8 @@ from cinn_like.ops import Context
 from cinn_like.ops.pool import Window
 from cinn_like.worker import Unsupported
 
+WINDOW = dict(window_dimensions="size", window_strides="stride", padding="padding")
+
 
 class Body(NamedTuple):
     """A region of the op."""

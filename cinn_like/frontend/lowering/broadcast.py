@@ -9,8 +9,7 @@ from cinn_like.ir import Shape
 from cinn_like.ops import Context, checked_axes
 from cinn_like.ops.broadcast import placed_axes
 from ..functions import lowering
-from ._conversions import broadcast, widened
-from ._scalars import scalar
+from ._conversions import broadcast, scalar, widened
 from ._stablehlo import emit, with_gradient_of
 
 

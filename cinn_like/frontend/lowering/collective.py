@@ -1,5 +1,6 @@
 """Ops by which devices exchange data."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,42 +30,35 @@ def _on_each_device(
     return result
 
 
-@lowering("all_reduce", context=True)
-def _all_reduce(ctx: Context, x: jax.Array, reducer: str, **group: Any) -> jax.Array:
-    reduce: Any = {"sum": lax.psum, "max": lax.pmax, "min": lax.pmin}[reducer]
-    return _on_each_device(ctx, lambda names, own: reduce(own, names), x, **group)
-
-
-@lowering("all_gather", context=True)
-def _all_gather(ctx: Context, x: jax.Array, axis: int, **group: Any) -> jax.Array:
-    def gather(names: _Names, own: jax.Array) -> Any:
-        return lax.all_gather(own, names, axis=axis % own.ndim, tiled=True)
-
-    return _on_each_device(ctx, gather, x, **group)
-
-
-@lowering("reduce_scatter", context=True)
-def _reduce_scatter(ctx: Context, x: jax.Array, axis: int, **group: Any) -> jax.Array:
-    def scatter(names: _Names, own: jax.Array) -> Any:
-        return lax.psum_scatter(own, names, scatter_dimension=axis % own.ndim, tiled=True)
-
-    return _on_each_device(ctx, scatter, x, **group)
-
-
-@lowering("all_to_all", context=True)
-def _all_to_all(ctx: Context, x: jax.Array, split_axis: int, concat_axis: int, **group: Any) -> jax.Array:
-    def exchange(names: _Names, own: jax.Array) -> Any:
-        return lax.all_to_all(own, names, split_axis % own.ndim, concat_axis % own.ndim, tiled=True)
-
-    return _on_each_device(ctx, exchange, x, **group)
-
-
-@lowering("collective_permute", context=True)
-def _collective_permute(
-    ctx: Context, x: jax.Array, sources: Sequence[int], targets: Sequence[int], **group: Any
+def _exchanged(
+    function: Callable[..., Any], ctx: Context, x: jax.Array, over: Sequence[int], mesh_rank: int, **attrs: Any
 ) -> jax.Array:
-    pairs = list(zip(sources, targets, strict=True))
-    return _on_each_device(ctx, lambda names, own: lax.ppermute(own, names, pairs), x, **group)
+    return _on_each_device(ctx, functools.partial(function, **attrs), x, over=over, mesh_rank=mesh_rank)
+
+
+def all_reduce(names: _Names, own: jax.Array, reducer: str) -> Any:
+    reduce: Any = {"sum": lax.psum, "max": lax.pmax, "min": lax.pmin}[reducer]
+    return reduce(own, names)
+
+
+def all_gather(names: _Names, own: jax.Array, axis: int) -> Any:
+    return lax.all_gather(own, names, axis=axis % own.ndim, tiled=True)
+
+
+def reduce_scatter(names: _Names, own: jax.Array, axis: int) -> Any:
+    return lax.psum_scatter(own, names, scatter_dimension=axis % own.ndim, tiled=True)
+
+
+def all_to_all(names: _Names, own: jax.Array, split_axis: int, concat_axis: int) -> Any:
+    return lax.all_to_all(own, names, split_axis % own.ndim, concat_axis % own.ndim, tiled=True)
+
+
+def collective_permute(names: _Names, own: jax.Array, sources: Sequence[int], targets: Sequence[int]) -> Any:
+    return lax.ppermute(own, names, list(zip(sources, targets, strict=True)))
+
+
+for _function in (all_reduce, all_gather, reduce_scatter, all_to_all, collective_permute):
+    lowering(_function.__name__, context=True)(functools.partial(_exchanged, _function))
 
 
 @lowering("axis_index", context=True)

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 import jax
 from jax import lax
 
-from ..functions import lowering
+from ..functions import lower_to, lowering
 
-lowering("complex")(lambda real, imag: lax.complex(real, imag))
-lowering("real")(lambda x: lax.real(x))
-lowering("imag")(lambda x: lax.imag(x))
-lowering("conj")(lambda x: lax.conj(x))
+lower_to(lax.complex, lax.real, lax.imag, lax.conj)
 
 
 @lowering("fft")

@@ -50,21 +50,14 @@ def _convolution(
         geometry: dict[str, Any] = dict(window_strides=(), padding=()) | shared
         w = lax.rev(w, [axis for axis, is_reversed in zip(layouts.w[2:], window_reversal, strict=False) if is_reversed])
         numbers = lax.ConvDimensionNumbers(*map(tuple, (layouts.x, layouts.w, layouts.result)))
-        return lax.conv_general_dilated(
-            x.astype(ctx.out.dtype),
-            w.astype(ctx.out.dtype),
-            dimension_numbers=numbers,
-            precision=lax.Precision.HIGHEST,
-            **geometry,
-        )
+        x, w = x.astype(ctx.out.dtype), w.astype(ctx.out.dtype)
+        return lax.conv_general_dilated(x, w, dimension_numbers=numbers, precision=lax.Precision.HIGHEST, **geometry)
 
     def emitting(*operands: jax.Array) -> jax.Array:
         numbers = f"{_spelled(layouts.x, 'bf')}x{_spelled(layouts.w, 'oi')}->{_spelled(layouts.result, 'bf')}"
         level = f"#stablehlo<precision {precision.upper()}>"
-        own: dict[str, Any] = dict(
-            dimension_numbers=f"#stablehlo.conv<{numbers}>", precision_config=f"[{level}, {level}]"
-        )
-        own |= dict(window_reversal=window_reversal) if window_reversal else {}
+        own: dict[str, Any] = dict(window_reversal=window_reversal) if window_reversal else {}
+        own |= dict(dimension_numbers=f"#stablehlo.conv<{numbers}>", precision_config=f"[{level}, {level}]")
         return emit("convolution", operands, ctx.results, **shared, **own)[0]
 
     return with_gradient_of(equivalent, emitting, x, w)

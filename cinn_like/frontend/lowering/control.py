@@ -29,9 +29,8 @@ def _case(ctx: Context, index: jax.Array, branches: Sequence[Region], operands: 
     traced = jax.make_jaxpr(lambda i, xs: lax.switch(i, functions, xs))(index, operands)
     values = dict(zip(traced.constvars + traced.invars, [*traced.consts, index, *operands], strict=True))
     (call,) = (equation for equation in traced.eqns if equation.primitive is lax.cond_p)
-    values |= zip(
-        call.outvars, lax.cond_p.bind(index, *(values[x] for x in call.invars[1:]), **call.params), strict=True
-    )
+    results = lax.cond_p.bind(index, *(values[x] for x in call.invars[1:]), **call.params)
+    values |= zip(call.outvars, results, strict=True)
     return [values[x] for x in traced.outvars]
 
 

@@ -9,7 +9,7 @@ from cinn_like.ir.dtypes import FLOAT64, is_float
 from cinn_like.ops import Context, NestedNumbers, Number
 from cinn_like.ops.creation import flattened
 from ..functions import lowering, position_dtype
-from ._scalars import on_host, scalar, wrapped
+from ._conversions import on_host, scalar, wrapped
 
 
 @lowering("fill_constant", context=True)
@@ -19,9 +19,8 @@ def _fill_constant(ctx: Context, value: Number, **_: object) -> jax.Array:
 
 @lowering("constant", context=True)
 def _constant(ctx: Context, value: NestedNumbers, **_: object) -> jax.Array:
-    return jnp.asarray(
-        np.stack([on_host(number, ctx.out.dtype) for number in flattened(value)[1]]).reshape(ctx.out.shape)
-    )
+    elements = [on_host(number, ctx.out.dtype) for number in flattened(value)[1]]
+    return jnp.asarray(np.stack(elements).reshape(ctx.out.shape))
 
 
 @lowering("arange", context=True)
@@ -31,8 +30,8 @@ def _arange(ctx: Context, start: float, step: float, **_: object) -> jax.Array:
         return lax.add(offsets, scalar(start, FLOAT64)).astype(ctx.out.dtype)
     # StableHLO does not say what an iota holds past the end of its dtype.
     counter = ctx.out.dtype if ctx.out.size - 1 <= np.iinfo(ctx.out.dtype).max else position_dtype()
-    offsets = lax.mul(lax.iota(counter, ctx.out.size).astype(ctx.out.dtype), wrapped(int(step), ctx.out.dtype))
-    return lax.add(offsets, wrapped(int(start), ctx.out.dtype))
+    offsets = lax.mul(lax.iota(counter, ctx.out.size).astype(ctx.out.dtype), wrapped(step, ctx.out.dtype))
+    return lax.add(offsets, wrapped(start, ctx.out.dtype))
 
 
 @lowering("iota", context=True)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import jax
 from jax import lax
 
-from cinn_like.ir.dtypes import is_float
-from ..functions import lowering
-from ._conversions import widened
-from ._scalars import scalar, wrapped
+from ..functions import lower_to, lowering
+from ._conversions import scalar, widened, wrapped
+
+lower_to(lax.select)
 
 
 @lowering("clip")
@@ -34,7 +34,7 @@ def _relu_grad(dout: jax.Array, x: jax.Array) -> jax.Array:
 @lowering("scale")
 def _scale(x: jax.Array, scale: float, bias: float, bias_after_scale: bool) -> jax.Array:
     wide = widened(x)
-    factor, term = (scalar(v, wide.dtype) if is_float(x.dtype) else wrapped(int(v), x.dtype) for v in (scale, bias))
+    factor, term = wrapped(scale, wide.dtype), wrapped(bias, wide.dtype)
     result = lax.add(lax.mul(wide, factor), term) if bias_after_scale else lax.mul(lax.add(wide, term), factor)
     return result.astype(x.dtype)
 
@@ -45,11 +45,6 @@ def _dropout_infer(x: jax.Array, dropout_prob: float, dropout_implementation: st
         return x
     wide = widened(x)
     return lax.mul(wide, scalar(1 - dropout_prob, wide.dtype)).astype(x.dtype)
-
-
-@lowering("select")
-def _select(condition: jax.Array, true_value: jax.Array, false_value: jax.Array) -> jax.Array:
-    return lax.select(condition, true_value, false_value)
 
 
 @lowering("sum")

@@ -10,12 +10,10 @@ from cinn_like.ir import Region
 from cinn_like.ops import Context, Init, checked_axes, init_number
 from cinn_like.ops.pool import windows_of
 from ..functions import lowering
-from ._scalars import scalar
-from ._stablehlo import body_of, emit, window_attributes
+from ._conversions import scalar
+from ._stablehlo import WINDOW, body_of, emit, window_attributes
 
 _Arrays = list[jax.Array]
-
-_WINDOW = dict(window_dimensions="size", window_strides="stride", padding="padding")
 
 
 def _with_inits(operands: _Arrays, inits: Sequence[Init]) -> _Arrays:
@@ -31,7 +29,7 @@ def _reduce(ctx: Context, operands: _Arrays, inits: Sequence[Init], body: Region
 @lowering("reduce_window_general", context=True)
 def _reduce_window(ctx: Context, operands: _Arrays, inits: Sequence[Init], body: Region, **attrs: Any) -> _Arrays:
     windows = windows_of(ctx.out.rank, **attrs)
-    attributes = window_attributes(windows, **_WINDOW, base_dilations="base_dilation", window_dilations="dilation")
+    attributes = window_attributes(windows, **WINDOW, base_dilations="base_dilation", window_dilations="dilation")
     return emit("reduce_window", _with_inits(operands, inits), ctx.results, body_of(ctx, body), **attributes)
 
 
@@ -39,7 +37,7 @@ def _reduce_window(ctx: Context, operands: _Arrays, inits: Sequence[Init], body:
 def _select_and_scatter(
     ctx: Context, x: jax.Array, source: jax.Array, init: Init, select: Region, scatter: Region, **attrs: Any
 ) -> _Arrays:
-    attributes = window_attributes(windows_of(x.ndim, base_dilations=(), window_dilations=(), **attrs), **_WINDOW)
+    attributes = window_attributes(windows_of(x.ndim, base_dilations=(), window_dilations=(), **attrs), **WINDOW)
     bodies = body_of(ctx, select), body_of(ctx, scatter)
     return emit("select_and_scatter", [x, *_with_inits([source], [init])], ctx.results, *bodies, **attributes)
 

@@ -30,16 +30,14 @@ _WEIGHTS: dict[str, Callable[[jax.Array, jax.Array], list[jax.Array]]] = {
 
 
 def _nearest(x: jax.Array, axis: int, count: int) -> jax.Array:
-    return jnp.take(
-        x, lax.iota(position_dtype(count * x.shape[axis]), count) * x.shape[axis] // count, axis, mode="clip"
-    )
+    positions = lax.iota(position_dtype(count * x.shape[axis]), count)
+    return jnp.take(x, positions * x.shape[axis] // count, axis, mode="clip")
 
 
 def _interpolated(x: jax.Array, axis: int, count: int, mode: str) -> jax.Array:
     parts = 2 * count
-    cell, rest = jnp.divmod(
-        (2 * lax.iota(position_dtype(parts * x.shape[axis]), count) + 1) * x.shape[axis] - count, parts
-    )
+    positions = lax.iota(position_dtype(parts * x.shape[axis]), count)
+    cell, rest = jnp.divmod((2 * positions + 1) * x.shape[axis] - count, parts)
     weights = _WEIGHTS[mode](rest.astype(x.dtype) / parts, (parts - rest).astype(x.dtype) / parts)
     terms = []
     for offset, weight in enumerate(weights, start=1 - len(weights) // 2):

@@ -7,7 +7,9 @@ from jax import lax
 
 from cinn_like.ops import Context, checked_axes, checked_axis
 from cinn_like.ops.layout import part_sizes, reversed_axes, squeezed_axes
-from ..functions import lowering
+from ..functions import lower_to, lowering
+
+lower_to(lax.expand_dims)
 
 
 @lowering("reshape", context=True)
@@ -18,11 +20,6 @@ def _reshape(ctx: Context, x: jax.Array, shape: Sequence[int]) -> jax.Array:
 @lowering("squeeze")
 def _squeeze(a: jax.Array, axes: Sequence[int]) -> jax.Array:
     return lax.squeeze(a, squeezed_axes(a.shape, axes))
-
-
-@lowering("expand_dims")
-def _expand_dims(x: jax.Array, axes: Sequence[int]) -> jax.Array:
-    return lax.expand_dims(x, axes)
 
 
 @lowering("transpose")

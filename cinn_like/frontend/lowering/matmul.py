@@ -5,11 +5,10 @@ import math
 import jax
 from jax import lax
 
-from cinn_like.ir.dtypes import accumulator, is_float
+from cinn_like.ir.dtypes import accumulator
 from cinn_like.ops import Context
 from ..functions import lowering
-from ._conversions import broadcast, widened
-from ._scalars import scalar, wrapped
+from ._conversions import broadcast, widened, wrapped
 
 
 def _product(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool) -> jax.Array:
@@ -34,10 +33,7 @@ def _flattened(x: jax.Array, row_axes: int) -> jax.Array:
 @lowering("matmul")
 def _matmul(x: jax.Array, y: jax.Array, transpose_x: bool, transpose_y: bool, alpha: float) -> jax.Array:
     product = _product(x, y, transpose_x, transpose_y)
-    if alpha == 1:
-        return product.astype(x.dtype)
-    factor = scalar(alpha, product.dtype) if is_float(x.dtype) else wrapped(int(alpha), x.dtype)
-    return (product * factor).astype(x.dtype)
+    return (product if alpha == 1 else product * wrapped(alpha, product.dtype)).astype(x.dtype)
 
 
 @lowering("mul", context=True)

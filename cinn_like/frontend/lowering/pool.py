@@ -12,21 +12,15 @@ from cinn_like.ir.dtypes import INT32, is_float
 from cinn_like.ops.pool import Pooling, Sliding, Window, covered_cells, identity_of, windows_of
 from ..functions import lowering
 from ._conversions import widened
+from ._stablehlo import WINDOW, window_attributes
 
 _COMPUTATIONS = {"sum": lax.add, "max": lax.max, "min": lax.min}
 
 
 def _fold(x: jax.Array, reducer: str, windows: Sequence[Window]) -> jax.Array:
-    folded: jax.Array = lax.reduce_window(
-        x,
-        x.dtype.type(identity_of(reducer, x.dtype)),
-        _COMPUTATIONS[reducer],
-        window_dimensions=[window.size for window in windows],
-        window_strides=[window.stride for window in windows],
-        padding=[window.padding for window in windows],
-        base_dilation=[window.base_dilation for window in windows],
-        window_dilation=[window.dilation for window in windows],
-    )
+    geometry = window_attributes(windows, **WINDOW, base_dilation="base_dilation", window_dilation="dilation")
+    identity = x.dtype.type(identity_of(reducer, x.dtype))
+    folded: jax.Array = lax.reduce_window(x, identity, _COMPUTATIONS[reducer], **geometry)
     return folded
 
 

@@ -13,7 +13,7 @@ from cinn_like.ir.dtypes import Array, DType, accumulator, bit_width
 from cinn_like.ops import Context
 from cinn_like.ops.random import diagonal_positions
 from ..functions import lowering
-from ._scalars import on_host
+from ._conversions import on_host
 
 
 def _key(seed: int) -> jax.Array:

@@ -1,5 +1,6 @@
 """Ops that cut a block out of a tensor, write one into it, or put cells around it."""
 
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -9,8 +10,8 @@ from cinn_like.ir import Shape
 from cinn_like.ir.dtypes import BOOL
 from cinn_like.ops import Number
 from cinn_like.ops.slicing import positions_of, slices_of
-from ..functions import lowering
-from ._scalars import scalar
+from ..functions import lower_to, lowering
+from ._conversions import scalar
 
 
 def _forwards(shape: Shape, **bounds: Sequence[int]) -> tuple[list[range], list[int]]:
@@ -47,11 +48,5 @@ def _pad(x: jax.Array, low: Sequence[int], high: Sequence[int], interior: Sequen
     return lax.pad(x, scalar(value, x.dtype), list(zip(low, high, interior or [0] * x.ndim, strict=True)))
 
 
-@lowering("dynamic_slice")
-def _dynamic_slice(x: jax.Array, starts: Sequence[jax.Array], sizes: Shape) -> jax.Array:
-    return lax.dynamic_slice(x, starts, sizes, allow_negative_indices=False)
-
-
-@lowering("dynamic_update_slice")
-def _dynamic_update_slice(x: jax.Array, update: jax.Array, starts: Sequence[jax.Array]) -> jax.Array:
-    return lax.dynamic_update_slice(x, update, starts, allow_negative_indices=False)
+lower_to(dynamic_slice=functools.partial(lax.dynamic_slice, allow_negative_indices=False))
+lower_to(dynamic_update_slice=functools.partial(lax.dynamic_update_slice, allow_negative_indices=False))

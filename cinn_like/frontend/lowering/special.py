@@ -4,17 +4,11 @@ import jax
 from jax import lax
 
 from cinn_like.ops import Context
-from ..functions import lowering
+from ..functions import lower_to, lowering
 from ._stablehlo import emit, with_gradient_of
 
-lowering("log1p")(lambda x: lax.log1p(x))
-lowering("expm1")(lambda x: lax.expm1(x))
-lowering("erfc")(lambda x: lax.erfc(x))
-lowering("erf_inv")(lambda x: lax.erf_inv(x))
-lowering("lgamma")(lambda x: lax.lgamma(x))
-lowering("digamma")(lambda x: lax.digamma(x))
-lowering("round_away")(lambda x: lax.round(x, lax.RoundingMethod.AWAY_FROM_ZERO))
-lowering("nextafter")(lambda x, y: lax.nextafter(x, y))
+lower_to(lax.log1p, lax.expm1, lax.erfc, lax.erf_inv, lax.lgamma, lax.digamma, lax.nextafter)
+lower_to(round_away=lambda x: lax.round(x, lax.RoundingMethod.AWAY_FROM_ZERO))
 
 
 @lowering("logistic", context=True)

@@ -10,7 +10,7 @@ from jax import lax
 
 from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import BOOL, SMALL_INTEGERS, is_float, is_unsigned
-from ..functions import lowering
+from ..functions import lower_to
 from ._conversions import truth
 from ._stablehlo import emit
 
@@ -40,48 +40,24 @@ def _always(answer: bool) -> _Unary:
     return lambda x: lax.full(x.shape, answer, BOOL)
 
 
-_FUNCTIONS: dict[str, _Unary] = {
-    "exp": lax.exp,
-    "log": lax.log,
-    "log2": jnp.log2,
-    "log10": jnp.log10,
-    "sqrt": lax.sqrt,
-    "rsqrt": lax.rsqrt,
-    "cbrt": lax.cbrt,
-    "reciprocal": lax.reciprocal,
-    "erf": lax.erf,
-    "sin": lax.sin,
-    "cos": lax.cos,
-    "tan": lax.tan,
-    "asin": lax.asin,
-    "acos": lax.acos,
-    "atan": lax.atan,
-    "sinh": lax.sinh,
-    "cosh": lax.cosh,
-    "tanh": lax.tanh,
-    "asinh": lax.asinh,
-    "acosh": lax.acosh,
-    "atanh": lax.atanh,
-    "sigmoid": lax.logistic,
-    "gelu": _gelu,
-    "relu": lambda x: lax.max(x, lax.full_like(x, 0)),
-    "floor": _on_floats(lax.floor),
-    "ceil": _on_floats(lax.ceil),
-    "trunc": _on_floats(_trunc),
-    "round": _on_floats(functools.partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN)),
-    "abs": _abs,
-    "negative": lax.neg,
-    "sign": lax.sign,
-    "identity": lambda x: x,
-    "is_nan": _on_floats(lambda x: lax.ne(x, x), _always(False)),
-    "is_inf": _on_floats(lambda x: lax.eq(lax.abs(x), lax.full_like(x, math.inf)), _always(False)),
-    "is_finite": _on_floats(lax.is_finite, _always(True)),
-    "logical_not": lambda x: lax.bitwise_not(truth(x)),
-    "bitwise_not": lax.bitwise_not,
-    "clz": lax.clz,
-    "popc": lax.population_count,
-}
-
-for _name, _function in _FUNCTIONS.items():
-    # By position: the operand is not called x in every one of jax's signatures.
-    lowering(_name)(lambda x, function=_function: function(x))
+lower_to(lax.exp, lax.log, jnp.log2, jnp.log10, lax.sqrt, lax.rsqrt, lax.cbrt, lax.reciprocal, lax.erf)
+lower_to(lax.sin, lax.cos, lax.tan, lax.asin, lax.acos, lax.atan)
+lower_to(lax.sinh, lax.cosh, lax.tanh, lax.asinh, lax.acosh, lax.atanh)
+lower_to(lax.sign, lax.bitwise_not, lax.clz)
+lower_to(
+    sigmoid=lax.logistic,
+    gelu=_gelu,
+    relu=lambda x: lax.max(x, lax.full_like(x, 0)),
+    floor=_on_floats(lax.floor),
+    ceil=_on_floats(lax.ceil),
+    trunc=_on_floats(_trunc),
+    round=_on_floats(functools.partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN)),
+    abs=_abs,
+    negative=lax.neg,
+    identity=lambda x: x,
+    is_nan=_on_floats(lambda x: lax.ne(x, x), _always(False)),
+    is_inf=_on_floats(lambda x: lax.eq(lax.abs(x), lax.full_like(x, math.inf)), _always(False)),
+    is_finite=_on_floats(lax.is_finite, _always(True)),
+    logical_not=lambda x: lax.bitwise_not(truth(x)),
+    popc=lax.population_count,
+)
