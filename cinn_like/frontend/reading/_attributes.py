@@ -8,25 +8,18 @@ from jax.extend.mlir import ir
 from ._values import MlirOp
 
 #: Any op may have these. They say where a value is kept, or give the compiler a hint.
-_HINTS = frozenset(
-    {
-        *("mhlo.sharding", "sdy.sharding", "sdy.sharding_rule"),
-        *("xla_shape", "result_layout", "mhlo.frontend_attributes", "mhlo.original_value"),
-    }
-)
+_HINTS = """
+    mhlo.sharding sdy.sharding sdy.sharding_rule xla_shape result_layout mhlo.frontend_attributes mhlo.original_value
+"""
 
 #: A composite or a custom call holds the attributes of the op that it stands for in one of these.
 _DICTIONARIES = ("composite_attributes", "mhlo.attributes", "mhlo.backend_config", "backend_config")
 
 #: The attributes that describe the call itself, and not the op that it stands for.
 _OF_THE_CALL = {
-    "stablehlo.composite": frozenset({"name", "version", "decomposition", "composite_attributes"}),
-    "stablehlo.custom_call": frozenset(
-        {
-            *("call_target_name", "api_version", "has_side_effect", "called_computations", "output_operand_aliases"),
-            *("mhlo.version", "mhlo.attributes", "mhlo.backend_config", "backend_config"),
-        }
-    ),
+    "stablehlo.composite": "name version decomposition composite_attributes",
+    "stablehlo.custom_call": "call_target_name api_version has_side_effect called_computations output_operand_aliases"
+    " mhlo.version mhlo.attributes mhlo.backend_config backend_config",
 }
 
 
@@ -37,7 +30,7 @@ def attributes_of(op: MlirOp) -> Any:
 
 def unknown_attributes(op: MlirOp, known: Collection[str], is_inlined: bool) -> list[str]:
     """The attributes inside an inlined composite do not count, since its decomposition alone gives its meaning."""
-    names = set(op.attributes) - _HINTS - _OF_THE_CALL.get(op.name, frozenset())
+    names = set(op.attributes).difference(_HINTS.split(), _OF_THE_CALL.get(op.name, "").split())
     if "result_tilings" in names and not any(map(len, op.attributes["result_tilings"])):
         names.remove("result_tilings")  # XLA's importer writes an empty list for each result that is not tiled
     if not is_inlined:

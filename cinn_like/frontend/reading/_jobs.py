@@ -17,12 +17,10 @@ def read(source: str | bytes) -> ModuleJob:
     with module.context:
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
-        results = reader.read_main()
-        program = scope.builder.build(*map(scope.variable, results))
-        text = (
-            source if isinstance(source, str) and source.isascii() else module.operation.get_asm(enable_debug_info=True)
-        )
-        names = _result_names(main, len(results))
+        program = reader.read_main()
+        is_plain_text = isinstance(source, str) and source.isascii()
+        text = source if is_plain_text else module.operation.get_asm(enable_debug_info=True)
+        names = _result_names(main, len(program.outputs))
         notes = dict(zip(scope.parameters, notes_on(main, "arg_attrs", len(scope.parameters)), strict=True))
         donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
         special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
@@ -48,8 +46,7 @@ def read_optimized(hlo: Any) -> Job:
     module = imported(hlo)
     with module.context:
         reader = ManualReader(module)
-        program = reader.root.builder.build(*map(reader.root.variable, reader.read_main()))
-    return Job(program, reader.root.constants, frozenset(reader.root.constants))
+        return Job(reader.read_main(), reader.root.constants, frozenset(reader.root.constants))
 
 
 def _special_in(note: Any) -> list[str]:

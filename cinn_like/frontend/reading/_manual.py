@@ -87,9 +87,8 @@ class ManualReader(Reader):
             raise Unchecked(f"a collective inside {op.name}")
         call = Call(op, scope, operands[0], op.attributes, functools.partial(self.region, known[0]))
         try:
-            got = [
-                exchanged(self.module, call, list(map(scope.variable, held))) for held in zip(*operands, strict=True)
-            ]
+            by_operand = (list(map(scope.variable, held)) for held in zip(*operands, strict=True))
+            got = [exchanged(self.module, call, held) for held in by_operand]
         except Error as obstacle:
             raise Unchecked(f"this use of {op.name}: {reason_for(obstacle)}") from None
         return [[Computed(scope, x) for x in own] for own in zip(*got, strict=True)]

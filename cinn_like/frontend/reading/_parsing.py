@@ -20,7 +20,8 @@ def parsed(source: str | bytes) -> ir.Module:
     """Parses text, MLIR bytecode, a portable artifact, or what `jax.export` serializes."""
     context = mlir.make_ir_context()
     try:
-        if isinstance(source, bytes) and _is_exported(source):
+        # `jax.export` writes a flatbuffer, which has no signature of its own but holds a portable artifact.
+        if isinstance(source, bytes) and not source.startswith(_BYTECODE) and _PORTABLE.search(source):
             source = _exported_module(source)
         if isinstance(source, bytes) and _PORTABLE.match(source):
             module: ir.Module = stablehlo.deserialize_portable_artifact(context, source)
@@ -37,11 +38,6 @@ def parsed(source: str | bytes) -> ir.Module:
         raise Error(
             f"jaxlib {jax.__version__} cannot parse it as StableHLO: {complaint:.{_LONGEST_COMPLAINT}}"
         ) from None
-
-
-def _is_exported(data: bytes) -> bool:
-    """`jax.export` writes a flatbuffer, which has no signature of its own but holds a portable artifact."""
-    return not data.startswith(_BYTECODE) and _PORTABLE.search(data) is not None
 
 
 def _exported_module(data: bytes) -> bytes:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
-from cinn_like.ir import Error, Sharding, Variable, require
+from cinn_like.ir import Error, Program, Sharding, Variable, require
 from cinn_like.ops import reason_for
 from cinn_like.worker import Unchecked
 from ._attributes import attributes_of, unknown_attributes
@@ -95,7 +95,7 @@ class Reader(abc.ABC):
     def shard_map(self, op: MlirOp, scope: Scope, operands: Sequence[Value]) -> Sequence[Value]:
         """The results of an outermost `shard_map`, whose operands are whole tensors."""
 
-    def read_main(self) -> list[Value]:
+    def read_main(self) -> Program:
         self.main.parent.walk(self._note_unknown)
         if self._unknown:
             raise Unchecked(", ".join(sorted(self._unknown)))
@@ -105,7 +105,7 @@ class Reader(abc.ABC):
         self._note_shardings(results, "res_attrs")
         if not results:  # JAX dumps such modules
             raise Unchecked("anything to check: @main returns nothing")
-        return results
+        return self.root.builder.build(*map(self.root.variable, results))
 
     def _note_shardings(self, values: Sequence[Value], name: str) -> None:
         for value, note in zip(values, notes_on(self.main, name, len(values)), strict=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from cinn_like.ir import Region, TensorType, Variable
-from cinn_like.ir.dtypes import Array, is_complex, part_dtype
+from cinn_like.ir.dtypes import Array, is_complex
 from cinn_like.ops import NetBuilder
 
 
@@ -51,9 +51,7 @@ class Scope:
     def _constant(self, constant: Constant) -> Variable:
         b, array, splat = self.builder, constant.array, constant.splat
         if splat is not None and is_complex(array.dtype):
-            parts = (
-                b.fill_constant(array.shape, float(x), dtype=part_dtype(array.dtype)) for x in (splat.real, splat.imag)
-            )
+            parts = (b.fill_constant(array.shape, float(x), dtype=x.dtype) for x in (splat.real, splat.imag))
             return b.complex(*parts)
         if splat is not None:
             return b.fill_constant(array.shape, splat.item(), dtype=array.dtype)

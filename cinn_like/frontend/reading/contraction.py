@@ -16,24 +16,22 @@ def _precision(call: Call) -> Any:
     return min(call.words("precision_config") or ["DEFAULT"], key=["DEFAULT", "HIGH", "HIGHEST"].index).lower()
 
 
-def _product(call: Call, *axes: Sequence[int]) -> Variable:
-    x_contracting, y_contracting, x_batch, y_batch = axes
+def _product(call: Call, axes: tuple[list[int], list[int], list[int], list[int]]) -> Variable:
+    """`axes` has the contracting axes of x and of y, and then their batch axes."""
     b, (x, y), dtype = call.b, call.operands, call.out.dtype
     if dtype == BOOL:
-        return b.cast(
-            b.dot_general(b.cast(x, INT32), b.cast(y, INT32), x_contracting, y_contracting, x_batch, y_batch), BOOL
-        )
-    return b.dot_general(x, y, x_contracting, y_contracting, x_batch, y_batch, dtype, _precision(call))
+        return b.cast(b.dot_general(b.cast(x, INT32), b.cast(y, INT32), *axes), BOOL)
+    return b.dot_general(x, y, *axes, dtype, _precision(call))
 
 
 @reads("dot_general", knows="dot_dimension_numbers precision_config algorithm")
 def _dot_general(call: Call) -> Variable:
     numbers = stablehlo.DotDimensionNumbers(call.attributes["dot_dimension_numbers"])
     contracting = (numbers.lhs_contracting_dimensions, numbers.rhs_contracting_dimensions)
-    return _product(call, *contracting, numbers.lhs_batching_dimensions, numbers.rhs_batching_dimensions)
+    return _product(call, (*contracting, numbers.lhs_batching_dimensions, numbers.rhs_batching_dimensions))
 
 
-reads("dot", knows="precision_config")(lambda call: _product(call, [-1], [0], [], []))
+reads("dot", knows="precision_config")(lambda call: _product(call, ([-1], [0], [], [])))
 
 
 def _layout(letters: str, first: int, second: int, spatial: Sequence[int]) -> str:

@@ -122,7 +122,5 @@ def _triangular_solve(call: Call) -> list[Variable]:
     require_known_fields(config, "left_side lower transpose_a unit_diagonal")
     require(not is_complex(a.dtype), "it is complex")
     transposes = config["transpose_a"] != "NO_TRANSPOSE"
-    solution = call.b.triangular_solve(
-        a, b, config["left_side"], not config["lower"], transposes, config["unit_diagonal"]
-    )
-    return call.with_workspace(solution)
+    flags = (config["left_side"], not config["lower"], transposes, config["unit_diagonal"])
+    return call.with_workspace(call.b.triangular_solve(a, b, *flags))

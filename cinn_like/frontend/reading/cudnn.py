@@ -1,8 +1,7 @@
 """XLA's calls to cuDNN, as its gpu_conv_runner.cc defines them. Each call describes the forward convolution."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -17,18 +16,8 @@ _WINDOW_FIELDS = "size stride pad lhs_dilate rhs_dilate rhs_reversal dim_labels 
 _CONFIG_FIELDS = "conv_result_scale side_input_scale activation_mode leakyrelu_alpha algorithm"
 
 
-@dataclass(frozen=True)
 class _Forward:
-    layouts: Layouts
-    strides: list[int]
-    #: cuDNN pads both ends alike, by the window's low padding.
-    paddings: list[int]
-    dilations: list[int]
-    reversal: list[bool]
-    groups: int
-
-    @classmethod
-    def of(cls, call: Call) -> Self:
+    def __init__(self, call: Call) -> None:
         fields = dict(re.findall(r"(\w+)=([\w>-]+)", call.config["convolution"]))
         require_known_fields(fields, _WINDOW_FIELDS)
         require_known_fields(call.config["cudnn_conv_backend_config"], _CONFIG_FIELDS)
@@ -39,14 +28,13 @@ class _Forward:
                 return [default] * (call.out.rank - 2)
             return [int(each.partition("_")[0]) for each in fields[name].split("x")]
 
-        return cls(
-            Layouts.of(fields["dim_labels"], call.out.rank),
-            numbers("stride", 1),
-            numbers("pad", 0),
-            numbers("rhs_dilate", 1),
-            list(map(bool, numbers("rhs_reversal", 0))),
-            int(fields.get("feature_group_count", 1)),
-        )
+        self.layouts = Layouts.of(fields["dim_labels"], call.out.rank)
+        self.strides = numbers("stride", 1)
+        #: cuDNN pads both ends alike, by the window's low padding.
+        self.paddings = numbers("pad", 0)
+        self.dilations = numbers("rhs_dilate", 1)
+        self.reversal = list(map(bool, numbers("rhs_reversal", 0)))
+        self.groups = int(fields.get("feature_group_count", 1))
 
 
 def _finished(call: Call, total: Variable, axes: list[int]) -> list[Variable]:
@@ -72,7 +60,7 @@ def _reach(kernel: Shape, dilations: list[int]) -> list[int]:
 @reads("@__cudnn$convForward", "@__cudnn$convBiasActivationForward")
 def _forward(call: Call) -> list[Variable]:
     """activation(scale * convolution + side_scale * side + bias), from x, w, the bias and the side input."""
-    b, conv, (x, w, *rest) = call.b, _Forward.of(call), call.operands
+    b, conv, (x, w, *rest) = call.b, _Forward(call), call.operands
     config = call.config["cudnn_conv_backend_config"]
     total = _convolved(
         call,
@@ -96,7 +84,7 @@ def _forward(call: Call) -> list[Variable]:
 
 @reads("@__cudnn$convBackwardInput")
 def _backward_input(call: Call) -> list[Variable]:
-    b, conv = call.b, _Forward.of(call)
+    b, conv = call.b, _Forward(call)
     dy, w = b.transpose(call.x, conv.layouts.result), b.transpose(call.operands[1], conv.layouts.w)
     if dy.shape[0] != (batch := call.out.shape[conv.layouts.x[0]]):
         raise error_of(Stage.COMPILING, f"the call to cuDNN is ill-formed: a batch of {dy.shape[0]} gives {batch}")
@@ -123,7 +111,7 @@ def _backward_input(call: Call) -> list[Variable]:
 @reads("@__cudnn$convBackwardFilter")
 def _backward_filter(call: Call) -> list[Variable]:
     """The image's features take the place of the batch, and dy that of the kernel."""
-    b, conv = call.b, _Forward.of(call)
+    b, conv = call.b, _Forward(call)
     swap = [1, 0, *range(2, call.out.rank)]
     x = b.transpose(call.x, [conv.layouts.x[axis] for axis in swap])
     dy = b.transpose(call.operands[1], [conv.layouts.result[axis] for axis in swap])
