@@ -6,6 +6,7 @@ The plan's ops form a chain: each takes the result of the one before, its subjec
 operands were made, so these are seldom just inputs. A step whose result the reference cannot judge is undone.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
 
@@ -22,7 +23,7 @@ from cinn_like.generate.growing import (
     weighted,
     with_specials,
 )
-from cinn_like.generate.rewrites import Pattern, plainest, traits_of
+from cinn_like.generate.rewrites import COMPARISONS, Pattern, plainest, traits_of
 from cinn_like.ir import Error, Job, Node, Shape, TensorType, Variable, producers_of, require, variables_of
 from cinn_like.ir.dtypes import ALL, BOOL, INT32, INTEGERS, DType, is_float
 from cinn_like.ops import OPS, Domain, Draw, Op, between, draw_once
@@ -40,8 +41,6 @@ _MOST_NODES = 11
 _SMALL = 2000
 _SLOW_FAMILIES = ("linalg", "image", "random")
 
-_COMPARISONS = ("less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal")
-
 _Way = Callable[[TensorType, Domain | None], Variable]
 
 
@@ -58,11 +57,9 @@ def _ranks_of(op: Op) -> frozenset[int]:
     """The ranks of the shapes around which the op can draw a call."""
     rng, ranks = np.random.default_rng(0), set()
     for rank in [*range(9)] * 4:
-        try:
+        with contextlib.suppress(Error):
             if rank not in ranks and draw_once(op, Draw(rng, op.dtypes[0], (2,) * rank)):
                 ranks.add(rank)
-        except Error:
-            continue
     return frozenset(ranks)
 
 
@@ -303,7 +300,7 @@ class Grower:
     def _comparison(self, x: TensorType) -> Variable:
         known = [each for each in self._partial.values if each.shape == x.shape and each.dtype != BOOL]
         left = self._one_of(known) if known else self._operand(TensorType(self._plan.dtype, x.shape))
-        return self._partial.call(self._d.choice(_COMPARISONS), x=left, y=self._operand(left.type, partner=left))
+        return self._partial.call(self._d.choice(COMPARISONS), x=left, y=self._operand(left.type, partner=left))
 
     def _start(self, room: int) -> Variable:
         x = TensorType(self._index_dtype, ())
@@ -331,9 +328,9 @@ class Grower:
         return weighted(self._rng, self._menu, [self._plan.theme.ops[op.name] for op in self._menu])
 
     def _existing(self, dtype: DType) -> Variable:
-        partner = self._partner
-        is_near = partner is not None and partner.dtype == dtype and self._d.flip(0.6)
-        return partner if partner is not None and is_near else self._one_of(self._tensors(dtype))
+        if self._partner is not None and self._partner.dtype == dtype and self._d.flip(0.6):
+            return self._partner
+        return self._one_of(self._tensors(dtype))
 
     def _tensors(self, dtype: DType) -> list[Variable]:
         """The tensors of this dtype so far: only those with several elements, if there are any."""

@@ -16,7 +16,7 @@ from cinn_like.generate.rewrites import Pattern, calls_only, patterns, traits_of
 from cinn_like.ir import FusionClass, require
 from cinn_like.ir.dtypes import ALL, EVERY, FLOAT32, FLOATS, DType, DTypes
 from cinn_like.ops import OPS, Draw, Op, draw_program
-from ._themes import ANYTHING, THEMES, THEMES_BY_TOPIC, Theme
+from ._themes import ANYTHING, THEMES, Theme
 
 _LENGTHS = (2, 2, 3, 3, 3, 4, 4, 4, 5, 6)
 
@@ -116,7 +116,7 @@ class _Planner:
         count = self._any(_PATTERN_COUNTS) if self._has_patterns and self._rng.random() < _WITH_PATTERNS else 0
         has_gradients = self._rng.random() < _WITH_GRADIENTS
         filled = tuple(itertools.islice(self._patterns, min(count, 1) if has_gradients else count))
-        near = [theme for theme in self._menus if filled and theme.name in THEMES_BY_TOPIC.get(filled[-1].topic, ())]
+        near = [theme for theme in self._menus if filled and filled[-1].topic in theme.topics]
         themes = near or list(self._menus)
         theme = weighted(self._rng, themes, [theme.share for theme in themes])
         menu = self._menus[theme]
@@ -129,7 +129,8 @@ class _Planner:
             steps.append(Step(op.name, dtype))
             op = self._successor(op, [each for each in menu if _takes(each, dtype)] or menu, theme)
             if len(steps) > 1 and not filled:
-                self._count(*(OPS[step.op] for step in steps[-2:]))
+                producer, consumer = (OPS[step.op] for step in steps[-2:])
+                self._tried.update([(producer, consumer), (_class_of(producer), _class_of(consumer))])
         return ProgramPlan(self._seed, number, theme, self._vocabulary, first, tuple(steps), filled, bool(floats))
 
     def _successor(self, op: Op, candidates: list[Op], theme: Theme) -> Op:
@@ -141,9 +142,6 @@ class _Planner:
             return theme.ops[other.name] * (novelty + _NOVELTY / (1 + self._tried[_class_of(op), _class_of(other)]))
 
         return weighted(self._rng, candidates, list(map(weight, candidates)))
-
-    def _count(self, producer: Op, consumer: Op) -> None:
-        self._tried.update([(producer, consumer), (_class_of(producer), _class_of(consumer))])
 
     def _result_dtype(self, op: Op, dtype: DType, theme: Theme, first: DType) -> DType:
         if dtype in op.dtypes and not is_control_operand(op, dtype) and not ("dtype" in op.kinds and op.data_operands):

@@ -45,9 +45,8 @@ def _inlined(job: Job, node: Node, region: Region) -> Job | None:
         return dataclasses.replace(inner, operands=operands, outputs=tuple(outer[x] for x in inner.outputs))
 
     nodes = [new for old in job.program.nodes for new in (map(renamed, region.nodes) if old is node else [old])]
-    return rebuilt(
-        job, nodes, aliases={x.name: outer[y].name for x, y in zip(node.outputs, region.outputs, strict=True)}
-    )
+    aliases = {x.name: outer[y].name for x, y in zip(node.outputs, region.outputs, strict=True)}
+    return rebuilt(job, nodes, aliases=aliases)
 
 
 def _on_first_rows(job: Job, node: Node, region: Region) -> Job | None:

@@ -11,77 +11,10 @@ from cinn_like.ops import OPS, Op, Role, draw_once
 from ..growing import BiasedDraw
 from . import _combining, _indexing, _movement
 from ._misses import Kind
+from ._names import COMPARISONS, REDUCTIONS, is_pointwise
 from ._site import Freedom, Site, Term
 
-_REDUCTIONS = dict(
-    sum="reduce_sum", prod="reduce_prod", amax="reduce_max", amin="reduce_min", all="reduce_all", any="reduce_any"
-)
-_COMPARISONS = ("less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal")
-
-#: A pattern that calls one of these means any of its members, and the same one each time.
-CLASSES = {
-    "compare": _COMPARISONS,
-    "order": _COMPARISONS[:4],
-    "extreme": ("max", "min"),
-    "bitwise": ("bitwise_and", "bitwise_or", "bitwise_xor"),
-    "shift": ("left_shift", "right_shift", "logical_right_shift"),
-    "binary": ("add", "subtract", "multiply", "divide", "max", "min"),
-    "unary": ("negative", "abs", "sign", "exp", "floor", "bitwise_not"),
-    "rounding": ("floor", "ceil", "round", "trunc", "round_away"),
-    "fold": ("sum", "amax", "amin", "prod"),
-    "move": ("transpose", "reshape", "broadcast", "slice", "reverse", "pad"),
-}
-
-_RELATIVES = [
-    ("less_than", "less_equal"),
-    ("greater_than", "greater_equal"),
-    ("equal", "not_equal"),
-    ("add", "subtract"),
-    ("multiply", "divide"),
-    ("max", "min"),
-    ("bitwise_and", "bitwise_or"),
-    ("right_shift", "logical_right_shift"),
-    ("floor", "ceil"),
-    ("amax", "amin"),
-    ("all", "any"),
-    ("sum", "amax"),
-]
-#: For each op, the one that a careless rewrite is likeliest to confuse it with.
-RELATIVE = {one: other for pair in reversed(_RELATIVES) for one, other in (pair, pair[::-1])}
-
-_POINTWISE_FAMILIES = ("binary", "unary", "special", "cast", "elementwise", "complex")
-_GIVES_ANOTHER_DTYPE = (*_COMPARISONS, "is_nan", "is_inf", "is_finite", "real", "imag", "complex")
-
-#: The pattern language's shorthands, with the op that each builds.
-_OPS_OF_FORMS = _REDUCTIONS | dict(
-    broadcast="broadcast_in_dim",
-    update="dynamic_update_slice",
-    take="gather_general",
-    put="scatter_general",
-    dot="dot_general",
-    window="reduce_window",
-    conv="convolution",
-    bitcast="bitcast_convert",
-)
-
-
-def op_of(name: str) -> str:
-    return _OPS_OF_FORMS.get(name, name)
-
-
-def stem_of(name: str) -> str:
-    return name.rstrip("0123456789")
-
-
-def is_pointwise(name: str) -> bool:
-    is_of_family = name in OPS and OPS[name].family in _POINTWISE_FAMILIES and name not in ("fft", "sum")
-    return is_of_family or name in ("clamp", "typed")
-
-
-def sums(name: str) -> bool:
-    families = ("reduce", "fold", "contraction", "matmul", "conv", "pool", "linalg", "control")
-    is_form = name in (*_REDUCTIONS, "dot", "conv", "window", "put", "fft")
-    return is_form or (name in OPS and OPS[name].family in families)
+_GIVES_ANOTHER_DTYPE = (*COMPARISONS, "is_nan", "is_inf", "is_finite", "real", "imag", "complex")
 
 
 def _cast(op: str, site: Site, x: Term, dtype: Term | None = None) -> Variable:
@@ -116,7 +49,7 @@ _FORMS: dict[str, Callable[..., Variable]] = {
     "cast": functools.partial(_cast, "cast"),
     "bitcast": functools.partial(_cast, "bitcast_convert"),
     "typed": _typed,
-    **{name: functools.partial(_combining.reduction, op) for name, op in _REDUCTIONS.items()},
+    **{name: functools.partial(_combining.reduction, op) for name, op in REDUCTIONS.items()},
 }
 
 

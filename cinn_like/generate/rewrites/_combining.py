@@ -35,13 +35,8 @@ def dot(
         batched: list[list[int]] = [[], []] if batch is None else batch.value()
     else:
         operands, summed, batched = _fitted_factors(site, [x, y], own_dtype)
-    return site.call(
-        "dot_general",
-        **dict(zip(("x", "y"), operands, strict=True)),
-        **dict(zip(("x_contracting", "y_contracting"), summed, strict=True)),
-        **dict(zip(("x_batch", "y_batch"), batched, strict=True)),
-        result_dtype=result_dtype,
-    )
+    axes = dict(zip(("x_contracting", "y_contracting", "x_batch", "y_batch"), [*summed, *batched], strict=True))
+    return site.call("dot_general", x=operands[0], y=operands[1], **axes, result_dtype=result_dtype)
 
 
 def _fitted_factors(

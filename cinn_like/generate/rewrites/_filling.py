@@ -12,10 +12,10 @@ from cinn_like.ir import Error, Shape, TensorType, Variable, require, variables_
 from cinn_like.ir.dtypes import BOOL, DType, array_of, is_complex
 from cinn_like.ops import Domain
 from ..growing import PartialProgram
-from ._arithmetic import ARITHMETIC, QUERIES
-from ._calls import CLASSES, RELATIVE, build, stem_of
+from ._calls import build
 from ._holes import DTYPE_HOLES, DTYPE_NAMES, MASKS, POSITIONS, SIZES, Holes, is_tensor_hole, letter_of, named_number
 from ._misses import Kind, Misses
+from ._names import ARITHMETIC, CLASSES, QUERIES, RELATIVE, stem_of
 from ._pattern import Pattern, callee
 from ._site import Freedom, Site, Term, Want
 

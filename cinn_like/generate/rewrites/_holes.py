@@ -98,9 +98,8 @@ class Holes:
         d, misses = self.d, self.misses
         sizes = [*_POINTWISE_SHAPE, 3, 2] if is_pointwise else d.rng.permutation([6, 7, 8, 9]).tolist()
         is_large = self._traits.is_large
-        match misses.pick(Kind.SIZE, "size", ["long"] if is_large else ["wide", "long"]) or (
-            "wide" if is_large else ""
-        ):
+        usual, others = ("wide", ["long"]) if is_large else (None, ["wide", "long"])
+        match misses.pick(Kind.SIZE, "size", others) or usual:
             case "wide":
                 sizes = [d.choice(_WIDE_SIZES), d.choice(_WIDE_SIZES), d.choice((2, 3, 4, 16, 33)), 2]
             case "long":  # one past a power of two, so that a last tile is nearly empty
@@ -164,8 +163,10 @@ class Holes:
                 return -plain
             case "power":
                 return int(2 ** (1 + place + self.d.integer(0, 2)))
-            case "large":  # two of them overflow, as a sum or as a product
-                return limits_of(dtype)[1] * 3 // 4 + place if is_integral(dtype) else _large_float(dtype) * plain
+            case "large" if is_integral(dtype):  # two of them overflow, as a sum or as a product
+                return limits_of(dtype)[1] * 3 // 4 + place
+            case "large":
+                return float(2.0 ** (finfo(dtype).maxexp - 5)) * plain
             case "lowest" | "highest" as end:
                 return named_number(end, dtype)
             case "fraction":
@@ -204,10 +205,6 @@ class Holes:
             for place in d.rng.integers(x.size, size=1 + x.size // 4):
                 positions[place] = beyond[which]
         return array_of(positions, x.dtype).reshape(x.shape)
-
-
-def _large_float(dtype: DType) -> float:
-    return float(2.0 ** (finfo(dtype).maxexp - 5))
 
 
 def named_number(name: str, dtype: DType) -> Any:

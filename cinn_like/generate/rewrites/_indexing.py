@@ -22,9 +22,8 @@ def update(site: Site, x: Term, y: Term, starts: Term) -> Variable:
     operand = site.operand(x, site.want.shape)
     block = y.tensor(operand.shape if site.misses("whole") else smaller(site, operand.shape), operand.dtype)
     require(block.rank == operand.rank, "the update has another rank")
-    return site.call(
-        "dynamic_update_slice", x=operand, update=block, starts=_starts(site, starts, operand, block.shape)
-    )
+    corner = _starts(site, starts, operand, block.shape)
+    return site.call("dynamic_update_slice", x=operand, update=block, starts=corner)
 
 
 def _starts(site: Site, starts: Term, x: Variable, sizes: Sequence[int]) -> list[Variable]:

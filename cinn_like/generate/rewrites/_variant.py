@@ -15,8 +15,8 @@ from ..growing import LEAST_JUDGED, MOST_ELEMENTS, PartialProgram, Vocabulary
 from ._filling import Filling, Supply
 from ._holes import Holes
 from ._misses import Kind, Misses
+from ._names import traits_of
 from ._pattern import Pattern
-from ._traits import traits_of
 
 _MOST_NODES = 24
 _ATTEMPTS = 12
