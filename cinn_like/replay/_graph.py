@@ -22,7 +22,7 @@ from cinn_like.ir.dtypes import (
     join_parts,
     part_dtype,
 )
-from cinn_like.ops import Domain, NetBuilder, between, checked_axis, ordinary
+from cinn_like.ops import OPS, Domain, NetBuilder, between, checked_axis, ordinary
 from ._partial import PARTIAL, MissingDType, naming_gaps
 from ._refusals import Skipped
 
@@ -37,7 +37,6 @@ def _often_false(rng: np.random.Generator, x: TensorType) -> Array:
     return np.where(rng.random(x.shape) < 0.6, x.dtype.type(0), ordinary(rng, x))
 
 
-@naming_gaps
 class Graph(NetBuilder):
     """The ops, shorthands that add no node where none is needed, and the data that makes a call legal."""
 
@@ -87,6 +86,10 @@ class Graph(NetBuilder):
     def like(self, x: Variable, value: complex | Variable) -> Variable:
         """`value` at rank 0 in the dtype of `x`."""
         return self.filled([], value, x.dtype)
+
+    def beside(self, x: Variable, value: complex | Variable) -> Variable:
+        """As `like`, but a tensor stays as it is."""
+        return value if isinstance(value, Variable) else self.like(x, value)
 
     def literal(self, value: Any) -> Variable:
         """What NumPy makes of nested lists of numbers and tensors."""
@@ -161,3 +164,7 @@ class Graph(NetBuilder):
         require(len({x.shape for x in xs}) == 1, "tensors that are stacked must have one shape")
         axis = checked_axis(axis, xs[0].rank + 1)
         return self.concat([self.expand_dims(x, [axis]) for x in xs], axis)
+
+
+for _name, _op in OPS.items():
+    setattr(Graph, _name, naming_gaps(_op, getattr(Graph, _name)))

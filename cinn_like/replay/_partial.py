@@ -2,16 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from cinn_like.ir import Error, variables_of
 from cinn_like.ir.dtypes import COMPLEX, FLOAT8S, FLOAT32, DType, is_complex
-from cinn_like.ops import OPS, NetBuilder, Op, region_of
+from cinn_like.ops import NetBuilder, Op, region_of
 from ._refusals import Unmapped
 
 PARTIAL = COMPLEX + FLOAT8S
-
-_Class = TypeVar("_Class", bound=type[NetBuilder])
 
 
 class MissingDType(Unmapped):
@@ -21,14 +19,9 @@ class MissingDType(Unmapped):
         super().__init__(f"on {dtype} is not mapped: {reason}")
 
 
-def naming_gaps(builder: _Class) -> _Class:
-    """Makes each op raise `MissingDType` for a dtype of `PARTIAL` that it does not take."""
-    for name, op in OPS.items():
-        setattr(builder, name, _guarded(op, getattr(builder, name)))
-    return builder
+def naming_gaps(op: Op, method: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes the op's method raise `MissingDType` for a dtype of `PARTIAL` that the op does not take."""
 
-
-def _guarded(op: Op, method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def guarded(self: NetBuilder, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -101,10 +101,8 @@ def _value(node: ast.expr) -> Any:
             return value
         case ast.List(items):
             return list(map(_value, items))
-        case ast.Call(
-            ast.Name("Tensor"), [shape, ast.Constant(str(dtype))]
-        ):  # keywords only give its device and strides
-            return _tensor(_value(shape), dtype)
+        case ast.Call(ast.Name("Tensor"), [shape, ast.Constant(str(dtype))]):
+            return _tensor(_value(shape), dtype)  # keywords only give its device and strides
         case ast.Tuple(items) | ast.Call(ast.Name("tuple"), items, []):
             return tuple(map(_value, items))
         case ast.Call(ast.Name("slice"), items, []) if 1 <= len(items) <= 3:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cinn_like.ir import Error, Variable, require
+from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import (
     BOOL,
     COMPLEX64,
@@ -38,10 +38,8 @@ def joined(a: DType, b: DType) -> DType:
 def among_floats(x: Variable, y: Variable) -> DType:
     """The strictest rule: floats mix with floats, and complex numbers with anything."""
     mix = (is_float(x.dtype) and is_float(y.dtype)) or is_complex(x.dtype) or is_complex(y.dtype)
-    if x.dtype != y.dtype and not mix:
-        raise Error(
-            f"{x.dtype} and {y.dtype} are not promoted: only floats of different widths, and complex numbers, are"
-        )
+    rule = "only floats of different widths, and complex numbers, are"
+    require(x.dtype == y.dtype or mix, f"{x.dtype} and {y.dtype} are not promoted: {rule}")
     return joined(x.dtype, y.dtype)
 
 

@@ -62,12 +62,8 @@ def sweeps(
 ) -> list[Sweep]:
     require(x.rank == 4, "x must have rank 4")
     sides = _sides(0 if is_named(padding, "SAME") or is_named(padding, "VALID") else padding, layout)
-    found = [
-        Sweep(x.shape[axis], span, stride, low, high, ceil_mode)
-        for axis, span, stride, low, high in zip(
-            spatial_axes(layout), spans, strides, sides[::2], sides[1::2], strict=True
-        )
-    ]
+    axes = zip(spatial_axes(layout), spans, strides, sides[::2], sides[1::2], strict=True)
+    found = [Sweep(x.shape[axis], span, stride, low, high, ceil_mode) for axis, span, stride, low, high in axes]
     found = [sweep.padded_to_same() for sweep in found] if is_named(padding, "SAME") else found
     require(all(sweep.count >= 0 for sweep in found), "the window is larger than x with its padding")
     return found

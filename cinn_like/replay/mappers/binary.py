@@ -102,13 +102,13 @@ def floor_divide(g: Graph, x: Variable, y: Variable | complex) -> Variable:
 
 @maps("remainder", "mod", "floor_mod")
 def remainder(g: Graph, x: Variable, y: Variable | float) -> Variable:
-    return _modulo(g, x, y if isinstance(y, Variable) else g.like(x, y))
+    return _modulo(g, x, g.beside(x, y))
 
 
 @maps("pow")
 def pow_(g: Graph, x: Variable, y: Variable | complex) -> Variable:
     require(not isinstance(y, complex), "y must be a real number or a tensor")
-    return _power(g, x, y if isinstance(y, Variable) else g.like(x, y))
+    return _power(g, x, g.beside(x, y))
 
 
 @maps("atan2")
@@ -204,11 +204,11 @@ def _shift(side: str, arithmetic: str, logical: str) -> None:
 
     @maps(f"__{side[0]}shift__")
     def forwards(g: Graph, x: Variable, y: Variable | int, is_arithmetic: bool = True) -> Variable:
-        return shift(g, x, y if isinstance(y, Variable) else g.like(x, y), is_arithmetic)
+        return shift(g, x, g.beside(x, y), is_arithmetic)
 
     @maps(f"__r{side[0]}shift__")
     def backwards(g: Graph, x: Variable, y: Variable | int, is_arithmetic: bool = True) -> Variable:
-        return shift(g, y if isinstance(y, Variable) else g.like(x, y), x, is_arithmetic)
+        return shift(g, g.beside(x, y), x, is_arithmetic)
 
 
 _shift("left", "left_shift", "left_shift")

@@ -14,30 +14,26 @@ from .._refusals import unrecorded
 from ._promotion import require_real
 
 
-def _or(dtype: DType | None, default: DType) -> DType:
-    return default if dtype is None else dtype
-
-
 @maps("empty")
 def empty(g: Graph, shape: Sizes, dtype: DType | None = None) -> Variable:
     g.require_room(shape)
-    return g.empty(shape, _or(dtype, FLOAT32))
+    return g.empty(shape, dtype or FLOAT32)
 
 
 @maps("empty_like")
 def empty_like(g: Graph, x: Variable, dtype: DType | None = None) -> Variable:
-    return g.empty(x.shape, _or(dtype, x.dtype))
+    return g.empty(x.shape, dtype or x.dtype)
 
 
 @maps("full")
 def full(g: Graph, shape: Ints, fill_value: Scalar | complex | str, dtype: DType | None = None) -> Variable:
     default = BOOL if isinstance(fill_value, bool) else COMPLEX128 if isinstance(fill_value, complex) else FLOAT32
-    return g.filled(shape, fill_value, _or(dtype, default))
+    return g.filled(shape, fill_value, dtype or default)
 
 
 @maps("full_like")
 def full_like(g: Graph, x: Variable, fill_value: Scalar | complex | str, dtype: DType | None = None) -> Variable:
-    dtype = _or(dtype, x.dtype)
+    dtype = dtype or x.dtype
     if x.size and dtype != BOOL and isinstance(fill_value, int | float) and abs(fill_value) < math.inf:
         limits = np.iinfo(dtype) if is_integral(dtype) else finfo(dtype)
         require(float(limits.min) <= fill_value <= float(limits.max), f"fill_value is out of range for {dtype}")
@@ -66,7 +62,7 @@ def arange(
         raise unrecorded("start, end or step")
     given = (0, start, step) if end is None else (start, end, step)
     require(all(abs(number) < 2**63 for number in given), "start, end and step must be finite")
-    dtype = _or(dtype, INT64 if all(isinstance(number, int) for number in given) else FLOAT32)
+    dtype = dtype or (INT64 if all(isinstance(number, int) for number in given) else FLOAT32)
     if is_integral(dtype):
         first, last, stride = map(int, given)
         return g.arange(first, last, stride, dtype)

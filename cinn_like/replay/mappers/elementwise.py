@@ -89,7 +89,7 @@ def where(
 @maps("masked_fill")
 def masked_fill(g: Graph, x: Variable, mask: Variable, value: Variable | complex) -> Variable:
     shape = broadcast_shape(x.shape, mask.shape)
-    value = value if isinstance(value, Variable) else g.like(x, value)
+    value = g.beside(x, value)
     if value.size == 1 or math.prod(shape) == 0:
         value = g.shaped(value, []) if value.size == 1 else g.like(value, 0)
     return g.select(*(g.broadcast(each, shape) for each in (g.to(mask, BOOL), value, x)))
@@ -99,8 +99,7 @@ def masked_fill(g: Graph, x: Variable, mask: Variable, value: Variable | complex
 def lerp(g: Graph, x: Variable, y: Variable, weight: Variable | float) -> Variable:
     require_float(x)
     require(not isinstance(weight, int), "weight must be a float or a tensor")
-    weight = weight if isinstance(weight, Variable) else g.like(x, weight)
-    return g.add(x, g.multiply(weight, g.subtract(y, x)))
+    return g.add(x, g.multiply(g.beside(x, weight), g.subtract(y, x)))
 
 
 @maps("isclose")

@@ -18,10 +18,8 @@ def _promoted(g: Graph, x: Variable, y: Variable) -> tuple[Variable, Variable]:
     """A product promotes its operands only if one is complex."""
     if not (is_complex(x.dtype) or is_complex(y.dtype)):
         return x, y
-    require(
-        0 in (x.size, y.size) or not (is_integral(x.dtype) or is_integral(y.dtype)),
-        "a complex factor does not mix with an integer or a bool",
-    )
+    has_integers = is_integral(x.dtype) or is_integral(y.dtype)
+    require(0 in (x.size, y.size) or not has_integers, "a complex factor does not mix with an integer or a bool")
     dtype = among_floats(x, y)
     return g.to(x, dtype), g.to(y, dtype)
 

@@ -118,20 +118,19 @@ def _adaptive(g: Graph, x: Variable, kind: str, output_size: Any, layout: Layout
     return g.pool2d(x, kind, counts, data_format=layout, adaptive=True)
 
 
+def _cells(windows: list[range], size: int) -> list[list[int]]:
+    """A window that is short, or hangs over an edge, repeats its outermost cell."""
+    longest = max(map(len, windows))
+    return [[min(max(w.start + k, 0), w.stop - 1, size - 1) % size for k in range(longest)] for w in windows]
+
+
 def _first_maxima(g: Graph, x: Variable, y: Variable, rows: list[range], columns: list[range]) -> Variable:
     """Where in its plane each window of x first reaches its maximum y; -1 for a window without a cell of x."""
     if 0 in (x.size, y.size):
         return g.empty(y.shape, INT32)
     g.draw(x, ordinary)
     height, width = x.shape[2:]
-    # A window that is short, or hangs over an edge, repeats its outermost cell.
-    i, j = (
-        g.constant(
-            [[min(max(w.start + k, 0), w.stop - 1, n - 1) % n for k in range(longest)] for w in windows], "", INT32
-        )
-        for windows, n in [(rows, height), (columns, width)]
-        for longest in [max(map(len, windows))]
-    )
+    i, j = g.constant(_cells(rows, height), "", INT32), g.constant(_cells(columns, width), "", INT32)
     cells = g.gather(g.gather(x, g.reshape(i, [i.size]), 2), g.reshape(j, [j.size]), 3)
     cells = g.reshape(cells, [*x.shape[:2], *i.shape, *j.shape])
     places = g.add(g.reshape(g.scale(i, width), [*i.shape, 1, 1]), j)

@@ -16,7 +16,7 @@ from ._promotion import require_float
 @maps("standard_normal")
 def standard_normal(g: Graph, shape: Ints, dtype: DType | None = None) -> Variable:
     g.require_room(shape)
-    return g.gaussian_random(shape, seed=g.seed, dtype=FLOAT32 if dtype is None else dtype)
+    return g.gaussian_random(shape, seed=g.seed, dtype=dtype or FLOAT32)
 
 
 @maps("normal")
@@ -34,12 +34,8 @@ def normal(g: Graph, mean: Variable | float = 0.0, std: Variable | float = 1.0, 
         g.draw(std, between(0.5, 2))
         require(std.size == model.size or model.size == 0, "mean and std must have as many elements")
         std = g.reshape(g.to(std, model.dtype), model.shape)
-    spread = g.multiply(g.noise(model.shape, model.dtype, _gaussian), _beside(g, model, std))
-    return g.add(spread, _beside(g, model, mean))
-
-
-def _beside(g: Graph, model: Variable, value: Variable | float) -> Variable:
-    return value if isinstance(value, Variable) else g.like(model, value)
+    spread = g.multiply(g.noise(model.shape, model.dtype, _gaussian), g.beside(model, std))
+    return g.add(spread, g.beside(model, mean))
 
 
 def _gaussian(rng: np.random.Generator, x: TensorType) -> Array:
