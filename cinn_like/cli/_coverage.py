@@ -3,16 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cinn_like.coverage import (
-    as_markdown,
-    checklists,
-    in_full,
-    lowered_table,
-    op_reference,
-    outcome_table,
-    overview,
-    survey,
-)
+from cinn_like import coverage
 from cinn_like.drivers import ALWAYS_THERE
 from cinn_like.ir import require
 from cinn_like.ops import OPS, find_op
@@ -53,18 +44,18 @@ def run(options: argparse.Namespace) -> int:
         return _read_the_report(options.stablehlo, names)
     if options.reference:
         require(not options.op, "--reference describes every op, and takes no --op")
-        print(op_reference())
+        print(coverage.op_reference())
         return 0
     ops = dict.fromkeys(map(find_op, options.op)) if options.op else sorted(OPS.values(), key=lambda op: op.family)
-    found = checklists(ops, suite_groups())
-    layout = as_markdown if options.markdown else in_full if options.op else overview
+    found = coverage.checklists(ops, suite_groups())
+    layout = coverage.as_markdown if options.markdown else coverage.in_full if options.op else coverage.overview
     print(layout(found, apis_by_op()))
     return int(any(checklist.open_boxes for checklist in found))
 
 
 def _lower_the_suite(ops: list[str], backend: str, jobs: int) -> int:
-    found, failures = survey(suite_groups(), ops, backend, jobs)
-    print(printable(lowered_table(found, failures, backend, is_whole=not ops)))
+    found, failures = coverage.survey(suite_groups(), ops, backend, jobs)
+    print(printable(coverage.lowered_table(found, failures, backend, is_whole=not ops)))
     return int(not ops and bool(found.unexplained))
 
 
@@ -72,8 +63,8 @@ def _read_the_report(folder: Path, ops: list[str]) -> int:
     report = merge([folder])
     # Only the suite's records have an op under test. Replay's `op` is Paddle's name, and the fuzzer's the last node.
     is_suite = command_of(report.run).has_grids
-    found = Conformance.of(r for r in report.records if not ops or set(ops) & ({r.op} if is_suite else set(r.ops)))
+    found = Conformance(r for r in report.records if not ops or set(ops) & ({r.op} if is_suite else set(r.ops)))
     lack = f"no record{' of these ops' if ops else ''} in {folder} lists StableHLO ops"
     require(found.total, f"{lack}; the report is from an earlier release, or no such case was lowered")
-    print(printable("\n\n".join([*(f"note: {note}" for note in report.notes), outcome_table(found)])))
+    print(printable("\n\n".join([*(f"note: {note}" for note in report.notes), coverage.outcome_table(found)])))
     return 0

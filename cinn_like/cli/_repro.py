@@ -12,12 +12,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from cinn_like import report
 from cinn_like.checking import FAILING, Result, Verdict, judge
 from cinn_like.drivers import ELSEWHERE, is_class, is_jax_variable
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job, did_you_mean, nodes_in, require
 from cinn_like.modules.files import job_of_file
 from cinn_like.replay import job_for
-from cinn_like.report import Record, command_of, holds_its_profile, printable, profile_of, read_records, read_run
+from cinn_like.report import Record, command_of, holds_its_profile, printable
 from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern, digest_of_target
 from cinn_like.shrink import locate
 from cinn_like.testing.suite import cases_of, groups_in, suite_groups
@@ -39,19 +40,17 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    made = read_run(options.folder)
-    record = _find_record(read_records(options.folder), options.case)
+    made = report.read_run(options.folder)
+    record = _find_record(report.read_records(options.folder), options.case)
     path = options.output or Path(_file_name(record.id))
     require(not path.exists(), f"{path} exists; remove it, or name another file with --output")
-    variables = tuple(
-        (name, str(value)) for name, value in (made["environment"] or {}).items() if is_jax_variable(name)
-    )
+    variables = tuple((name, value) for name, value in (made["environment"] or {}).items() if is_jax_variable(name))
     if options.profile is not None:
         require(not holds_its_profile(made), "--profile is only for an old report, which has just the path of its own")
         made["flags"]["profile"] = options.profile
     elif not holds_its_profile(made) and not Path(str(gone := made["flags"]["profile"])).is_file():
         raise Error(f"the run's profile, {gone}, is not there; say where it is with --profile")
-    with profile_of(made) as profile:
+    with report.profile_of(made) as profile:
         runner = CaseRunner(_flags_of(made, profile), variables=variables)
     runner.worker.launch()
     job = runner.fitted(_rebuild(record, made, options.module, runner))
@@ -67,7 +66,8 @@ def run(options: argparse.Namespace) -> int:
         notes.append(locate(job, result.verdict, examine))
     story = "\n\n".join([_failure(record, made, result, runner), *notes])
     written = reproducer(job, result, runner.worker, timeout, story)
-    _write(path, written.script)
+    with report.writing_to(path), path.open("x", encoding="utf-8") as file:
+        file.write(written.script)
 
     runner.worker.stop()  # the device may admit no further process
     outcome, output = run_script(path, timeout, runner.flags.python)
@@ -168,11 +168,3 @@ def _failure(record: Record, made: Mapping[str, Any], result: Result, runner: Ca
     else:
         verdict, message, where = result.verdict, result.message, str(runner.environment)
     return f"{verdict}  {record.id}    {where}\n{textwrap.indent(message, '  ')}".rstrip()
-
-
-def _write(path: Path, script: str) -> None:
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(script)
-    except OSError as cause:
-        raise Error(f"cannot write {path}: {cause.strerror}") from None

@@ -1,14 +1,13 @@
 """Each op's checklist: what its default cases cover, and what its type rule makes impossible."""
 
 import enum
-import itertools
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cinn_like.ir import Error, FusionClass, Node, Shape, format_value, variables_of
 from cinn_like.ir.dtypes import ALL, EVERY
 from cinn_like.ops import Op, WrongDType, reason_for
+from cinn_like.report import grouped
 from cinn_like.testing import OpTest
 from cinn_like.testing.suite import Case, cases_of
 from ._probe import Probe, shapes_in
@@ -90,12 +89,10 @@ _SHAPE_GOALS = [
 
 
 def checklists(ops: Iterable[Op], groups: Iterable[type[OpTest]]) -> list[Checklist]:
-    cases = defaultdict(list)
-    for case in itertools.chain(*map(cases_of, groups)):
-        # A case of several ops tests a fusion or a rewrite, and must not hide a gap in an op's own cases.
-        if not case.count_kernels and not case.is_of_a_pattern:
-            cases[case.op].append(case)
-    return [checklist(op, cases[op.name]) for op in ops]
+    # A case of several ops tests a fusion or a rewrite, and must not hide a gap in an op's own cases.
+    own = (case for group in groups for case in cases_of(group) if not case.count_kernels and not case.is_of_a_pattern)
+    cases = grouped(own, lambda case: case.op)
+    return [checklist(op, cases.get(op.name, [])) for op in ops]
 
 
 def checklist(op: Op, cases: Sequence[Case]) -> Checklist:

@@ -31,10 +31,8 @@ def lowered_table(found: Conformance, failures: Mapping[str, str], backend: str,
 
 
 def outcome_table(found: Conformance) -> str:
-    marks = "    ".join(
-        [*(f"{_MARKS[outcome]} {outcome}" for outcome, _ in found.total.parts), f"{_NONE} in no module"]
-    )
-    legend = f"{marks}\nA cell shows its worst case. A failing case marks every op in its module."
+    marks = [*(f"{_MARKS[outcome]} {outcome}" for outcome, _ in found.total.parts), f"{_NONE} in no module"]
+    legend = f"{'    '.join(marks)}\nA cell shows its worst case. A failing case marks every op in its module."
     return "\n\n".join([legend, *_tables(found, _MARKS), _conclusion(found, is_whole=False)])
 
 
@@ -66,9 +64,9 @@ def _columns(types: Sequence[str], room: int) -> list[list[str]]:
 def _conclusion(found: Conformance, is_whole: bool) -> str:
     no_reason = "GAP, for no known reason" if is_whole else "in this run"
     lines = [textwrap.fill(f"{found.extent}.", _width())]
-    for title, absences in (("Absent ops:", found.absent_ops), ("Absent element types:", found.absent_types)):
-        lines += [title] if absences else []
-        for reason, names in absences:
+    for title, absences in found.absences.items():
+        lines += [f"{title}:"] if absences else []
+        for reason, names in absences.items():
             text = f"{reason or no_reason}: {', '.join(names)}"
             lines.append(textwrap.fill(text, _width(), initial_indent="  ", subsequent_indent="      "))
     if is_whole:

@@ -1,5 +1,6 @@
 """Finds out what an op allows by trying calls on its type rule."""
 
+import contextlib
 import functools
 import itertools
 import zlib
@@ -103,10 +104,8 @@ class Probe:
     def _calls_by_offer(self) -> dict[Shape, list[Node]]:
         calls = {}
         for offer in _TELLING_OFFERS:
-            try:
+            with contextlib.suppress(Error):
                 calls[offer] = list(self._draws(offer, _SAMPLES))
-            except Error:
-                continue
         return calls
 
     def _draws(self, offer: Shape | None, count: int) -> Iterator[Node]:

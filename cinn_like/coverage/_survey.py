@@ -47,4 +47,4 @@ def survey(
     jobs = min(jobs, 1 + len(tasks) // _CASES_A_WORKER)
     run_all(tasks, len(tasks), runner, jobs, keep=lambda task, record, _: records.update({task.id: record}))
     failed = (records[task.id] for task in tasks if records[task.id].fails)
-    return Conformance.of(records.values()), {record.id: record.message.partition("\n")[0] for record in failed}
+    return Conformance(records.values()), {record.id: record.message.partition("\n")[0] for record in failed}

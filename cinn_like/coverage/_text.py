@@ -5,7 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from cinn_like.report import counted
+from cinn_like.report import counted, grouped
 from ._checklist import Box, Checklist, Topic
 
 _WIDTH = 120
@@ -83,11 +83,8 @@ def _mapped(checklists: Sequence[Checklist], apis: _Apis) -> str:
 def _obstacles(checklists: Sequence[Checklist]) -> str:
     ops = defaultdict(list)
     for checklist in checklists:
-        boxes = defaultdict(list)
-        for box in checklist.boxes:
-            if box.obstacle is not None:
-                boxes[box.obstacle].append(box)
-        for obstacle, members in boxes.items():
+        blocked = (box for box in checklist.boxes if box.obstacle is not None)
+        for obstacle, members in grouped(blocked, lambda box: box.obstacle).items():
             ops[f"{_named(members)}: {obstacle}"].append(checklist.op.name)
     entries = []
     for names, found in itertools.groupby(ops, lambda entry: ops[entry]):

@@ -69,14 +69,13 @@ def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:
 
     def keep(task: _Writing, record: Record, _: TaskOutcome) -> None:
         entry = entries[task.id]
-        verdict = None if record.verdict == Verdict.COMPILED else Verdict(record.verdict)
-        entries[task.id] = Entry(task.id, entry.op, entry.dtype, verdict, record.message, record.stablehlo_types)
+        entry.verdict = None if record.verdict == Verdict.COMPILED else Verdict(record.verdict)
+        entry.message, entry.stablehlo_types = record.message, record.stablehlo_types
         if record.fails:
             tqdm.write(record.describe())
 
-    run_all(
-        (_Writing(case.id, entries[case.id].folder(root), flags) for case in cases), len(cases), runner, jobs, keep=keep
-    )
+    tasks = (_Writing(entry.id, entry.folder(root), flags) for entry in entries.values())
+    run_all(tasks, len(entries), runner, jobs, keep=keep)
     write_manifest(root, flags, list(entries.values()))
     counts = Counter(entry.verdict for entry in entries.values())
     left_out = "".join(f", and {count} {verdict}" for verdict, count in counts.items() if verdict)

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
+from cinn_like import ir
 from cinn_like.checking import Verdict
 from cinn_like.drivers import as_result
 from cinn_like.frontend import PortableModule
-from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, read_text, require, schema
+from cinn_like.ir import Error, Job, TensorType, prefixing_errors, read_text, require, schema
 from cinn_like.ir.dtypes import DTYPES, Array
 from cinn_like.report import digest_of_data, digest_of_parts, digest_of_source, with_todays_backend, writing_to
 from cinn_like.running import RunFlags, file_name
@@ -76,9 +77,8 @@ class Manifest(msgspec.Struct):
 def write_manifest(root: Path, flags: RunFlags, cases: list[Entry]) -> None:
     """With a line for each case."""
     kept = {name: getattr(flags, name) for name in _KeptFlags.__struct_fields__}
-    head = json.dumps(
-        dict(version=VERSION, cinn_like=__version__, flags=kept | dict(profile=flags.profile and PROFILE))
-    )
+    kept["profile"] = flags.profile and PROFILE
+    head = json.dumps(dict(version=VERSION, cinn_like=__version__, flags=kept))
     lines = ",\n".join(map(json.dumps, msgspec.to_builtins(cases)))
     with writing_to(root):
         (root / _MANIFEST).write_text(f'{head[:-1]}, "cases": [\n{lines}\n]}}\n', encoding="utf-8")
@@ -87,12 +87,10 @@ def write_manifest(root: Path, flags: RunFlags, cases: list[Entry]) -> None:
 def read_manifest(root: Path) -> Manifest:
     file = root / _MANIFEST
     require(file.is_file(), f"{root} has no {_MANIFEST}, so it is no finished export")
-    try:
+    with prefixing_errors(f"cannot read {file}"):
         document = json.loads(read_text(file))
         schema.version_of(document, VERSION)
         return schema.convert(document, Manifest, strict=False)
-    except (OSError, ValueError) as cause:
-        raise Error(f"cannot read {file}: {cause}") from None
 
 
 def write_case(folder: Path, job: Job, module: PortableModule) -> None:
@@ -107,7 +105,7 @@ def write_case(folder: Path, job: Job, module: PortableModule) -> None:
             (folder / f"{name}s.txt").write_text("".join(lines), encoding="utf-8")
         for i, array in enumerate(job.arguments):
             (folder / f"input{i}.bin").write_bytes(array.tobytes())
-        (folder / _PROGRAM).write_text(job_to_json(job), encoding="utf-8")
+        (folder / _PROGRAM).write_text(ir.job_to_json(job), encoding="utf-8")
 
 
 def _spelled(tensor: TensorType) -> str:
@@ -115,10 +113,8 @@ def _spelled(tensor: TensorType) -> str:
 
 
 def read_job(folder: Path) -> Job:
-    try:
-        return job_from_json(read_text(folder / _PROGRAM))
-    except (OSError, ValueError) as cause:
-        raise Error(f"cannot read {folder / _PROGRAM}: {cause}") from None
+    with prefixing_errors(f"cannot read {folder / _PROGRAM}"):
+        return ir.job_from_json(read_text(folder / _PROGRAM))
 
 
 def is_answered(folder: Path) -> bool:

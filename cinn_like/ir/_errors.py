@@ -1,7 +1,8 @@
 """The error that every kind of bad input raises."""
 
+import contextlib
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from importlib.resources.abc import Traversable
 
 
@@ -21,6 +22,15 @@ def read_text(file: Traversable) -> str:
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise Error(NOT_UTF_8) from None
+
+
+@contextlib.contextmanager
+def prefixing_errors(subject: str, kind: type[Error] = Error) -> Iterator[None]:
+    """Raises an `OSError` or a `ValueError` again as `kind`, with `subject` before its message."""
+    try:
+        yield
+    except (OSError, ValueError) as cause:
+        raise kind(f"{subject}: {cause}") from None
 
 
 def require(condition: object, rule: str) -> None:

@@ -5,15 +5,15 @@ from ._attachments import FINDINGS, config_file, free_finding_folder, writing_to
 from ._budgets import as_table, draft_budgets, is_within
 from ._commands import CHECK, FUZZ, REPLAY, SUITE, Command, command_of
 from ._conformance import Conformance
-from ._diff import Change, Diff
+from ._diff import Diff
 from ._digests import digest_of_data, digest_of_parts, digest_of_source
 from ._draft import CaseLister, draft_entries, draft_limits, draft_pins
 from ._folder import ReportWriter, describe_run, read_records, read_run
 from ._merge import Merged, merge, write_derived_files
-from ._profile import holds_its_profile, profile_of
 from ._record import Record
-from ._settings import as_flag, headline, with_todays_backend
+from ._resuming import Revision
+from ._settings import as_flag, headline, holds_its_profile, profile_of, with_todays_backend
 from ._summary import REFUSED, Summary
-from ._tallies import Outcome, slowest_ops
+from ._tallies import Outcome, grouped, slowest_ops
 from ._text import counted, first_few, printable
 from .page._html import write_html

@@ -45,11 +45,6 @@ def copy_findings(records: Sequence[Record], sources: Mapping[str, Path], report
         yield record
 
 
-def write_coverage(report: Path, text: str) -> None:
-    with writing_to(report):
-        (report / "coverage.txt").write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")
-
-
 def config_file(report: Path, verdict: str) -> Path:
     return report / f"api_config_{verdict}.txt"
 

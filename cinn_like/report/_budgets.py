@@ -1,7 +1,6 @@
 """Budgets for a profile, where a run's backend was only imprecise."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from cinn_like.checking import HEADROOM, Failure, Symptom, Verdict
 from cinn_like.ir.dtypes import COMPLEX, FLOATS, DType, finfo, part_dtype
 from cinn_like.profiles import Budget
 from ._record import Record
+from ._tallies import grouped
 
 #: An error near a zero of a function is imprecision if it is no more than this many eps.
 _MOST_EPS = 8
@@ -24,10 +24,8 @@ _AT_THE_LIMITS = (Symptom.SPURIOUS_INFINITY, Symptom.LOST_INFINITY)
 
 def draft_budgets(records: Iterable[Record]) -> list[Budget]:
     """One for each op and dtype whose cases of one node, or some of them, are wrong by little."""
-    failures: dict[tuple[str, DType], list[Failure]] = defaultdict(list)
-    for record in filter(_measures_one_op, records):
-        failures[record.ops[0], _DTYPES[record.dtype]] += record.failures
-    budgets = (_budget(op, dtype, found) for (op, dtype), found in failures.items())
+    groups = grouped(filter(_measures_one_op, records), lambda record: (record.ops[0], _DTYPES[record.dtype]))
+    budgets = (_budget(op, dtype, [f for each in its for f in each.failures]) for (op, dtype), its in groups.items())
     return sorted(filter(None, budgets), key=lambda budget: (budget.op, budget.dtype.name))
 
 

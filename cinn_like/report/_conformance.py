@@ -2,41 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
 
 from cinn_like.ir.stablehlo import ABSENT_OPS, ABSENT_TYPES, ELEMENT_TYPES, SPECIFIED_OPS
 from ._record import Record
-from ._tallies import Outcome, Tally
+from ._tallies import Outcome, Tally, grouped
 
-
-class Absence(NamedTuple):
-    #: None where there is no standing reason.
-    reason: str | None
-    names: list[str]
+#: Names by the standing reason for their absence, or by None where there is none.
+_Absences = dict[str | None, list[str]]
 
 
 class Conformance:
-    def __init__(self) -> None:
+    """Of the records that have a module."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
         #: By op, then by element type. A case counts in every cell that its module has.
         self.cells: dict[str, dict[str, Tally]] = {}
         #: Each case once.
         self.total = Tally()
-
-    @classmethod
-    def of(cls, records: Iterable[Record]) -> Self:
-        """Of the records that have a module."""
-        found = cls()
         for record in records:
             if record.stablehlo_types is not None:
-                found.add(record.stablehlo_types, Outcome.of(record))
-        return found
-
-    def add(self, types_by_op: Mapping[str, Sequence[str]], outcome: Outcome) -> None:
-        self.total[outcome] += 1
-        for op, types in types_by_op.items():
-            row = self.cells.setdefault(op, defaultdict(Tally))
-            for name in types:
-                row[name][outcome] += 1
+                outcome = Outcome.of(record)
+                self.total[outcome] += 1
+                for op, types in record.stablehlo_types.items():
+                    row = self.cells.setdefault(op, defaultdict(Tally))
+                    for name in types:
+                        row[name][outcome] += 1
 
     @property
     def types(self) -> list[str]:
@@ -52,23 +42,18 @@ class Conformance:
         return f"{text}; also {', '.join(others)}, which it does not name" if others else text
 
     @property
-    def absent_ops(self) -> list[Absence]:
-        return _absences(SPECIFIED_OPS, self.cells, ABSENT_OPS)
-
-    @property
-    def absent_types(self) -> list[Absence]:
-        return _absences(ELEMENT_TYPES, self.types, ABSENT_TYPES)
+    def absences(self) -> dict[str, _Absences]:
+        """Of ops and of element types, under those titles."""
+        ops, types = _absent(SPECIFIED_OPS, self.cells, ABSENT_OPS), _absent(ELEMENT_TYPES, self.types, ABSENT_TYPES)
+        return {"Absent ops": ops, "Absent element types": types}
 
     @property
     def unexplained(self) -> list[str]:
         """The ops and element types that are absent for no standing reason."""
-        return [name for each in self.absent_ops + self.absent_types if each.reason is None for name in each.names]
+        return [name for each in self.absences.values() for name in each.get(None, ())]
 
 
-def _absences(named: Sequence[str], found: Collection[str], reasons: Mapping[str, Sequence[str]]) -> list[Absence]:
+def _absent(named: Sequence[str], found: Collection[str], reasons: Mapping[str, Sequence[str]]) -> _Absences:
     reason_for = {name: reason for reason, names in reasons.items() for name in names}
-    groups: dict[str | None, list[str]] = {reason: [] for reason in (*reasons, None)}
-    for name in named:
-        if name not in found:
-            groups[reason_for.get(name)].append(name)
-    return [Absence(reason, names) for reason, names in groups.items() if names]
+    groups = grouped((name for name in named if name not in found), reason_for.get)
+    return {reason: groups[reason] for reason in (*reasons, None) if reason in groups}

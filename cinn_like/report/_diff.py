@@ -1,7 +1,7 @@
 """What changed from one run to another."""
 
 import enum
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +56,7 @@ class Diff:
         self._folders = old, new
         self._runs = read_run(old), read_run(new)
         #: The ids of the cases, by how their results moved, as in "pass -> wrong (NaN is lost)".
-        self.changes: dict[Change, dict[str, list[str]]] = {change: {} for change in Change}
+        self.changes: dict[Change, dict[str, list[str]]] = {change: defaultdict(list) for change in Change}
         self._examples: dict[str, Record] = {}
         self._unchanged: Counter[bool] = Counter()
         #: Of the new run's cases that the old one has too.
@@ -74,24 +74,21 @@ class Diff:
             for gap in gaps(run, len(cases), subject="it")
         ]
         for case in before.keys() - seen:
-            self._note(Change.GONE, f"was {before[case]}", case)
+            self.changes[Change.GONE][f"was {before[case]}"].append(case)
 
     def _compare(self, old: _State | None, record: Record) -> None:
         new = _State.of(record)
         if old is None:
-            self._note(Change.ADDED, str(new), record.id)
+            self.changes[Change.ADDED][str(new)].append(record.id)
             return
         self._compared.add(record)
         if old == new:
             self._unchanged[new.fails] += 1
         else:
             change, move = _classify(old, new), f"{old} -> {new}"
-            self._note(change, move, record.id)
+            self.changes[change][move].append(record.id)
             if change == Change.NEWLY_FAILING:
                 self._examples[move] = min(self._examples.get(move, record), record, key=lambda each: each.id)
-
-    def _note(self, change: Change, move: str, case: str) -> None:
-        self.changes[change].setdefault(move, []).append(case)
 
     def count(self, change: Change) -> int:
         return sum(map(len, self.changes[change].values()))
@@ -108,9 +105,8 @@ class Diff:
         counts = ", ".join(f"{self.count(change)} {change}" for change in Change)
         unchanged = f"{self._unchanged.total()} unchanged ({self._unchanged[True]} still failing)"
         objections = [] if self._compared.has_judged else ["error: the new run has judged none of the old one's cases"]
-        return printable(
-            "\n\n".join([self._environments(), *sections, *self.gaps, *objections, f"{counts}, {unchanged}"])
-        )
+        parts = [self._environments(), *sections, *self.gaps, *objections, f"{counts}, {unchanged}"]
+        return printable("\n\n".join(parts))
 
     def _environments(self) -> str:
         sides = zip(("old", "new"), self._folders, self._runs, strict=True)

@@ -4,7 +4,7 @@ import glob
 import itertools
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +16,7 @@ from ._commands import command_of
 from ._completeness import shortfall
 from ._record import Record
 from ._settings import Run
+from ._tallies import grouped
 from ._text import printable
 
 #: Fewer cases than this are named one by one.
@@ -62,30 +63,28 @@ def draft_entries(
     run: Run, records: Sequence[Record], taken: Collection[str] = (), budgets: Sequence[Budget] = ()
 ) -> list[dict[str, Any]]:
     """An entry for each cause and op that still fails under `budgets`, the largest first. No name is in `taken`."""
-    groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
-    for record in records:
-        if record.verdict in FAILING and not is_within(record, budgets):
-            # An error's message identifies its fault, whatever the op. Wrong answers and crashes are grouped by op too.
-            groups[record.verdict, record.cause, "" if record.verdict == Verdict.ERROR else record.op].append(record)
-
+    failing = (record for record in records if record.verdict in FAILING and not is_within(record, budgets))
+    # An error's message identifies its fault, whatever the op. Wrong answers and crashes are grouped by op too.
+    groups = grouped(failing, lambda each: (each.verdict, each.cause, "" if each.verdict == Verdict.ERROR else each.op))
     lister, names, entries = CaseLister(run, records), set(taken), []
     package = package_of(run["backend"], run["versions"])
     for (verdict, _, _), group in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])):
         name = next(name for name in _names(group) if name not in names)
         names.add(name)
         example = min(group, key=lambda record: record.id).message.partition("\n")[0][:_LONGEST_EXAMPLE]
+        failures = [failure for record in group for failure in record.failures]
         entry = {
             "name": name,
             "cases": lister.items({record.id for record in group}),
             "backend": run["backend"],
             "jaxlib" if package == "jaxlib" else "version": f"=={run['versions'].get(package)}",
             "verdict": verdict,
-            **draft_limits([failure for record in group for failure in record.failures]),
+            **draft_limits(failures),
             "depends_on": "how busy the machine is" if verdict == Verdict.TIMEOUT else "",
             "reason": printable(f"TODO: say why. The first case gave: {example}"),
         }
         if any(may_be_within(record, budgets) for record in group):
-            entry |= dict(depends_on="the budgets", symptom=sorted(map(str, {*NUMERIC, *_symptoms(group)})))
+            entry |= dict(depends_on="the budgets", symptom=sorted(map(str, {*NUMERIC, *_symptoms(failures)})))
         entries.append(entry | dict(pins=draft_pins(record for record in group if not may_be_within(record, budgets))))
     return entries
 
@@ -99,22 +98,17 @@ def draft_pins(records: Iterable[Record], earlier: Mapping[str, Sequence[Pin]] |
     return pins
 
 
-def _symptoms(group: Sequence[Record]) -> set[Symptom]:
-    return {symptom for record in group for failure in record.failures for symptom in _symptoms_of(failure)}
-
-
-def _symptoms_of(failure: Failure) -> set[Symptom]:
-    """The symptoms of all its elements. If the worst is only imprecise, so are the others."""
-    if failure.footprint is None or failure.symptom == Symptom.IMPRECISE:
-        return {failure.symptom}
-    return {failure.symptom, *failure.footprint.symptoms}
+def _symptoms(failures: Sequence[Failure]) -> set[Symptom]:
+    """The symptoms of all their elements. Where the worst is only imprecise, so are the others."""
+    footprints = (each.footprint for each in failures if each.footprint and each.symptom != Symptom.IMPRECISE)
+    return {each.symptom for each in failures}.union(*(each.symptoms for each in footprints))
 
 
 def draft_limits(failures: Sequence[Failure]) -> dict[str, Any]:
     """The keys of an entry or a signature that say what these failures have in common."""
     if not failures:
         return {}
-    symptoms = sorted({symptom.value for failure in failures for symptom in _symptoms_of(failure)})
+    symptoms = sorted(map(str, _symptoms(failures)))
     keys: dict[str, Any] = dict(symptom=symptoms[0] if len(symptoms) == 1 else symptoms)
     if all(failure.gradient for failure in failures):
         keys["gradient"] = True
@@ -123,8 +117,7 @@ def draft_limits(failures: Sequence[Failure]) -> dict[str, Any]:
     elif all(failure.count and failure.size and HEADROOM * failure.count < failure.size for failure in failures):
         keys["max_differing"] = math.ceil(HEADROOM * max(failure.count or 0 for failure in failures))
     stage = failures[0].stage
-    if stage not in (None, Stage.COMPARING) and Symptom.HANG not in symptoms and {f.stage for f in failures} == {stage}:
-        assert stage is not None
+    if stage and stage != Stage.COMPARING and Symptom.HANG not in symptoms and {f.stage for f in failures} == {stage}:
         keys["stage"] = stage.value
     phrases = [phrase.strip() for phrase in gist_of(failures[0]).split("…") if phrase.strip()]
     pattern = ".*".join(re.escape(phrase).replace("\\ ", " ") for phrase in phrases[:_PHRASES_IN_PATTERN])

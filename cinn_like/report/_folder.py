@@ -6,21 +6,20 @@ import fcntl
 import importlib.metadata
 import json
 import platform
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from cinn_like.drivers import Environment
-from cinn_like.ir import NOT_UTF_8, Error, FatalError, require, schema
+from cinn_like.ir import NOT_UTF_8, Error, FatalError, prefixing_errors, require, schema
 from cinn_like.version import FIRST_VERSION, __version__
+from ._migrations import migrated, with_todays_verdict
 from ._record import Record
-from ._resuming import is_tried_again, obstacles
-from ._settings import FILE_FLAGS, joined, with_todays_backend
+from ._resuming import Revision, is_tried_again, obstacles
+from ._settings import FILE_FLAGS, Run, joined, with_todays_backend
 from ._text import counted
-from ._version1 import migrated
-from ._version2 import with_todays_verdict
 
 VERSION = 3
 
@@ -71,18 +70,9 @@ def describe_run(environment: Environment, flags: Mapping[str, Any], command: st
 
 
 class ReportWriter:
-    """Starts a report, or with `resume` goes on with the one that is there. Raises `FatalError` if it cannot write.
+    """Starts a report, or with `resume` goes on with the one that is there. Raises `FatalError` if it cannot write."""
 
-    `revised` gives a record of the earlier run as it stands today, or None if what it was made from has changed.
-    """
-
-    def __init__(
-        self,
-        folder: Path,
-        run: Mapping[str, Any],
-        resume: bool = False,
-        revised: Callable[[Record], Record | None] | None = None,
-    ) -> None:
+    def __init__(self, folder: Path, run: Run, resume: bool = False, revised: Revision | None = None) -> None:
         self._folder, self.run, self._revised = folder, dict(run), revised
         #: The ids of the cases that resuming has dropped.
         self.dropped: set[str] = set()
@@ -117,7 +107,7 @@ class ReportWriter:
             require(not has_results, f"{folder} already holds a report; add --resume, or name another folder")
         self.update()
 
-    def _keep_what_still_holds(self, earlier: Mapping[str, Any]) -> int:
+    def _keep_what_still_holds(self, earlier: Run) -> int:
         """Returns the number of records kept. The file is replaced whole, so a kill here loses nothing."""
         records = list(read_records(self._folder))
         kept = [record for record in records if not is_tried_again(record, earlier)]
@@ -167,12 +157,10 @@ def _line(record: Record) -> bytes:
 
 def read_run(folder: Path) -> dict[str, Any]:
     """With None for what a report of an earlier version does not say."""
-    try:
+    with prefixing_errors(f"cannot read {folder / RUN}"):
         stored = json.loads((folder / RUN).read_bytes())
         schema.version_of(stored, VERSION)
         run = schema.convert(stored, _Run, strict=False)
-    except (OSError, ValueError) as cause:
-        raise Error(f"cannot read {folder / RUN}: {cause}") from None
     return {**stored, **msgspec.structs.asdict(run), "flags": with_todays_backend(run.flags)}
 
 

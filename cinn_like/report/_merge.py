@@ -1,5 +1,6 @@
 """Several runs of one backend, such as the shards of a CI matrix, as one report."""
 
+import contextlib
 import dataclasses
 import zlib
 from collections.abc import Iterable, Sequence
@@ -10,13 +11,12 @@ from typing import Any
 from cinn_like.checking import FAILING, Verdict
 from cinn_like.drivers import is_jax_variable
 from cinn_like.ir import Error, require
-from ._attachments import config_file, copy_findings, write_config_files, write_coverage
+from ._attachments import config_file, copy_findings, write_config_files, writing_to
 from ._commands import command_of
 from ._completeness import cut_off, gaps, missing_shards, parts_of, shards_in, shortfall
 from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
-from ._profile import holds_its_profile
 from ._record import Record
-from ._settings import FILE_FLAGS, Run, as_flag, differences, joined
+from ._settings import FILE_FLAGS, Run, as_flag, differences, holds_its_profile, joined
 from ._text import counted, first_few
 from .page._html import PAGE, write_html
 
@@ -27,6 +27,7 @@ _LOCAL = ("JAX_COMPILATION_CACHE_DIR",)
 _JOINED = ("cinn_like", "device", "python", "host", "filter")
 _SEED_MARK = "__seed_"
 _SHOWN = 5
+_COVERAGE = "coverage.txt"
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,9 @@ class Merged:
         files = [folder / RUN, folder / RESULTS, folder / PAGE, *(config_file(folder, verdict) for verdict in Verdict)]
         taken = any(file.exists() for file in files)
         require(not taken, f"{folder} already holds a report; name another folder")
-        writer = ReportWriter(folder, {**self._as_whole(), "version": VERSION})
-        try:
+        with contextlib.closing(ReportWriter(folder, {**self._as_whole(), "version": VERSION})) as writer:
             for record in copy_findings(self.records, self.sources, folder):
                 writer.add(record)
-        finally:
-            writer.close()
         write_derived_files(folder)
 
 
@@ -74,7 +72,8 @@ def write_derived_files(folder: Path) -> None:
     if command_of(run).has_lines:
         write_config_files(folder)
     if command_of(run).draws_programs:
-        write_coverage(folder, run.get("coverage", ""))
+        with writing_to(folder):
+            (folder / _COVERAGE).write_text(f"{run.get('coverage', '')}\n", encoding="utf-8", errors="backslashreplace")
     write_html(folder)
 
 
@@ -104,7 +103,7 @@ def merge(folders: Sequence[Path]) -> Merged:
 
 def _run_in(folder: Path) -> Run:
     """Version 1 kept the fuzzer's coverage only in its own file."""
-    run, coverage = read_run(folder), folder / "coverage.txt"
+    run, coverage = read_run(folder), folder / _COVERAGE
     if "coverage" not in run and coverage.is_file():
         run["coverage"] = coverage.read_text(encoding="utf-8-sig", errors="replace").strip()
     return run
@@ -150,9 +149,8 @@ def _compare_settings(folders: Sequence[Path], runs: Sequence[Run]) -> list[str]
 def _common_digests(runs: Sequence[Run]) -> dict[str, str] | None:
     if any(run["digests"] is None for run in runs):
         return None
-    return {
-        name: its for name, its in runs[0]["digests"].items() if all(run["digests"].get(name) == its for run in runs)
-    }
+    first, *others = (run["digests"] for run in runs)
+    return {name: its for name, its in first.items() if all(each.get(name) == its for each in others)}
 
 
 def _with_distinct_ids(runs: Sequence[Run], records: Sequence[list[Record]]) -> list[list[Record]]:
@@ -161,9 +159,8 @@ def _with_distinct_ids(runs: Sequence[Run], records: Sequence[list[Record]]) -> 
     def series(run: Run) -> str:
         profile = (run["digests"] or {}).get("profile") or run["flags"].get("profile") or ""
         vocabulary = [*sorted(map(str, run["flags"].get("op") or ())), str(profile)]
-        return f"{_SEED_MARK}{run['seed']}" + (
-            f"_{zlib.crc32(repr(vocabulary).encode()):08x}" if any(vocabulary) else ""
-        )
+        suffix = f"_{zlib.crc32(repr(vocabulary).encode()):08x}" if any(vocabulary) else ""
+        return f"{_SEED_MARK}{run['seed']}{suffix}"
 
     if len(set(map(series, runs))) == 1 and not any(_SEED_MARK in each.id for own in records for each in own):
         return list(records)
@@ -212,7 +209,6 @@ def _joint_run(folders: Sequence[Path], runs: Sequence[Run], is_whole: bool) -> 
     shards = sorted({shard for run in runs for shard in shards_in(run["flags"].get("shard"))})
     texts = {key: joined(run.get(key) for run in runs) for key in _JOINED}
     coverage = [f"{folder}:\n{run['coverage']}" for folder, run in zip(folders, runs, strict=True) if "coverage" in run]
-    wall_seconds = [run["seconds"] for run in runs if isinstance(run.get("seconds"), int | float)]
     return {
         **min(runs, key=lambda run: str(run.get("started"))),
         **{key: text for key, text in texts.items() if text},
@@ -220,7 +216,7 @@ def _joint_run(folders: Sequence[Path], runs: Sequence[Run], is_whole: bool) -> 
         "profile": runs[0]["profile"] if all(map(holds_its_profile, runs)) else None,
         "digests": _common_digests(runs),
         "files": _joint_flag([run.get("files") for run in runs]),
-        "seconds": sum(wall_seconds) if len(wall_seconds) == len(runs) else None,
+        "seconds": sum(run["seconds"] for run in runs) if all(run["seconds"] is not None for run in runs) else None,
         "flags": flags | {"shard": None if is_whole else ",".join(f"{i}/{n}" for i, n in shards), "report": None},
         "merged": [str(folder) for folder in folders],
     }

@@ -1,13 +1,17 @@
 """Whether a run may go on with an earlier one, and which of that one's results it may keep."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from cinn_like.checking import Verdict
 from cinn_like.version import __version__
 from ._commands import command_of
 from ._record import Record
 from ._settings import FILE_FLAGS, Run, as_flag
+
+#: Gives a record of the earlier run as it stands today, or None if what it was made from has changed.
+Revision: TypeAlias = Callable[[Record], Record | None]
 
 #: Flags that change no result.
 _INCIDENTAL = ("report", "resume", "max_elements")
@@ -28,10 +32,7 @@ def is_tried_again(record: Record, old: Run) -> bool:
 
 def _changed_settings(old: Run, new: Run) -> list[str]:
     # A file is compared by its digest and not by its path, since it may have moved.
-    ignored = {
-        *_INCIDENTAL,
-        *(name for name in FILE_FLAGS if name in (old["digests"] or {}) and name in new["digests"]),
-    }
+    ignored = set(FILE_FLAGS).intersection(old["digests"] or (), new["digests"]).union(_INCIDENTAL)
     if command_of(new).has_lines:  # where the limit decides which lines are skipped
         ignored.remove("max_elements")
 
@@ -50,15 +51,10 @@ def _changed_files(old: Run, new: Run) -> list[str]:
     if before is None:
         given = [name for name in now if name not in FILE_FLAGS or new["flags"].get(name)]
         return [f"the report is too old to tell whether {_named(name, new)} has changed" for name in given]
-    changed = [name for name in before | now if before.get(name) != now.get(name)]
     # A flag that only one of the runs has is among the changed settings.
-    return [
-        f"{_named(name, new)} is not what the run began with"
-        for name in changed
-        if name not in FILE_FLAGS
-        or (name in before and name in now)
-        or old["flags"].get(name) == new["flags"].get(name)
-    ]
+    told = {name for name in FILE_FLAGS if old["flags"].get(name) != new["flags"].get(name)} - (before.keys() & now)
+    changed = [name for name in before | now if before.get(name) != now.get(name) and name not in told]
+    return [f"{_named(name, new)} is not what the run began with" for name in changed]
 
 
 def _named(name: str, run: Run) -> str:

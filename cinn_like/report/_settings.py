@@ -1,9 +1,13 @@
 """What a run was made with, by the names that a user knows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from cinn_like.drivers import ELSEWHERE, described, is_jax_variable
+from cinn_like.ir import require
 from ._commands import command_of
 
 #: The content of a run.json.
@@ -69,3 +73,24 @@ def differences(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 def headline(run: Run) -> str:
     return described(run["backend"], run["versions"])
+
+
+def holds_its_profile(run: Run) -> bool:
+    """Before version 3, a report had only the profile's path."""
+    return run["profile"] is not None or not run["flags"].get("profile")
+
+
+@contextlib.contextmanager
+def profile_of(run: Run) -> Iterator[Path | None]:
+    """A file with the run's profile, or None if it had none. `Error` if the report lacks it and the file is gone."""
+    if run["profile"] is not None:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "profile.toml")
+            copy.write_text(run["profile"], encoding="utf-8")
+            yield copy
+    elif path := run["flags"].get("profile"):
+        is_there = Path(str(path)).is_file()
+        require(is_there, f"the run's profile, {path}, is not there, and the report is too old to hold it")
+        yield Path(path)
+    else:
+        yield None

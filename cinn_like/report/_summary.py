@@ -2,24 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Self
 
-from cinn_like.checking import Verdict
+from cinn_like.checking import FAILING, Verdict
 from ._commands import Command, command_of
 from ._record import Record
 from ._settings import Run
 from ._text import counted, first_few, printable
 
 _CAUSES_SHOWN, _OPS_SHOWN = 10, 6
-_SHOWN_ONLY_IF_ANY = (
-    Verdict.UNCHECKED,
-    Verdict.SKIPPED,
-    Verdict.INCONCLUSIVE,
-    Verdict.BROKEN,
-    Verdict.ILLEGAL,
-    Verdict.MALFORMED,
-)
+#: The other verdicts are shown only if a case has them.
+_ALWAYS_SHOWN = (Verdict.PASS, *FAILING, Verdict.UNSUPPORTED, Verdict.COMPILED, Verdict.KNOWN, Verdict.FIXED)
 
 _UNANSWERED = (Verdict.UNSUPPORTED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)
 
@@ -34,12 +27,6 @@ def counted_as(record: Record) -> str:
     return REFUSED if record.refused else record.verdict
 
 
-@dataclass
-class _Group:
-    example: str
-    ops: Counter[str] = field(default_factory=Counter)
-
-
 class Summary:
     """Decides whether a run is green, for every command and for the page."""
 
@@ -51,7 +38,8 @@ class Summary:
         self.counts: Counter[str] = Counter()
         #: How many `unsupported` cases have each message.
         self.unsupported: Counter[str] = Counter()
-        self._groups: dict[tuple[str, str], _Group] = {}
+        #: The id and the op of each case that failed, by its verdict and cause.
+        self._groups: dict[tuple[str, str], list[tuple[str, str]]] = {}
         for record in records:
             self.add(record)
 
@@ -67,10 +55,7 @@ class Summary:
         if record.verdict == Verdict.UNSUPPORTED:
             self.unsupported[record.message] += 1
         if record.fails:
-            group = self._groups.setdefault((record.verdict, record.cause), _Group(record.id))
-            group.ops[record.op] += 1
-            # The shortest name is usually the simplest case, and does not depend on the order of the results.
-            group.example = min(group.example, record.id, key=lambda name: (len(name), name))
+            self._groups.setdefault((record.verdict, record.cause), []).append((record.id, record.op))
 
     @property
     def objection(self) -> str | None:
@@ -102,20 +87,20 @@ class Summary:
     def _causes(self) -> list[str]:
         if not self._groups:
             return []
-        groups = sorted(self._groups.items(), key=lambda item: (-item[1].ops.total(), item[0]))
+        groups = sorted(self._groups.items(), key=lambda item: (-len(item[1]), item[0]))
         lines = ["Failures by likely cause"]
         for (verdict, cause), group in groups[:_CAUSES_SHOWN]:
-            ops = [f"{op} {group.ops[op]}" for op in sorted(group.ops, key=lambda op: (-group.ops[op], op))]
-            lines += [
-                f"{group.ops.total():6}  {verdict}: {cause}",
-                f"{'':8}in {', '.join(first_few(ops, _OPS_SHOWN))}",
-                f"{'':8}such as {group.example}",
-            ]
+            counts = Counter(op for _, op in group)
+            ops = [f"{op} {counts[op]}" for op in sorted(counts, key=lambda op: (-counts[op], op))]
+            # The shortest name is usually the simplest case, and does not depend on the order of the results.
+            example = min((case for case, _ in group), key=lambda name: (len(name), name))
+            lines.append(f"{len(group):6}  {verdict}: {cause}")
+            lines += [f"{'':8}in {', '.join(first_few(ops, _OPS_SHOWN))}", f"{'':8}such as {example}"]
         if rest := groups[_CAUSES_SHOWN:]:
-            lines.append(f"{sum(group.ops.total() for _, group in rest):6}  of {counted(len(rest), 'further cause')}")
+            lines.append(f"{sum(len(group) for _, group in rest):6}  of {counted(len(rest), 'further cause')}")
         return lines
 
     def _counts_line(self) -> str:
-        counts = [f"{self.counts[v]} {v}" for v in Verdict if self.counts[v] or v not in _SHOWN_ONLY_IF_ANY]
+        counts = [f"{self.counts[v]} {v}" for v in Verdict if self.counts[v] or v in _ALWAYS_SHOWN]
         counts += [f"{self.counts[REFUSED]} refused by the builder"] if self.counts[REFUSED] else []
         return f"{counted(self.counts.total(), 'case')}: {', '.join(counts)}"

@@ -1,12 +1,23 @@
 """The sums behind the report's charts."""
 
 import enum
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 from cinn_like.checking import Verdict
 from ._record import Record
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """The groups, and the items in each, keep the order in which they come."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 class Outcome(enum.StrEnum):
@@ -72,8 +83,7 @@ class Tally(Counter[Outcome]):
         return ", ".join(f"{count} {outcome}" for outcome, count in self.parts)
 
 
-@dataclass(frozen=True)
-class OpTime:
+class OpTime(NamedTuple):
     op: str
     seconds: float
     cases: int
@@ -81,11 +91,8 @@ class OpTime:
 
 
 def slowest_ops(records: Iterable[Record], limit: int) -> list[OpTime]:
-    by_op = defaultdict(list)
-    for record in records:
-        by_op[record.op].append(record)
     times = [
         OpTime(op, sum(record.seconds for record in its), len(its), max(its, key=lambda record: record.seconds))
-        for op, its in by_op.items()
+        for op, its in grouped(records, lambda record: record.op).items()
     ]
     return sorted(times, key=lambda time: (-time.seconds, time.op))[:limit]

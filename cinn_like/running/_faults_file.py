@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from cinn_like.checking import FAILING, Pin
 from cinn_like.drivers import known_faults_file
-from cinn_like.ir import Error, read_text, require, schema
+from cinn_like.ir import prefixing_errors, read_text, require, schema
 from cinn_like.profiles import ScopedTable
 from ._known_faults import Fault, KnownFaults, Limits, Signature
 from ._patterns import compile_pattern
@@ -59,19 +59,15 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
     if path is None and own is None:
         return KnownFaults()
     file = Path(str(importlib.resources.files("op_tests") / str(own)) if path is None else path)
-    try:
+    with prefixing_errors(f"cannot read the known faults in {file}"):
         document = tomllib.loads(read_text(file))
         version, read = schema.version_of(document, KNOWN_FAULTS_VERSION), schema.convert(document, _File)
         folder, faults = PinsFolder(file.parent / read.pins) if read.pins else None, []
         for number, (entry, table) in enumerate(zip(read.fault, document.get("fault", ()), strict=True), 1):
-            try:
+            with prefixing_errors(f"fault {number} ({entry.name})"):
                 faults.append(_fault(entry, table, version, folder))
-            except ValueError as cause:
-                raise Error(f"fault {number} ({entry.name}): {cause}") from None
         newest = read.measured_up_to or load_faults(None, backend).measured_up_to
         return KnownFaults(faults, read.measured_from, newest, version)
-    except (OSError, ValueError) as cause:
-        raise Error(f"cannot read the known faults in {file}: {cause}") from None
 
 
 def _fault(entry: _Entry, table: _Table, version: int, folder: PinsFolder | None) -> Fault:

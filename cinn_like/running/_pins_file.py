@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, structs
 
 from cinn_like.checking import Pin, Symptom
-from cinn_like.ir import Error, FatalError, read_text, require, schema
+from cinn_like.ir import FatalError, prefixing_errors, read_text, require, schema
 
 #: By case.
 Pins = Mapping[str, Sequence[Pin]]
@@ -53,13 +53,11 @@ class PinsFolder:
 
     def pins_of(self, fault: str, backend: str) -> Pins:
         file = self.file_of(backend)
-        try:
+        with prefixing_errors(f"cannot read the pins in {file}", FatalError):
             if backend not in self._tables:
                 self._tables[backend] = tomllib.loads(read_text(file)) if file.exists() else {}
             if (fault, backend) not in self._pins:
                 self._pins[fault, backend] = pins_in(self._tables[backend].get(fault, {}))
-        except (OSError, ValueError) as cause:
-            raise FatalError(f"cannot read the pins in {file}: {cause}") from None
         return self._pins[fault, backend]
 
 
@@ -67,8 +65,6 @@ def pins_in(table: Any) -> Pins:
     require(isinstance(table, dict), "the pins must be a table, with a list for each case")
     pins = {}
     for case, items in table.items():
-        try:
+        with prefixing_errors(f"the pins of {case}"):
             pins[case] = [item.pin() for item in schema.convert(items, list[_PinTable])]
-        except ValueError as cause:
-            raise Error(f"the pins of {case}: {cause}") from None
     return pins

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from cinn_like import report
 from cinn_like.report import Record, counted, printable
 from ._case_runner import CaseRunner
 from ._digests import digests_of, profile_text
-from ._progress import Progress
+from ._terminal import Progress
 
 #: The time so far is noted this often, so that a run that was killed can be resumed for the time that it had left.
 _NOTED_SECONDS = 10
@@ -20,7 +20,6 @@ class Recorder:
     """There is one in a run, in its top process. Any method raises `FatalError` if the report cannot be written.
 
     `digests` are those of the command's own files, which must not change before the run is resumed.
-    `revised` gives an earlier record as it stands today, or None if what it was made from has changed.
     """
 
     def __init__(
@@ -28,7 +27,7 @@ class Recorder:
         runner: CaseRunner,
         command: report.Command = report.SUITE,
         digests: Mapping[str, str] | None = None,
-        revised: Callable[[Record], Record | None] | None = None,
+        revised: report.Revision | None = None,
     ) -> None:
         flags = runner.flags
         self.summary = report.Summary(command, is_a_shard=bool(flags.shard))
@@ -45,11 +44,9 @@ class Recorder:
         self._unfinished: set[str] = set()
         self._started = time.monotonic()
         if self.folder is not None:
-            run = report.describe_run(self._environment, dataclasses.asdict(flags), command.name) | dict(
-                notes=runner.notes
-            )
+            run = report.describe_run(self._environment, dataclasses.asdict(flags), command.name)
             profile = profile_text(flags.profile)
-            run |= dict(profile=profile, digests={**digests_of(runner, profile), **(digests or {})})
+            run |= dict(notes=runner.notes, profile=profile, digests={**digests_of(runner, profile), **(digests or {})})
             self._writer = report.ReportWriter(self.folder, run, flags.resume, revised)
             self.broken = self._writer.dropped
             if self._writer.warning:

@@ -27,9 +27,8 @@ def upstream_text(finding: Finding) -> str:
     parts += finding.notes
     if finding.script is not None:
         needs, culprit = finding.compiler or "jax", finding.compiler or "XLA"
-        parts += [
-            f"The attached `repro.py` needs only {needs} and numpy, has the data, and exits 0 once {culprit} is fixed."
-        ]
+        promise = f"has the data, and exits 0 once {culprit} is fixed"
+        parts += [f"The attached `repro.py` needs only {needs} and numpy, {promise}."]
     if finding.stablehlo is not None:
         parts += [_fenced(finding.stablehlo, "mlir")]
     return "\n\n".join(parts) + "\n"

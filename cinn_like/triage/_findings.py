@@ -70,9 +70,8 @@ class Findings:
         return "\n".join(lines + [f"{hits:6}x {name}" for name, hits in self._known.most_common()])
 
     def _place_of(self, cause: str) -> str:
-        return (
-            cause if self._folder is None else str(self._folder / FINDINGS / (self._new[cause].get("folder") or cause))
-        )
+        name = self._new[cause].get("folder") or cause
+        return cause if self._folder is None else str(self._folder / FINDINGS / name)
 
 
 def _write(finding: Finding, report: Path) -> Path:

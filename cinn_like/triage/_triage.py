@@ -1,5 +1,6 @@
 """From a program that failed to the finding that explains it. docs/fuzzing.md describes the steps."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -9,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
 from cinn_like.drivers import DISABLED_PASSES, LOWER, Ability, Controls
@@ -40,8 +40,9 @@ def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -
     """
     findings: dict[str, Finding] = {}
     while result.verdict in FAILING:
-        with _triage_of(runner) as triage:
-            part, its_result, rest = separated(job, result, functools.partial(triage.examine_like, result))
+        with contextlib.closing(_triage_of(runner)) as triage:
+            triage.set_timeout(result)
+            part, its_result, rest = separated(job, result, triage.examine)
             seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
             finding = triage.investigate(part, its_result, time.monotonic() + seconds)
         findings.setdefault(finding.cause, finding)
@@ -56,7 +57,7 @@ def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Fi
 
     No known fault is matched, since the user needs the script all the same.
     """
-    with _Triage(runner, faults=[]) as triage:
+    with contextlib.closing(_Triage(runner, faults=[])) as triage:
         if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
             return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
         note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
@@ -71,8 +72,6 @@ class _Triage:
         self._timeout = runner.flags.case_timeout
         options = dict(option.partition("=")[::2] for option in runner.flags.xla_option or ())
         self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLED_PASSES, "").split(","))))
-        self._settings = (*(runner.flags.xla_option or ()), *runner.environment.assignments)
-        self._compiler = runner.environment.backend if runner.environment.class_path else None
         self._may_be_damaged = False
         #: New findings, by each outline (symptom and ops) that their programs had while they were shrunk.
         self._by_outline: dict[Hashable, list[Finding]] = {}
@@ -83,28 +82,19 @@ class _Triage:
         self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
         return result
 
-    def examine_like(self, original: Result, job: Job) -> Result:
-        self._set_timeout(original)
-        return self.examine(job)
-
-    def _set_timeout(self, original: Result) -> None:
+    def set_timeout(self, original: Result) -> None:
         allowed = self._runner.flags.case_timeout
         self._timeout = allowed if original.verdict == Verdict.TIMEOUT else min(allowed, _TRIAL_TIMEOUT)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         """A stray write may have damaged the worker. It is replaced only here, since each new worker is slow."""
         if self._may_be_damaged:
             self._runner.worker.stop()
         self._may_be_damaged = False
 
     def investigate(self, job: Job, result: Result, deadline: float) -> Finding:
-        self._set_timeout(result)
-        if result.verdict in (Verdict.CRASH, Verdict.TIMEOUT) and (
-            found := self._repeat_without_shrinking(job, result)
-        ):
+        self.set_timeout(result)
+        if found := self._repeat_without_shrinking(job, result):
             return found
         shrinker = Shrinker(job, result, self.examine, deadline)
         outlines, checked = set(), None
@@ -158,6 +148,8 @@ class _Triage:
 
     def _repeat_without_shrinking(self, job: Job, result: Result) -> Finding | None:
         """Shrinking a crash restarts the worker at each step, so match it by its ops and guilty pass instead."""
+        if result.verdict not in (Verdict.CRASH, Verdict.TIMEOUT):
+            return None
         ops = Counter(node.op for node in nodes_in(job.program))
         for finding in self._by_cause.values():
             has_ops = Counter(node.op for node in nodes_in(finding.job.program)) <= ops
@@ -168,10 +160,10 @@ class _Triage:
         return None
 
     def new(self, job: Job, result: Result, has_failed_twice: bool, further_notes: Callable[[], list[str]]) -> Finding:
-        where, stablehlo = str(self._runner.environment), self._stablehlo(job)
-        finding = Finding(
-            job, result, cause="", where=where, stablehlo=stablehlo, settings=self._settings, compiler=self._compiler
-        )
+        found, stablehlo = self._runner.environment, self._stablehlo(job)
+        settings = (*(self._runner.flags.xla_option or ()), *found.assignments)
+        compiler = found.backend if found.class_path else None
+        finding = Finding(job, result, "", where=str(found), stablehlo=stablehlo, settings=settings, compiler=compiler)
         # Check that the failure repeats, or disabling any pass would seem to cure it.
         if has_failed_twice or not is_right(self.examine(job)):
             guilty = self._guilty_pass(job)
@@ -214,10 +206,7 @@ class _Triage:
                 return replace(finding, script=made.script)
             lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
             if outcome is ScriptOutcome.BROKEN and made.needs_gpu:
-                finding, lack = (
-                    replace(finding, script=made.script),
-                    "The script needs a GPU, and has not run.",
-                )
+                finding, lack = replace(finding, script=made.script), "The script needs a GPU, and has not run."
             elif outcome is ScriptOutcome.BROKEN:
                 lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
         self._runner.worker.stop()
@@ -241,8 +230,5 @@ def _notes_on(shrinker: Shrinker) -> list[str]:
 def _outline(shrinker: Shrinker) -> Hashable:
     job = shrinker.job
     ops = tuple(node.op for node in nodes_in(job.program))
-    return (
-        kind_of(shrinker.result.failures[0]),
-        ops,
-        *map(bool, (job.constants, job.differentiated, job.sharding, job.donated)),
-    )
+    traits = map(bool, (job.constants, job.differentiated, job.sharding, job.donated))
+    return kind_of(shrinker.result.failures[0]), ops, *traits

@@ -10,7 +10,7 @@ from cinn_like.ir.dtypes import BFLOAT16
 from cinn_like.reference import expect
 from cinn_like.reference._bounded import exact
 from cinn_like.report import Record
-from cinn_like.report._version1 import migrated
+from cinn_like.report._migrations import migrated
 
 
 @pytest.mark.parametrize("dtype", [np.dtype("float32"), BFLOAT16], ids=str)

@@ -6,7 +6,7 @@ import pytest
 
 from cinn_like.drivers import Environment
 from cinn_like.report import Record, ReportWriter, describe_run, write_html
-from cinn_like.report._version1 import migrated
+from cinn_like.report._migrations import migrated
 from .browser import CHROMIUM, Browser
 
 

@@ -1,7 +1,7 @@
 """The figures and rows that the page's templates show."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,21 @@ from cinn_like.ir.dtypes import DTYPES
 from .._accuracy import columns_of, inaccuracy, least_accurate
 from .._attachments import FINDINGS
 from .._commands import command_of
+from .._completeness import gaps
 from .._conformance import Conformance
 from .._record import Record
 from .._settings import Run, headline, settings_of
-from .._tallies import Outcome, Tally, slowest_ops
-from ._heading import Heading
-from ._rows import rows_of, worst_first
-from ._wording import causes
+from .._summary import REFUSED, Summary, counted_as
+from .._tallies import Outcome, Tally, grouped, slowest_ops
+from ._rows import causes, rows_of, worst_first
 
 _DTYPES = [dtype.name for dtype in DTYPES]
 _ROWS_SHOWN = 8
 _MAP_BLOCKS, _LEAST_ROWS_IN_BLOCK = 4, 7
 #: With more columns, the blocks of a map no longer fit side by side.
 _MOST_NARROW_COLUMNS = 13
+#: The outcomes of the cases in which the backend was found right or wrong.
+_CHECKED = (Outcome.FAILED, Outcome.KNOWN, Outcome.PASSED, Outcome.COMPILED)
 
 
 def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, Any]:
@@ -36,7 +38,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
         run=run,
         headline=headline(run),
         settings=settings_of(run),
-        heading=Heading(run, records),
+        heading=_Heading(run, records),
         failures=_by_cause((record for record in records if record.fails), cause_of),
         unchecked=_by_reason(records, Verdict.UNCHECKED),
         unsupported=_by_reason(records, Verdict.UNSUPPORTED),
@@ -49,7 +51,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
     )
     if command.draws_programs:
         return content | _findings(records, folder)
-    conformance = Conformance.of(records)
+    conformance = Conformance(records)
     if command.has_modules:
         content |= _findings(records, folder) | dict(modules=worst_first(records))
     return content | dict(
@@ -63,6 +65,27 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
     )
 
 
+class _Heading:
+    """What the top of the page says. `Summary` decides whether the run is green, as it does for a command."""
+
+    def __init__(self, run: Run, records: Sequence[Record]) -> None:
+        summary, self.gaps = Summary.of(run, records), gaps(run, len(records))
+        self.objection = summary.objection
+        self.is_green = not summary.exit_status and not self.gaps
+        self.total = Tally(map(Outcome.of, records))
+        self.checked = sum(self.total[outcome] for outcome in _CHECKED)
+        #: By verdict, the cases that should have shown something of the backend, and did not.
+        self.not_checked: Counter[str] = Counter()
+        tallies = {name: Tally() for name in (*Verdict, REFUSED)}
+        for record in records:
+            outcome = Outcome.of(record)
+            tallies[counted_as(record)][outcome] += 1
+            if outcome not in (*_CHECKED, Outcome.EMPTY) and not record.refused:
+                self.not_checked[record.verdict] += 1
+        #: Each verdict that occurs, with its colour and its count.
+        self.verdicts = [(name, tally.worst, tally.total()) for name, tally in tallies.items() if tally]
+
+
 def short_api(name: str) -> str:
     """Paddle's names differ at their ends, which is where a narrow column would cut them."""
     return name.removeprefix("paddle.").replace("nn.functional.", "F.")
@@ -70,9 +93,7 @@ def short_api(name: str) -> str:
 
 def _by_cause(failures: Iterable[Record], cause_of: Mapping[str, str]) -> list[dict[str, Any]]:
     """The most frequent first."""
-    groups = defaultdict(list)
-    for record in failures:
-        groups[record.verdict, cause_of.get(record.id, "")].append(record)
+    groups = grouped(failures, lambda record: (record.verdict, cause_of.get(record.id, "")))
     return [
         dict(verdict=verdict, cause=cause, outcome=Outcome.of(its[0]), count=len(its), ops=sorted({r.op for r in its}))
         for (verdict, cause), its in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
@@ -81,11 +102,8 @@ def _by_cause(failures: Iterable[Record], cause_of: Mapping[str, str]) -> list[d
 
 def _by_reason(records: Sequence[Record], verdict: Verdict) -> list[tuple[str, list[str]]]:
     """Each message of the cases with that verdict, and their ids. The most frequent first."""
-    cases = defaultdict(list)
-    for record in records:
-        if record.verdict == verdict:
-            cases[record.message].append(record.id)
-    return sorted(cases.items(), key=lambda item: -len(item[1]))
+    groups = grouped((record for record in records if record.verdict == verdict), lambda record: record.message)
+    return sorted(((why, [each.id for each in its]) for why, its in groups.items()), key=lambda item: -len(item[1]))
 
 
 def _legend(tallies: Iterable[Tally]) -> list[Outcome]:
@@ -112,10 +130,8 @@ def _heat_map(cells: Mapping[str, Mapping[str, Tally]], columns: Sequence[str]) 
 
 
 def _by_fusion_class(records: Sequence[Record]) -> list[tuple[str, Tally]]:
-    tallies: dict[str | None, Tally] = defaultdict(Tally)
-    for record in records:
-        tallies[record.fusion_class][Outcome.of(record)] += 1
-    return [(name, tallies[name]) for name in FusionClass if name in tallies]
+    groups = grouped(records, lambda record: record.fusion_class)
+    return [(name, Tally(map(Outcome.of, groups[name]))) for name in FusionClass if name in groups]
 
 
 def _findings(records: Sequence[Record], folder: Path) -> dict[str, Any]:

@@ -5,15 +5,15 @@ import hashlib
 import importlib.resources
 from pathlib import Path
 
-from cinn_like.ir import FatalError
 from cinn_like.ir.dtypes import DTYPES
 from .._accuracy import figure
+from .._attachments import writing_to
 from .._commands import command_of
 from .._folder import read_records, read_run
 from .._tallies import Outcome
 from .._text import first_few, printable
 from ._content import content_of, short_api
-from ._wording import gist
+from ._rows import gist
 
 PAGE = "report.html"
 
@@ -24,9 +24,8 @@ def write_html(folder: Path) -> Path:
     import jinja2  # late, since only a run with --report needs it
 
     run = read_run(folder)
-    style, script = (
-        (importlib.resources.files(__package__) / name).read_text(encoding="utf-8") for name in ("page.css", "page.js")
-    )
+    files = importlib.resources.files(__package__)
+    style, script = ((files / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     jinja = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -50,8 +49,6 @@ def write_html(folder: Path) -> Path:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    try:
+    with writing_to(folder / PAGE):
         page.dump(str(folder / PAGE), encoding="utf-8", errors="backslashreplace")
-    except OSError as cause:
-        raise FatalError(f"cannot write {folder / PAGE}: {cause.strerror}") from None
     return folder / PAGE

@@ -1,6 +1,6 @@
-"""The list of cases, as data for the page's script."""
+"""What the page says of each case, and the list of them as data for its script."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from cinn_like.checking import Verdict
@@ -8,13 +8,13 @@ from .._accuracy import figure
 from .._commands import Command
 from .._record import Record
 from .._summary import counted_as
-from .._tallies import Outcome
+from .._tallies import Outcome, grouped
 from .._text import printable
-from ._wording import gist
 
 #: The total length of the messages, so that thousands of stack traces do not bloat the page.
 _MESSAGE_BUDGET = 20_000_000
 _SHORTEST_MESSAGE, _LONGEST_MESSAGE = 400, 20_000
+_LONGEST_LINE = 200
 
 #: The list shows these until a filter is chosen.
 _NOTABLE = (Outcome.FAILED, Outcome.UNCHECKED, Outcome.KNOWN)
@@ -64,3 +64,40 @@ def _message(record: Record, limit: int) -> str:
             figures.append(f"{record.allowance_used:.0%} of the allowance used")
         lines.append(", ".join(figures))
     return "\n".join(filter(None, lines))
+
+
+def gist(record: Record) -> str:
+    """With the case's own numbers, which `Record.cause` leaves out."""
+    if record.refused:
+        return "an invalid call, rightly refused"
+    if Outcome.of(record) == Outcome.EMPTY:
+        return "its results have no element"
+    if record.verdict == Verdict.PASS:
+        return _exceptions(record)
+    if record.finding and record.verdict != Verdict.KNOWN:
+        return str(record.finding["cause"])
+    if record.verdict in (Verdict.KNOWN, Verdict.FIXED) and record.fault:
+        return record.fault
+    if record.failures and record.verdict not in (Verdict.ERROR, Verdict.BROKEN):
+        return record.cause
+    line = record.message.lstrip().partition("\n")[0]
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
+
+
+def _exceptions(record: Record) -> str:
+    """The elements that a pass says little or nothing of."""
+    kinds = {"NaN": record.nans, "too wide to tell": record.too_wide, "left out": record.left_out}
+    counts = [f"{count:,} {kind}" for kind, count in kinds.items() if count]
+    size = record.judged + record.left_out
+    return f"{', '.join(counts)}, of {size:,} element{'' if size == 1 else 's'}" if counts else ""
+
+
+def causes(records: Iterable[Record]) -> dict[str, str]:
+    """By the id of each case that did not pass, a name that it shares with those of the same likely cause."""
+    worded = (record for record in records if record.verdict != Verdict.PASS and gist(record))
+    names: dict[str, str] = {}
+    for group in grouped(worded, lambda record: gist(record) if record.finding else record.cause).values():
+        wordings = set(map(gist, group))
+        name = min(wordings) if len(wordings) == 1 else f"{min(wordings)} (and the like)"
+        names |= {record.id: name for record in group}
+    return names
