@@ -16,7 +16,7 @@ from pathlib import Path
 import op_tests
 from cinn_like.checking import Pin, Symptom, Verdict, data_digest, program_digest, trial, with_pins_for
 from cinn_like.ir import Job
-from cinn_like.running import CaseRunner, Fault, PinsFolder, comma_list, load_faults, pins_text, reconcile
+from cinn_like.running import CaseRunner, Fault, comma_list, load_faults, pins_text, reconcile
 from cinn_like.testing.suite import Case, Flags, cases_of, suite_groups
 
 SEEDS = (0, 1, 2)
@@ -119,7 +119,7 @@ def main() -> int:
     for case in listed_cases(wanted):
         pinner.pin(case, [fault for fault in wanted if fault.lists(case.id)])
     tables = ((name, {case: own for case, own in pins.items() if own}) for name, pins in sorted(pinner.pins.items()))
-    file = PinsFolder(Path(op_tests.__file__).with_name("pins")).file_of(backend)
+    file = Path(op_tests.__file__).with_name("pins") / f"{backend}.toml"
     file.write_text("\n".join([_PREAMBLE, *(pins_text(name, pins) for name, pins in tables if pins)]), encoding="utf-8")
     print(f"{file}: {len(wanted)} entries pinned on {runner.environment}")
     return 1 if pinner.complaints else 0

@@ -100,12 +100,8 @@ def _section(family: str, ops: list[Op]) -> Iterator[str]:
 def _prose(documented: object) -> str:
     """Outside backticks, Markdown would take the stars of `a*b*c` for emphasis and `<b` for a tag."""
     parts = (inspect.getdoc(documented) or "").split("`")
-    parts[::2] = [_escaped(part) for part in parts[::2]]
+    parts[::2] = [re.sub(r"(?<=\S)\*|\*(?=\S)|<(?=[A-Za-z])", r"\\\g<0>", part) for part in parts[::2]]
     return "`".join(parts)
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"(?<=\S)\*|\*(?=\S)|<(?=[A-Za-z])", r"\\\g<0>", text)
 
 
 def _signature(op: Op) -> str:

@@ -38,18 +38,16 @@ class _Writing(Task[TaskOutcome]):
         return TaskOutcome(case.job(self.flags.seed, group(), self.flags.max_elements))
 
     def examine(self, job: Job, so_far: TaskOutcome, runner: CaseRunner, controls: Controls) -> TaskOutcome:
-        return TaskOutcome(job, self._written(job, runner))
-
-    def _written(self, job: Job, runner: CaseRunner) -> Result:
         if lack := lack_for(job, runner.environment):
-            return Result(Verdict.UNSUPPORTED, lack)
+            return TaskOutcome(job, Result(Verdict.UNSUPPORTED, lack))
         try:
             module = runner.worker.call(PORTABLE, job, timeout=self.flags.case_timeout)
         except BackendError as error:
             result = result_of_error(error)
-            return Result(Verdict.BROKEN, f"it cannot be lowered: {result.message}") if result.verdict.fails else result
+            broken = Result(Verdict.BROKEN, f"it cannot be lowered: {result.message}")
+            return TaskOutcome(job, broken if result.verdict.fails else result)
         write_case(self.folder, job, module)
-        return Result(Verdict.COMPILED, stablehlo_types=module.contents.types_by_op)
+        return TaskOutcome(job, Result(Verdict.COMPILED, stablehlo_types=module.contents.types_by_op))
 
 
 def export(root: Path, flags: ExportFlags, jobs: int | None) -> int:

@@ -8,11 +8,10 @@ from typing import Any
 
 import msgspec
 
-from cinn_like import ir
 from cinn_like.checking import Verdict
 from cinn_like.drivers import as_result
 from cinn_like.frontend import PortableModule
-from cinn_like.ir import Error, Job, TensorType, prefixing_errors, read_text, require, schema
+from cinn_like.ir import Error, Job, TensorType, job_from_json, job_to_json, prefix_errors, read_text, require, schema
 from cinn_like.ir.dtypes import DTYPES, Array
 from cinn_like.report import digest_of_data, digest_of_parts, digest_of_source, with_todays_backend, writing_to
 from cinn_like.running import RunFlags, file_name
@@ -87,7 +86,7 @@ def write_manifest(root: Path, flags: RunFlags, cases: list[Entry]) -> None:
 def read_manifest(root: Path) -> Manifest:
     file = root / _MANIFEST
     require(file.is_file(), f"{root} has no {_MANIFEST}, so it is no finished export")
-    with prefixing_errors(f"cannot read {file}"):
+    with prefix_errors(f"cannot read {file}"):
         document = json.loads(read_text(file))
         schema.version_of(document, VERSION)
         return schema.convert(document, Manifest, strict=False)
@@ -105,7 +104,7 @@ def write_case(folder: Path, job: Job, module: PortableModule) -> None:
             (folder / f"{name}s.txt").write_text("".join(lines), encoding="utf-8")
         for i, array in enumerate(job.arguments):
             (folder / f"input{i}.bin").write_bytes(array.tobytes())
-        (folder / _PROGRAM).write_text(ir.job_to_json(job), encoding="utf-8")
+        (folder / _PROGRAM).write_text(job_to_json(job), encoding="utf-8")
 
 
 def _spelled(tensor: TensorType) -> str:
@@ -113,8 +112,8 @@ def _spelled(tensor: TensorType) -> str:
 
 
 def read_job(folder: Path) -> Job:
-    with prefixing_errors(f"cannot read {folder / _PROGRAM}"):
-        return ir.job_from_json(read_text(folder / _PROGRAM))
+    with prefix_errors(f"cannot read {folder / _PROGRAM}"):
+        return job_from_json(read_text(folder / _PROGRAM))
 
 
 def is_answered(folder: Path) -> bool:

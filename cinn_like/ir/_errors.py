@@ -25,7 +25,7 @@ def read_text(file: Traversable) -> str:
 
 
 @contextlib.contextmanager
-def prefixing_errors(subject: str, kind: type[Error] = Error) -> Iterator[None]:
+def prefix_errors(subject: str, kind: type[Error] = Error) -> Iterator[None]:
     """Raises an `OSError` or a `ValueError` again as `kind`, with `subject` before its message."""
     try:
         yield

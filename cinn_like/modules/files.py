@@ -65,9 +65,8 @@ def check_files(files: Sequence[str], flags: CheckFlags, jobs: int | None) -> in
         require(not Path(name).is_dir(), f"{name} is a folder; name the files in it")
     platform = None if flags.outputs is None else flags.backend or ALWAYS_THERE
     runner = CaseRunner(flags, backend=ALWAYS_THERE if platform else None)
-    print(
-        f"judging {flags.outputs} as outputs of {platform}; nothing is run" if platform else runner.headline, flush=True
-    )
+    headline = f"judging {flags.outputs} as outputs of {platform}; nothing is run" if platform else runner.headline
+    print(headline, flush=True)
     files_of_arrays = dict(inputs=flags.inputs, outputs=flags.outputs) if flags.report else {}
     digests = {name: digest_of_arrays(file) for name, file in files_of_arrays.items() if file is not None}
     recorder = Recorder(runner, CHECK, digests, lambda record: record if _still_holds(record) else None)

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from cinn_like.drivers import Environment
-from cinn_like.ir import NOT_UTF_8, Error, FatalError, prefixing_errors, require, schema
+from cinn_like.ir import NOT_UTF_8, Error, FatalError, prefix_errors, require, schema
 from cinn_like.version import FIRST_VERSION, __version__
 from ._migrations import migrated, with_todays_verdict
 from ._record import Record
@@ -157,7 +157,7 @@ def _line(record: Record) -> bytes:
 
 def read_run(folder: Path) -> dict[str, Any]:
     """With None for what a report of an earlier version does not say."""
-    with prefixing_errors(f"cannot read {folder / RUN}"):
+    with prefix_errors(f"cannot read {folder / RUN}"):
         stored = json.loads((folder / RUN).read_bytes())
         schema.version_of(stored, VERSION)
         run = schema.convert(stored, _Run, strict=False)

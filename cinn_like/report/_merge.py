@@ -17,6 +17,7 @@ from ._completeness import cut_off, gaps, missing_shards, parts_of, shards_in, s
 from ._folder import RESULTS, RUN, VERSION, ReportWriter, read_records, read_run
 from ._record import Record
 from ._settings import FILE_FLAGS, Run, as_flag, differences, holds_its_profile, joined
+from ._tallies import grouped
 from ._text import counted, first_few
 from .page._html import PAGE, write_html
 
@@ -174,22 +175,15 @@ def _each_case_once(
     folders: Sequence[Path], records: Iterable[list[Record]]
 ) -> tuple[list[Record], dict[str, Path], list[str]]:
     """Of a case in several runs the worst result is kept, so that a lucky rerun hides nothing."""
-    kept: dict[str, Record] = {}
-    sources: dict[str, Path] = {}
-    repeated, disputed = set(), set()
-    for folder, own in zip(folders, records, strict=True):
-        for record in own:
-            if (earlier := kept.get(record.id)) is not None:
-                repeated.add(record.id)
-                if earlier.verdict != record.verdict:
-                    disputed.add(record.id)
-            if earlier is None or _severity(record) > _severity(earlier):
-                kept[record.id], sources[record.id] = record, folder
-    notes = [f"{counted(len(repeated), 'case')} ran more than once; each counts once"] if repeated else []
-    if disputed:
+    everywhere = ((record, folder) for folder, own in zip(folders, records, strict=True) for record in own)
+    by_id = grouped(everywhere, lambda each: each[0].id)
+    worst = [max(its, key=lambda each: _severity(each[0])) for its in by_id.values()]
+    repeated = sum(len(its) > 1 for its in by_id.values())
+    notes = [f"{counted(repeated, 'case')} ran more than once; each counts once"] if repeated else []
+    if disputed := [case for case, its in by_id.items() if len({record.verdict for record, _ in its}) > 1]:
         names = ", ".join(first_few(sorted(disputed), _SHOWN))
         notes.append(f"the runs disagree on {counted(len(disputed), 'case')}, and the worst verdict counts: {names}")
-    return list(kept.values()), sources, notes
+    return [record for record, _ in worst], {record.id: folder for record, folder in worst}, notes
 
 
 def _severity(record: Record) -> tuple[bool, ...]:

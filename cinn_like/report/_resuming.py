@@ -20,17 +20,13 @@ _INCIDENTAL = ("report", "resume", "max_elements")
 _OF_THEIR_RELEASE = (Verdict.KNOWN, Verdict.FIXED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)
 
 
-def obstacles(old: Run, new: Run) -> list[str]:
-    """Why `new` is not the same run as `old`."""
-    return [*_changed_settings(old, new), *_changed_files(old, new)]
-
-
 def is_tried_again(record: Record, old: Run) -> bool:
     is_of_another_release = old["cinn_like"] != __version__
     return record.verdict == Verdict.BROKEN or (is_of_another_release and record.verdict in _OF_THEIR_RELEASE)
 
 
-def _changed_settings(old: Run, new: Run) -> list[str]:
+def obstacles(old: Run, new: Run) -> list[str]:
+    """Why `new` is not the same run as `old`."""
     # A file is compared by its digest and not by its path, since it may have moved.
     ignored = set(FILE_FLAGS).intersection(old["digests"] or (), new["digests"]).union(_INCIDENTAL)
     if command_of(new).has_lines:  # where the limit decides which lines are skipped
@@ -43,7 +39,8 @@ def _changed_settings(old: Run, new: Run) -> list[str]:
 
     before, now = settings(old), settings(new)
     changed = [name for name in before | now if (before.get(name) or None) != (now.get(name) or None)]
-    return [f"{name} was {json.dumps(before.get(name))} and is now {json.dumps(now.get(name))}" for name in changed]
+    found = [f"{name} was {json.dumps(before.get(name))} and is now {json.dumps(now.get(name))}" for name in changed]
+    return found + _changed_files(old, new)
 
 
 def _changed_files(old: Run, new: Run) -> list[str]:

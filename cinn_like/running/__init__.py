@@ -8,7 +8,6 @@ from ._flags import LIST, RunFlags, comma_list, cores, declare_jobs, flag, non_n
 from ._known_faults import Fault, KnownFaults
 from ._loop import run_all
 from ._patterns import compile_pattern
-from ._pins_file import PinsFolder
 from ._reconciling import reconcile
 from ._recorder import Recorder
 from ._signature_facts import draft_facts, non_default

@@ -85,11 +85,7 @@ class CaseRunner:
     """
 
     def __init__(
-        self,
-        flags: RunFlags,
-        slot: int = 0,
-        backend: str | None = None,
-        variables: tuple[tuple[str, str], ...] = (),
+        self, flags: RunFlags, slot: int = 0, backend: str | None = None, variables: tuple[tuple[str, str], ...] = ()
     ) -> None:
         self.flags = flags
         name = backend or flags.backend

@@ -3,20 +3,20 @@
 import functools
 import importlib.resources
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
 from packaging.version import Version
 
-from cinn_like.checking import FAILING, Pin
+from cinn_like.checking import FAILING
 from cinn_like.drivers import known_faults_file
-from cinn_like.ir import prefixing_errors, read_text, require, schema
+from cinn_like.ir import prefix_errors, read_text, require, schema
 from cinn_like.profiles import ScopedTable
 from ._known_faults import Fault, KnownFaults, Limits, Signature
 from ._patterns import compile_pattern
-from ._pins_file import PinsFolder, pins_in
+from ._pins_file import Pins, pins_in, pins_reader
 
 KNOWN_FAULTS_VERSION = 4
 
@@ -59,18 +59,18 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
     if path is None and own is None:
         return KnownFaults()
     file = Path(str(importlib.resources.files("op_tests") / str(own)) if path is None else path)
-    with prefixing_errors(f"cannot read the known faults in {file}"):
+    with prefix_errors(f"cannot read the known faults in {file}"):
         document = tomllib.loads(read_text(file))
         version, read = schema.version_of(document, KNOWN_FAULTS_VERSION), schema.convert(document, _File)
-        folder, faults = PinsFolder(file.parent / read.pins) if read.pins else None, []
+        pins_of, faults = pins_reader(file.parent / read.pins) if read.pins else None, []
         for number, (entry, table) in enumerate(zip(read.fault, document.get("fault", ()), strict=True), 1):
-            with prefixing_errors(f"fault {number} ({entry.name})"):
-                faults.append(_fault(entry, table, version, folder))
+            with prefix_errors(f"fault {number} ({entry.name})"):
+                faults.append(_fault(entry, table, version, pins_of))
         newest = read.measured_up_to or load_faults(None, backend).measured_up_to
         return KnownFaults(faults, read.measured_from, newest, version)
 
 
-def _fault(entry: _Entry, table: _Table, version: int, folder: PinsFolder | None) -> Fault:
+def _fault(entry: _Entry, table: _Table, version: int, pins_of: Callable[[str, str], Pins] | None) -> Fault:
     versions = dict(jaxlib=entry.jaxlib, jax=entry.jax, version=entry.version)
     require(any(versions.values()), "`jaxlib` is missing or empty, or `version` for a compiler other than XLA")
     scope = schema.convert(dict(versions, backend=entry.backend), ScopedTable).scope
@@ -92,16 +92,16 @@ def _fault(entry: _Entry, table: _Table, version: int, folder: PinsFolder | None
         entry.finding,
         entry.stray_memory,
         None if entry.varies_within is None else schema.ends(entry.varies_within, "varies_within"),
-        _pins(entry, folder),
+        _pins(entry, pins_of),
         table,
         version,
     )
 
 
-def _pins(entry: _Entry, folder: PinsFolder | None) -> Callable[[str], Mapping[str, Sequence[Pin]]]:
+def _pins(entry: _Entry, pins_of: Callable[[str, str], Pins] | None) -> Callable[[str], Pins]:
     """An entry's own pins hold on all its backends."""
-    if entry.pins is None and folder is not None:
-        return functools.partial(folder.pins_of, entry.name)
+    if entry.pins is None and pins_of is not None:
+        return functools.partial(pins_of, entry.name)
     own = pins_in(entry.pins or {})
     return lambda backend: own
 

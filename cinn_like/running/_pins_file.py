@@ -1,14 +1,15 @@
 """Reads the pins of known faults from TOML. docs/formats.md describes them."""
 
+import functools
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, structs
 
 from cinn_like.checking import Pin, Symptom
-from cinn_like.ir import FatalError, prefixing_errors, read_text, require, schema
+from cinn_like.ir import FatalError, prefix_errors, read_text, require, schema
 
 #: By case.
 Pins = Mapping[str, Sequence[Pin]]
@@ -39,32 +40,27 @@ class _PinTable(schema.Table):
         return pin
 
 
-class PinsFolder:
-    """Holds a file for each backend, with a table for each entry."""
+def pins_reader(folder: Path) -> Callable[[str, str], Pins]:
+    """Gives the pins of an entry on a backend. The folder has a file for each backend, with a table for each entry."""
+    require(folder.is_dir(), f"`pins` names the folder {folder}, which is missing")
 
-    def __init__(self, path: Path) -> None:
-        require(path.is_dir(), f"`pins` names the folder {path}, which is missing")
-        self._path = path
-        self._tables: dict[str, dict[str, Any]] = {}
-        self._pins: dict[tuple[str, str], Pins] = {}
+    @functools.cache
+    def tables_in(file: Path) -> dict[str, Any]:
+        return tomllib.loads(read_text(file)) if file.exists() else {}
 
-    def file_of(self, backend: str) -> Path:
-        return self._path / f"{backend}.toml"
+    @functools.cache
+    def pins_of(fault: str, backend: str) -> Pins:
+        file = folder / f"{backend}.toml"
+        with prefix_errors(f"cannot read the pins in {file}", FatalError):
+            return pins_in(tables_in(file).get(fault, {}))
 
-    def pins_of(self, fault: str, backend: str) -> Pins:
-        file = self.file_of(backend)
-        with prefixing_errors(f"cannot read the pins in {file}", FatalError):
-            if backend not in self._tables:
-                self._tables[backend] = tomllib.loads(read_text(file)) if file.exists() else {}
-            if (fault, backend) not in self._pins:
-                self._pins[fault, backend] = pins_in(self._tables[backend].get(fault, {}))
-        return self._pins[fault, backend]
+    return pins_of
 
 
 def pins_in(table: Any) -> Pins:
     require(isinstance(table, dict), "the pins must be a table, with a list for each case")
     pins = {}
     for case, items in table.items():
-        with prefixing_errors(f"the pins of {case}"):
+        with prefix_errors(f"the pins of {case}"):
             pins[case] = [item.pin() for item in schema.convert(items, list[_PinTable])]
     return pins

@@ -1,12 +1,13 @@
 """Spreads tasks over child processes."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
@@ -14,7 +15,6 @@ from typing import Any, TypeVar
 from cinn_like.ir import Error
 from cinn_like.report import Record
 from ._case_runner import CaseRunner, Task
-from ._flags import RunFlags
 
 _Task = TypeVar("_Task", bound=Task[Any])
 
@@ -38,8 +38,9 @@ def in_children(
             may_fork = sys.platform == "linux" and threading.active_count() == 1 and "jax" not in sys.modules
             context: Any = multiprocessing.get_context("fork" if may_fork else "spawn")
             ours, theirs = context.Pipe()
-            settings = runner.flags, slot, environment.choice, runner.worker.devices
-            children[slot] = context.Process(target=_serve, args=(theirs, *lifeline, *settings)), ours
+            new_runner = functools.partial(CaseRunner, runner.flags, slot, environment.choice)
+            arguments = theirs, lifeline, new_runner, runner.worker.devices
+            children[slot] = context.Process(target=_serve, args=arguments), ours
             with theirs:
                 children[slot][0].start()
         running[children[slot][1]] = slot, task
@@ -68,21 +69,13 @@ def in_children(
             child.join()
 
 
-def _serve(
-    parent: Connection,
-    lifeline: Connection,
-    its_end: Connection,
-    flags: RunFlags,
-    slot: int,
-    backend: str,
-    devices: int,
-) -> None:
+def _serve(parent: Connection, lifeline: Sequence[Connection], start: Callable[[], CaseRunner], devices: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    its_end.close()
-    threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
+    lifeline[1].close()  # so that only the parent holds it open
+    threading.Thread(target=_exit_when_closed, args=(lifeline[0],), daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
         try:
-            runner = CaseRunner(flags, slot, backend)
+            runner = start()
             runner.worker.provide(devices)
             while True:
                 record, outcome = runner.run(parent.recv())

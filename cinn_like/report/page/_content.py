@@ -58,7 +58,7 @@ def content_of(run: Run, records: Sequence[Record], folder: Path) -> dict[str, A
         by_dtype=_by_dtype([record for record in charted if record.dtype or record.verdict != Verdict.BROKEN]),
         conformance=conformance,
         by_element_type=_heat_map(conformance.cells, conformance.types),
-        classes=_by_fusion_class(charted),
+        classes=_tallies(grouped(charted, lambda record: record.fusion_class), FusionClass),
         slowest=slowest_ops(charted, _ROWS_SHOWN),
         floats=columns_of(accuracy),
         accuracy=sorted(accuracy.items(), key=lambda item: max(map(inaccuracy, item[1].values())), reverse=True),
@@ -74,16 +74,12 @@ class _Heading:
         self.is_green = not summary.exit_status and not self.gaps
         self.total = Tally(map(Outcome.of, records))
         self.checked = sum(self.total[outcome] for outcome in _CHECKED)
+        silent = (each for each in records if Outcome.of(each) not in (*_CHECKED, Outcome.EMPTY) and not each.refused)
         #: By verdict, the cases that should have shown something of the backend, and did not.
-        self.not_checked: Counter[str] = Counter()
-        tallies = {name: Tally() for name in (*Verdict, REFUSED)}
-        for record in records:
-            outcome = Outcome.of(record)
-            tallies[counted_as(record)][outcome] += 1
-            if outcome not in (*_CHECKED, Outcome.EMPTY) and not record.refused:
-                self.not_checked[record.verdict] += 1
+        self.not_checked = Counter(record.verdict for record in silent)
+        tallies = _tallies(grouped(records, counted_as), (*Verdict, REFUSED))
         #: Each verdict that occurs, with its colour and its count.
-        self.verdicts = [(name, tally.worst, tally.total()) for name, tally in tallies.items() if tally]
+        self.verdicts = [(name, tally.worst, tally.total()) for name, tally in tallies]
 
 
 def short_api(name: str) -> str:
@@ -129,9 +125,8 @@ def _heat_map(cells: Mapping[str, Mapping[str, Tally]], columns: Sequence[str]) 
     )
 
 
-def _by_fusion_class(records: Sequence[Record]) -> list[tuple[str, Tally]]:
-    groups = grouped(records, lambda record: record.fusion_class)
-    return [(name, Tally(map(Outcome.of, groups[name]))) for name in FusionClass if name in groups]
+def _tallies(groups: Mapping[Any, Sequence[Record]], order: Iterable[str]) -> list[tuple[str, Tally]]:
+    return [(name, Tally(map(Outcome.of, groups[name]))) for name in order if name in groups]
 
 
 def _findings(records: Sequence[Record], folder: Path) -> dict[str, Any]:
