@@ -3,7 +3,7 @@
 import argparse
 import shlex
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from cinn_like.drivers import Backend
 from cinn_like.ir import Error, read_text, require
 from cinn_like.profiles import PROFILE_VERSION, Budget, Profile, load_profile, package_of
 from cinn_like.report import Merged, counted
-from cinn_like.running import KNOWN_FAULTS_VERSION, load_faults, pins_text, signature_text
+from cinn_like.running import KNOWN_FAULTS_VERSION, Limits, load_faults, pins_text, signature_text
 
 _PREAMBLE = "# Drafted by `cinn-like draft`. Look into each TODO: an entry hides what it lists."
 _TABLES = ("fault", "promise", "arithmetic", "budget")
@@ -103,15 +103,20 @@ def _entries_in_use(merged: Merged, path: str | None) -> Iterator[dict[str, Any]
             pins = {case: list(own) for case, own in fault.pins_on(backend).items() if case in cases}
             if not fault.stray_memory:
                 pins = report.draft_pins(explained, pins)
-            # A file of version 1 means `message_once` without saying so.
-            once = dict(message_once=True) if fault.limits.message and fault.limits.message_once else {}
-            yield {**fault.as_written, **once, "cases": lister.items(cases), "pins": pins}
+            finding = list(map(_up_to_date, fault.as_written.get("finding", ()), fault.findings))
+            entry = _up_to_date(fault.as_written, fault.limits)
+            yield entry | dict(cases=lister.items(cases), finding=finding, pins=pins)
     if unexplained:
         case = min(unexplained)
         raise Error(
             f"{case} was the known fault {known[case]!r}, which {path or 'the suite'} no longer lists; "
             "name the file that the run used with --known-faults"
         )
+
+
+def _up_to_date(table: Mapping[str, Any], limits: Limits) -> dict[str, Any]:
+    """A file of version 1 means `message_once` without saying so."""
+    return {**table, "message_once": True} if limits.message and limits.message_once else dict(table)
 
 
 def _write(path: Path, document: dict[str, Any]) -> None:

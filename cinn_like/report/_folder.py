@@ -100,9 +100,12 @@ class ReportWriter:
             own = {key: self.run[key] for key in ("environment", "profile", "digests")}
             own |= dict(version=VERSION, cinn_like=__version__, finished=False, flags=earlier["flags"] | paths)
             self.run = earlier | own
-            if kept and (then := earlier["cinn_like"]) != __version__:
-                self.warning = f"cinn_like {then} checked {counted(kept, 'case')} of this run, by its own bounds"
-                self.run |= dict(notes=[*earlier["notes"], self.warning], cinn_like=joined([then, __version__]))
+            if kept:
+                then = earlier["cinn_like"]
+                self.run["cinn_like"] = joined([then, __version__])
+                if self.run["cinn_like"] != then:  # otherwise an earlier resume or a merge has left a note
+                    self.warning = f"cinn_like {then} checked {counted(kept, 'case')} of this run, by its own bounds"
+                    self.run["notes"] = [*earlier["notes"], self.warning]
         else:
             require(not has_results, f"{folder} already holds a report; add --resume, or name another folder")
         self.update()

@@ -190,7 +190,7 @@ class KnownFaults:
     def unmeasured(self, version: str) -> str | None:
         """How a version of the compiler lies outside the measured ones, if it does."""
         release = Version(Version(version).base_version)
-        if self.measured_up_to is not None and release > self.measured_up_to:
+        if self.measured_up_to is not None and release > Version(self.measured_up_to.base_version):
             return f"newer than {self.measured_up_to}, the last"
         if self.measured_from is not None and release < Version(self.measured_from.base_version):
             return f"older than {self.measured_from}, the first"

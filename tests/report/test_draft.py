@@ -70,6 +70,15 @@ def test_a_draft_brings_an_entry_of_version_1_up_to_date(record, draft, differs)
     assert [under(file, each).verdict for each in (lost, also_off)] == ["known", "wrong"]
 
 
+def test_a_draft_brings_a_signature_of_version_1_up_to_date(record, draft, tmp_path):
+    sample, old = Path(__file__).parents[1] / "data/known_faults_v1.toml", tmp_path / "old.toml"
+    head, _, last = sample.read_text().rpartition("[[fault]]")
+    old.write_text(f"{head}[[fault.finding]]\nnodes = ['reduce_max']\nmessage = 'nan'\n\n[[fault]]{last}")
+    lost = record("reduce_max", "wrong", LOST_NAN, group="TestReduceValues", name="f32_4096__nan_last")
+    (fault,) = load_faults(draft([under(old, lost)], known_faults=str(old))).faults
+    assert [(each.message, each.message_once) for each in fault.findings] == [("nan", True)]
+
+
 @pytest.mark.parametrize("version", [3, 4])
 def test_a_draft_keeps_signatures_in_the_form_that_they_had(record, draft, tmp_path, version):
     sample = Path(__file__).parents[1] / f"data/known_faults_v{version}.toml"

@@ -63,6 +63,14 @@ def test_resuming_notes_results_that_it_keeps_of_another_version(record, report_
     assert run["notes"] == (["cinn_like 0.1.0 checked 1 case of this run, by its own bounds"] if now == BOTH else [])
 
 
+def test_resuming_again_does_not_repeat_that_note(record, report_of):
+    folder = report_of([record("abs")], run=dict(cinn_like="0.1.0"))
+    for _ in range(2):
+        ReportWriter(folder, read_run(report_of([])), resume=True).close()
+    run = read_run(folder)
+    assert (run["cinn_like"], run["notes"]) == (BOTH, ["cinn_like 0.1.0 checked 1 case of this run, by its own bounds"])
+
+
 def test_a_resumed_command_prints_that_note(cinn_like, tmp_path):
     cases = shutil.copytree(DATA / "export_v1", tmp_path / "cases")
     command = ["judge", cases, "--jobs=1", f"--report={tmp_path / 'report'}"]

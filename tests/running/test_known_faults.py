@@ -175,6 +175,13 @@ def test_a_version_outside_the_measured_ones_is_told(version, beyond):
     assert told.startswith(beyond) if beyond else told is None
 
 
+@pytest.mark.parametrize("nightly", ["0.13.0.dev20270101", "3.15.0rc20270101"])
+def test_the_nightly_that_a_file_was_measured_on_is_not_newer_than_itself(tmp_path, nightly):
+    known = edited(tmp_path, "version = 1", f'version = 1\nmeasured_from = "{nightly}"\nmeasured_up_to = "{nightly}"')
+    assert known.unmeasured(nightly) is None
+    assert known.unmeasured("4.0").startswith(f"newer than {nightly}")
+
+
 def test_an_old_jaxlib_is_excused_nothing_and_a_users_file_has_no_oldest_version_by_default():
     assert not any(fault.scope.holds("cpu", dict(jaxlib="0.6.2")) for fault in load_faults().faults)
     assert load_faults(SAMPLE).unmeasured("0.4.38") is None
