@@ -183,5 +183,5 @@ def test_the_nightly_that_a_file_was_measured_on_is_not_newer_than_itself(tmp_pa
 
 
 def test_an_old_jaxlib_is_excused_nothing_and_a_users_file_has_no_oldest_version_by_default():
-    assert not any(fault.scope.holds("cpu", dict(jaxlib="0.6.2")) for fault in load_faults().faults)
+    assert not any(fault.scope.holds("cpu", dict(jax="0.6.2", jaxlib="0.6.2")) for fault in load_faults().faults)
     assert load_faults(SAMPLE).unmeasured("0.4.38") is None
