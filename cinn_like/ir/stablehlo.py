@@ -19,8 +19,8 @@ _OPS = """
 """
 SPECIFIED_OPS = tuple(_OPS.split())
 
-#: Ops of the dialect that JAX emits although the specification has no section for them.
-UNSPECIFIED_OPS = ("fma", "log2")
+#: Ops of the dialect that JAX or other front ends emit, although the specification has no section for them.
+UNSPECIFIED_OPS = ("dot", "fma", "log2")
 
 #: In the order of a table's columns. The narrow floats come last, since few ops take them.
 _TYPES = """
