@@ -53,6 +53,10 @@ class _File(schema.Table):
     fault: Annotated[tuple[_Entry, ...], Meta(description="tables that each begin with [[fault]]")] = ()
 
 
+#: Parsing the suite's own file takes a fifth of a second, which a forked child need not spend again.
+_parsed = functools.lru_cache(4)(tomllib.loads)
+
+
 def load_faults(path: str | Path | None = None, backend: str | None = None) -> KnownFaults:
     """The entries of that file, or of the suite's own for that backend."""
     own = known_faults_file(backend)
@@ -60,7 +64,7 @@ def load_faults(path: str | Path | None = None, backend: str | None = None) -> K
         return KnownFaults()
     file = Path(str(importlib.resources.files("op_tests") / str(own)) if path is None else path)
     with prefix_errors(f"cannot read the known faults in {file}"):
-        document = tomllib.loads(read_text(file))
+        document = _parsed(read_text(file))
         version, read = schema.version_of(document, KNOWN_FAULTS_VERSION), schema.convert(document, _File)
         pins_of, faults = pins_reader(file.parent / read.pins) if read.pins else None, []
         for number, (entry, table) in enumerate(zip(read.fault, document.get("fault", ()), strict=True), 1):
