@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-_OWNERS = ("drivers", "profiles")
+_OWNERS = {"drivers", "profiles"}
 _NAMES = {"cpu", "gpu", "cuda", "rocm", "tpu", "iree", "interpreter"}
 
 #: The constants in which `drivers` gives out names, as defaults and for listing.
@@ -33,5 +33,5 @@ def violations(file: Path) -> Iterator[str]:
 
 if __name__ == "__main__":
     files = [file for folder in sys.argv[1:] for file in sorted(Path(folder).rglob("*.py"))]
-    checked = (file for file in files if file.parts[1] not in _OWNERS)
+    checked = (file for file in files if _OWNERS.isdisjoint(file.parent.parts[-2:]))
     sys.exit("\n".join(line for file in checked for line in violations(file)) or None)

@@ -113,7 +113,7 @@ class Environment:
         return [f"{name}={shlex.quote(value)}" for name, value in self.variables.items() if name.isidentifier()]
 
     def recipe_for_script(self, job: Job, runs: bool) -> Recipe:
-        """The shortest driver that serves the job. One that `runs` it needs the real device of a described one."""
+        """The shortest driver that serves the job. A script that `runs` a job for a described GPU needs a real one."""
         if self.class_path:
             return self.recipe
         if not runs:

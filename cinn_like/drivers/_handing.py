@@ -1,7 +1,7 @@
 """How a job reaches the open driver: as StableHLO text, or through `jax.jit` where the driver is our own jaxlib."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,18 +13,16 @@ from jax.sharding import SingleDeviceSharding
 
 from cinn_like.frontend import PortableModule
 from cinn_like.frontend.contents import contents_of
-from cinn_like.frontend.emitting import NotLowered, lowered, module_of
+from cinn_like.frontend.emitting import lowered, module_of
 from cinn_like.frontend.functions import as_function
 from cinn_like.frontend.porting import copy_for_another_jaxlib, is_sharded, ported, text_of
-from cinn_like.ir import Job, ModuleJob
+from cinn_like.ir import Job, ModuleJob, require
 from cinn_like.ir.stablehlo import DONORS
 from cinn_like.ops import devices_for
 from cinn_like.worker import Contents, Unchecked, Unsupported
 from ._environment import NO_PLATFORM, Ability, needs_buffers
 from ._opening import Opened
-from ._remote import RemoteDriver
-from .cuda.described import CompiledForGpu
-from .pjrt import Pjrt
+from .pjrt import Executable, Pjrt
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,10 @@ class AsText:
             arguments["options"] = dict(options)
         if (devices := devices_for(self.job)) > 1:
             arguments["devices"] = devices
-        return self.opened.driver.compile(self.text, **arguments)
+        executable = self.opened.driver.compile(self.text, **arguments)
+        is_usable = callable(executable) or not self.opened.environment.can(Ability.RUN)
+        require(is_usable, f"the backend's `compile` must return a function, not a {type(executable).__name__}")
+        return executable
 
 
 class ThroughJit:
@@ -98,12 +99,15 @@ class _Jitted:
         return self.compiled.as_text()
 
     def hlo_proto(self) -> bytes:
-        return CompiledForGpu(self.compiled.runtime_executable()).hlo_proto()
+        return Executable(self.compiled.runtime_executable()).hlo_proto()
+
+
+def _is_our_jaxlib(opened: Opened) -> bool:
+    return isinstance(opened.driver, Pjrt) and not opened.environment.class_path
 
 
 def handed(opened: Opened, job: Job) -> AsText | ThroughJit:
-    is_our_jaxlib = isinstance(opened.driver, Pjrt) and not opened.environment.class_path
-    if is_our_jaxlib and job.is_lowered and not needs_buffers(job):
+    if _is_our_jaxlib(opened) and job.is_lowered and not needs_buffers(job):
         return ThroughJit(opened, job)
     return AsText(opened, job, module_for(opened, job))
 
@@ -112,11 +116,15 @@ def module_for(opened: Opened, job: Job) -> PortableModule:
     """In the dialects, the version and the syntax that the driver takes."""
     found, facts = opened.environment, opened.facts
     has_other_jaxlib = facts.jaxlib not in (None, jaxlib.__version__)
-    with _whose_lack(opened):
-        module = module_of(job, _platform_of(opened), found.platform)
+    device = jax.config.values["jax_default_device"]  # a plugin's platform may have another name than the plugin
+    try:
+        module = module_of(job, found.lowers_for if device is None else device.platform, found.platform)
         if has_other_jaxlib and job.is_lowered and "custom_call" in contents_of(module).types_by_op:
             # Another jaxlib may lack a library call of ours, or take other operands for it.
             module = module_of(job, NO_PLATFORM, "another version of jaxlib")
+    except Unsupported as lack:
+        # JAX's rules are a part of our own jaxlib's backends. For any other driver, the lack of one is ours.
+        raise (lack if _is_our_jaxlib(opened) else Unchecked(str(lack))) from None
     if is_sharded(module) and not found.can(Ability.BUFFERS):
         raise Unsupported("the backend takes no shardings, even over one device")
     if has_other_jaxlib:
@@ -128,23 +136,6 @@ def module_for(opened: Opened, job: Job) -> PortableModule:
     if job.is_lowered and job.donated and not any(donor in made.text for donor in DONORS):
         raise Unsupported(f"on {found.platform}, JAX can reuse none of the donated buffers for a result")
     return made
-
-
-def _platform_of(opened: Opened) -> str:
-    """A plugin's platform may have another name than the one by which it is asked for."""
-    device = jax.config.values["jax_default_device"]
-    return opened.environment.lowers_for if device is None else str(device.platform)
-
-
-@contextlib.contextmanager
-def _whose_lack(opened: Opened) -> Iterator[None]:
-    """JAX's rules are a part of our own jaxlib's backends. For any other driver they are only our way to a module."""
-    try:
-        yield
-    except NotLowered as lack:
-        if opened.environment.class_path or isinstance(opened.driver, RemoteDriver):
-            raise Unchecked(str(lack)) from None
-        raise
 
 
 def _for_other_jaxlib(opened: Opened, module: Any) -> PortableModule:

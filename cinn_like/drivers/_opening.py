@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jaxlib
@@ -15,10 +15,11 @@ from cinn_like.profiles import is_backend_name
 from ._backend import BUILT_IN, CLASSES, CUDA_HLO, JAX_PLATFORMS, WITHOUT_A_GPU, Backend, is_class
 from ._environment import NO_KERNEL_RAN, Ability, Environment, FurtherPath
 from ._recipe import PJRT_ON_DEVICES, Recipe
-from ._remote import RemoteDriver
+from ._remote import RemoteDriver, require_numpy
 from .cuda import gpus_for, has_cuda_plugin, target_named
 from .host import about
 from .importing import driver_class
+from .pjrt import Pjrt
 
 #: For devices that cost nothing to add: the CPU's, each of which is a few threads, and described ones.
 _MOST_VIRTUAL_DEVICES = 256
@@ -39,6 +40,7 @@ class Facts:
     packages: dict[str, str]
     abilities: frozenset[Ability] = frozenset({Ability.RUN})
     further_paths: tuple[FurtherPath, ...] = ()
+    device_count: int = 1
     expand_chlo: bool = False
     stablehlo_version: str | None = None
     #: The versions of the jaxlib that the driver's process has loaded, if any, and of the StableHLO in it.
@@ -46,8 +48,7 @@ class Facts:
     jaxlib_stablehlo: str | None = None
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(NamedTuple):
     driver: Any
     facts: Facts
     environment: Environment
@@ -55,49 +56,55 @@ class Opened:
 
 def open_driver(backend: Backend) -> Opened:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # several workers share a GPU
+    if backend.python:
+        require_numpy(backend.python)
     if backend.python or is_class(backend.name):
         jax.config.update("jax_platforms", "cpu")  # this jax only traces, which makes a few arrays
     opening = _class if is_class(backend.name) else _described_gpu if backend.name in WITHOUT_A_GPU else _platform
-    opened = opening(backend, RemoteDriver(backend.python) if backend.python else None)
-    found, options = opened.environment, dict(backend.options)
+    driver, facts, found = opening(backend)
+    options, warnings = dict(backend.options), found.warnings
     require(not options or found.can(Ability.OPTIONS), f"an XLA option means nothing to the backend {backend.name}")
+    if backend.cache and not (isinstance(driver, Pjrt) and driver.own.platform in _CACHING_PLATFORMS):
+        where = "under --python" if backend.python else f"for {found.backend}"
+        warnings += (f"--cache has no effect: JAX caches no programs {where}",)
     # A path that the user's own options decide on is no further one.
-    paths = tuple(path for path in opened.facts.further_paths if options.keys().isdisjoint(path.options))
-    return replace(opened, environment=replace(found, further_paths=paths))
+    paths = tuple(path for path in facts.further_paths if options.keys().isdisjoint(path.options))
+    return Opened(driver, facts, replace(found, further_paths=paths, warnings=warnings))
 
 
-def _made(recipe: Recipe, remote: RemoteDriver | None) -> tuple[Any, dict[str, Any]]:
-    if remote is not None:
-        return remote, remote.open(recipe)
+def _made(recipe: Recipe, python: str | None) -> tuple[Any, dict[str, Any]]:
+    """The driver, and what it says of itself."""
+    if python is not None:
+        remote = RemoteDriver(python)
+        return remote, remote.call("open", recipe.path, recipe.source, dict(recipe.arguments))
     driver = driver_class(recipe.path)(**recipe.arguments)
     return driver, about(driver)
 
 
-def _of_xla(name: str, facts: Facts, recipe: Recipe, **further: Any) -> Environment:
+def _environment(name: str, facts: Facts, recipe: Recipe, **further: Any) -> Environment:
     """The versions come from the modules, since a jaxlib that was built onto PYTHONPATH has no package metadata."""
-    versions = dict(jax=jax.__version__, jaxlib=facts.version) | facts.packages
+    versions = dict(jax=jax.__version__, jaxlib=facts.jaxlib or jaxlib.__version__) | facts.packages
     return Environment(name, facts.device, versions, facts.abilities, recipe=recipe, **further)
 
 
-def _class(backend: Backend, remote: RemoteDriver | None) -> Opened:
+def _class(backend: Backend) -> Opened:
     choice = str(backend.name)
     recipe = Recipe(CLASSES.get(choice, choice))
     try:
-        driver, said = _made(recipe, remote)
+        driver, said = _made(recipe, backend.python)
     except Exception as cause:
         advice = " (the extra `iree` installs it)" if "No module named 'iree" in str(cause) else ""
         raise Error(f"cannot make the backend {choice}: {type(cause).__name__}: {cause}{advice}") from None
-    versions = dict(jax=jax.__version__, jaxlib=jaxlib.__version__) | said["packages"]
-    facts = _checked(said, f"the backend {choice} needs", taken=[*JAX_PLATFORMS, "gpu", "numpy", *versions])
+    facts = _checked(said, f"the backend {choice} needs")
     require(facts.can_compile or backend.only_lowers, f"the backend {choice} needs a method `compile`")
-    versions = {facts.name: facts.version, **versions}
-    found = Environment(facts.name, facts.device, versions, facts.abilities, class_path=choice, recipe=recipe)
-    return Opened(driver, facts, replace(found, warnings=_no_cache(backend, f" on {facts.name}")))
+    found = _environment(facts.name, facts, recipe, class_path=choice)
+    return Opened(driver, facts, replace(found, versions={facts.name: facts.version, **found.versions}))
 
 
-def _checked(said: dict[str, Any], needs: str, taken: list[str]) -> Facts:
+def _checked(said: dict[str, Any], needs: str) -> Facts:
     name, version, target = map(said.get, ("name", "version", "stablehlo_version"))
     require(is_backend_name(name), f"{needs} a `name` in lower case, such as 'mine', not {name!r}")
+    taken = (*JAX_PLATFORMS, "gpu", "numpy", "jax", "jaxlib", *said["packages"])
     require(name not in taken, f"{needs} a `name` of its own, not {name!r}")
     try:
         Version(version if isinstance(version, str) else "")
@@ -114,59 +121,44 @@ def _checked(said: dict[str, Any], needs: str, taken: list[str]) -> Facts:
     return facts
 
 
-def _no_cache(backend: Backend, where: str) -> tuple[str, ...]:
-    return (f"--cache has no effect{where}",) if backend.cache else ()
-
-
-def _described_gpu(backend: Backend, remote: RemoteDriver | None) -> Opened:
-    name = str(backend.name)
+def _described_gpu(backend: Backend) -> Opened:
+    name, is_judged = str(backend.name), backend.name == CUDA_HLO
     lack = f"the backend {name!r} needs JAX's CUDA plugin, which the extra `offline` installs"
-    require(remote or has_cuda_plugin(), lack)
-    made = "JudgedByHlo" if name == CUDA_HLO else "DescribedGpu"
+    require(backend.python or has_cuda_plugin(), lack)
     file, target = target_named(backend.target)
-    recipe = Recipe(f"{__package__}.cuda.described:{made}", dict(target=target, devices=backend.devices))
+    path = f"{__package__}.cuda.described:{'JudgedByHlo' if is_judged else 'DescribedGpu'}"
+    recipe = Recipe(path, dict(target=target, devices=backend.devices))
     try:
-        driver, said = _made(recipe, remote)
+        driver, said = _made(recipe, backend.python)
     except Exception as cause:
-        raise Error(f"cannot use the GPU target in {file}: {cause}" + (f"; {lack}" if remote else "")) from None
+        raise Error(f"cannot use the GPU target in {file}: {cause}" + (f"; {lack}" if backend.python else "")) from None
     facts = schema.convert(said, Facts)
-    warnings = _no_cache(backend, " with --python") if remote else ()
-    if name == CUDA_HLO:
-        return Opened(
-            driver, facts, _of_xla(name, facts, recipe, compiles_for="cuda", warnings=(NO_KERNEL_RAN, *warnings))
-        )
-    found = _of_xla(name, facts, recipe, compiles_for="cuda", warnings=warnings, most_devices=_MOST_VIRTUAL_DEVICES)
-    return Opened(driver, facts, found)
+    further = dict(warnings=(NO_KERNEL_RAN,)) if is_judged else dict(most_devices=_MOST_VIRTUAL_DEVICES)
+    return Opened(driver, facts, _environment(name, facts, recipe, compiles_for="cuda", **further))
 
 
-def _platform(backend: Backend, remote: RemoteDriver | None) -> Opened:
+def _platform(backend: Backend) -> Opened:
     name = "cuda" if backend.name == "gpu" else backend.name  # to JAX, "gpu" demands ROCm too
     own, gpus = gpus_for(backend.slot, backend.devices) if name in (None, "cuda") else (None, [])
     recipe = Recipe(PJRT_ON_DEVICES, dict(platform=name, slot=backend.slot, devices=backend.devices, gpus=own))
     try:
-        driver, said = _made(recipe, remote)
+        driver, said = _made(recipe, backend.python)
     except Exception as cause:
         raise _unavailable(name, cause, backend.python) from None
     facts = schema.convert(said, Facts)
-    most_workers: int | None = 1  # many devices admit one process
-    most_devices = max(len(gpus), remote.call("count_devices") if remote else len(driver.devices))
+    workers: int | None = 1  # many devices admit one process
+    devices = max(len(gpus), facts.device_count)
     if facts.name == "cpu":
-        most_workers, most_devices = None, _MOST_VIRTUAL_DEVICES
+        workers, devices = None, _MOST_VIRTUAL_DEVICES
     elif facts.name == "cuda" and gpus:
-        most_workers = len(gpus) * min(gpu.most_workers for gpu in gpus)
-    if remote:
-        warnings = _no_cache(backend, " with --python")
-    else:
-        caches = driver.own.platform in _CACHING_PLATFORMS
-        warnings = () if caches else _no_cache(backend, f": JAX caches no programs for {facts.name}")
-    most_devices = most_devices if Ability.BUFFERS in facts.abilities else 1
-    found = _of_xla(facts.name, facts, recipe, warnings=warnings, most_workers=most_workers, most_devices=most_devices)
-    return Opened(driver, facts, found)
+        workers = len(gpus) * min(gpu.most_workers for gpu in gpus)
+    devices = devices if Ability.BUFFERS in facts.abilities else 1
+    return Opened(driver, facts, _environment(facts.name, facts, recipe, most_workers=workers, most_devices=devices))
 
 
 def _unavailable(name: str | None, cause: Exception, python: str | None) -> Error:
     kind = type(cause).__name__  # of an exception under another interpreter, only the name is known
-    if kind == "ModuleNotFoundError" or kind == "ImportError":
+    if kind in ("ModuleNotFoundError", "ImportError"):
         return Error(f"{python or 'this Python'} cannot open a JAX platform, which needs jax 0.4.38 or later: {cause}")
     if name in (None, "cuda"):
         lacks = ["no NVIDIA GPU was found" if kind == "AssertionError" else str(cause)]  # jax asserts that there is one

@@ -27,10 +27,7 @@ class Recipe:
 
 
 def source_of(module: str) -> str:
-    """Of one of our modules that need no others but those beside them, which are put in front.
-
-    Nothing is imported, since that might load a compiler.
-    """
+    """The module's text, after that of each sibling that it imports. Importing it might load a compiler."""
     return "\n\n".join(_RELATIVE_IMPORT.sub("", text).strip() + "\n" for text in _files_of(module).values())
 
 

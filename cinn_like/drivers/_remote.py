@@ -1,42 +1,38 @@
 """Stands in the worker for a driver that runs under another interpreter. host.py is the other side."""
 
-import contextlib
 import functools
 import os
 import pickle
-import re
 import signal
 import socket
 import subprocess
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked, Unsupported
-from . import host, importing
-from ._recipe import Recipe, source_of
+from . import host
 
 _PROBE = "import sys; assert sys.version_info >= (3, 10), 'it is Python ' + sys.version.split()[0]; import numpy"
 
-#: How XLA says that it has no function behind a custom call, as for a module that a newer JAX has lowered.
-_NO_SUCH_CALL = re.compile("No registered implementation for .*custom call|No FFI handler registered")
+
+def require_numpy(python: str) -> None:
+    probed = subprocess.run([python, "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    cause = probed.stderr.strip().rpartition("\n")[2]
+    require(not probed.returncode, f"--python needs Python 3.10 or later with NumPy, and {python} says: {cause}")
 
 
 class RemoteDriver:
     def __init__(self, python: str) -> None:
-        probed = subprocess.run([python, "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
-        cause = probed.stderr.strip().rpartition("\n")[2]
-        require(not probed.returncode, f"--python needs Python 3.10 or later with NumPy, and {python} says: {cause}")
         ours, theirs = socket.socketpair()
         with ours, theirs:
             command = [python, host.__file__, str(theirs.fileno())]
             self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
             self._file = ours.makefile("rwb")
-        host.send(source_of(importing.__name__), self._file)
-
-    def open(self, recipe: Recipe) -> dict[str, Any]:
-        facts: dict[str, Any] = self.call("open", recipe.path, recipe.source, dict(recipe.arguments))
-        return facts
+        threading.Thread(target=self._end_with_the_host, daemon=True).start()
+        for name in ("XLA_FLAGS", "PJRT_NAMES_AND_LIBRARY_PATHS"):
+            os.environ.pop(name, None)  # they are meant for that jaxlib, and ours might refuse them
 
     def compile(self, module: str, **arguments: Any) -> "_RemoteExecutable":
         self.call("compile", module, arguments)
@@ -48,7 +44,7 @@ class RemoteDriver:
             host.send((method, *arguments), self._file)
             outcome, value = host.receive(self._file)
         except (EOFError, ConnectionError, pickle.UnpicklingError):
-            self._end_as_the_host_did()
+            self._end_with_the_host()
         if outcome == "returned":
             return value
         if outcome == "refused":
@@ -58,15 +54,11 @@ class RemoteDriver:
         name, words = value
         if outcome == "unfit":
             raise Unchecked(f"cinn_like's driver cannot do this with that interpreter's jax: {name}: {words}")
-        if _NO_SUCH_CALL.search(words):
-            raise Unsupported(f"that interpreter's jaxlib lacks a call of the module: {words}")
         raise type(name, (MemoryError if name == "MemoryError" else Exception,), {})(words)
 
-    def _end_as_the_host_did(self) -> NoReturn:
-        """The parent then reports the crash with its signal and its last words, and starts both anew."""
+    def _end_with_the_host(self) -> NoReturn:
+        """Waits for that, and ends in the same way. The parent then reports the crash, and starts both anew."""
         if (status := self._process.wait()) < 0:
-            with contextlib.suppress(OSError):  # SIGKILL has no handler
-                signal.signal(-status, signal.SIG_DFL)
             signal.raise_signal(-status)
         os._exit(status)
 

@@ -11,7 +11,7 @@ from jax.interpreters.mlir import make_ir_context
 
 from .pjrt import Executable, Pjrt
 
-#: The oldest jax that has the functions used below.
+#: The oldest jax that has the functions used below, and the option that dumps PTX.
 _FIRST_JAX = (0, 10)
 
 
@@ -48,7 +48,7 @@ class PjrtOnDevices(Pjrt):
         if len(self.devices) < devices:
             raise RuntimeError(f"the program needs {devices} devices, and there are only {len(self.devices)}")
         if jax.__version_info__ >= _FIRST_JAX:
-            self.abilities.add("buffers")
+            self.abilities |= {"buffers", "ptx"} if self.name == "cuda" else {"buffers"}
 
     def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
         used = self.devices[:devices] if devices > 1 else [self.own]

@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import os
 import pickle
+import runpy
 import socket
 import subprocess
 import sys
@@ -17,10 +18,11 @@ import numpy as np
 with contextlib.suppress(ImportError):
     import ml_dtypes  # noqa: F401 - gives NumPy the names of the small types
 
+_FOLDER = os.path.dirname(os.path.realpath(__file__))
 _STABLEHLO = "jaxlib.mlir.dialects.stablehlo"
 
-#: What a driver may say of itself. docs/compilers.md describes them.
-_MEMBERS = ("name", "version", "expand_chlo", "stablehlo_version", "abilities", "further_paths")
+#: What a driver may say of itself.
+_MEMBERS = ("name", "version", "expand_chlo", "stablehlo_version", "abilities", "further_paths", "device_count")
 
 
 def about(driver: Any) -> dict[str, Any]:
@@ -58,23 +60,19 @@ def receive(file: BufferedIOBase) -> Any:
 class Host:
     """Its public methods are the calls that it answers. It keeps the driver, and the last executable."""
 
-    def __init__(self, importing: str) -> None:
-        """`importing` is the source of importing.py."""
-        self._importing = _module_of("importing", importing)
-        self._driver: Any = None
-        self._executable: Any = None
+    _driver: Any = None
+    _executable: Any = None
 
     def open(self, path: str, source: str | None, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """`source` is that of a built-in driver."""
-        self._importing.provide_unsupported()
-        made = getattr(_module_of("driver", source), path.partition(":")[2]) if source else None
-        self._driver = (made or self._importing.driver_class(path))(**arguments)
+        if source is not None:
+            module = sys.modules["driver_of_cinn_like"] = types.ModuleType("driver_of_cinn_like")
+            exec(source, vars(module))
+            path = f"{module.__name__}:{path.partition(':')[2]}"
+        self._driver = runpy.run_path(os.path.join(_FOLDER, "importing.py"))["driver_class"](path)(**arguments)
         facts = about(self._driver)
         facts["packages"] |= {"driver's python": sys.version.split()[0], "driver's numpy": np.__version__}
         return facts
-
-    def count_devices(self) -> int:
-        return len(self._driver.devices)
 
     def text_of(self, artifact: bytes) -> str:
         """In the syntax of this interpreter's jaxlib, which may not parse a newer one's text."""
@@ -99,10 +97,10 @@ class Host:
         except subprocess.CalledProcessError as error:
             return "tool failed", (error.returncode, "a tool", error.stdout, error.stderr)
         except Exception as error:
-            if isinstance(error, sys.modules["cinn_like"].Unsupported):
+            if isinstance(error, getattr(sys.modules.get("cinn_like"), "Unsupported", ())):
                 return "refused", str(error)
-            is_its_own = isinstance(error, getattr(self._driver, "compiler_errors", Exception))
-            return "raised" if is_its_own else "unfit", (type(error).__name__, str(error))
+            is_unfit = isinstance(error, getattr(self._driver, "_errors_of_this_file", ()))
+            return "unfit" if is_unfit else "raised", (type(error).__name__, str(error))
 
 
 def _plain(answer: Any) -> Any:
@@ -113,19 +111,13 @@ def _plain(answer: Any) -> Any:
     return array.tobytes() if array.dtype.type is np.void else array
 
 
-def _module_of(name: str, source: str) -> Any:
-    module = sys.modules[f"cinn_like_{name}"] = types.ModuleType(f"cinn_like_{name}")
-    exec(compile(source, f"<{name}>", "exec"), vars(module))
-    return module
-
-
 def main() -> None:
     # Python puts this folder on the path, where iree.py would hide the package of that name.
-    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(os.path.realpath(__file__))]
+    sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
     with connection.makefile("rwb") as file, contextlib.suppress(EOFError):
-        host = Host(receive(file))
+        host = Host()
         while True:
             send(host.answer(*receive(file)), file)
 

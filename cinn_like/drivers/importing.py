@@ -10,14 +10,9 @@ from typing import Any
 def driver_class(path: str) -> Any:
     """Of `module:Class`. The module may be in the current folder."""
     sys.path.append(os.getcwd())  # a console script does not look there by itself
-    provide_unsupported()
-    return pkgutil.resolve_name(path)
-
-
-def provide_unsupported() -> None:
-    """A driver refuses a module with `cinn_like.Unsupported`, also under a Python that has no cinn_like."""
     try:
         import cinn_like  # noqa: F401
-    except Exception:
+    except Exception:  # a driver refuses a module with `cinn_like.Unsupported`, also where there is no cinn_like
         stand_in = sys.modules["cinn_like"] = types.ModuleType("cinn_like")
         vars(stand_in).update(Unsupported=type("Unsupported", (Exception,), {}))
+    return pkgutil.resolve_name(path)

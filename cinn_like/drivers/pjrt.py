@@ -15,7 +15,7 @@ try:
 except ImportError:  # older versions have it only under a private name
     from jax._src.compiler import get_compile_options
 
-_FURTHER_ABILITIES = {"cpu": ["recovery"], "cuda": ["kernels", "ptx"]}
+_FURTHER_ABILITIES = {"cpu": ["recovery"], "cuda": ["kernels"]}
 
 
 class Executable:
@@ -32,10 +32,13 @@ class Executable:
         except RuntimeError:  # a plugin need not give it
             return None
 
+    def hlo_proto(self) -> bytes:
+        return bytes(self.loaded.hlo_modules()[0].as_serialized_hlo_module_proto())
+
 
 class Pjrt:
-    #: Any other exception means that this file does not fit that jax, and is no fault of the compiler.
-    compiler_errors = RuntimeError
+    #: These mean that this file does not fit that jax, and are no fault of the compiler.
+    _errors_of_this_file = (AttributeError, ImportError, TypeError, ir.MLIRError)
 
     def __init__(self, platform: str | None, slot: int = 0) -> None:
         """With no `platform`, CUDA if it is there and else the CPU. `slot` picks one of its devices."""
@@ -50,15 +53,20 @@ class Pjrt:
                 raise
             self.name, self.devices = "cpu", jax.local_devices(backend="cpu")
         self.own: Any = self.devices[slot % len(self.devices)]
-        self.version, self.device = jaxlib.__version__, self.own.device_kind
+        self.version, self.device, self.device_count = jaxlib.__version__, self.own.device_kind, len(self.devices)
         self.abilities = {"run", "options", "passes", "hlo", *_FURTHER_ABILITIES.get(self.name, ())}
 
     def compile(self, module: str, options: Mapping[str, Any]) -> Executable:
         return Executable(self.load(module, [self.own], self.options_for(module, [self.own], options)))
 
     def options_for(self, module: str, devices: Sequence[Any], options: Mapping[str, Any]) -> Any:
-        assignment = np.array([[device.id for device in devices]])
-        return get_compile_options(1, len(devices), assignment, env_options_overrides=dict(options))
+        assignment, options = np.array([[device.id for device in devices]]), dict(options)
+        # An old jaxlib refuses this one option among the others.
+        passes = options.pop("xla_disable_hlo_passes", None) if jax.__version_info__ < (0, 6, 2) else None
+        made = get_compile_options(1, len(devices), assignment, env_options_overrides=options)
+        if passes:
+            made.executable_build_options.debug_options.xla_disable_hlo_passes = passes
+        return made
 
     def load(self, module: str, devices: Sequence[Any], options: Any) -> Any:
         if "@lapack_" in module:  # JAX loads LAPACK as it lowers a call, and without that XLA calls a null pointer

@@ -19,10 +19,6 @@ from .functions import traced_flat
 _NO_RULE = re.compile(r"MLIR translation rule for primitive '(.*)' not found")
 
 
-class NotLowered(Unsupported):
-    """JAX has no way to write the program for the platform."""
-
-
 def configure_jax(is_32_bit: bool) -> None:
     for name in ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs"):
         require(not jax.config.values[name], f"{name.upper()} must be off, since it fails cases that are right")
@@ -55,11 +51,9 @@ def lowered(trace: Callable[[], jax.stages.Traced], name: str, platform: str | N
             platforms = None if platform is None else (platform,)
             made: jax.stages.Lowered = _traced(trace).lower(lowering_platforms=platforms)
             return made
-    except Unsupported as lack:
-        raise NotLowered(str(lack)) from None
     except BackendError as error:
         if missing := _NO_RULE.search(error.words):
-            raise NotLowered(f"JAX cannot lower {missing[1]} for {name}") from None
+            raise Unsupported(f"JAX cannot lower {missing[1]} for {name}") from None
         raise
 
 

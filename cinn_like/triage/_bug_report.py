@@ -18,7 +18,7 @@ _LONGEST_LINE, _MOST_LINES = 300, 40
 def upstream_text(finding: Finding) -> str:
     ops = ", ".join(node.op for node in finding.job.program.nodes)
     headline = f"{_HEADLINES.get(finding.result.verdict, 'Failure on')} {ops} ({finding.where})"
-    how = "Under `jax.jit`" if finding.compiler is None else f"Compiled by {finding.compiler}"
+    how = f"Compiled by {finding.compiler or 'XLA'}"
     parts = [f"# {headline}", f"{how}, this program:", _fenced("\n".join(sketch(finding.job)))]
     parts += ["gives, where the expected values are NumPy's:" if finding.result.verdict == Verdict.WRONG else "gives:"]
     parts += [_fenced(finding.result.message)]

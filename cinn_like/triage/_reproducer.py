@@ -1,7 +1,6 @@
 """Writes a job as a script that needs only NumPy, and jax or the compiler under test. docs/reports.md describes it."""
 
 import enum
-import os
 import subprocess
 import sys
 import textwrap
@@ -37,7 +36,7 @@ from cinn_like.reference.random import law_of
 from cinn_like.worker import BackendError
 from ._expectations import demands
 
-#: Added to a run's timeout, for lowering and for a script's importing jax and opening its backend.
+#: The time for lowering, and beyond a run's timeout for a script to import jax and open its backend.
 _SPARE_SECONDS = 300
 
 #: The script prints this once it is sure that it can run, and before it hands its program to the compiler.
@@ -92,6 +91,7 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         kernels=kernels,
         trivial=worker.call(TRIVIAL, timeout=_SPARE_SECONDS),
         package=environment.package,
+        may_start_tools=environment.class_path is not None,
         ready=_READY,
     )
     if runs:
@@ -121,8 +121,7 @@ def run_script(script: Path, timeout: float, python: str | None = None) -> tuple
     """Whether the script shows its fault, in a process of its own, and what it printed."""
     try:
         ended = subprocess.run(
-            [python or sys.executable, script.absolute()],
-            env=os.environ | {"PYTHONSAFEPATH": "1"},  # a file beside the script must not hide a package
+            [python, script.absolute()] if python else [sys.executable, "-P", script.absolute()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

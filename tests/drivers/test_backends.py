@@ -96,3 +96,13 @@ def test_a_16_bit_product_asks_for_the_float32_accumulator_that_the_reference_de
         module = worker_for(Backend(None)).call(LOWER, job, timeout=60)
         products += re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
     assert products and all(line.endswith("f32>") for line in products)
+
+
+def test_what_jax_cannot_lower_does_not_bring_jax_into_the_parent(python):
+    script = """
+import sys, cinn_like as cl
+b = cl.NetBuilder()
+x = b.create_input("float32", [2, 2], "x")
+print(cl.check(b.build(b.lstsq(x, x)[0]), backend="interpreter").verdict, "jax" in sys.modules)
+"""
+    assert python("-c", script).stdout == "unchecked False\n"

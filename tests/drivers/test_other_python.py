@@ -1,5 +1,6 @@
 """`--python`: a driver under another interpreter."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 import cinn_like as cl
 from cinn_like.checking import judge
-from cinn_like.drivers import Backend, BackendWorker
+from cinn_like.drivers import DISABLED_PASSES, Backend, BackendWorker, Controls
 from cinn_like.ir import FatalError, Job, checked_sharding
 from cinn_like.running import load_faults
 from cinn_like.triage import ScriptOutcome, reproducer, run_script
@@ -23,19 +24,23 @@ X = np.array([0.5, 2, 3], "float32")
 
 #: A compiler of a few ops, each of which ends in a way of its own.
 TOY = """
-import os, subprocess, sys
+import os, subprocess, sys, time
 import numpy as np
 import cinn_like as cl
 
 class Toy:
     name, version = "toy", "1"
 
+    def __init__(self):
+        if "host.py" in sys.argv[0] and os.fork() == 0:  # it holds the socket open after a crash
+            time.sleep(600)
+
     def compile(self, module):
         assert "jax" not in sys.modules
         if "floor" in module:
             raise cl.Unsupported("no floor yet")
         if "ceil" in module:
-            raise KeyError("no pattern matches")
+            raise IndexError("No FFI handler registered")
         if "stablehlo.abs" in module:
             print("CHECK failed", file=sys.stderr, flush=True)
             os.abort()
@@ -77,7 +82,8 @@ def toy(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def old():
-    yield (worker := BackendWorker(Backend("cpu", python=OLD)))
+    """With a flag that later versions refuse."""
+    yield (worker := BackendWorker(Backend("cpu", python=OLD, variables=(("XLA_FLAGS", "--xla_gpu_graph_level=0"),))))
     worker.stop()
 
 
@@ -87,7 +93,7 @@ def old():
         ("abs", "crash", "the worker was killed by SIGABRT\nCHECK failed"),
         ("negative", "pass", ""),
         ("floor", "unsupported", "no floor yet"),
-        ("ceil", "error", "while compiling: KeyError: 'no pattern matches'"),
+        ("ceil", "error", "while compiling: IndexError: No FFI handler registered"),
         ("rsqrt", "error", "while compiling: bad type"),
         ("sqrt", "wrong", "3 of 3 elements differ"),
         ("sign", "error", "the results must come as a list"),
@@ -146,7 +152,7 @@ def test_the_same_jaxlib_there_takes_shards_and_donations():
     "body",
     [
         lambda b, x: b.erf(x),  # CHLO
-        lambda b, x: b.top_k(x, 2, 1)[0],  # CHLO whose attributes have changed since
+        lambda b, x: b.top_k(x, 2, 1, True)[0],  # CHLO whose attributes have changed since
         lambda b, x: b.triangular_solve(x, x),  # a call to LAPACK whose operands have changed since
         lambda b, x: b.cast(x, "bfloat16"),
     ],
@@ -155,6 +161,13 @@ def test_modules_are_ported_to_an_old_jaxlib(old, body):
     assert old.ready().version == "0.4.38"
     result = judge(job_of(body, np.float32([[4, 1], [2, 3]])), old, 120)
     assert result.verdict == "pass", result.message
+
+
+@needs_old
+def test_a_pass_of_an_old_jaxlib_can_be_disabled(old):
+    job = dataclasses.replace(job_of(lambda b, x: b.clz(x), np.int32([-1, 5])), constants=frozenset("x"))
+    without_folding = Controls({DISABLED_PASSES: "constant_folding"})
+    assert [judge(job, old, 120, each).verdict for each in (None, without_folding)] == ["wrong", "pass"]
 
 
 @needs_old

@@ -142,7 +142,7 @@ def test_options_and_text_reach_the_script_as_they_are(program_of):
     [
         ("", "", ScriptOutcome.PASSES, "PASS"),
         ("stablehlo.abs", "stablehlo.negate", ScriptOutcome.FAILS, "3 of 3 elements differ"),
-        ("executable = ", "__import__('time').sleep(600); executable = ", ScriptOutcome.FAILS, "no answer"),
+        ("executable = ", "__import__('time').sleep(600); executable = ", ScriptOutcome.FAILS, "Timeout"),
         (
             "executable = ",
             "raise jax.errors.JaxRuntimeError('INTERNAL'); _ = ",
@@ -168,7 +168,7 @@ def test_only_a_fault_of_xla_fails_a_script(program_of, python, tmp_path, old, n
     x = np.ones(3, "float32")
     options = (("xla_cpu_enable_fast_math", "true"),)
     script = script_of(
-        Job(program_of(lambda b, x: b.abs(x), x=x), {"x": x}), 2 if words == "no answer" else 60, options=options
+        Job(program_of(lambda b, x: b.abs(x), x=x), {"x": x}), 2 if words == "Timeout" else 60, options=options
     )
     (tmp_path / "repro.py").write_text(script.replace(old, new))
     found, output = run_script(tmp_path / "repro.py", 60)

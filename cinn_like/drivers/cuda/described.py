@@ -14,11 +14,6 @@ from ..devices import PjrtOnDevices
 from ..pjrt import Executable
 
 
-class CompiledForGpu(Executable):
-    def hlo_proto(self) -> bytes:
-        return bytes(self.loaded.hlo_modules()[0].as_serialized_hlo_module_proto())
-
-
 class DescribedGpu(PjrtOnDevices):
     def __init__(self, target: str, devices: int = 1) -> None:
         """`target` is XLA's description of the GPU, as a protobuf in text."""
@@ -34,7 +29,7 @@ class DescribedGpu(PjrtOnDevices):
     def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
         parsed, used = ir.Module.parse(module, make_ir_context()), tuple(self.devices[:devices])
         chosen = self.options_for(module, used, options)
-        return CompiledForGpu(self.own.client.compile(parsed, xla_client.DeviceList(used), chosen))
+        return Executable(self.own.client.compile(parsed, xla_client.DeviceList(used), chosen))
 
 
 class JudgedByHlo(DescribedGpu):
