@@ -151,7 +151,7 @@ def test_a_fault_of_the_partitioner_is_cut_down_with_its_sharding(plain_jax):
         pytest.skip("this XLA keeps a NaN in a split maximum")
     result = cl.check_jax(row_maxima, np.where(np.eye(8), np.nan, X).astype("float32"), backend="cpu")
     assert result.verdict == "wrong" and [node.op for node in result.shrunk.nodes] == ["reduce_max"]
-    assert "mesh model=2" in result.message and "DEVICES = 2" in result.script
+    assert "mesh model=2" in result.message and "devices=2)" in result.script
 
 
 UNCOUNTED = (Path(__file__).parents[1] / "data" / "split_without_a_partition_count.mlir").read_text()
@@ -165,7 +165,7 @@ def test_a_module_is_partitioned_by_its_shardings_alone(plain_jax):
     if plain_jax(f"np.any({updated})"):
         pytest.skip("this XLA clamps the start of a split update")
     result = cl.check_module(UNCOUNTED, [*arrays, np.int32(9)], backend="cpu")
-    assert result.verdict == "wrong" and "DEVICES = 2" in result.script
+    assert result.verdict == "wrong" and "devices=2)" in result.script
 
 
 @pytest.mark.parametrize(
