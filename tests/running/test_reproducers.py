@@ -30,16 +30,16 @@ def test_each_ending_of_a_reproducer_is_told(plain_jax, code, verdict):
 
 @pytest.mark.parametrize("fault", [f for f in KNOWN.faults if "cpu" in f.scope.backends], ids=lambda fault: fault.name)
 def test_plain_jax_shows_each_fault_where_it_is_listed_and_nowhere_else(plain_jax, fault):
-    jaxlib = worker_for(Backend("cpu")).ready().versions["jaxlib"]
+    versions = worker_for(Backend("cpu")).ready().versions
     outcome = outcome_of(fault.reproducer, plain_jax)
     verdict, depends_on = verdict_of(outcome), fault.depends_on.get("cpu")
-    if not fault.scope.holds("cpu", dict(jaxlib=jaxlib)):
+    if not fault.scope.holds("cpu", versions):
         assert verdict == "pass" or depends_on, outcome
     elif fault.stray_memory:
         # Chance decides among these, so all that can be told is that the reproducer itself is sound.
         assert verdict in ("pass", "wrong", "error", "crash"), outcome
     elif verdict == "pass":
-        assert depends_on or KNOWN.unmeasured(jaxlib)
+        assert depends_on or KNOWN.unmeasured(versions["jaxlib"])
         pytest.xfail(f"does not show here: it depends on {depends_on or 'the version'}")
     else:
         assert verdict in fault.verdicts or (depends_on and verdict == "wrong"), outcome
