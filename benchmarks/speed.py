@@ -9,7 +9,9 @@ were compiled. The serial loop takes those that pass, since a fault of the compi
 
 import argparse
 import tempfile
+import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -54,6 +56,17 @@ def print_breakdown(report: Path, cold: Timed, serial: Timed, jobs: int) -> None
         print(f"{seconds:6.1f} s  {part}")
 
 
+def seconds_side_by_side(names: Sequence[str], jobs: int, scratch: Path) -> float:
+    """Of a serial loop for each worker, with the cases dealt out. That is about the most that these cores can give."""
+    files = [scratch / f"names{slot}.txt" for slot in range(jobs)]
+    for slot, file in enumerate(files):
+        file.write_text("\n".join(names[slot::jobs]))
+    started = time.perf_counter()
+    with ThreadPoolExecutor(jobs) as threads:
+        list(threads.map(lambda file: timed("-m", "benchmarks._serial_loop", file), files))
+    return time.perf_counter() - started
+
+
 def compare(options: argparse.Namespace, scratch: Path) -> None:
     suite = ["-m", "op_tests", "--backend=cpu", f"--case={options.case}", f"--shard={options.shard}"]
     suite.append(f"--jobs={options.jobs}")
@@ -71,6 +84,8 @@ def compare(options: argparse.Namespace, scratch: Path) -> None:
     print_rate("python -m op_tests", count, cold, baseline)
     print_rate("with a warm cache", count, warm, baseline)
     if options.breakdown:
+        side_by_side = Timed(seconds_side_by_side(safe, options.jobs, scratch), "")
+        print_rate("loops side by side", len(safe), [side_by_side], baseline)
         print_breakdown(report, cold[-1], serial[-1], options.jobs)
 
 

@@ -123,11 +123,10 @@ def _run(executable: Any, module: AsText | ThroughJit) -> Reading | None:
     job, can = module.job, _opened.environment.can
     if not can(Ability.RUN):
         return None
+    declared = [(x.dtype, x.shape) for x in job.result_types]
     if not needs_buffers(job) or not can(Ability.BUFFERS):
-        return Reading(results_of(executable(module.arguments), [(x.dtype, x.shape) for x in job.result_types]))
-    results, damage = executable.run_on_devices(
-        job.arguments, [x.shape for x in job.result_types], job.donated_positions
-    )
+        return Reading(results_of(executable(module.arguments), declared))
+    results, damage = executable.run_on_devices(job.arguments, [shape for _, shape in declared], job.donated_positions)
     differing = {
         (position, number): replica
         for position, replicas in enumerate(results)

@@ -25,19 +25,10 @@ from ._opening import Opened
 from .pjrt import Executable, Pjrt
 
 
-@dataclass(frozen=True)
 class AsText:
-    opened: Opened
-    job: Job
-    module: PortableModule
-
-    @property
-    def text(self) -> str:
-        return self.module.text
-
-    @property
-    def contents(self) -> Contents:
-        return self.module.contents
+    def __init__(self, opened: Opened, job: Job) -> None:
+        module = module_for(opened, job)
+        self.opened, self.job, self.text, self.contents = opened, job, module.text, module.contents
 
     @property
     def arguments(self) -> Sequence[Any]:
@@ -109,7 +100,7 @@ def _is_our_jaxlib(opened: Opened) -> bool:
 def handed(opened: Opened, job: Job) -> AsText | ThroughJit:
     if _is_our_jaxlib(opened) and job.is_lowered and not needs_buffers(job):
         return ThroughJit(opened, job)
-    return AsText(opened, job, module_for(opened, job))
+    return AsText(opened, job)
 
 
 def module_for(opened: Opened, job: Job) -> PortableModule:

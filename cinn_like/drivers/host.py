@@ -22,14 +22,16 @@ _FOLDER = os.path.dirname(os.path.realpath(__file__))
 _STABLEHLO = "jaxlib.mlir.dialects.stablehlo"
 
 #: What a driver may say of itself.
-_MEMBERS = ("name", "version", "expand_chlo", "stablehlo_version", "abilities", "further_paths", "device_count")
+_MEMBERS = ("name", "version", "expand_chlo", "stablehlo_version", "abilities", "further_paths")
 
 
 def about(driver: Any) -> dict[str, Any]:
     """What the driver says of itself, and what this process has loaded for it."""
     facts = {name: getattr(driver, name) for name in _MEMBERS if hasattr(driver, name)}
     facts |= dict(device=str(getattr(driver, "device", "its own device")))
-    facts |= dict(can_compile=callable(getattr(driver, "compile", None)))
+    facts |= dict(
+        can_compile=callable(getattr(driver, "compile", None)), device_count=getattr(driver, "_devices_seen", 1)
+    )
     if _STABLEHLO in sys.modules:
         facts |= dict(jaxlib=sys.modules["jaxlib"].__version__)
         facts |= dict(jaxlib_stablehlo=sys.modules[_STABLEHLO].get_current_version())

@@ -53,7 +53,7 @@ class Pjrt:
                 raise
             self.name, self.devices = "cpu", jax.local_devices(backend="cpu")
         self.own: Any = self.devices[slot % len(self.devices)]
-        self.version, self.device, self.device_count = jaxlib.__version__, self.own.device_kind, len(self.devices)
+        self.version, self.device, self._devices_seen = jaxlib.__version__, self.own.device_kind, len(self.devices)
         self.abilities = {"run", "options", "passes", "hlo", *_FURTHER_ABILITIES.get(self.name, ())}
 
     def compile(self, module: str, options: Mapping[str, Any]) -> Executable:

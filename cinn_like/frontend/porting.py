@@ -7,7 +7,7 @@ from jax.extend.mlir import ir, passmanager
 from jax.extend.mlir.dialects import stablehlo
 
 from cinn_like.worker import Unchecked, Unsupported
-from ._portable import PortableModule
+from . import PortableModule
 from .contents import contents_of
 
 _EXPAND_CHLO = "func.func(chlo-legalize-to-stablehlo,shape-legalize-to-stablehlo)"

@@ -5,21 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.ir import TensorType
-from cinn_like.ir.dtypes import (
-    BOOL,
-    SIGNED,
-    SMALL_INTEGERS,
-    Array,
-    has_value,
-    is_complex,
-    is_float,
-    is_integral,
-    is_unsigned,
-    join_parts,
-    limits_of,
-    part_dtype,
-)
+from cinn_like.ir import TensorType, dtypes
+from cinn_like.ir.dtypes import BOOL, SIGNED, SMALL_INTEGERS, Array
 
 Domain = Callable[[np.random.Generator, TensorType], Array]
 
@@ -33,9 +20,9 @@ def by_parts(domain: Domain) -> Domain:
 
     @functools.wraps(domain)
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if not is_complex(x.dtype):
+        if not dtypes.is_complex(x.dtype):
             return domain(rng, x)
-        return join_parts(*(domain(rng, TensorType(part_dtype(x.dtype), x.shape)) for _ in range(2)))
+        return dtypes.join_parts(*(domain(rng, TensorType(dtypes.part_dtype(x.dtype), x.shape)) for _ in range(2)))
 
     return draw
 
@@ -45,9 +32,9 @@ def ordinary(rng: np.random.Generator, x: TensorType) -> Array:
     """Floats of either sign from 1/16 to 8. Integers of every length that the dtype holds."""
     if x.dtype == BOOL:
         return np.asarray(signs(rng, x) > 0)
-    if is_float(x.dtype):
+    if dtypes.is_float(x.dtype):
         data = np.asarray(signs(rng, x) * np.exp2(rng.uniform(-4, 3, x.shape)))
-        return np.asarray(data if has_value(x.dtype, "0.0") else abs(data)).astype(x.dtype)
+        return np.asarray(data if dtypes.has_value(x.dtype, "0.0") else abs(data)).astype(x.dtype)
     if x.dtype in SMALL_INTEGERS:
         return np.asarray(rng.integers(16, size=x.shape)).astype(x.dtype)
     limits = np.iinfo(x.dtype)
@@ -61,9 +48,9 @@ def between(low: float, high: float) -> Domain:
 
     @by_parts
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if is_float(x.dtype):
+        if dtypes.is_float(x.dtype):
             return np.asarray(rng.uniform(low, high, x.shape)).astype(x.dtype)
-        least, most = limits_of(x.dtype)
+        least, most = dtypes.limits_of(x.dtype)
         first, last = max(int(low), least), min(int(high), most)
         native = np.int8 if x.dtype in SMALL_INTEGERS else x.dtype
         return np.asarray(rng.integers(first, max(first, last), x.shape, dtype=native, endpoint=True)).astype(x.dtype)
@@ -73,7 +60,7 @@ def between(low: float, high: float) -> Domain:
 
 def positive(rng: np.random.Generator, x: TensorType) -> Array:
     """Complex numbers lie anywhere, since they have roots and logarithms in all four quadrants."""
-    if is_complex(x.dtype):
+    if dtypes.is_complex(x.dtype):
         return ordinary(rng, x)
     return np.asarray(np.exp2(rng.uniform(-6, 6, x.shape))).astype(x.dtype)
 
@@ -81,7 +68,7 @@ def positive(rng: np.random.Generator, x: TensorType) -> Array:
 def divisors(rng: np.random.Generator, x: TensorType) -> Array:
     """No integer 0 or -1, whose quotients can be unspecified."""
     data = ordinary(rng, x)
-    if not is_integral(x.dtype):
+    if not dtypes.is_integral(x.dtype):
         return data
     return np.where((data == 0) | ((data == -1) & (x.dtype in SIGNED)), x.dtype.type(3), data)
 
@@ -89,7 +76,7 @@ def divisors(rng: np.random.Generator, x: TensorType) -> Array:
 @by_parts
 def terms(rng: np.random.Generator, x: TensorType) -> Array:
     """For sums: floats of either sign from 1/2 to 1, so that no term can be lost unnoticed."""
-    if is_integral(x.dtype):
+    if dtypes.is_integral(x.dtype):
         return ordinary(rng, x)
     return np.asarray(signs(rng, x) * rng.uniform(0.5, 1, x.shape)).astype(x.dtype)
 
@@ -101,7 +88,7 @@ def summands(count: int, factors: int = 1) -> Domain:
     """
 
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if not is_float(x.dtype) or x.dtype.itemsize > 2 or count <= 8:
+        if not dtypes.is_float(x.dtype) or x.dtype.itemsize > 2 or count <= 8:
             return terms(rng, x)
         return np.asarray(signs(rng, x) * (rng.random(x.shape) < (128 / count) ** (1 / factors))).astype(x.dtype)
 
@@ -113,7 +100,7 @@ def factors(count: int) -> Domain:
 
     @by_parts
     def draw(rng: np.random.Generator, x: TensorType) -> Array:
-        if is_integral(x.dtype):
+        if dtypes.is_integral(x.dtype):
             return np.asarray(ordinary(rng, x) | (rng.random(x.shape) * count > 1))
         exponents = rng.uniform(-1, 1, x.shape) * min(1, 30 / count)
         return np.asarray(signs(rng, x) * np.exp2(exponents)).astype(x.dtype)
@@ -124,7 +111,7 @@ def factors(count: int) -> Domain:
 @by_parts
 def with_ties(rng: np.random.Generator, x: TensorType) -> Array:
     """Half of the elements come from three values, so that many are equal."""
-    few = rng.integers(0, 3, x.shape) - (not is_unsigned(x.dtype))
+    few = rng.integers(0, 3, x.shape) - (not dtypes.is_unsigned(x.dtype))
     return np.where(signs(rng, x) > 0, np.asarray(few).astype(x.dtype), ordinary(rng, x))
 
 

@@ -9,19 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import (
-    BOOL,
-    FLOAT32,
-    FLOAT64,
-    Array,
-    DType,
-    accumulator,
-    finfo,
-    is_complex,
-    is_float,
-    limits_of,
-    part_dtype,
-)
+from cinn_like.ir import dtypes
+from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType
 from cinn_like.ops import Number, literal
 from ._accuracy import accuracy, budget
 from ._bounded import Bounded, OpenSum, exact, from_parts, is_whole, joined, part, rounded, wide_dtype
@@ -121,7 +110,7 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
     if not ((chained or is_open) and x.is_float):
         return basic(function, x, y)
     size = abs(x.wide) + abs(y.wide)
-    could_overflow = np.isfinite(size) & (size > float(finfo(x.dtype).max) / 2)
+    could_overflow = np.isfinite(size) & (size > float(dtypes.finfo(x.dtype).max) / 2)
     if size.ndim == 0 and size <= 1 / _eps(x) and is_whole(x) and is_whole(y):
         return basic(function, x, y)  # a loop's counter, which is exact in any grouping
     slack = _eps(x) * size
@@ -143,7 +132,7 @@ def _joining_error(total: Bounded, addend: Bounded) -> Array:
 
 
 def _eps(x: Bounded) -> float:
-    return float(finfo(x.dtype).eps)
+    return float(dtypes.finfo(x.dtype).eps)
 
 
 def _exponent_sums(x: Bounded) -> tuple[Array, Array]:
@@ -156,7 +145,7 @@ def _exponent_sums(x: Bounded) -> tuple[Array, Array]:
 def _with_exponent_sums(product: Bounded, x: tuple[Array, ...], y: tuple[Array, ...]) -> Bounded:
     """Leaves out the elements where some other grouping of the factors would overflow or underflow."""
     up, down = np.asarray(x[0] + y[0]), np.asarray(x[1] + y[1])
-    limit = -finfo(product.dtype).minexp
+    limit = -dtypes.finfo(product.dtype).minexp
     at_risk = np.maximum(up, down) > limit
     # Without large factors, all that an underflow can lose is tiny. That spares the tail of a softmax.
     if (is_tiny := at_risk & (up < limit / 4)).any():
@@ -172,17 +161,21 @@ def convert(x: Bounded, dtype: DType) -> Bounded:
     if dtype == x.dtype:
         return x
     if x.is_complex:
-        return joined(convert(x.split, part_dtype(dtype))) if is_complex(dtype) else convert(part(x, 0), dtype)
-    if is_complex(dtype):
-        return from_parts(convert(x, part_dtype(dtype)), exact(np.zeros(x.shape, part_dtype(dtype))))
+        return (
+            joined(convert(x.split, dtypes.part_dtype(dtype)))
+            if dtypes.is_complex(dtype)
+            else convert(part(x, 0), dtype)
+        )
+    if dtypes.is_complex(dtype):
+        return from_parts(convert(x, dtypes.part_dtype(dtype)), exact(np.zeros(x.shape, dtypes.part_dtype(dtype))))
     if dtype == BOOL:
         can_be_false, can_be_true = (x.low <= 0) & (x.high >= 0), (x.low != 0) | (x.high != 0)
         return Bounded(x.wide != 0, ~can_be_false, can_be_true, x.left_out)
-    if is_float(dtype):  # a cast there and back may be dropped, so a chain of products goes on across it
+    if dtypes.is_float(dtype):  # a cast there and back may be dropped, so a chain of products goes on across it
         return dataclasses.replace(_to_float(x, dtype), exponent_sums=x.exponent_sums).made_from(x)
     if x.is_integral:
         return pointwise(lambda a: a.astype(dtype), x, dtype=dtype)
-    lowest, highest = limits_of(dtype)
+    lowest, highest = dtypes.limits_of(dtype)
     fits = (np.trunc(x.low) >= float(lowest)) & (np.trunc(x.high) < float(highest + 1))
     value, low, high = (np.where(fits, a, 0).astype(wide_dtype(dtype)) for a in (x.wide, x.low, x.high))
     return Bounded(value.astype(dtype), low, low if x.is_exact else high, x.left_out | ~fits)
@@ -215,4 +208,4 @@ def stored(literals: Array, dtype: DType) -> Bounded:
 
 def widened(x: Bounded) -> Bounded:
     """x in the dtype in which composite ops work: float32 for a 16-bit float."""
-    return dataclasses.replace(x, value=x.value.astype(accumulator(x.dtype)))
+    return dataclasses.replace(x, value=x.value.astype(dtypes.accumulator(x.dtype)))

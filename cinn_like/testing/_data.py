@@ -7,21 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cinn_like.ir import TensorType
-from cinn_like.ir.dtypes import (
-    BOOL,
-    Array,
-    DType,
-    array_of,
-    bit_width,
-    finfo,
-    is_complex,
-    is_float,
-    is_integral,
-    join_parts,
-    limits_of,
-    part_dtype,
-)
+from cinn_like.ir import TensorType, dtypes
+from cinn_like.ir.dtypes import BOOL, Array, DType
 from cinn_like.ops import Domain, between, ordinary, with_ties
 from ._names import label
 
@@ -50,13 +37,13 @@ TIES = drawn("ties", with_ties)
 def _extreme(name: str, dtype: DType) -> float:
     if dtype == BOOL:
         return name == "largest"
-    if not is_integral(dtype):
-        return float(getattr(finfo(dtype), {"largest": "max", "lowest": "min", "smallest": "tiny"}[name]))
-    return {"largest": limits_of(dtype)[1], "lowest": limits_of(dtype)[0], "smallest": 1}[name]
+    if not dtypes.is_integral(dtype):
+        return float(getattr(dtypes.finfo(dtype), {"largest": "max", "lowest": "min", "smallest": "tiny"}[name]))
+    return {"largest": dtypes.limits_of(dtype)[1], "lowest": dtypes.limits_of(dtype)[0], "smallest": 1}[name]
 
 
 def _resolved(values: tuple[float | str, ...], dtype: DType) -> Array:
-    return array_of([_extreme(value, dtype) if isinstance(value, str) else value for value in values], dtype)
+    return dtypes.array_of([_extreme(value, dtype) if isinstance(value, str) else value for value in values], dtype)
 
 
 def repeating(*values: float | str) -> Data:
@@ -100,7 +87,7 @@ def once_a_lane(value: float | str, axis: int, rest: float | None = None) -> Dat
 def _neighbours(rng: Generator, usual: Array) -> Array:
     bits = np.dtype(f"uint{8 * usual.itemsize}")
     steps = (rng.permutation(usual.size) % 2 ** (8 * usual.itemsize - 4)).astype(bits)
-    top = _resolved((1.5 if is_float(usual.dtype) else "largest",), usual.dtype)
+    top = _resolved((1.5 if dtypes.is_float(usual.dtype) else "largest",), usual.dtype)
     return np.asarray((top.view(bits) - steps).view(usual.dtype).reshape(usual.shape))
 
 
@@ -112,21 +99,21 @@ _SPECIAL_COUNT = 32
 
 @functools.cache
 def special_values(dtype: DType) -> Array:
-    if is_complex(dtype):
-        return join_parts(parts := special_values(part_dtype(dtype)), np.roll(parts, 5))
-    if is_integral(dtype):
-        bits = bit_width(dtype)
+    if dtypes.is_complex(dtype):
+        return dtypes.join_parts(parts := special_values(dtypes.part_dtype(dtype)), np.roll(parts, 5))
+    if dtypes.is_integral(dtype):
+        bits = dtypes.bit_width(dtype)
         top, half = 2 ** (bits - 1), 2 ** (bits // 2)
         small = [0, 1, -1, 2, -2, 3, -3, 7, -7, 10, bits - 1, bits, bits + 1, 64, 65, 100]
         edges = [top, top + 1, top - 1, top - 2, top // 2, half, half - 1, -half]
         past_narrower_types = [255, 256, 2**24 + 1, 2**31, 2**32, 2**32 + 1, 2**53 + 1, -(2**40) - 3]
-        return array_of(small + edges + past_narrower_types, dtype)
-    info = finfo(dtype)
+        return dtypes.array_of(small + edges + past_narrower_types, dtype)
+    info = dtypes.finfo(dtype)
     eps, whole = float(info.eps), 2.0**info.nmant
     both_signs = [0.0, 1, np.inf, float(info.max), float(info.tiny), 0.5, 1.5, 2.5, 2, 3, 100]
     next_to_steps = [1 + eps, 1 - eps / 2, 0.5 - eps / 4, whole - 0.5, whole + 1, -whole - 1]
     others = [np.nan, float(info.smallest_subnormal), 2 * float(info.max) ** 0.5, 0.1]
-    return array_of([sign * v for v in both_signs for sign in (1, -1)] + next_to_steps + others, dtype)
+    return dtypes.array_of([sign * v for v in both_signs for sign in (1, -1)] + next_to_steps + others, dtype)
 
 
 #: The 32 special values of the dtype, over and over.
@@ -151,7 +138,7 @@ def sprinkled(share: float) -> Data:
 
 def _hard_floats(rng: Generator, dtype: DType, count: int) -> Array:
     """Every exponent in turn, and densely the places where implementations change formula or overflow."""
-    info, n = finfo(dtype), count // 12 + 1
+    info, n = dtypes.finfo(dtype), count // 12 + 1
     nudge = 1 + rng.uniform(-1, 1, n) * np.exp2(-rng.uniform(1, info.nmant, n))
     edges = [np.log(float(info.max)), np.log(float(info.max)) + np.log(2), np.log(float(info.tiny))]
     magnitudes = [
@@ -165,21 +152,21 @@ def _hard_floats(rng: Generator, dtype: DType, count: int) -> Array:
         np.floor(np.exp2(rng.uniform(0, info.nmant + 2, n))) / 2,
     ]
     chosen = rng.permutation(np.concatenate(magnitudes))[:count]
-    return array_of(chosen * rng.choice([-1, 1], count), dtype)
+    return dtypes.array_of(chosen * rng.choice([-1, 1], count), dtype)
 
 
 def _scattered(rng: Generator, usual: Array) -> Array:
-    if is_complex(usual.dtype):
-        return join_parts(_scattered(rng, usual.real), _scattered(rng, usual.imag))
-    if is_float(usual.dtype):
+    if dtypes.is_complex(usual.dtype):
+        return dtypes.join_parts(_scattered(rng, usual.real), _scattered(rng, usual.imag))
+    if dtypes.is_float(usual.dtype):
         data = _hard_floats(rng, usual.dtype, usual.size)
     else:
         data = ordinary(rng, TensorType(usual.dtype, (usual.size,)))
     # A kernel treats its first and last elements apart from the rest.
     specials = special_values(usual.dtype)
-    if is_float(usual.dtype):
+    if dtypes.is_float(usual.dtype):
         # Subnormals have faults of their own, which would hide others here.
-        specials = specials[specials != finfo(usual.dtype).smallest_subnormal]
+        specials = specials[specials != dtypes.finfo(usual.dtype).smallest_subnormal]
     ends = min(len(specials), usual.size // 2)
     data[:ends] = rng.permutation(specials)[:ends]
     data[data.size - ends :] = rng.permutation(specials)[:ends]
@@ -187,7 +174,7 @@ def _scattered(rng: Generator, usual: Array) -> Array:
 
 
 def _every_pattern(dtype: DType) -> Array:
-    return np.arange(2 ** bit_width(dtype)).astype(f"uint{8 * dtype.itemsize}").view(dtype)
+    return np.arange(2 ** dtypes.bit_width(dtype)).astype(f"uint{8 * dtype.itemsize}").view(dtype)
 
 
 def _sweep(rng: Generator, usual: Array) -> Array:
@@ -199,7 +186,7 @@ def _sweep(rng: Generator, usual: Array) -> Array:
 def _cross_sweep(rng: Generator, usual: Array) -> Array:
     if usual.dtype == BOOL or usual.itemsize > 1:
         return _scattered(rng, usual)
-    return np.resize(_every_pattern(usual.dtype).repeat(2 ** bit_width(usual.dtype)), usual.shape)
+    return np.resize(_every_pattern(usual.dtype).repeat(2 ** dtypes.bit_width(usual.dtype)), usual.shape)
 
 
 #: Numbers of every magnitude, with the special values at both ends.

@@ -8,25 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import (
-    FAILING,
-    Result,
-    Verdict,
-    expectation_of,
-    must_replicas_agree,
-    plan_reseeding,
-    wrong_elements,
-)
-from cinn_like.drivers import (
-    NO_KERNEL_RAN,
-    STANDALONE,
-    TRIVIAL,
-    Ability,
-    BackendWorker,
-    needs_buffers,
-    source_of,
-    typed,
-)
+from cinn_like import checking, drivers
+from cinn_like.checking import FAILING, Result, Verdict
+from cinn_like.drivers import NO_KERNEL_RAN, STANDALONE, TRIVIAL, Ability, BackendWorker
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
@@ -74,17 +58,17 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     runs = environment.can(Ability.RUN) or needs_gpu
     recipe = environment.recipe_for_script(job, runs)
     call = recipe.path.partition(":")[2] if recipe.source else f"driver_class({recipe.path!r})"
-    sources = [recipe.source or source_of("cinn_like.drivers.importing")]
+    sources = [recipe.source or drivers.source_of("cinn_like.drivers.importing")]
     kernels = job.kernels if environment.can(Ability.KERNELS) and not result.xla_options else None
     if kernels is not None:
-        sources.append(source_of(kernels_in.__module__))
+        sources.append(drivers.source_of(kernels_in.__module__))
     fields: dict[str, Any] = dict(
         compiler=f"the compiler {environment.backend}" if environment.class_path else "jax",
         story=story,
         program=str(job) if job.is_lowered else "",
         variables=dict(environment.variables),
         timeout=min(timeout, 1e6),
-        options=options | typed(result.xla_options) if environment.can(Ability.OPTIONS) else None,
+        options=options | drivers.typed(result.xla_options) if environment.can(Ability.OPTIONS) else None,
         module=module,
         driver=dict(call=call, arguments=recipe.arguments),
         devices=devices_for(job),
@@ -96,9 +80,12 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     )
     if runs:
         fields |= _fields_of_a_run(job, worker)
-        sources += [source_of("cinn_like.drivers.results"), source_of(wrong_elements.__module__)]
+        sources += [
+            drivers.source_of("cinn_like.drivers.results"),
+            drivers.source_of(checking.wrong_elements.__module__),
+        ]
         if fields["random"] and fields["random"]["laws"]:
-            sources.append(source_of(Law.__module__))
+            sources.append(drivers.source_of(Law.__module__))
     return Reproducer(_render(fields | dict(sources=sources)), module, needs_gpu)
 
 
@@ -106,12 +93,12 @@ def _fields_of_a_run(job: Job, worker: BackendWorker) -> dict[str, Any]:
     environment, arrays = worker.ready(), _Arrays()
     parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
-    expected = zip(job.result_names, expectation_of(job, environment.accuracy).results, strict=True)
-    buffers = dict(donated=job.donated_positions, must_agree=must_replicas_agree(job, environment.accuracy))
+    expected = zip(job.result_names, checking.expectation_of(job, environment.accuracy).results, strict=True)
+    buffers = dict(donated=job.donated_positions, must_agree=checking.must_replicas_agree(job, environment.accuracy))
     return dict(
         arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
         expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
-        buffers=buffers if needs_buffers(job) and environment.can(Ability.BUFFERS) else None,
+        buffers=buffers if drivers.needs_buffers(job) and environment.can(Ability.BUFFERS) else None,
         random=_random_fields(job, worker, arrays),
         packed=arrays.packed,
     )
@@ -144,7 +131,7 @@ def _compiler_input(job: Job, worker: BackendWorker) -> Any:
 
 
 def _random_fields(job: Job, worker: BackendWorker, arrays: "_Arrays") -> dict[str, Any] | None:
-    if not (plan := plan_reseeding(job.program)).nodes:
+    if not (plan := checking.plan_reseeding(job.program)).nodes:
         return None
     laws = {position: law_of(node) for position, node in plan.nodes.items()}
     return dict(

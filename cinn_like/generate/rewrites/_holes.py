@@ -8,27 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Shape, TensorType, require
-from cinn_like.ir.dtypes import (
-    ALL,
-    BOOL,
-    DTYPES,
-    FLOATS,
-    INT32,
-    INTEGERS,
-    Array,
-    DType,
-    DTypes,
-    array_of,
-    bit_width,
-    finfo,
-    is_float,
-    is_integral,
-    is_unsigned,
-    limits_of,
-    part_dtype,
-    short_name,
-)
+from cinn_like.ir import Shape, TensorType, dtypes, require
+from cinn_like.ir.dtypes import ALL, BOOL, DTYPES, FLOATS, INT32, INTEGERS, Array, DType, DTypes
 from cinn_like.ops import Draw, init_number
 from ..growing import DataStyle, data_for, notable_number, with_edges, with_specials
 from ._misses import Kind, Misses
@@ -41,12 +22,16 @@ NUMBERS, SIZES, _COUNTS, _AMOUNTS = "cde", "mnkb", "tuv", "lh"
 _POINTWISE_SHAPE = (20, 27)
 _WIDE_SIZES = (64, 65, 67, 72, 80, 96)
 
-DTYPE_NAMES = {short_name(dtype): dtype for dtype in DTYPES}
-_INDEX_TYPES = {short_name(dtype): dtype for dtype in INTEGERS if dtype != INT32}
+DTYPE_NAMES = {dtypes.short_name(dtype): dtype for dtype in DTYPES}
+_INDEX_TYPES = {dtypes.short_name(dtype): dtype for dtype in INTEGERS if dtype != INT32}
 
 
 def _of_its_kind(dtype: DType) -> DTypes:
-    return tuple(x for x in (INTEGERS if is_integral(dtype) else FLOATS) if is_unsigned(x) == is_unsigned(dtype))
+    return tuple(
+        x
+        for x in (INTEGERS if dtypes.is_integral(dtype) else FLOATS)
+        if dtypes.is_unsigned(x) == dtypes.is_unsigned(dtype)
+    )
 
 
 #: The holes that stand for a dtype, with their options given the variant's own dtype.
@@ -129,7 +114,7 @@ class Holes:
         d, rank, letter = self.d, len(self.shape), name[0]
         is_other = is_apart or len(name) > 1
         if name in DTYPE_HOLES:
-            options = {short_name(each): each for each in DTYPE_HOLES[name](d.dtype)}
+            options = {dtypes.short_name(each): each for each in DTYPE_HOLES[name](d.dtype)}
             require(options, f"no dtype is {name} for {d.dtype}")
             return options[self.misses.pick(Kind.CHOICE, name, options) or d.choice(list(options))]
         if letter in NUMBERS:
@@ -153,7 +138,7 @@ class Holes:
         if dtype == BOOL:
             return (place == 0) != misses.take(Kind.NUMBER, f"{name}_flipped")
         own = ["zero", "negative", "power", "large", "lowest", "highest"]
-        own += ["fraction", "nan"] if is_float(dtype) else []
+        own += ["fraction", "nan"] if dtypes.is_float(dtype) else []
         shared = ["any", "reversed", "equal", "negative", "large"] if "d" in self._traits.names else ["any"]
         plain, for_all = self._numbers[place], misses.pick(Kind.NUMBER, "numbers", shared)
         match misses.pick(Kind.NUMBER, name, own) or for_all:
@@ -163,10 +148,10 @@ class Holes:
                 return -plain
             case "power":
                 return int(2 ** (1 + place + self.d.integer(0, 2)))
-            case "large" if is_integral(dtype):  # two of them overflow, as a sum or as a product
-                return limits_of(dtype)[1] * 3 // 4 + place
+            case "large" if dtypes.is_integral(dtype):  # two of them overflow, as a sum or as a product
+                return dtypes.limits_of(dtype)[1] * 3 // 4 + place
             case "large":
-                return float(2.0 ** (finfo(dtype).maxexp - 5)) * plain
+                return float(2.0 ** (dtypes.finfo(dtype).maxexp - 5)) * plain
             case "lowest" | "highest" as end:
                 return named_number(end, dtype)
             case "fraction":
@@ -185,7 +170,7 @@ class Holes:
         rng = self.d.rng
         if not self._edge_share:
             return data_for(rng, x, DataStyle.USUAL, None)
-        if is_integral(x.dtype) or not self._traits.sums:
+        if dtypes.is_integral(x.dtype) or not self._traits.sums:
             return with_edges(rng, x, self._edge_share)
         style = self.misses.pick(Kind.DATA, "data", ("fractions", "specials"))
         data = data_for(rng, x, DataStyle.USUAL if style == "fractions" else DataStyle.WHOLE, None)
@@ -198,19 +183,19 @@ class Holes:
         beyond = {
             "negative": -d.integer(1, 3),
             "beyond": last + d.integer(1, 3),
-            "highest": limits_of(x.dtype)[1],
+            "highest": dtypes.limits_of(x.dtype)[1],
             "zero": 0,
         }
         if (which := self.misses.pick(Kind.POSITION, name, beyond)) and positions:
             for place in d.rng.integers(x.size, size=1 + x.size // 4):
                 positions[place] = beyond[which]
-        return array_of(positions, x.dtype).reshape(x.shape)
+        return dtypes.array_of(positions, x.dtype).reshape(x.shape)
 
 
 def named_number(name: str, dtype: DType) -> Any:
     if name == "bits":
-        return bit_width(dtype)
-    return init_number(name, part_dtype(dtype)) if name in ("lowest", "highest") else float(name)
+        return dtypes.bit_width(dtype)
+    return init_number(name, dtypes.part_dtype(dtype)) if name in ("lowest", "highest") else float(name)
 
 
 def permutation(d: Draw, rank: int) -> list[int]:

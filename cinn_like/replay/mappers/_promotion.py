@@ -2,23 +2,8 @@
 
 import numpy as np
 
-from cinn_like.ir import Variable, require
-from cinn_like.ir.dtypes import (
-    BOOL,
-    COMPLEX64,
-    COMPLEX128,
-    FLOAT8S,
-    FLOAT32,
-    FLOAT64,
-    HALVES,
-    INT64,
-    DType,
-    as_dtype,
-    is_complex,
-    is_float,
-    is_integral,
-    part_dtype,
-)
+from cinn_like.ir import Variable, dtypes, require
+from cinn_like.ir.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT8S, FLOAT32, FLOAT64, HALVES, INT64, DType
 from .._graph import Graph
 from .._partial import MissingDType
 
@@ -28,16 +13,20 @@ def joined(a: DType, b: DType) -> DType:
     if a == b:
         return a
     require(a not in FLOAT8S and b not in FLOAT8S, f"{a} and {b} are not promoted: a float8 mixes with nothing")
-    if is_complex(a) or is_complex(b):
-        return COMPLEX128 if FLOAT64 in (part_dtype(a), part_dtype(b)) else COMPLEX64
-    if is_float(a) and is_float(b):
+    if dtypes.is_complex(a) or dtypes.is_complex(b):
+        return COMPLEX128 if FLOAT64 in (dtypes.part_dtype(a), dtypes.part_dtype(b)) else COMPLEX64
+    if dtypes.is_float(a) and dtypes.is_float(b):
         return FLOAT32 if a in HALVES and b in HALVES else max(a, b, key=lambda dtype: dtype.itemsize)
-    return a if is_float(a) else b if is_float(b) else as_dtype(np.promote_types(a, b))
+    return a if dtypes.is_float(a) else b if dtypes.is_float(b) else dtypes.as_dtype(np.promote_types(a, b))
 
 
 def among_floats(x: Variable, y: Variable) -> DType:
     """The strictest rule: floats mix with floats, and complex numbers with anything."""
-    mix = (is_float(x.dtype) and is_float(y.dtype)) or is_complex(x.dtype) or is_complex(y.dtype)
+    mix = (
+        (dtypes.is_float(x.dtype) and dtypes.is_float(y.dtype))
+        or dtypes.is_complex(x.dtype)
+        or dtypes.is_complex(y.dtype)
+    )
     rule = "only floats of different widths, and complex numbers, are"
     require(x.dtype == y.dtype or mix, f"{x.dtype} and {y.dtype} are not promoted: {rule}")
     return joined(x.dtype, y.dtype)
@@ -58,11 +47,19 @@ def as_arithmetic(x: Variable, y: Variable) -> DType:
 def _kind(dtype: DType) -> str:
     if dtype in FLOAT8S:
         return dtype.name
-    return "complex" if is_complex(dtype) else "float" if is_float(dtype) else "bool" if dtype == BOOL else "integer"
+    return (
+        "complex"
+        if dtypes.is_complex(dtype)
+        else "float"
+        if dtypes.is_float(dtype)
+        else "bool"
+        if dtype == BOOL
+        else "integer"
+    )
 
 
 def floating(dtype: DType) -> DType:
-    return FLOAT32 if is_integral(dtype) else dtype
+    return FLOAT32 if dtypes.is_integral(dtype) else dtype
 
 
 def operand_for(g: Graph, x: Variable, y: Variable | complex) -> Variable:
@@ -87,10 +84,10 @@ def as_tensor(g: Graph, value: Variable | complex) -> Variable:
 
 def require_real(dtype: DType) -> None:
     """For a mapper whose formula would mean something else on complex numbers."""
-    if is_complex(dtype):
+    if dtypes.is_complex(dtype):
         raise MissingDType(dtype, "the mapper is for real numbers")
 
 
 def require_float(x: Variable) -> None:
     require_real(x.dtype)
-    require(is_float(x.dtype), f"x must be a float, not {x.dtype}")
+    require(dtypes.is_float(x.dtype), f"x must be a float, not {x.dtype}")
