@@ -10,7 +10,7 @@ import jaxlib
 import msgspec
 from packaging.version import InvalidVersion, Version
 
-from cinn_like.ir import Error, did_you_mean, require, schema
+from cinn_like.ir import Error, did_you_mean, prefix_errors, require, schema
 from cinn_like.profiles import is_backend_name
 from ._backend import BUILT_IN, CLASSES, CUDA_HLO, JAX_PLATFORMS, WITHOUT_A_GPU, Backend, is_class
 from ._environment import NO_KERNEL_RAN, Ability, Environment, FurtherPath
@@ -112,10 +112,8 @@ def _checked(said: dict[str, Any], needs: str) -> Facts:
         raise Error(f"{needs} a `version` such as '1.2' or '0+3f2a9c1', not {version!r}") from None
     is_target = target is None or (isinstance(target, str) and re.fullmatch(r"\d+\.\d+\.\d+", target))
     require(is_target, f"{needs} a `stablehlo_version` such as '1.9.0', not {target!r}")
-    try:
+    with prefix_errors(f"{needs} another value"):
         facts = schema.convert(msgspec.to_builtins(said | dict(expand_chlo=bool(said.get("expand_chlo")))), Facts)
-    except Error as cause:
-        raise Error(f"{needs} another value: {cause}") from None
     takes_options = Ability.PASSES in facts.abilities or Ability.PTX in facts.abilities or facts.further_paths
     require(not takes_options or Ability.OPTIONS in facts.abilities, f"{needs} the ability 'options' too")
     return facts

@@ -28,15 +28,18 @@ _MEMBERS = ("name", "version", "expand_chlo", "stablehlo_version", "abilities", 
 def about(driver: Any) -> dict[str, Any]:
     """What the driver says of itself, and what this process has loaded for it."""
     facts = {name: getattr(driver, name) for name in _MEMBERS if hasattr(driver, name)}
-    facts |= dict(device=str(getattr(driver, "device", "its own device")))
-    facts |= dict(
-        can_compile=callable(getattr(driver, "compile", None)), device_count=getattr(driver, "_devices_seen", 1)
-    )
+    facts["device"] = str(getattr(driver, "device", "its own device"))
+    facts["device_count"] = getattr(driver, "_devices_seen", 1)
+    facts["can_compile"] = callable(getattr(driver, "compile", None))
     if _STABLEHLO in sys.modules:
-        facts |= dict(jaxlib=sys.modules["jaxlib"].__version__)
-        facts |= dict(jaxlib_stablehlo=sys.modules[_STABLEHLO].get_current_version())
+        facts["jaxlib"] = sys.modules["jaxlib"].__version__
+        facts["jaxlib_stablehlo"] = sys.modules[_STABLEHLO].get_current_version()
+    return facts | dict(packages=plugin_versions())
+
+
+def plugin_versions() -> dict[str, str]:
     plugins = importlib.metadata.entry_points(group="jax_plugins")
-    return facts | dict(packages={plugin.dist.name: plugin.dist.version for plugin in plugins if plugin.dist})
+    return {plugin.dist.name: plugin.dist.version for plugin in plugins if plugin.dist}
 
 
 def send(message: Any, file: BufferedIOBase) -> None:

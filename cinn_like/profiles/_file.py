@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from cinn_like.ir import Error, read_text, require, require_known, schema
+from cinn_like.ir import prefix_errors, read_text, require, require_known, schema
 from cinn_like.ir.dtypes import as_dtype, is_integral
 from cinn_like.ir.stablehlo import find_stablehlo_op
 from cinn_like.ops import find_op
@@ -99,7 +99,7 @@ class _File(schema.Table):
 
 
 def load_profile(path: str | Path | Traversable) -> Profile:
-    try:
+    with prefix_errors(f"cannot read the profile {path}"):
         document = tomllib.loads(read_text(Path(path) if isinstance(path, str) else path))
         version = schema.version_of(document, PROFILE_VERSION)
         for key, since in _SINCE.items():
@@ -114,8 +114,6 @@ def load_profile(path: str | Path | Traversable) -> Profile:
             tuple((entry.scope, each) for entry in file.promise for each in entry.stated()),
             tuple((entry.scope, each) for entry in file.arithmetic for each in entry.stated()),
         )
-    except (OSError, ValueError) as cause:
-        raise Error(f"cannot read the profile {path}: {cause}") from None
 
 
 @functools.cache

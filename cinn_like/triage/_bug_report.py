@@ -18,15 +18,14 @@ _LONGEST_LINE, _MOST_LINES = 300, 40
 def upstream_text(finding: Finding) -> str:
     ops = ", ".join(node.op for node in finding.job.program.nodes)
     headline = f"{_HEADLINES.get(finding.result.verdict, 'Failure on')} {ops} ({finding.where})"
-    how = f"Compiled by {finding.compiler or 'XLA'}"
-    parts = [f"# {headline}", f"{how}, this program:", _fenced("\n".join(sketch(finding.job)))]
+    needs, culprit = finding.compiler or "jax", finding.compiler or "XLA"
+    parts = [f"# {headline}", f"Compiled by {culprit}, this program:", _fenced("\n".join(sketch(finding.job)))]
     parts += ["gives, where the expected values are NumPy's:" if finding.result.verdict == Verdict.WRONG else "gives:"]
     parts += [_fenced(finding.result.message)]
     if finding.settings:
         parts += ["It ran with these XLA options and environment variables:", _fenced("\n".join(finding.settings))]
     parts += finding.notes
     if finding.script is not None:
-        needs, culprit = finding.compiler or "jax", finding.compiler or "XLA"
         promise = f"has the data, and exits 0 once {culprit} is fixed"
         parts += [f"The attached `repro.py` needs only {needs} and numpy, {promise}."]
     if finding.stablehlo is not None:

@@ -57,8 +57,9 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         story += f"\nThat is for this GPU: {environment.device}. {NO_KERNEL_RAN}"
     runs = environment.can(Ability.RUN) or needs_gpu
     recipe = environment.recipe_for_script(job, runs)
-    call = recipe.path.partition(":")[2] if recipe.source else f"driver_class({recipe.path!r})"
-    sources = [recipe.source or drivers.source_of("cinn_like.drivers.importing")]
+    built_in = recipe.source
+    call = recipe.path.partition(":")[2] if built_in else f"driver_class({recipe.path!r})"
+    sources = [built_in or drivers.source_of("cinn_like.drivers.importing")]
     kernels = job.kernels if environment.can(Ability.KERNELS) and not result.xla_options else None
     if kernels is not None:
         sources.append(drivers.source_of(kernels_in.__module__))

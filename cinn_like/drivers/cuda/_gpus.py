@@ -1,9 +1,10 @@
 """Asks NVIDIA's driver about the GPUs. JAX cannot be asked: it takes memory on every GPU that it sees."""
 
 import ctypes
-import importlib.metadata
 import re
 from dataclasses import dataclass
+
+from ..host import plugin_versions
 
 #: An estimate, for a worker's context and libraries, its tensors and the autotuner's buffers.
 _BYTES_A_WORKER = 3 * 2**30
@@ -23,7 +24,7 @@ class Gpu:
 
 
 def has_cuda_plugin() -> bool:
-    return any(each.dist and "cuda" in each.dist.name for each in importlib.metadata.entry_points(group="jax_plugins"))
+    return any("cuda" in name for name in plugin_versions())
 
 
 def gpus_for(slot: int, count: int) -> tuple[str | None, list[Gpu]]:
