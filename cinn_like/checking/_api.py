@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.drivers import EXECUTE, NO_KERNEL_RAN, Ability, Backend, Controls, Environment, worker_for
+from cinn_like.drivers import EXECUTE, Ability, Backend, Controls, Environment, worker_for
 from cinn_like.ir import (
     DEFAULT_MAX_ELEMENTS,
     Job,
@@ -101,10 +101,10 @@ def check(
 
 
 def with_caveat(result: Result, environment: Environment) -> Result:
-    """A run says in its headline that no kernel ran. A call from Python has only its message."""
-    if not environment.can(Ability.HLO_VALUES):
+    """A run says in its headline that no real device ran it. A call from Python has only its message."""
+    if environment.caveat is None:
         return result
-    return dataclasses.replace(result, message=f"{result.message}\n{NO_KERNEL_RAN}".lstrip())
+    return dataclasses.replace(result, message=f"{result.message}\n{environment.caveat}".lstrip())
 
 
 def _admit(program: Program, max_elements: int) -> None:

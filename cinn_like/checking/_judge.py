@@ -14,13 +14,14 @@ from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy
 from cinn_like.reference import TooManyTrips
 from cinn_like.worker import BackendError, Contents, Crash, OwnFault, Stage, Timeout, Unchecked, Unsupported
-from ._buffers import compared_buffers, writes_by_index
+from ._buffers import writes_by_index
 from ._checker import seeding_complaint
 from ._classify import failure_of
 from ._expectation import Expectation, expectation_of
 from ._failure import Failure, Symptom
 from ._optimized import OptimizedHlo
 from ._reseeding import plan_reseeding
+from ._sanitized import sanitized
 from ._support import lack_for
 from ._verdict import FAILING, Result, Verdict, failed
 
@@ -82,10 +83,21 @@ def _attempt(
         result = Result(Verdict.INCONCLUSIVE, str(limit))
     except Exception as error:
         result, is_unharmed = result_of_error(error), isinstance(error, BackendError) and error.is_of_a_tool
+        if environment.is_simulated and isinstance(error, Timeout | Crash):
+            result = _unless_of_the_simulator(result, error)
     failed_to_run = any(failure.stage == Stage.RUNNING for failure in result.failures)
     if failed_to_run and not is_unharmed and not environment.can(Ability.RECOVERY):
         worker.stop()  # after an illegal access, a GPU fails every later call of that process
     return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
+
+
+def _unless_of_the_simulator(result: Result, error: Timeout | Crash) -> Result:
+    """That our simulator is slow, or dies, says nothing of the program."""
+    if error.stage != Stage.RUNNING or (isinstance(error, Timeout) and error.is_endless):
+        return result
+    if isinstance(error, Crash):
+        return Result(Verdict.BROKEN, f"in the simulator, {error.ending}\nThis is no fault of the backend.")
+    return Result(Verdict.UNCHECKED, f"the simulator gave {error.ending}; a longer timeout may let it finish")
 
 
 def result_of_error(error: Exception) -> Result:
@@ -150,7 +162,7 @@ def _judge(
         hlo = OptimizedHlo(execution.optimized, job, environment.accuracy)
         result, outputs = hlo.compared(expected), hlo.values
     elif execution.reading is not None:
-        result, outputs = compared_buffers(execution.reading, expected, environment.accuracy), execution.reading.outputs
+        result, outputs = sanitized(execution.reading, expected, environment.accuracy), execution.reading.outputs
     if outputs is not None:
         plan = plan_reseeding(job.program)
         reruns = (lambda: outputs_of(job), lambda: outputs_of(plan.job))

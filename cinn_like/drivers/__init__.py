@@ -23,15 +23,17 @@ from ._calls import (
     PORTABLE,
     STANDALONE,
     TRIVIAL,
+    UNSPECIFIED,
     BackendWorker,
     Controls,
     Execution,
     Reading,
+    Sighting,
     combined,
     typed,
     worker_for,
 )
 from ._dumps import NO_PASS, dump_options, dumps_in
-from ._environment import NO_KERNEL_RAN, Ability, Environment, FurtherPath, needs_buffers
+from ._environment import Ability, Environment, FurtherPath, needs_buffers
 from ._recipe import source_of
 from .results import as_result

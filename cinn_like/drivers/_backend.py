@@ -10,8 +10,9 @@ from cinn_like.profiles import Accuracy, Profile, shipped_profile
 #: The backend that every install has.
 ALWAYS_THERE = "cpu"
 
-#: These backends compile for a GPU that is only described. The second also has the optimized HLO judged.
-OFFLINE, CUDA_HLO = WITHOUT_A_GPU = ("cuda-offline", "cuda-hlo")
+#: These backends compile for a GPU that is only described. The second has the optimized HLO judged, and the third
+#: has the executable simulated.
+OFFLINE, CUDA_HLO, CUDA_SIM = WITHOUT_A_GPU = ("cuda-offline", "cuda-hlo", "cuda-sim")
 JAX_PLATFORMS = ("cpu", "cuda", *WITHOUT_A_GPU, "rocm", "tpu")
 
 #: The compilers other than XLA that come with a class, a profile and known faults.
@@ -56,6 +57,8 @@ class Backend:
     only_lowers: bool = False
     #: The interpreter that runs the driver. None means that the worker does.
     python: str | None = None
+    #: Picks the directions in which a simulator's approximate instructions err.
+    seed: int = 0
     #: How many devices the worker opens.
     devices: int = 1
 
@@ -63,7 +66,9 @@ class Backend:
         is_name = isinstance(self.name, str) and self.name
         require(self.name is None or is_name, f"backend must be the name of a platform, not {self.name!r}")
         takes_target = self.name in WITHOUT_A_GPU
-        require(self.target is None or takes_target, f"a GPU target is only for the backends {OFFLINE} and {CUDA_HLO}")
+        require(self.target is None or takes_target, f"a GPU target is only for {', '.join(WITHOUT_A_GPU)}")
+        if self.name != CUDA_SIM:  # so that one worker serves all seeds
+            object.__setattr__(self, "seed", 0)
 
     @functools.cached_property
     def profile(self) -> Profile:
@@ -87,7 +92,7 @@ def known_faults_file(backend: str | None) -> str | None:
 
 def accuracy_of_stored_outputs(platform: str, own_profile: Profile) -> Accuracy:
     """Nothing says which version gave them, so they get the budgets of all."""
-    require(platform not in WITHOUT_A_GPU, f"the backend {platform} gives no outputs; name the platform that gave them")
+    require(platform not in WITHOUT_A_GPU, f"the backend {platform} is no platform; name the one that gave the outputs")
     return Backend(platform, own_profile=own_profile).profile.accuracy(platform, {})
 
 
@@ -103,5 +108,5 @@ def described(backend: str, versions: Mapping[str, str]) -> str:
     """Where a verdict comes from."""
     if backend in versions:
         return f"{backend} {versions[backend]}"
-    caveat = ", no kernel ran" if backend == CUDA_HLO else ""
+    caveat = {CUDA_HLO: ", no kernel ran", CUDA_SIM: ", simulated"}.get(backend, "")
     return f"{backend}, jaxlib {versions.get('jaxlib', 'of unknown version')}{caveat}"

@@ -3,10 +3,10 @@
 import atexit
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
@@ -24,6 +24,9 @@ PORTABLE = "cinn_like.drivers._executing:portable"
 
 #: The option that lists the passes to go without.
 DISABLED_PASSES = "xla_disable_hlo_passes"
+
+#: The hazard of a value that the description of a library call leaves open. It is no fault of the backend.
+UNSPECIFIED = "unspecified"
 
 
 def typed(options: Mapping[str, str]) -> dict[str, Any]:
@@ -48,6 +51,31 @@ class Controls:
     options: Mapping[str, str] = field(default_factory=dict)
     #: A folder for the program's text at each stage.
     dump: Path | None = None
+    #: Whether a simulator also gives what is needed to tell where a result goes wrong: its HLO, and each launch.
+    locates: bool = False
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A race, a stray access, or a read of undefined bytes on which results depend."""
+
+    #: A symptom, or `UNSPECIFIED`.
+    hazard: str
+    #: It names the kernel, the line of PTX and the buffer.
+    text: str
+    #: Of a read: for each result, the elements that depend on it.
+    elements: Sequence[Array] | None = None
+
+
+@dataclass(frozen=True)
+class Sanitized:
+    """What a simulator has seen beside the values."""
+
+    sightings: Sequence[Sighting] = ()
+    #: The reads past a buffer that do no harm.
+    notes: Sequence[str] = ()
+    #: For each launch: the kernel; its fusion, fed with what it was given, or why there is none; and what it wrote.
+    launches: Sequence[tuple[str, Job | str, Sequence[Array]]] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +88,18 @@ class Reading:
     replicas: Mapping[tuple[int, int], Array] = field(default_factory=dict)
     #: Says which buffer was overwritten that should have been kept, if one was.
     damage: str | None = None
+    sanitized: Sanitized = Sanitized()
+
+    @classmethod
+    def of(cls, results: Sequence[Sequence[Array]], damage: str | None, sanitized: Sanitized = Sanitized()) -> Self:
+        """From every replica of each result."""
+        differing = {
+            (position, number): replica
+            for position, replicas in enumerate(results)
+            for number, replica in enumerate(replicas)
+            if number and replica.tobytes() != replicas[0].tobytes()
+        }
+        return cls([replicas[0] for replicas in results], differing, damage, sanitized)
 
 
 @dataclass(frozen=True)

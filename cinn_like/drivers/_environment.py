@@ -12,8 +12,6 @@ from cinn_like.profiles import Accuracy, Profile, package_of
 from ._backend import described
 from ._recipe import PJRT, PJRT_ON_DEVICES, Recipe
 
-NO_KERNEL_RAN = "No kernel ran: the values are those of the optimized HLO, as the reference works them out."
-
 #: JAX has no rules of its own for this platform, so what it lowers for it calls no library.
 NO_PLATFORM = "stablehlo"
 
@@ -69,6 +67,10 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)
     #: The platform of a backend that only compiles for it.
     compiles_for: str | None = None
+    #: Whether our simulator runs what it compiles. An executable then gives a whole `Reading`.
+    is_simulated: bool = False
+    #: Says that the values come from no real device, if that is so.
+    caveat: str | None = None
     #: What the user should know before the first case.
     warnings: tuple[str, ...] = ()
     #: How many workers the devices can serve at once. None if only the cores limit them.

@@ -114,36 +114,32 @@ def execute(job: Job, controls: Controls) -> Execution:
         executable = module.compile(options) if controls.dump is None else _dumping(module, options, controls.dump)
         optimized_hlo = executable.hlo() if job.kernels is not None and can(Ability.KERNELS) else None
     with stage(Stage.RUNNING):
-        reading = _run(executable, module)
+        reading = _run(executable, module, controls.locates)
     seconds = time.perf_counter() - started
-    return Execution(reading, seconds, optimized_hlo, _read(executable) if can(Ability.HLO_VALUES) else None)
+    gives_hlo = can(Ability.HLO_VALUES) or (controls.locates and _opened.environment.is_simulated)
+    return Execution(reading, seconds, optimized_hlo, _read(executable) if gives_hlo else None)
 
 
-def _run(executable: Any, module: AsText | ThroughJit) -> Reading | None:
+def _run(executable: Any, module: AsText | ThroughJit, locates: bool = False) -> Reading | None:
     job, can = module.job, _opened.environment.can
     if not can(Ability.RUN):
         return None
     declared = [(x.dtype, x.shape) for x in job.result_types]
+    shapes = [shape for _, shape in declared]
+    if _opened.environment.is_simulated:
+        simulated: Reading = executable(module.arguments, shapes, locates)
+        return simulated
     if not needs_buffers(job) or not can(Ability.BUFFERS):
         return Reading(results_of(executable(module.arguments), declared))
-    results, damage = executable.run_on_devices(job.arguments, [shape for _, shape in declared], job.donated_positions)
-    differing = {
-        (position, number): replica
-        for position, replicas in enumerate(results)
-        for number, replica in enumerate(replicas)
-        if number and replica.tobytes() != replicas[0].tobytes()
-    }
-    return Reading([replicas[0] for replicas in results], differing, damage)
+    return Reading.of(*executable.run_on_devices(job.arguments, shapes, job.donated_positions))
 
 
 def _read(executable: Any) -> Job | str:
-    from jaxlib.xla_client import hlo  # late, since jaxlib is private and no other backend may depend on it
-
     from cinn_like.frontend.reading import read_optimized
 
     announce(Stage.COMPARING)
     try:
-        return read_optimized(hlo.HloModule.from_serialized_hlo_module_proto(executable.hlo_proto()))
+        return read_optimized(executable.hlo_proto())
     except (Unchecked, Error) as lack:
         return str(lack)
 

@@ -115,7 +115,8 @@ def module_for(opened: Opened, job: Job) -> PortableModule:
             module = module_of(job, NO_PLATFORM, "another version of jaxlib")
     except Unsupported as lack:
         # JAX's rules are a part of our own jaxlib's backends. For any other driver, the lack of one is ours.
-        raise (lack if _is_our_jaxlib(opened) else Unchecked(str(lack))) from None
+        is_of_our_jaxlib = _is_our_jaxlib(opened) or (found.is_simulated and not has_other_jaxlib)
+        raise (lack if is_of_our_jaxlib else Unchecked(str(lack))) from None
     if is_sharded(module) and not found.can(Ability.BUFFERS):
         raise Unsupported("the backend takes no shardings, even over one device")
     if has_other_jaxlib:

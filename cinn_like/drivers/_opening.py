@@ -12,8 +12,19 @@ from packaging.version import InvalidVersion, Version
 
 from cinn_like.ir import Error, did_you_mean, prefix_errors, require, schema
 from cinn_like.profiles import is_backend_name
-from ._backend import BUILT_IN, CLASSES, CUDA_HLO, JAX_PLATFORMS, WITHOUT_A_GPU, Backend, is_class
-from ._environment import NO_KERNEL_RAN, Ability, Environment, FurtherPath
+from ._backend import (
+    BUILT_IN,
+    CLASSES,
+    CUDA_HLO,
+    CUDA_SIM,
+    JAX_PLATFORMS,
+    OFFLINE,
+    WITHOUT_A_GPU,
+    Backend,
+    is_class,
+    is_jax_variable,
+)
+from ._environment import Ability, Environment, FurtherPath
 from ._recipe import PJRT_ON_DEVICES, Recipe
 from ._remote import RemoteDriver, require_numpy
 from .cuda import gpus_for, has_cuda_plugin, target_named
@@ -26,6 +37,12 @@ _MOST_VIRTUAL_DEVICES = 256
 
 #: JAX ignores its compilation cache on any other platform.
 _CACHING_PLATFORMS = ("cpu", "gpu", "tpu", "neuron")
+
+#: The driver in cuda/described.py that compiles for each backend.
+_DESCRIBED = {OFFLINE: "DescribedGpu", CUDA_HLO: "JudgedByHlo", CUDA_SIM: "ForSimulation"}
+
+_NO_KERNEL_RAN = "No kernel ran: the values are those of the optimized HLO, as the reference works them out."
+_SIMULATED = "No GPU ran this: the executable's thunks and PTX were simulated, and library calls got ideal results."
 
 
 @dataclass(frozen=True)
@@ -64,7 +81,8 @@ def open_driver(backend: Backend) -> Opened:
     driver, facts, found = opening(backend)
     options, warnings = dict(backend.options), found.warnings
     require(not options or found.can(Ability.OPTIONS), f"an XLA option means nothing to the backend {backend.name}")
-    if backend.cache and not (isinstance(driver, Pjrt) and driver.own.platform in _CACHING_PLATFORMS):
+    has_cache = found.is_simulated or (isinstance(driver, Pjrt) and driver.own.platform in _CACHING_PLATFORMS)
+    if backend.cache and not has_cache:
         where = "under --python" if backend.python else f"for {found.backend}"
         warnings += (f"--cache has no effect: JAX caches no programs {where}",)
     # A path that the user's own options decide on is no further one.
@@ -120,19 +138,34 @@ def _checked(said: dict[str, Any], needs: str) -> Facts:
 
 
 def _described_gpu(backend: Backend) -> Opened:
-    name, is_judged = str(backend.name), backend.name == CUDA_HLO
+    name = str(backend.name)
     lack = f"the backend {name!r} needs JAX's CUDA plugin, which the extra `offline` installs"
     require(backend.python or has_cuda_plugin(), lack)
     file, target = target_named(backend.target)
-    path = f"{__package__}.cuda.described:{'JudgedByHlo' if is_judged else 'DescribedGpu'}"
-    recipe = Recipe(path, dict(target=target, devices=backend.devices))
+    recipe = Recipe(f"{__package__}.cuda.described:{_DESCRIBED[name]}", dict(target=target, devices=backend.devices))
     try:
         driver, said = _made(recipe, backend.python)
     except Exception as cause:
         raise Error(f"cannot use the GPU target in {file}: {cause}" + (f"; {lack}" if backend.python else "")) from None
     facts = schema.convert(said, Facts)
-    further = dict(warnings=(NO_KERNEL_RAN,)) if is_judged else dict(most_devices=_MOST_VIRTUAL_DEVICES)
-    return Opened(driver, facts, _environment(name, facts, recipe, compiles_for="cuda", **further))
+    found = _environment(name, facts, recipe, compiles_for="cuda", most_devices=_MOST_VIRTUAL_DEVICES)
+    if name == CUDA_HLO:
+        found = replace(found, caveat=_NO_KERNEL_RAN, most_devices=1)
+    opened = Opened(driver, facts, found)
+    return _simulated(backend, opened, target) if name == CUDA_SIM else opened
+
+
+def _simulated(backend: Backend, compiler: Opened, target: str) -> Opened:
+    try:
+        from ._simulated import SimulatedGpu  # late, since only an extra installs what it needs
+    except ModuleNotFoundError as cause:
+        advice = "The extra `offline` installs both"
+        raise Error(f"the backend {CUDA_SIM!r} needs the packages protobuf and cramjam: {cause}. {advice}") from None
+    found = compiler.environment
+    variables = sorted(item for item in os.environ.items() if is_jax_variable(item[0]))
+    driver = SimulatedGpu(compiler.driver, backend.seed, backend.cache, (found.versions, target, variables))
+    abilities = found.abilities | {Ability.RUN, Ability.RECOVERY}
+    return Opened(driver, compiler.facts, replace(found, abilities=abilities, is_simulated=True, caveat=_SIMULATED))
 
 
 def _platform(backend: Backend) -> Opened:
@@ -162,7 +195,7 @@ def _unavailable(name: str | None, cause: Exception, python: str | None) -> Erro
         lacks = ["no NVIDIA GPU was found" if kind == "AssertionError" else str(cause)]  # jax asserts that there is one
         if python is None and not has_cuda_plugin():
             lacks.append("JAX's CUDA plugin is not installed (the extra cuda12 or cuda13 brings it)")
-        advice = f"--backend={CUDA_HLO} checks the compiler for a GPU without one"
+        advice = f"--backend={CUDA_SIM} checks the compiler for a GPU without one"
         return Error(f"the backend 'cuda' is not available: {', and '.join(lacks)}. {advice}")
     if name in JAX_PLATFORMS:
         return Error(f"the backend {name!r} is not available: {cause}")

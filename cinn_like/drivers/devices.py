@@ -23,13 +23,13 @@ class ExecutableOnDevices(Executable):
         devices = self.loaded.local_devices()
         ins = self.loaded.get_parameter_shardings() or [None] * len(arguments)
         outs = self.loaded.get_output_shardings() or [None] * len(shapes)
-        given = [_shards(x, _tiles(sharding, devices, x.ndim)) for x, sharding in zip(arguments, ins, strict=True)]
+        given = [shards_of(x, tiles_of(sharding, devices, x.ndim)) for x, sharding in zip(arguments, ins, strict=True)]
         # The CPU backend only borrows NumPy's memory, and cannot reuse that. It owns a copy.
         inputs = [list(map(_copy, jax.device_put(shards, devices))) for shards in given]
         outputs = self.loaded.execute_sharded(list(map(_bundled, inputs))).disassemble_into_single_device_arrays()
         got = [list(map(_read, buffers)) for buffers in outputs]
         replicas = [
-            _replicas(shards, _tiles(sharding, devices, len(shape)), shape)
+            replicas_of(shards, tiles_of(sharding, devices, len(shape)), shape)
             for shards, sharding, shape in zip(got, outs, shapes, strict=True)
         ]
         kept = {f"argument {i}": (inputs[i], given[i]) for i in range(len(inputs)) if i not in donated}
@@ -73,7 +73,7 @@ class PjrtOnDevices(Pjrt):
         return made
 
 
-def _tiles(sharding: Any, devices: Sequence[Any], rank: int) -> Any:
+def tiles_of(sharding: Any, devices: Sequence[Any], rank: int) -> Any:
     """The devices' numbers, with an axis for each axis of the tensor and a last one for its replicas."""
     if sharding is not None:
         sharding = jax.extend.sharding.get_hlo_sharding_from_serialized_proto(sharding.SerializeToString())
@@ -82,7 +82,7 @@ def _tiles(sharding: Any, devices: Sequence[Any], rank: int) -> Any:
     return np.reshape(list(sharding.tile_assignment_devices()), (*sharding.tile_assignment_dimensions()[:rank], -1))
 
 
-def _shards(array: Any, tiles: Any) -> list[Any]:
+def shards_of(array: Any, tiles: Any) -> list[Any]:
     """By device. Shards are of one size, so an uneven split pads the last ones."""
     sizes = [-(-size // count) for size, count in zip(array.shape, tiles.shape, strict=False)]
     shards = [np.zeros(sizes, array.dtype) for _ in range(tiles.size)]
@@ -92,7 +92,7 @@ def _shards(array: Any, tiles: Any) -> list[Any]:
     return shards
 
 
-def _replicas(shards: Sequence[Any], tiles: Any, shape: Sequence[int]) -> list[Any]:
+def replicas_of(shards: Sequence[Any], tiles: Any, shape: Sequence[int]) -> list[Any]:
     def joined(numbers: Any, axis: int) -> Any:
         if not np.ndim(numbers):
             return shards[numbers]

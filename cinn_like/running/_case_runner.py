@@ -93,11 +93,8 @@ class CaseRunner:
         own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
-        self.worker = worker_for(
-            Backend(
-                name, cache, options, flags.gpu_target, slot, own_profile, variables, flags.only_lowers, flags.python
-            )
-        )
+        choices = (flags.gpu_target, slot, own_profile, variables, flags.only_lowers, flags.python, flags.seed)
+        self.worker = worker_for(Backend(name, cache, options, *choices))
         self.profile = self.worker.backend.profile
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))
@@ -120,7 +117,8 @@ class CaseRunner:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the whole run."""
-        found, notes = self.environment, list(self.environment.warnings)
+        found = self.environment
+        notes = [*filter(None, [found.caveat]), *found.warnings]
         if beyond := self.known.unmeasured(found.version):
             notes.append(
                 f"{found.package} {found.version} is {beyond} that the known faults were measured on. "

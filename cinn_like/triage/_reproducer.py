@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like import checking, drivers
-from cinn_like.checking import FAILING, Result, Verdict
-from cinn_like.drivers import NO_KERNEL_RAN, STANDALONE, TRIVIAL, Ability, BackendWorker
+from cinn_like.checking import FAILING, Result
+from cinn_like.drivers import STANDALONE, TRIVIAL, Ability, BackendWorker
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
 from cinn_like.ops import devices_for
 from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
-from cinn_like.worker import BackendError
+from cinn_like.worker import BackendError, Stage
 from ._expectations import demands
 
 #: The time for lowering, and beyond a run's timeout for a script to import jax and open its backend.
@@ -39,7 +39,7 @@ class ScriptOutcome(enum.Enum):
 class Reproducer:
     script: str
     stablehlo: str
-    #: Whether it runs the program on a GPU, although the backend only judged its HLO.
+    #: Whether it runs the program on a GPU, although the backend had none.
     needs_gpu: bool
 
 
@@ -51,11 +51,13 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     environment = worker.ready()
     module, options = _compiler_input(job, worker)
     # A fault that stops the compiler shows with no GPU.
-    is_of_values = result.verdict == Verdict.WRONG or result.verdict not in FAILING
-    needs_gpu = environment.can(Ability.HLO_VALUES) and is_of_values
+    stops_compiler = result.verdict in FAILING and all(
+        x.stage in (Stage.LOWERING, Stage.COMPILING) for x in result.failures
+    )
+    needs_gpu = environment.caveat is not None and not stops_compiler
     if needs_gpu:
-        story += f"\nThat is for this GPU: {environment.device}. {NO_KERNEL_RAN}"
-    runs = environment.can(Ability.RUN) or needs_gpu
+        story += f"\nThat is for this GPU: {environment.device}. {environment.caveat}"
+    runs = needs_gpu or (environment.can(Ability.RUN) and not environment.is_simulated)
     recipe = environment.recipe_for_script(job, runs)
     built_in = recipe.source
     call = recipe.path.partition(":")[2] if built_in else f"driver_class({recipe.path!r})"

@@ -37,6 +37,8 @@ class Crash(BackendError):
 
 class Timeout(BackendError):
     ending = ""
+    #: Whether a simulation has shown that the program does not end. Otherwise, time merely ran out.
+    is_endless = False
 
 
 class Unsupported(BackendError):

@@ -1,7 +1,10 @@
 """XLA's CUDA compiler, for a GPU that is only described. It compiles, and runs nothing."""
 
+import functools
 import os
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -36,8 +39,48 @@ class JudgedByHlo(DescribedGpu):
     def __init__(self, target: str, devices: int = 1) -> None:
         super().__init__(target, devices)
         self.abilities.add("hlo-values")
-        # With no GPU to time them on, XLA gives products to Triton. A real GPU's autotuner may pick cuBLASLt.
-        triton = "xla_gpu_enable_triton_gemm"
-        words = f"products go to cuBLASLt, as with `XLA_FLAGS=--{triton}=false`"
-        library = dict(name="library", words=words, options={triton: "false"}, ops=["dot", "dot_general"])
-        self.further_paths = [] if triton in os.environ.get("XLA_FLAGS", "") else [library]
+        self.further_paths = _library_path()
+
+
+class ForSimulation(DescribedGpu):
+    def __init__(self, target: str, devices: int = 1) -> None:
+        super().__init__(target, devices)
+        self.further_paths = _library_path()
+
+    def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
+        """XLA gives a kernel's PTX only in a dump. A command buffer would hide the thunks that it stands for."""
+        with tempfile.TemporaryDirectory() as scratch:
+            options = {
+                "xla_dump_to": scratch,
+                **options,
+                "xla_dump_emitter_re": "ptx",
+                "xla_gpu_enable_command_buffer": "",
+            }
+            earlier = set((folder := Path(options["xla_dump_to"])).glob("*.ptx"))
+            compiled = super().compile(module, options, devices)
+            files = sorted(set(folder.glob("*.ptx")) - earlier)
+            return ExecutableWithPtx(compiled.loaded, [file.read_text(encoding="utf-8") for file in files])
+
+
+class ExecutableWithPtx(Executable):
+    def __init__(self, loaded: Any, ptx: list[str]) -> None:
+        self.loaded, self.ptx = loaded, ptx
+
+    def parts(self) -> dict[str, Any]:
+        """All that a simulator needs, as plain data."""
+        return dict(serialized=self.loaded.serialize(), ptx=self.ptx, plugin=_plugin_library(), hlo=self.hlo())
+
+
+@functools.cache
+def _plugin_library() -> str:
+    """The file that this process has loaded, which may be the user's own build."""
+    mapped = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
+    return next((path for path in mapped if path.endswith(("xla_cuda_plugin.so", "pjrt_c_api_gpu_plugin.so"))), "")
+
+
+def _library_path() -> list[dict[str, Any]]:
+    """With no GPU to time them on, XLA gives products to Triton. A real GPU's autotuner may pick cuBLASLt."""
+    triton = "xla_gpu_enable_triton_gemm"
+    words = f"products go to cuBLASLt, as with `XLA_FLAGS=--{triton}=false`"
+    library = dict(name="library", words=words, options={triton: "false"}, ops=["dot", "dot_general"])
+    return [] if triton in os.environ.get("XLA_FLAGS", "") else [library]

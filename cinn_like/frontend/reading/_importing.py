@@ -5,7 +5,6 @@ XLA's importer drops some facts that the runtime obeys. So they are first copied
 
 import json
 import re
-from typing import Any
 
 from jax.extend import mlir
 from jax.extend.mlir import ir
@@ -20,10 +19,11 @@ _NOTES = "frontend_attributes={"
 _TRIP_COUNT = "cinn_like_trip_count"
 
 
-def imported(hlo: Any) -> ir.Module:
-    if re.search("dim_labels=|known_trip_count", hlo.to_string()):
-        from jaxlib import xla_client  # late, since jaxlib is private and no other backend may depend on it
+def imported(serialized: bytes) -> ir.Module:
+    from jaxlib import xla_client  # late, since jaxlib is private and no other backend may depend on it
 
+    hlo = xla_client.hlo.HloModule.from_serialized_hlo_module_proto(serialized)
+    if re.search("dim_labels=|known_trip_count", hlo.to_string()):
         options = xla_client.hlo.HloPrintOptions()
         options.print_large_constants, options.print_metadata = True, False
         text = _CONVOLUTION_CALL.sub(_with_window_in_config, hlo.to_string(options))

@@ -41,8 +41,8 @@ def read(source: str | bytes) -> ModuleJob:
     )
 
 
-def read_optimized(hlo: Any) -> Job:
-    """The same for an `HloModule` that XLA has compiled."""
+def read_optimized(hlo: bytes) -> Job:
+    """The same for a module that XLA has compiled, as a serialized `HloModuleProto`."""
     module = imported(hlo)
     with module.context:
         reader = ManualReader(module)

@@ -27,9 +27,8 @@ def shape_of(array):
 def evaluated(body, *arrays, before=""):
     """`body` is the entry computation, after the parameters p0, p1 and so on."""
     parameters = "\n".join(f"p{i} = {shape_of(array)} parameter({i})" for i, array in enumerate(arrays))
-    job = read_optimized(
-        xla_client.hlo.hlo_module_from_text(f"HloModule m\n{before}\nENTRY e {{{parameters}\n{body}}}")
-    )
+    module = xla_client.hlo.hlo_module_from_text(f"HloModule m\n{before}\nENTRY e {{{parameters}\n{body}}}")
+    job = read_optimized(module.as_serialized_hlo_module_proto())
     return cl.evaluate(job.program, {**{f"arg{i}": array for i, array in enumerate(arrays)}, **job.feeds})
 
 

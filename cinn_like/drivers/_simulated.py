@@ -1,0 +1,128 @@
+"""The driver of `cuda-sim`: another driver compiles for a described GPU, and the simulator runs what it gives."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import traceback
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from cinn_like import ptx, simulator
+from cinn_like.ir import FatalError
+from cinn_like.ir.dtypes import Array
+from cinn_like.worker import OwnFault, Stage, Timeout, Unchecked, error_of
+from ._calls import Reading, Sanitized, Sighting
+from .devices import replicas_of, shards_of, tiles_of
+
+
+class SimulatedGpu:
+    def __init__(self, compiler: Any, seed: int, cache: str | None, identity: object) -> None:
+        """`identity` says which compiler it is, and for which GPU, so that a cache serves no other."""
+        self.compiler, self._seed, self._cache, self._identity = compiler, seed, cache, repr(identity)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """For a compiler under another interpreter."""
+        return self.compiler.call(method, *arguments)
+
+    def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> "SimulatedExecutable":
+        file = None
+        if self._cache is not None and "xla_dump_to" not in options:
+            key = repr((self._identity, module, sorted(options.items()), devices))
+            file = Path(self._cache, f"simulated-{hashlib.sha256(key.encode()).hexdigest()}")
+        if (compiled := _cached(file)) is None:
+            compiled = _Compiled(**self.compiler.compile(module, options=options, devices=devices).parts())
+            _store(file, compiled)
+        return SimulatedExecutable(compiled, devices, self._seed)
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    serialized: bytes
+    ptx: list[str]
+    plugin: str
+    hlo: str | None
+
+
+def _cached(file: Path | None) -> _Compiled | None:
+    """A damaged entry is compiled anew."""
+    with contextlib.suppress(OSError, zlib.error, msgspec.DecodeError):
+        return None if file is None else msgspec.msgpack.decode(zlib.decompress(file.read_bytes()), type=_Compiled)
+    return None
+
+
+def _store(file: Path | None, compiled: _Compiled) -> None:
+    if file is None:
+        return
+    try:
+        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
+            draft.write(zlib.compress(msgspec.msgpack.encode(compiled), 1))
+        os.replace(draft.name, file)  # another worker may be reading it
+    except OSError as cause:
+        raise FatalError(f"cannot write to the cache {file.parent}: {cause.strerror}") from None
+
+
+class SimulatedExecutable:
+    def __init__(self, compiled: _Compiled, devices: int, seed: int) -> None:
+        self._compiled, self._devices, self._seed = compiled, devices, seed
+        with _as_verdicts():
+            self.executable = simulator.Executable(simulator.Binary(compiled.serialized, compiled.ptx, compiled.plugin))
+
+    def hlo(self) -> str | None:
+        return self._compiled.hlo
+
+    def hlo_proto(self) -> bytes:
+        return bytes(self.executable.hlo.module.SerializeToString())
+
+    def __call__(self, arguments: Sequence[Array], shapes: Sequence[Sequence[int]], keeps_launches: bool) -> Reading:
+        """`shapes` are those of the results, over all devices."""
+        module, devices = self.executable.hlo.module, range(self._devices)
+        ins = list(module.spmd_parameters_shardings) or [None] * len(arguments)
+        outs = list(module.spmd_output_sharding.tuple_shardings) or [module.spmd_output_sharding] * len(shapes)
+
+        def assemble(by_device: list[list[Array]]) -> list[list[Array]]:
+            if len(by_device) == 1:
+                return [[result] for result in by_device[0]]
+            each = zip(zip(*by_device, strict=True), outs, shapes, strict=True)
+            return [
+                replicas_of(shards, tiles_of(sharding, devices, len(shape)), shape) for shards, sharding, shape in each
+            ]
+
+        launches: list[simulator.Launched] = []
+        with _as_verdicts():
+            shards = [
+                shards_of(x, tiles_of(sharding, devices, x.ndim)) for x, sharding in zip(arguments, ins, strict=True)
+            ]
+            by_device = [[each[device] for each in shards] for device in devices]
+            found = simulator.simulate(
+                self.executable, by_device, assemble, self._seed, launches if keeps_launches else None
+            )
+        sightings = [Sighting(each.hazard.value, str(each)) for each in found.faults]
+        sightings += [Sighting(each.read.hazard.value, str(each.read), each.elements) for each in found.dependences]
+        kept = [(each.kernel, each.job, each.outputs) for each in launches]
+        return Reading.of(found.results, found.damage, Sanitized(sightings, list(map(str, found.notes)), kept))
+
+
+@contextlib.contextmanager
+def _as_verdicts() -> Iterator[None]:
+    """The simulator is ours, so only what a GPU would do too is the backend's failure."""
+    try:
+        yield
+    except ptx.Unknown as lack:
+        raise Unchecked(f"the simulator lacks {lack}") from None
+    except simulator.Unreadable as cause:
+        raise Unchecked(f"the simulator cannot read what this version of the CUDA plugin gives ({cause})") from None
+    except ptx.Trap as trap:
+        raise error_of(Stage.RUNNING, f"a thread traps in {trap}") from None
+    except ptx.Hang as hang:
+        endless = Timeout(str(hang))
+        endless.stage, endless.ending, endless.is_endless = Stage.RUNNING, str(hang), True
+        raise endless from None
+    except Exception as cause:
+        place = traceback.extract_tb(cause.__traceback__)[-1]
+        raise OwnFault(f"in the simulator: {cause!r} ({Path(place.filename).name}:{place.lineno})") from cause

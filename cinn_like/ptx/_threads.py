@@ -1,0 +1,121 @@
+"""The state of some whole blocks of a launch, which run together."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._parser import Module, Statement
+from ._races import Scope
+from ._sanitizer import FILLERS, Hazard, Report
+from ._spaces import TAG_SHIFT, TAGS, Observer, Request, Space
+from ._types import UNSIGNED, Array
+
+#: An instruction, ready to be executed by the active threads.
+Step: TypeAlias = Callable[["Threads"], None]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is the same for all threads of a launch."""
+
+    module: Module
+    observer: Observer
+    #: The address of each variable.
+    symbols: Mapping[str, int]
+    #: Picks the direction in which each `.approx` result errs.
+    seed: int
+    most_trips: int
+
+
+class Threads:
+    """An array has a lane for each thread, or a single lane if all threads hold one value. None is changed in place."""
+
+    def __init__(self, context: Context, numbers: range, spaces: Mapping[str, Space], special: Mapping[str, Array]):
+        self.context, self.spaces, self.special = context, spaces, special
+        self.count, self._first = len(numbers), numbers.start
+        self.registers: dict[str, Array] = {}
+        #: A row of bytes for each lane.
+        self.parameters: dict[str, Array] = {}
+        #: The accumulators that a `wgmma` is still writing. They are missing from `registers` until its wait.
+        self.in_flight: dict[str, tuple[Array, object]] = {}
+        self.copies, self.products = AsyncQueue(self.count), AsyncQueue(self.count)
+        self.activate(np.ones(self.count, bool), are_alone=True)
+
+    def activate(self, mask: Array, are_alone: bool) -> None:
+        """`are_alone` says that no other thread will read its registers again, so that a write need not spare them."""
+        self.mask, self.are_alone, self.lanes = mask, are_alone, np.flatnonzero(mask)
+
+    def write(self, register: str, values: Array) -> None:
+        if not self.are_alone:
+            old = self.registers.get(register)
+            if old is None or old.itemsize != values.itemsize:  # a scope in braces may declare a name anew
+                old = _filled(FILLERS[0], values.dtype)
+            values = np.where(self.mask, values, old.view(values.dtype))
+        self.registers[register] = values
+
+    def undefined(self, statement: Statement, hazard: Hazard, event: str, dtype: np.dtype[Any]) -> Array:
+        """What an instruction gets for a value that PTX does not define."""
+        observer = self.context.observer
+        return _filled(observer.sanitizer.filler_for(Report(hazard, observer.place(statement), event)), dtype)
+
+    def of_all(self, values: Array) -> Array:
+        return values if len(values) == self.count else values.repeat(self.count, axis=0)
+
+    def of_active(self, values: Array) -> Array:
+        if len(values) == 1:
+            return values.repeat(len(self.lanes), axis=0)
+        return values if len(self.lanes) == self.count else values[self.lanes]
+
+    def from_active(self, values: Array) -> Array:
+        """The inverse of `of_active`."""
+        if len(self.lanes) == self.count:
+            return values
+        spread = np.zeros((self.count, *values.shape[1:]), values.dtype)
+        spread[self.lanes] = values
+        return spread
+
+    def request(self, statement: Statement, lanes: Array, addresses: Array, size: int) -> Request:
+        return Request(statement, lanes + self._first, addresses.astype(np.int64), size)
+
+    def space(self, name: str | None, addresses: Array) -> Space:
+        """An instruction that names no space takes generic addresses, whose tag tells it."""
+        tag = int(addresses[0]) >> TAG_SHIFT
+        return self.spaces[name or next((space for space, own in TAGS.items() if own == tag), "global")]
+
+    def barrier(self, scope: Scope, unordered: Array | None = None) -> None:
+        for space in self.spaces.values():
+            space.barrier(scope, None if unordered is None else np.flatnonzero(unordered) + self._first)
+
+
+def _filled(byte: int, dtype: np.dtype[Any]) -> Array:
+    if dtype == bool:
+        return np.array([byte != 0])
+    return np.full(dtype.itemsize, byte, UNSIGNED[1]).view(dtype)
+
+
+class AsyncQueue:
+    """The operations that threads have begun, in the groups that they commit and wait for.
+
+    Each is finished as late as PTX allows, by the wait that covers it. So a missing wait shows.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._committed = np.zeros(count, np.int64)
+        self._begun: list[tuple[Array, Array, Array, Callable[[Array], None]]] = []
+
+    def begin(self, lanes: Array, finish: Callable[[Array], None]) -> None:
+        """`finish` is told which of `lanes` to finish it for."""
+        self._begun.append((lanes, self._committed[lanes], np.ones(len(lanes), bool), finish))
+
+    def commit(self, mask: Array) -> None:
+        self._committed += mask
+
+    def wait(self, mask: Array, newest_left: int) -> None:
+        for lanes, groups, are_open, finish in self._begun:
+            are_due = are_open & mask[lanes] & (groups < self._committed[lanes] - newest_left)
+            if are_due.any():
+                finish(are_due)
+                are_open &= ~are_due
+        self._begun = [each for each in self._begun if each[2].any()]

@@ -1,0 +1,85 @@
+"""The thunks that launch a kernel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from cinn_like import ptx
+from cinn_like.ptx import Buffer, Launch, Sanitizer, Unknown
+from .._device import Device
+from .._hlo import Launched
+from .._shapes import from_bytes, leaves_of, size_of
+from .._table import runs
+from .copies import fill
+from .libraries import call_library
+
+#: No loop of a right kernel makes more trips than this, or than the largest tensor of its program has elements.
+_MOST_TRIPS = 1 << 16
+
+#: Only so many launches are kept to be held against their fusions.
+_MOST_KEPT = 500
+
+
+@runs("kernel")
+def _kernel(device: Device, thunk: Any, info: Any) -> None:
+    sizes = thunk.launch_dimensions
+    grid, block = _sizes(sizes.block_counts), _sizes(sizes.thread_counts_per_block)
+    launch = Launch(thunk.kernel_name, _arguments(device, thunk), grid, block, thunk.shmem_bytes)
+    _launch(device, launch, thunk, thunk.cluster_dim, info)
+
+
+@runs("custom_kernel")
+def _custom_kernel(device: Device, thunk: Any, info: Any) -> None:
+    kernel, arguments = thunk.custom_kernel, _arguments(device, thunk)
+    if kernel.kernel_spec.HasField("in_process_symbol"):  # it is built into XLA, as top-k is, and has no PTX
+        operands = len(device.run.executable.hlo.instruction(info.profile_annotation).operand_ids)
+        call_library(device, info, arguments[:operands], arguments[operands:])
+        return
+    grid, block = _sizes(kernel.block_dims), _sizes(kernel.thread_dims)
+    launch = Launch(kernel.kernel_spec.kernel_name, arguments, grid, block, kernel.shared_memory_bytes)
+    _launch(device, launch, thunk, kernel.cluster_dim, info)
+
+
+def _sizes(dimensions: Any) -> tuple[int, int, int]:
+    return dimensions.coordinates.x, dimensions.coordinates.y, dimensions.coordinates.z
+
+
+def _arguments(device: Device, thunk: Any) -> list[Buffer]:
+    buffers = map(device.buffer, thunk.args, thunk.written)
+    return [replace(buffer, name=f"its parameter {i}, {buffer.name}") for i, buffer in enumerate(buffers)]
+
+
+def _launch(device: Device, launch: Launch, thunk: Any, cluster: Any, info: Any) -> None:
+    run = device.run
+    if thunk.tma_metadata.arg_index_to_tma_info:
+        raise Unknown("TMA")
+    if max(_sizes(cluster)) > 1:
+        raise Unknown("clusters of blocks")
+    for position in thunk.zeroed_output_buffer_indices:
+        fill(device, launch.arguments[position], 0)
+    launch = replace(launch, seed=run.seed, most_trips=max(_MOST_TRIPS, run.executable.hlo.largest_size))
+    is_kept = run.launches is not None and len(run.launches) < _MOST_KEPT
+    before = [device.memory.read(x, "", Sanitizer()) for x in launch.arguments] if is_kept else []
+    ptx.run_kernel(run.executable.module_of(launch.kernel), launch, device.memory, run.sanitizer)
+    if run.launches is not None and is_kept:
+        run.launches.append(_beside_its_fusion(device, launch, before, info))
+
+
+def _beside_its_fusion(device: Device, launch: Launch, before: Sequence[Any], info: Any) -> Launched:
+    """A fusion's kernel takes its operands, and then its results."""
+    hlo = device.run.executable.hlo
+    try:
+        instruction = hlo.instruction(info.profile_annotation)
+        operands, results = hlo.operand_shapes(instruction), list(leaves_of(instruction.shape).values())
+        if instruction.opcode != "fusion" or len(operands) + len(results) != len(launch.arguments):
+            raise Unknown(f"it is one step of a {instruction.opcode}")
+        after = [device.memory.read(x, "", Sanitizer()) for x in launch.arguments[len(operands) :]]
+        arrays = [
+            from_bytes(data[: size_of(x)], x)
+            for data, x in zip([*before[: len(operands)], *after], [*operands, *results], strict=True)
+        ]
+        return Launched(
+            launch.kernel, hlo.job(instruction, arrays[: len(operands)], len(results)), arrays[len(operands) :]
+        )
+    except Unknown as lack:
+        return Launched(launch.kernel, str(lack))

@@ -1,0 +1,79 @@
+"""The thunks that call cuBLAS, cuDNN, cuFFT, cuSOLVER or CUB.
+
+Their code is not there to run. Each gives the ideal result of its HLO instruction, from the buffers of its thunk.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cinn_like.ptx import Buffer, Unknown
+from cinn_like.reference import expect
+from .._device import Device
+from .._shapes import leaves_of
+from .._table import runs
+
+
+def call_library(device: Device, info: Any, operands: Sequence[Buffer], results: Sequence[Buffer]) -> None:
+    """The buffers are in the instruction's order. It may have a further result, its workspace."""
+    hlo = device.run.executable.hlo
+    instruction = hlo.instruction(info.profile_annotation)
+    shapes = hlo.operand_shapes(instruction)  # a thunk's own are those from before any bitcast
+    if len(shapes) != len(operands):
+        raise Unknown(f"a thunk with other operands than its {instruction.custom_call_target or instruction.opcode}")
+    job = hlo.job(instruction, list(map(device.read, operands, shapes)), len(results))
+    ideal = expect(job.program, job.feeds, wide_sums=True)
+    for buffer, shape, result in zip(results, leaves_of(instruction.shape).values(), ideal, strict=False):
+        device.write(buffer, shape, result.value, result.left_out)
+
+
+def _call(device: Device, info: Any, operands: Sequence[Any], results: Sequence[Any], workspace: Any = None) -> None:
+    """The same for slices. The workspace is overwritten before the operands are read, and after the results are written."""
+    scratch = Buffer("no workspace", 0, 0) if workspace is None else device.buffer(workspace, is_written=True)
+    device.clobber(scratch)
+    call_library(device, info, list(map(device.buffer, operands)), [device.buffer(x, is_written=True) for x in results])
+    device.clobber(scratch)
+
+
+def _given(thunk: Any, names: str) -> list[Any]:
+    return [getattr(thunk, name) for name in names.split() if thunk.HasField(name)]
+
+
+@runs("cublas_lt_matmul")
+def _cublas_lt(device: Device, thunk: Any, info: Any) -> None:
+    operands = _given(thunk, f"a b {'c' if thunk.gemm_config.beta else ''} a_scale b_scale bias d_scale")
+    _call(device, info, operands, _given(thunk, "d aux d_amax"), *_given(thunk, "workspace"))
+
+
+@runs("gemm")
+def _cublas(device: Device, thunk: Any, info: Any) -> None:
+    operands = _given(thunk, f"lhs_buffer rhs_buffer {'output_buffer' if thunk.gemm_config.beta else ''}")
+    _call(device, info, operands, [thunk.output_buffer], *_given(thunk, "workspace"))
+
+
+@runs("triangular_solve")
+def _triangular_solve(device: Device, thunk: Any, info: Any) -> None:
+    _call(device, info, [thunk.a_buffer, thunk.b_buffer], [thunk.b_buffer], thunk.temp_buffer)
+
+
+@runs("convolution")
+def _convolution(device: Device, thunk: Any, info: Any) -> None:
+    _call(device, info, thunk.operand_buffers, thunk.result_buffers, thunk.scratch_buffer)
+
+
+@runs("fft")
+def _fft(device: Device, thunk: Any, info: Any) -> None:
+    _call(device, info, [thunk.input_buffer], [thunk.output_buffer])
+
+
+@runs("select_k")
+def _select_k(device: Device, thunk: Any, info: Any) -> None:
+    _call(device, info, thunk.args[:1], thunk.args[1:3], *thunk.args[3:])
+
+
+@runs("custom_call")
+def _custom_call(device: Device, thunk: Any, info: Any) -> None:
+    if not all(each.HasField("shaped_slice") for each in (*thunk.operands, *thunk.results)):
+        raise Unknown(f"a call of {thunk.target_name} that takes a token")
+    operands, results = ([each.shaped_slice for each in side] for side in (thunk.operands, thunk.results))
+    workspace = results.pop() if thunk.target_name.startswith("xla.gpu.ext.cub_sort") else None
+    _call(device, info, operands, results, workspace)
