@@ -82,7 +82,8 @@ class Space:
         """`values` has a row for each thread. A write out of bounds is reported and left undone."""
         found, data = self.locate(request), np.ascontiguousarray(values).view(np.uint8)
         if found.outside is not None:
-            self.report_stray_write(request, found, are_outside := found.outside.any(1))
+            are_outside = np.asarray(found.outside.any(1))
+            self.report_stray_write(request, found, are_outside)
             request = request._replace(threads=request.threads[~are_outside])
             found, data = Located(found.buffers[~are_outside], found.starts[~are_outside], None), data[~are_outside]
         self.write(found, data, state)

@@ -79,7 +79,7 @@ TABLE: defaultdict[str, list[Entry]] = defaultdict(list)
 def performs(names: str, types: str = "", knows: str = "", collective: bool = False) -> Callable[[_Decoder], _Decoder]:
     """Enters a function that makes a step of a statement's operands.
 
-    Each argument lists words. A name is an opcode with the modifiers that it must have, and `knows` has those that it may.
+    Each argument lists words. A name is an opcode with the modifiers that it must have. `knows` has optional ones.
     """
 
     def enter(decode: _Decoder) -> _Decoder:

@@ -90,7 +90,7 @@ class Threads:
 
 
 def _filled(byte: int, dtype: np.dtype[Any]) -> Array:
-    if dtype == bool:
+    if dtype.kind == "b":
         return np.array([byte != 0])
     return np.full(dtype.itemsize, byte, UNSIGNED[1]).view(dtype)
 

@@ -58,7 +58,7 @@ class Executable:
         self._modules: dict[str, ptx.Module] = {}
 
     def module_of(self, kernel: str) -> ptx.Module:
-        if len(texts := self._texts.get(kernel, ())) != 1:
+        if len(texts := self._texts.get(kernel, set())) != 1:
             raise ptx.Unknown(f"the PTX of the kernel {kernel}, of which XLA has dumped {len(texts)} versions")
         (text,) = texts
         if text not in self._modules:

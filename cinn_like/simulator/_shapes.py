@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import DTYPES, Array, DType, short_name
+from cinn_like.ir.dtypes import BOOL, DTYPES, Array, DType, short_name
 from cinn_like.ptx import Unknown
 from ._schema import name_of
 
@@ -35,7 +35,7 @@ def size_of(shape: Any) -> int:
 def from_bytes(data: Array, shape: Any) -> Array:
     if bits := shape.layout.element_size_in_bits:  # several elements share a byte, the first in its low bits
         data = (data[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1).reshape(-1)
-    elements = data != 0 if dtype_of(shape) == bool else data.view(dtype_of(shape))
+    elements = data != 0 if dtype_of(shape) == BOOL else data.view(dtype_of(shape))
     return _unflattened(elements[: math.prod(shape.dimensions)], shape)
 
 

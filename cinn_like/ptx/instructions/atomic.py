@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from . import floating
 from .movement import SCOPES, VECTORS
 
 #: From the old value and the operands to the new value.
-_ON_INTEGERS: dict[str, Callable[..., Array]] = {
+_ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "min": np.minimum,
     "max": np.maximum,

@@ -95,4 +95,6 @@ def _set(form: Form, operands: Operands) -> Step:
     return assigning(operands, [form.type, form.type, PRED] if combine else [form.type, form.type], function)
 
 
-computes("selp", f"{BITS} {INTEGERS} f32 f64", sources=lambda of: [of, of, PRED])(lambda _, a, b, c: np.where(c, a, b))
+@computes("selp", f"{BITS} {INTEGERS} f32 f64", sources=lambda of: [of, of, PRED])
+def _select(_: Form, a: Array, b: Array, predicate: Array) -> Array:
+    return np.where(predicate, a, b)

@@ -74,8 +74,8 @@ def multiplied(form: Form, a: Array, b: Array, c: Array) -> Array:
     to = form.types[0]
     if to is F64:  # this alone is defined, as a chain of fused multiply-adds
         for k in range(a.shape[-1]):
-            terms = (x.reshape(-1) for x in np.broadcast_arrays(a[..., k, None], b[..., None, k, :], c))
-            c = rounded(exact_fma(*terms, mode=form.rounding), F64, form.rounding).reshape(c.shape)
+            x, y, z = (each.reshape(-1) for each in np.broadcast_arrays(a[..., k, None], b[..., None, k, :], c))
+            c = rounded(exact_fma(x, y, z, form.rounding), F64, form.rounding).reshape(c.shape)
         return c
     if not to.is_float:
         total = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64) + c

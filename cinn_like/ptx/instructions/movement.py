@@ -25,7 +25,7 @@ _PLAIN = f"{SPACES} {VECTORS} {SCOPES} weak {' '.join(_STRONG)}"
 
 @performs("mov", f"pred {BITS} {INTEGERS} f32 f64")
 def _move(form: Form, operands: Operands) -> Step:
-    """It also packs and unpacks vectors. The copy of an accumulator in flight is in flight too, as ptxas merges them."""
+    """It also packs and unpacks vectors. A copy of an accumulator in flight is in flight too: ptxas merges the two."""
     copy, (goal, source) = assigning(operands, [form.type], lambda a: a), operands.texts
 
     def step(threads: Threads) -> None:

@@ -75,7 +75,7 @@ def _elect(_: Form, operands: Operands) -> Step:
 
     def step(threads: Threads) -> None:
         present = _ballot(threads, threads.mask) & members(threads)
-        first = np.bitwise_count((present & -present) - 1).astype(np.uint32)
+        first = np.bitwise_count(~present & present - 1).astype(np.uint32)
         write_lane(threads, first)
         write_is_elected(threads, first == threads.special["%laneid"])
 

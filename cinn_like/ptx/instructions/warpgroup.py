@@ -94,7 +94,7 @@ def _put_in_flight(threads: Threads, results: dict[str, Array], requests: list[R
 
 
 def _pieces(descriptors: Array, first_rows: Array, rows: int, k: int, size: int, is_transposed: bool) -> Array:
-    """The addresses of a factor's pieces, as [warp, row, piece]. A transposed one lies by columns: [warp, column, piece].
+    """The addresses of a factor's pieces, as [warp, row, piece]; or as [warp, column, piece] if it is transposed.
 
     In memory, 8 lines of `row_bytes` each make a pattern. A descriptor gives the distances between patterns.
     """

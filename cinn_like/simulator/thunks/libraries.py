@@ -27,7 +27,7 @@ def call_library(device: Device, info: Any, operands: Sequence[Buffer], results:
 
 
 def _call(device: Device, info: Any, operands: Sequence[Any], results: Sequence[Any], workspace: Any = None) -> None:
-    """The same for slices. The workspace is overwritten before the operands are read, and after the results are written."""
+    """The same for slices. The workspace is overwritten first and last, so no operand or result may lie in it."""
     scratch = Buffer("no workspace", 0, 0) if workspace is None else device.buffer(workspace, is_written=True)
     device.clobber(scratch)
     call_library(device, info, list(map(device.buffer, operands)), [device.buffer(x, is_written=True) for x in results])
