@@ -174,6 +174,8 @@ class TestContractionAttr(OpTest):
     geometries = cases([PLANE], GEOMETRIES, ops="convolution", dtypes=WIDE_FLOATS)
     groups = cases(GROUPS, ops="convolution", dtypes=WIDE_FLOATS)
     grouped_geometries = cases(GROUPS[:4], one_of(GEOMETRIES[:8]), ops="convolution", dtypes=F32)
+    # cuDNN reverses a kernel on all axes or on none, so on a GPU these go to XLA's own emitter.
+    half_reversed = cases(GROUPS[3:5], ops="convolution", dtypes=F32, window_reversal=[(False, True)])
     volumes = cases(
         ops="convolution",
         dtypes=WIDE_FLOATS,
