@@ -23,8 +23,10 @@ from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, devices_for, verify
 from cinn_like.reference import expect
 from cinn_like.worker import Unsupported
+from ._expectation import expectation_of
 from ._feeds import checked_feeds, generate_cotangents, generate_feeds
 from ._judge import DEFAULT_TIMEOUT, judge
+from ._sanitized import require_defined
 from ._support import lack_for
 from ._verdict import Result
 
@@ -47,7 +49,10 @@ def run(
     constants: Collection[str] = (),
     max_elements: int = DEFAULT_MAX_ELEMENTS,
 ) -> list[Array]:
-    """The program's outputs, from `jax.jit`. Raises `BackendError` if the backend fails. See `check`."""
+    """The program's outputs, from `jax.jit`. See `check`.
+
+    Raises `BackendError` if the backend fails, or if a simulator sees a race, a stray write or an undefined result.
+    """
     _admit(program, max_elements)
     job = _job(program, {} if feeds is None else feeds, constants)
     environment = (worker := worker_for(Backend(backend))).ready()
@@ -56,6 +61,7 @@ def run(
         raise Unsupported(lack)
     worker.provide(devices_for(job))
     execution = worker.call(EXECUTE, job, Controls(), timeout=checked_timeout(timeout))
+    require_defined(execution.reading, lambda: expectation_of(job, environment.accuracy))
     return [np.array(output) for output in execution.reading.outputs]
 
 

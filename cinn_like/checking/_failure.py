@@ -41,6 +41,10 @@ class Symptom(enum.StrEnum):
     TOO_MANY_KERNELS = "too-many-kernels"
 
 
+#: What only a simulator's sanitizer sees. The values may be right all the same.
+HAZARDS = (Symptom.RACE, Symptom.OUT_OF_BOUNDS, Symptom.UNINITIALIZED)
+
+
 @dataclass(frozen=True)
 class Footprint:
     """All the wrong elements of one result, in brief. Each is near, if it is only imprecise, or else far."""

@@ -36,7 +36,7 @@ _FINAL = (*FAILING, Verdict.BROKEN)
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
     result = trial(job, worker, timeout, controls)
-    if result.verdict == Verdict.WRONG and writes_by_index(job):
+    if result.verdict == Verdict.WRONG and writes_by_index(job) and not worker.ready().is_simulated:
         worker.stop()  # the write may have missed its buffer, and a later case would crash for it
     return result
 

@@ -1,5 +1,6 @@
 """Judges the HLO that a compiler has made of a job, where no device can run it. docs/gpu.md gives the method."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,6 +42,11 @@ class OptimizedHlo:
     def values(self) -> list[Array]:
         """What a device would give that rounded each op correctly."""
         return [x.value for x in self._results]
+
+    def allows(self, outputs: Sequence[Array]) -> bool:
+        """Whether a device that follows the HLO may give these outputs, on each of which the HLO makes a demand."""
+        is_open = any(x.left_out.any() for x in self._results)
+        return not is_open and not Expectation(self._job, self._results).failures_in(outputs)
 
     def compared(self, expected: Expectation) -> Result:
         if len(self._results) != len(expected.results):

@@ -1,5 +1,6 @@
 """Adds to a verdict on values what a simulator has seen of races and stray accesses."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from cinn_like.drivers import UNSPECIFIED, Reading, Sighting
 from cinn_like.ir.dtypes import Array
 from cinn_like.profiles import Accuracy
-from cinn_like.worker import Unchecked
+from cinn_like.worker import Stage, Unchecked, error_of
 from ._buffers import compared_buffers
 from ._expectation import Expectation
 from ._failure import Failure, Symptom
@@ -15,17 +16,12 @@ from ._verdict import Result, failed
 
 
 def sanitized(reading: Reading, expected: Expectation, accuracy: Accuracy) -> Result:
-    """An undefined read counts only if it reaches an element on which the program makes a demand."""
     failures, doubt = [], None
-    for sighting in reading.sanitized.sightings:
-        if sighting.elements is None:
+    for sighting in _that_matter(reading, lambda: expected):
+        if sighting.hazard == UNSPECIFIED:
+            doubt, reading = sighting.text, _with_expected_values(reading, sighting.elements or (), expected)
+        else:
             failures.append(Failure(Symptom(sighting.hazard), detail=sighting.text))
-        elif count := sum(map(np.count_nonzero, reached := _judged_elements(sighting, expected))):
-            text = f"{sighting.text}. {count} elements of the results depend on that"
-            if sighting.hazard == UNSPECIFIED:
-                doubt, reading = text, _with_expected_values(reading, reached, expected)
-            else:
-                failures.append(Failure(Symptom(sighting.hazard), detail=text))
     result = compared_buffers(reading, expected, accuracy)
     if failures:
         failures += result.failures
@@ -36,12 +32,34 @@ def sanitized(reading: Reading, expected: Expectation, accuracy: Accuracy) -> Re
     return replace(result, message="\n".join([result.message, *notes]).lstrip()) if notes else result
 
 
+def require_defined(reading: Reading, expected: Callable[[], Expectation]) -> None:
+    """For a caller who gets the values and no verdict. Raises `BackendError` if a GPU might well give others."""
+    sightings = list(_that_matter(reading, expected))
+    faults = [f"{each.hazard}: {each.text}" for each in sightings if each.hazard != UNSPECIFIED]
+    if reading.damage is not None:
+        faults.append(reading.damage)
+    if faults:
+        raise error_of(Stage.RUNNING, "\n".join(faults))
+    if sightings:
+        raise Unchecked(sightings[0].text)
+
+
+def _that_matter(reading: Reading, expected: Callable[[], Expectation]) -> Iterator[Sighting]:
+    """An undefined read counts only if it reaches an element on which the program makes a demand."""
+    for sighting in reading.sanitized.sightings:
+        if sighting.elements is None:
+            yield sighting
+        elif count := sum(map(np.count_nonzero, reached := _judged_elements(sighting, expected()))):
+            depend = "1 element of the results depends" if count == 1 else f"{count} elements of the results depend"
+            yield Sighting(sighting.hazard, f"{sighting.text}. {depend} on that", reached)
+
+
 def _judged_elements(sighting: Sighting, expected: Expectation) -> list[Array]:
     pairs = zip(sighting.elements or (), expected.results, strict=False)
     return [elements & ~x.left_out if elements.shape == x.shape else elements for elements, x in pairs]
 
 
-def _with_expected_values(reading: Reading, elements: list[Array], expected: Expectation) -> Reading:
+def _with_expected_values(reading: Reading, elements: Sequence[Array], expected: Expectation) -> Reading:
     """So that the other elements can still be found wrong."""
 
     def mended(position: int, values: Array) -> Array:

@@ -22,7 +22,7 @@ from cinn_like.report import Record, command_of, holds_its_profile, printable
 from cinn_like.running import BAD_INPUT, CaseRunner, RunFlags, compile_pattern, digest_of_target
 from cinn_like.shrink import locate
 from cinn_like.testing.suite import cases_of, groups_in, suite_groups
-from cinn_like.triage import ScriptOutcome, reproducer, run_script
+from cinn_like.triage import ScriptOutcome, find_departure, reproducer, run_script
 
 _LONGEST_NAME = 150
 
@@ -64,6 +64,8 @@ def run(options: argparse.Namespace) -> int:
     is_graph = job.is_lowered and len(job.program.nodes) > 1
     if result.verdict in FAILING and result.verdict != Verdict.UNFUSED and is_graph:
         notes.append(locate(job, result.verdict, examine))
+    if departure := find_departure(job, result, runner.worker, timeout).text:
+        notes.append(departure)
     story = "\n\n".join([_failure(record, made, result, runner), *notes])
     written = reproducer(job, result, runner.worker, timeout, story)
     with report.writing_to(path), path.open("x", encoding="utf-8") as file:
@@ -72,8 +74,8 @@ def run(options: argparse.Namespace) -> int:
     runner.worker.stop()  # the device may admit no further process
     outcome, output = run_script(path, timeout, runner.flags.python)
     if outcome is ScriptOutcome.BROKEN and written.needs_gpu:
-        last = output.splitlines()[-1]
-        print(printable(f"{story}\n\nwrote {path}, which needs a GPU and has not run:\n  {last}"))
+        why = output.splitlines()[-2:][0]  # the last line only says that it cannot tell
+        print(printable(f"{story}\n\nwrote {path}, which needs a GPU and has not run:\n  {why}"))
         return 0
     print(printable(f"{story}\n\nwrote {path}, which {outcome.value} here:\n{textwrap.indent(output, '  ')}"))
     return BAD_INPUT if outcome is ScriptOutcome.BROKEN else 0
@@ -101,7 +103,9 @@ def _file_name(case_id: str) -> str:
 
 def _flags_of(made: Mapping[str, Any], profile: Path | None) -> RunFlags:
     """Those of the run's flags that decide what the backend does with a job."""
-    kinds: dict[str, Any] = dict(case_timeout=int | float, xla_option=list, gpu_target=str, backend=str, python=str)
+    kinds: dict[str, Any] = dict(
+        case_timeout=int | float, xla_option=list, gpu_target=str, backend=str, python=str, seed=int
+    )
     kept = {name: made["flags"][name] for name in kinds if made["flags"].get(name) is not None}
     for name, value in kept.items():
         require(isinstance(value, kinds[name]), f"run.json: the flag {name} cannot be {value!r}")

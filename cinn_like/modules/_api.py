@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,16 @@ from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
 
 if TYPE_CHECKING:
     from cinn_like.running import CaseRunner
+
+#: JAX's settings that reach the compiler beside the module, with their defaults.
+_COMPILER_SETTINGS = dict(
+    jax_optimization_level="UNKNOWN",
+    jax_memory_fitting_level="O2",
+    jax_exec_time_optimization_effort=0.0,
+    jax_memory_fitting_effort=0.0,
+    jax_disable_most_optimizations=False,
+    jax_compiler_enable_remat_pass=True,
+)
 
 
 def check_jax(
@@ -28,9 +39,10 @@ def check_jax(
     A jitted `fn` is checked as it is, with its own static arguments and `compiler_options`. For any other, the arrays
     in the pytrees `args` are the module's parameters, and any other leaf, such as a Python number, is baked in.
     `fn` is traced and lowered here, under the caller's jax settings, and what that raises is passed on.
+    Settings such as `jax_optimization_level` hold for the compiler too.
     """
     require(callable(fn), f"fn must be a function, not a {type(fn).__name__}")
-    (runner := _runner(backend, profile, timeout)).worker.launch()
+    (runner := _runner(backend, profile, timeout, _compiler_settings())).worker.launch()
     from cinn_like.frontend.tracing import compiler_options_of, module_of
 
     try:
@@ -90,10 +102,25 @@ def _check(
     return with_caveat(outcome.result, runner.environment)
 
 
-def _runner(backend: str | None, profile: str | os.PathLike[str] | None, timeout: float) -> "CaseRunner":
+def _compiler_settings() -> tuple[tuple[str, str], ...]:
+    """Those that the caller has changed, as the worker's environment variables. A script then has them too."""
+    values = sys.modules["jax"].config.values if "jax" in sys.modules else {}
+    return tuple(
+        (name.upper(), str(values[name]))
+        for name, default in _COMPILER_SETTINGS.items()
+        if name in values and (values[name] != default or name.upper() in os.environ)
+    )
+
+
+def _runner(
+    backend: str | None,
+    profile: str | os.PathLike[str] | None,
+    timeout: float,
+    variables: tuple[tuple[str, str], ...] = (),
+) -> "CaseRunner":
     from cinn_like.running import CaseRunner, RunFlags
 
     require(profile is None or isinstance(profile, str | os.PathLike), f"profile must be a path, not {profile!r}")
     path = None if profile is None else os.fspath(profile)
     flags = RunFlags(backend=backend, profile=path, case_timeout=checked_timeout(timeout), no_known_faults=True)
-    return CaseRunner(flags)
+    return CaseRunner(flags, variables=variables)

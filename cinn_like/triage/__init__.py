@@ -1,5 +1,6 @@
 """From a failure to a bug report: the guilty pass, grouping by cause, and a stand-alone reproducer."""
 
+from ._departure import find_departure
 from ._finding import Finding, sketch
 from ._findings import Findings
 from ._reproducer import ScriptOutcome, reproducer, run_script

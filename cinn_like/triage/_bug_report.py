@@ -2,10 +2,13 @@
 
 import re
 
-from cinn_like.checking import Verdict
+from cinn_like.checking import HAZARDS, Symptom, Verdict
 from ._finding import Finding, sketch
 
-_HEADLINES = {
+_HEADLINES: dict[Symptom | Verdict | None, str] = {
+    Symptom.RACE: "Race in",
+    Symptom.OUT_OF_BOUNDS: "Access out of bounds in",
+    Symptom.UNINITIALIZED: "Read of unset memory in",
     Verdict.WRONG: "Wrong result from",
     Verdict.ERROR: "Error on",
     Verdict.CRASH: "Crash on",
@@ -17,16 +20,21 @@ _LONGEST_LINE, _MOST_LINES = 300, 40
 
 def upstream_text(finding: Finding) -> str:
     ops = ", ".join(node.op for node in finding.job.program.nodes)
-    headline = f"{_HEADLINES.get(finding.result.verdict, 'Failure on')} {ops} ({finding.where})"
+    kind = finding.result.symptom if finding.result.symptom in HAZARDS else finding.result.verdict
+    headline = f"{_HEADLINES.get(kind, 'Failure on')} {ops} ({finding.where})"
     needs, culprit = finding.compiler or "jax", finding.compiler or "XLA"
     parts = [f"# {headline}", f"Compiled by {culprit}, this program:", _fenced("\n".join(sketch(finding.job)))]
     parts += ["gives, where the expected values are NumPy's:" if finding.result.verdict == Verdict.WRONG else "gives:"]
     parts += [_fenced(finding.result.message)]
+    if finding.caveat is not None:
+        parts += [finding.caveat]
     if finding.settings:
         parts += ["It ran with these XLA options and environment variables:", _fenced("\n".join(finding.settings))]
     parts += finding.notes
     if finding.script is not None:
         promise = f"has the data, and exits 0 once {culprit} is fixed"
+        if any(failure.symptom in HAZARDS for failure in finding.result.failures):
+            promise = "has the data, and exits 1 if a value is wrong"
         parts += [f"The attached `repro.py` needs only {needs} and numpy, {promise}."]
     if finding.stablehlo is not None:
         parts += [_fenced(finding.stablehlo, "mlir")]

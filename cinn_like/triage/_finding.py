@@ -41,17 +41,19 @@ class Finding:
     settings: tuple[str, ...] = ()
     #: The compiler's name, unless it is XLA.
     compiler: str | None = None
+    #: Says that no real device gave the result, if that is so.
+    caveat: str | None = None
 
 
-def cause_of(job: Job, result: Result, stablehlo: str | None, guilty_pass: str | None) -> str:
-    """The symptom, the ops and the pass. The ops are StableHLO's, so that `matmul` and `linear` are one."""
+def cause_of(job: Job, result: Result, stablehlo: str | None, culprit: str | None) -> str:
+    """The symptom, the pass or the place, and the ops. Those are StableHLO's, so that `matmul` and `linear` are one."""
     named = re.findall(r"(?<!#)\b(?:stablehlo|chlo)\.(\w+)", stablehlo or "")
     ops = Counter(op for op in named if op not in _INCIDENTAL_OPS)
     ops.update(node.op for node in job.program.nodes if not ops.total() or node.op == "cast")
     words = [f"{op}s" if count > 1 else op for op, count in sorted(ops.items())]
     traits = dict(constant=job.constants, gradient=job.differentiated, sharded=job.sharding, donated=job.donated)
     words += [word for word, is_so in traits.items() if is_so]
-    name = f"{kind_of(result.failures[0])}.{guilty_pass or 'no-pass'}.{'+'.join(words)}"
+    name = f"{kind_of(result.failures[0])}.{culprit or 'no-pass'}.{'+'.join(words)}"
     name = re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)
     digest = hashlib.sha256(name.encode()).hexdigest()[:6]
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}-{digest}"

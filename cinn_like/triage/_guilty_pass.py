@@ -47,13 +47,22 @@ class PassSearch:
         """Disables the GPU's variant of the pass too, so that one signature serves the CPU and the GPU."""
         return is_right(self._trial(job, name, *_OTHER_FORMS.get(name, ())))
 
-    def find(self, job: Job, deadline: float) -> PassSearchResult:
-        found = self._last_cure(job, deadline)
+    def find(self, job: Job, deadline: float, is_below_hlo: bool = False) -> PassSearchResult:
+        found = self._way_around(job, deadline) if is_below_hlo else self._last_cure(job, deadline, self._on_llvm)
         if job.compiler_options and is_right(self._trial(replace(job, compiler_options={}))):
             return replace(found, text=f"{found.text} It is right without its `compiler_options`.")
         return found
 
-    def _last_cure(self, job: Job, deadline: float) -> PassSearchResult:
+    def _way_around(self, job: Job, deadline: float) -> PassSearchResult:
+        """Blames no pass, since the HLO is right. Without fusion, say, the faulty kernel is merely never emitted."""
+        if text := self._on_llvm(job):
+            return PassSearchResult(None, text)
+        if (found := self._last_cure(job, deadline, lambda _: "")).name is None:
+            return found
+        doubt = "That pass need not be at fault: it may only lead to the code that is."
+        return PassSearchResult(None, f"{found.text} {doubt}")
+
+    def _last_cure(self, job: Job, deadline: float, last_resort: Callable[[Job], str]) -> PassSearchResult:
         """The last pass whose absence cures it. Disabling an earlier one often just hides the pattern from it."""
         suspects = self._suspects(job)
         if not suspects:
@@ -65,9 +74,12 @@ class PassSearch:
                 setting = _setting(job, DISABLED_PASSES, ",".join([*self._disabled, name]))
                 return PassSearchResult(name, f"It is right with {setting}.")
         text = f"No single pass cures it when disabled. These changed the program: {', '.join(suspects)}."
-        if is_right(self._trial(job, xla_backend_optimization_level="0")):
-            text += f" It is right with {_setting(job, 'xla_backend_optimization_level', '0')}, which points to LLVM."
-        return PassSearchResult(None, text)
+        return PassSearchResult(None, f"{text} {last_resort(job)}".rstrip())
+
+    def _on_llvm(self, job: Job) -> str:
+        if not is_right(self._trial(job, xla_backend_optimization_level="0")):
+            return ""
+        return f"It is right with {_setting(job, 'xla_backend_optimization_level', '0')}, which points to LLVM."
 
     def _trial(self, job: Job, *without: str, **options: str) -> Result:
         options |= {DISABLED_PASSES: ",".join([*self._disabled, *without])} if without else {}

@@ -10,7 +10,7 @@ from typing import Any
 
 from cinn_like import checking, drivers
 from cinn_like.checking import FAILING, Result
-from cinn_like.drivers import STANDALONE, TRIVIAL, Ability, BackendWorker
+from cinn_like.drivers import STANDALONE, TRIVIAL, Ability, BackendWorker, Environment
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
@@ -19,12 +19,16 @@ from cinn_like.reference import Law
 from cinn_like.reference.random import law_of
 from cinn_like.worker import BackendError, Stage
 from ._expectations import demands
+from ._hazards import advice_on_hazards
 
 #: The time for lowering, and beyond a run's timeout for a script to import jax and open its backend.
 _SPARE_SECONDS = 300
 
 #: The script prints this once it is sure that it can run, and before it hands its program to the compiler.
 _READY = "checking the program"
+
+#: It prints this line where the values are right, but the fault need not show in them.
+_UNDECIDED = "UNDECIDED"
 
 
 class ScriptOutcome(enum.Enum):
@@ -33,6 +37,8 @@ class ScriptOutcome(enum.Enum):
     PASSES = "does not fail"
     FAILS = "fails"
     BROKEN = "cannot tell"
+    #: The fault is one that may leave the values right, as they are.
+    SEES_TOO_LITTLE = "gives right values, and cannot see more"
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,9 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     """
     environment = worker.ready()
     module, options = _compiler_input(job, worker)
-    # A fault that stops the compiler shows with no GPU.
-    stops_compiler = result.verdict in FAILING and all(
-        x.stage in (Stage.LOWERING, Stage.COMPILING) for x in result.failures
-    )
-    needs_gpu = environment.caveat is not None and not stops_compiler
-    if needs_gpu:
+    if is_for_gpu := needs_gpu(result, environment):
         story += f"\nThat is for this GPU: {environment.device}. {environment.caveat}"
-    runs = needs_gpu or (environment.can(Ability.RUN) and not environment.is_simulated)
+    runs = is_for_gpu or (environment.can(Ability.RUN) and not environment.is_simulated)
     recipe = environment.recipe_for_script(job, runs)
     built_in = recipe.source
     call = recipe.path.partition(":")[2] if built_in else f"driver_class({recipe.path!r})"
@@ -80,6 +81,8 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         package=environment.package,
         may_start_tools=environment.class_path is not None,
         ready=_READY,
+        advice=advice_on_hazards(result),
+        undecided=_UNDECIDED,
     )
     if runs:
         fields |= _fields_of_a_run(job, worker)
@@ -89,7 +92,13 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         ]
         if fields["random"] and fields["random"]["laws"]:
             sources.append(drivers.source_of(Law.__module__))
-    return Reproducer(_render(fields | dict(sources=sources)), module, needs_gpu)
+    return Reproducer(_render(fields | dict(sources=sources)), module, is_for_gpu)
+
+
+def needs_gpu(result: Result, environment: Environment) -> bool:
+    """Whether only a real GPU can confirm what a described one gave. A fault that stops the compiler needs none."""
+    stops_compiler = all(x.stage in (Stage.LOWERING, Stage.COMPILING) for x in result.failures)
+    return environment.caveat is not None and not (result.verdict in FAILING and stops_compiler)
 
 
 def _fields_of_a_run(job: Job, worker: BackendWorker) -> dict[str, Any]:
@@ -121,6 +130,8 @@ def run_script(script: Path, timeout: float, python: str | None = None) -> tuple
     except subprocess.TimeoutExpired:
         return ScriptOutcome.BROKEN, "it did not end"  # the script times the compiler itself, so this hang is elsewhere
     output = ended.stdout.strip()
+    if ended.returncode == 2 and _UNDECIDED in output.splitlines():
+        return ScriptOutcome.SEES_TOO_LITTLE, output
     if ended.returncode == 2 or _READY not in output:
         return ScriptOutcome.BROKEN, output
     return ScriptOutcome.FAILS if ended.returncode else ScriptOutcome.PASSES, output

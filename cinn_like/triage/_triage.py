@@ -17,9 +17,11 @@ from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.worker import BackendError
+from ._departure import Departure, find_departure
 from ._finding import Finding, cause_of, only_misplaces
 from ._guilty_pass import PassSearch, PassSearchResult, is_right
-from ._reproducer import ScriptOutcome, reproducer, run_script
+from ._hazards import advice_on_hazards
+from ._reproducer import ScriptOutcome, needs_gpu, reproducer, run_script
 
 #: The time for shrinking one failure. There is a minimum, since an unshrunk known fault would look like a new one.
 _LEAST_SECONDS, _MOST_SECONDS = 30, 60
@@ -28,6 +30,14 @@ _BISECTING_SECONDS = 300
 
 #: A short timeout for shrinking, since an edit may turn a failure into a hang.
 _TRIAL_TIMEOUT = 20
+
+#: What became of a script that needs a GPU, although the backend had none.
+_ON_A_GPU = {
+    ScriptOutcome.BROKEN: "The script needs a GPU, and has not run.",
+    ScriptOutcome.FAILS: "The script fails on this machine's GPU too.",
+    ScriptOutcome.PASSES: "The script does not fail on this machine's GPU, for which XLA may compile other code.",
+    ScriptOutcome.SEES_TOO_LITTLE: "On this machine's GPU, the script's values are right.",
+}
 
 
 def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -> list[Finding]:
@@ -79,7 +89,8 @@ class _Triage:
 
     def examine(self, job: Job, controls: Controls | None = None) -> Result:
         result = trial(job, self._runner.worker, self._timeout, controls)
-        self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
+        if not self._runner.environment.is_simulated:
+            self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
         return result
 
     def set_timeout(self, original: Result) -> None:
@@ -161,25 +172,29 @@ class _Triage:
 
     def new(self, job: Job, result: Result, has_failed_twice: bool, further_notes: Callable[[], list[str]]) -> Finding:
         found, stablehlo = self._runner.environment, self._stablehlo(job)
-        settings = (*(self._runner.flags.xla_option or ()), *found.assignments)
+        of_its_path = (f"{name}={value}" for name, value in result.xla_options.items())
+        settings = (*(self._runner.flags.xla_option or ()), *of_its_path, *found.assignments)
         compiler = found.backend if found.class_path else None
         finding = Finding(job, result, "", where=str(found), stablehlo=stablehlo, settings=settings, compiler=compiler)
+        if needs_gpu(result, found):
+            finding = replace(finding, caveat=f"That is for this GPU: {found.device}. {found.caveat}")
         # Check that the failure repeats, or disabling any pass would seem to cure it.
         if has_failed_twice or not is_right(self.examine(job)):
-            guilty = self._guilty_pass(job)
-            cause = cause_of(job, result, stablehlo, guilty.name)
+            departure = find_departure(job, result, self._runner.worker, self._runner.flags.case_timeout)
+            guilty = self._guilty_pass(job, departure)
+            cause = cause_of(job, result, stablehlo, departure.place if departure.place.is_below_hlo else guilty.name)
             if cause in self._by_cause:
                 return self._by_cause[cause]
-            notes = tuple(filter(None, [guilty.text, *further_notes()]))
+            notes = tuple(filter(None, [departure.text, guilty.text, *further_notes()]))
             if confirmed := self._confirmed(replace(finding, cause=cause, guilty_pass=guilty.name, notes=notes)):
                 return self._by_cause.setdefault(cause, confirmed)
         notes = ("Flaky: it did not fail again in a new process.",)
         return replace(finding, cause=f"flaky.{cause_of(job, result, stablehlo, None)}", flaky=True, notes=notes)
 
-    def _guilty_pass(self, job: Job) -> PassSearchResult:
+    def _guilty_pass(self, job: Job, departure: Departure) -> PassSearchResult:
         if not self._runner.environment.can(Ability.PASSES):
             return PassSearchResult(None, "")
-        return self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS)
+        return self._passes.find(job, time.monotonic() + _PASS_SEARCH_SECONDS, departure.place.is_below_hlo)
 
     def _stablehlo(self, job: Job) -> str | None:
         try:
@@ -202,13 +217,16 @@ class _Triage:
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "repro.py").write_text(made.script, encoding="utf-8")
                 outcome, output = run_script(Path(folder, "repro.py"), self._timeout, self._runner.flags.python)
-            if outcome is ScriptOutcome.FAILS:
+            if made.needs_gpu:
+                notes = (*finding.notes, *filter(None, [advice_on_hazards(finding.result)]))
+                finding = replace(finding, script=made.script, notes=notes)
+                lack = _ON_A_GPU[outcome]
+            elif outcome is ScriptOutcome.FAILS:
                 return replace(finding, script=made.script)
-            lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
-            if outcome is ScriptOutcome.BROKEN and made.needs_gpu:
-                finding, lack = replace(finding, script=made.script), "The script needs a GPU, and has not run."
             elif outcome is ScriptOutcome.BROKEN:
                 lack = f"There is no script, since it broke: {' '.join(output.splitlines()[-2:])}"
+            else:
+                lack = "There is no script: it fails in a new worker, but its StableHLO compiled on its own did not."
         self._runner.worker.stop()
         is_flaky = is_right(self.examine(finding.job))
         return None if is_flaky else replace(finding, notes=(*finding.notes, lack))

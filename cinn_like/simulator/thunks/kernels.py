@@ -63,6 +63,8 @@ def _launch(device: Device, launch: Launch, thunk: Any, cluster: Any, info: Any)
     ptx.run_kernel(run.executable.module_of(launch.kernel), launch, device.memory, run.sanitizer)
     if run.launches is not None and is_kept:
         run.launches.append(_beside_its_fusion(device, launch, before, info))
+    elif run.launches is not None and len(run.launches) == _MOST_KEPT:
+        run.launches.append(Launched(launch.kernel, f"only the first {_MOST_KEPT} launches are kept"))
 
 
 def _beside_its_fusion(device: Device, launch: Launch, before: Sequence[Any], info: Any) -> Launched:
