@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cinn_like.drivers import EXECUTE, Ability, BackendWorker, Controls, Environment, Execution, FurtherPath
+from cinn_like.drivers import EXECUTE, Ability, BackendWorker, Choices, Controls, Environment, Execution
 from cinn_like.fusion import fusion_complaint
 from cinn_like.ir import Error, FatalError, Job
 from cinn_like.ir.dtypes import Array
@@ -20,63 +20,53 @@ from ._classify import failure_of
 from ._expectation import Expectation, expectation_of
 from ._failure import Failure, Symptom
 from ._optimized import OptimizedHlo
+from ._paths import on_each_path
 from ._reseeding import plan_reseeding
 from ._sanitized import sanitized
 from ._support import lack_for
-from ._verdict import FAILING, Result, Verdict, failed
+from ._verdict import Result, Verdict, failed
 
 DEFAULT_TIMEOUT = 120.0
 
 _VERDICTS = {BackendError: Verdict.ERROR, Crash: Verdict.CRASH, Timeout: Verdict.TIMEOUT}
 _FRAMES_SHOWN = 4
-#: After one of these verdicts, no further path through the compiler is tried.
-_FINAL = (*FAILING, Verdict.BROKEN)
 
 
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
-    result = trial(job, worker, timeout, controls)
-    if result.verdict == Verdict.WRONG and writes_by_index(job) and not worker.ready().is_simulated:
+    result = trial(job, worker, timeout, controls, goes_on=True)
+    is_wrong = any(each.verdict == Verdict.WRONG for each in (result, *result.on_other_paths))
+    if is_wrong and writes_by_index(job) and not worker.ready().is_simulated:
         worker.stop()  # the write may have missed its buffer, and a later case would crash for it
     return result
 
 
-def trial(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
-    """Like `judge`, but the worker is kept after a wrong write. For many variants of one failure in a row."""
+def trial(
+    job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None, goes_on: bool = False
+) -> Result:
+    """Like `judge`, but the worker is kept after a wrong write. For many variants of one failure in a row.
+
+    Unless it `goes_on`, the first path that fails is the last to be tried.
+    """
     environment, controls = worker.ready(), controls or Controls()
     if lack := lack_for(job, environment):
         return Result(Verdict.UNSUPPORTED, lack)
     worker.provide(devices_for(job))
     deadline = time.monotonic() + timeout
     expected = functools.cache(lambda: expectation_of(job, environment.accuracy, deadline))
-    result = _attempt(job, worker, timeout, controls, expected)
-    for path in environment.further_paths:
-        has_its_op = any(op in path.ops for op in result.stablehlo_ops or ())
-        if has_its_op and job.compiler_options.keys().isdisjoint(path.options) and result.verdict not in _FINAL:
-            there = Controls({**path.options, **controls.options}, controls.dump and controls.dump / path.name)
-            # The kernels that a job may use are counted on the compiler's default path.
-            result = _worse(result, _attempt(replace(job, kernels=None), worker, timeout, there, expected), path)
-    return result
-
-
-def _worse(result: Result, other: Result, path: FurtherPath) -> Result:
-    """Of the result so far, and `other`, which is that of `path`. Of two passes, the less sharp one is the worse."""
-    if other.verdict in _FINAL or (result.verdict == Verdict.PASS and other.verdict != Verdict.PASS):
-        return replace(other, message=f"{other.message}\nThat is where {path.words}.", xla_options=path.options)
-    seconds = (result.xla_seconds or 0) + (other.xla_seconds or 0)
-    if result.verdict == Verdict.PASS:
-        result = max(result, other, key=lambda each: (each.noticed or 0, each.width or 0))
-    return replace(result, xla_seconds=seconds)
+    attempt = functools.partial(_attempt, worker, timeout, expected)
+    return on_each_path(job, environment, controls, attempt, goes_on)
 
 
 def _attempt(
-    job: Job, worker: BackendWorker, timeout: float, controls: Controls, expected: Callable[[], Expectation]
-) -> Result:
+    worker: BackendWorker, timeout: float, expected: Callable[[], Expectation], job: Job, controls: Controls
+) -> tuple[Result, Choices | None]:
     environment = worker.ready()
     lowered: list[Contents] = []
+    executions: list[Execution] = []
     is_unharmed = False
     try:
-        result = _judge(job, worker, timeout, controls, expected, lowered.append)
+        result = _judge(job, worker, timeout, controls, expected, lowered.append, executions)
     except FatalError:
         raise
     except TooManyTrips as limit:
@@ -88,7 +78,9 @@ def _attempt(
     failed_to_run = any(failure.stage == Stage.RUNNING for failure in result.failures)
     if failed_to_run and not is_unharmed and not environment.can(Ability.RECOVERY):
         worker.stop()  # after an illegal access, a GPU fails every later call of that process
-    return replace(result, stablehlo_types=lowered[0].types_by_op) if lowered else result
+    if lowered:
+        result = replace(result, stablehlo_types=lowered[0].types_by_op)
+    return result, executions[0].choices if executions else None
 
 
 def _unless_of_the_simulator(result: Result, error: Timeout | Crash) -> Result:
@@ -141,7 +133,10 @@ def _judge(
     controls: Controls,
     expectation: Callable[[], Expectation],
     on_lowered: Callable[[Contents], None],
+    executions: list[Execution],
 ) -> Result:
+    """Appends to `executions`, which the caller needs even if this raises."""
+
     def outputs_of(other: Job) -> list[Array]:
         again: Execution = worker.call(EXECUTE, other, replace(controls, dump=None), timeout=timeout)
         executions.append(again)
@@ -155,7 +150,7 @@ def _judge(
         gives_values = environment.can(Ability.RUN) or environment.can(Ability.HLO_VALUES)
         expected = expectation() if gives_values else Expectation(job)
         execution: Execution = answer()
-    executions: list[Execution] = [execution]
+    executions.append(execution)
 
     result, outputs = Result(Verdict.COMPILED), None
     if execution.optimized is not None:

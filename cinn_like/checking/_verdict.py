@@ -88,6 +88,8 @@ class Result:
     nans: int = 0
     #: The further XLA options under which it failed, where the backend's own gave a right result.
     xla_options: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    #: Of a failure: those of the later paths through the compiler, which a known fault must not hide.
+    on_other_paths: "tuple[Result, ...]" = field(default=(), compare=False, repr=False)
     #: What was found out about a module that failed: the few ops that show it, and the "file:line" of the last one.
     shrunk: Program | None = field(default=None, compare=False, repr=False)
     source: str | None = None

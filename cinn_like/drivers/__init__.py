@@ -19,6 +19,7 @@ from ._calls import (
     CONTENTS,
     DISABLED_PASSES,
     EXECUTE,
+    LACKS_TCGEN05,
     LOWER,
     PORTABLE,
     STANDALONE,
@@ -34,6 +35,6 @@ from ._calls import (
     worker_for,
 )
 from ._dumps import NO_PASS, dump_options, dumps_in
-from ._environment import Ability, Environment, FurtherPath, needs_buffers
+from ._environment import Ability, Choices, Environment, FurtherPath, Tile, needs_buffers
 from ._recipe import source_of
 from .results import as_result

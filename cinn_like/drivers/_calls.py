@@ -12,7 +12,7 @@ from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Worker
 from ._backend import Backend
-from ._environment import Environment
+from ._environment import Choices, Environment
 
 #: Functions of a `Job` in the worker. `_executing.py` says what each returns.
 EXECUTE = "cinn_like.drivers._executing:execute"
@@ -27,6 +27,9 @@ DISABLED_PASSES = "xla_disable_hlo_passes"
 
 #: The hazard of a value that the description of a library call leaves open. It is no fault of the backend.
 UNSPECIFIED = "unspecified"
+
+#: The message for an executable that uses Blackwell's tensor memory.
+LACKS_TCGEN05 = "the simulator lacks the instructions `tcgen05`"
 
 
 def typed(options: Mapping[str, str]) -> dict[str, Any]:
@@ -112,6 +115,8 @@ class Execution:
     optimized_hlo: str | None = None
     #: From a backend whose HLO is judged: that HLO as a job with its constants fed, or what the reference lacks for it.
     optimized: Job | str | None = None
+    #: From a backend that can tell the further paths of this very executable. They replace those of its environment.
+    choices: Choices | None = None
 
 
 class BackendWorker(Worker):

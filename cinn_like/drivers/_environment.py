@@ -56,6 +56,22 @@ class FurtherPath:
 
 
 @dataclass(frozen=True)
+class Tile(FurtherPath):
+    """A path on which Triton has another of the autotuner's candidates. The autotuner drops one that is refused."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What an autotuner could have done in place of one executable."""
+
+    paths: tuple[FurtherPath, ...] = ()
+    #: Whether the executable has the tile on which XLA falls back when it can time none.
+    has_fallback_tile: bool = False
+    #: Says why the tiles are not known, if that is so.
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
 class Environment:
     backend: str
     device: str

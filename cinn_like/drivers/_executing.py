@@ -22,7 +22,8 @@ from cinn_like.ops import NetBuilder
 from cinn_like.worker import BackendError, Contents, Stage, Unchecked, Unsupported, announce, stage
 from ._backend import Backend, is_jax_variable
 from ._calls import Controls, Execution, Reading, combined, typed
-from ._environment import Ability, Environment, needs_buffers
+from ._choices import choices_of, flags_in
+from ._environment import Ability, Choices, Environment, needs_buffers
 from ._handing import AsText, ThroughJit, handed, module_for
 from ._opening import Opened, open_driver
 from .pjrt import Pjrt
@@ -49,7 +50,9 @@ def open_backend(backend: Backend) -> Environment:
         raise Error(f"{problem} (the environment has {assignments})" if variables else problem) from None
     gc.freeze()  # otherwise every full collection walks all of jax's objects
     accuracy = backend.profile.accuracy(found.platform, found.versions)
-    return dataclasses.replace(found, variables=variables, profile=backend.profile, accuracy=accuracy)
+    found = dataclasses.replace(found, variables=variables, profile=backend.profile, accuracy=accuracy)
+    _opened = _opened._replace(environment=found)
+    return found
 
 
 def _configure_jit(cache: str | None) -> None:
@@ -117,7 +120,23 @@ def execute(job: Job, controls: Controls) -> Execution:
         reading = _run(executable, module, controls.locates)
     seconds = time.perf_counter() - started
     gives_hlo = can(Ability.HLO_VALUES) or (controls.locates and _opened.environment.is_simulated)
-    return Execution(reading, seconds, optimized_hlo, _read(executable) if gives_hlo else None)
+    choices = _choices(executable, options) if _opened.environment.is_simulated else None
+    return Execution(reading, seconds, optimized_hlo, _read(executable) if gives_hlo else None, choices)
+
+
+def _choices(executable: Any, options: Mapping[str, Any]) -> Choices:
+    flags = flags_in(_opened.environment.variables.get("XLA_FLAGS", ""))
+    library = _opened.environment.further_paths
+    return choices_of(executable.hlo(), executable.candidates, {**flags, **options}, library, _takes_option)
+
+
+@functools.cache
+def _takes_option(name: str, value: str) -> bool:
+    try:
+        _require_option(name, value)
+    except Unsupported:
+        return False
+    return True
 
 
 def _run(executable: Any, module: AsText | ThroughJit, locates: bool = False) -> Reading | None:

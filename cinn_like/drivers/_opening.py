@@ -27,7 +27,7 @@ from ._backend import (
 from ._environment import Ability, Environment, FurtherPath
 from ._recipe import PJRT_ON_DEVICES, Recipe
 from ._remote import RemoteDriver, require_numpy
-from .cuda import gpus_for, has_cuda_plugin, target_named
+from .cuda import gpus_for, has_cuda_plugin, logging_variables, target_named
 from .host import about
 from .importing import driver_class
 from .pjrt import Pjrt
@@ -143,6 +143,8 @@ def _described_gpu(backend: Backend) -> Opened:
     require(backend.python or has_cuda_plugin(), lack)
     file, target = target_named(backend.target)
     recipe = Recipe(f"{__package__}.cuda.described:{_DESCRIBED[name]}", dict(target=target, devices=backend.devices))
+    if name == CUDA_SIM:
+        os.environ |= logging_variables(os.environ)
     try:
         driver, said = _made(recipe, backend.python)
     except Exception as cause:

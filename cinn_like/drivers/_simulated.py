@@ -7,7 +7,7 @@ import tempfile
 import traceback
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from cinn_like import ptx, simulator
 from cinn_like.ir import FatalError
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import OwnFault, Stage, Timeout, Unchecked, error_of
-from ._calls import Reading, Sanitized, Sighting
+from ._calls import LACKS_TCGEN05, Reading, Sanitized, Sighting
+from .cuda import TILE_OPTIONS, Candidates, candidates_in, has_triton_product
 from .devices import replicas_of, shards_of, tiles_of
 
 
@@ -35,8 +36,9 @@ class SimulatedGpu:
         if self._cache is not None and "xla_dump_to" not in options:
             key = repr((self._identity, module, sorted(options.items()), devices))
             file = Path(self._cache, f"simulated-{hashlib.sha256(key.encode()).hexdigest()}")
-        if (compiled := _cached(file)) is None:
-            compiled = _Compiled(**self.compiler.compile(module, options=options, devices=devices).parts())
+        if (compiled := _cached(file)) is None or _lacks_candidates(compiled, options):
+            parts = self.compiler.compile(module, options=options, devices=devices).parts()
+            compiled = _Compiled(candidates=candidates_in(parts.pop("log")), **parts)
             _store(file, compiled)
         return SimulatedExecutable(compiled, devices, self._seed)
 
@@ -47,6 +49,12 @@ class _Compiled:
     ptx: list[str]
     plugin: str
     hlo: str | None
+    candidates: Candidates = field(default_factory=list)
+
+
+def _lacks_candidates(compiled: _Compiled, options: Mapping[str, Any]) -> bool:
+    """XLA lists none where a tile is forced. Otherwise, the entry was stored by a process that could not see them."""
+    return has_triton_product(compiled.hlo) and not compiled.candidates and options.keys().isdisjoint(TILE_OPTIONS)
 
 
 def _cached(file: Path | None) -> _Compiled | None:
@@ -70,6 +78,9 @@ def _store(file: Path | None, compiled: _Compiled) -> None:
 class SimulatedExecutable:
     def __init__(self, compiled: _Compiled, devices: int, seed: int) -> None:
         self._compiled, self._devices, self._seed = compiled, devices, seed
+        self.candidates = compiled.candidates
+        if any("tcgen05." in text for text in compiled.ptx):
+            raise Unchecked(LACKS_TCGEN05)
         with _as_verdicts():
             self.executable = simulator.Executable(simulator.Binary(compiled.serialized, compiled.ptx, compiled.plugin))
 

@@ -65,6 +65,7 @@ class Record:
         fields: dict[str, Any] = {name: value for name, value in vars(result).items() if name in _NAMES}
         fields |= dict(
             verdict=result.verdict.value,
+            failures=_failures_of(result),
             xla_seconds=result.xla_seconds and round(result.xla_seconds, 4),
             width=_rounded(result.width),
             allowance_used=_rounded(result.allowance_used),
@@ -135,3 +136,10 @@ def _rounded(figure: float | None) -> float | None:
 
 
 _NAMES = dict.fromkeys(field.name for field in dataclasses.fields(Record))
+
+
+def _failures_of(result: Result) -> tuple[Failure, ...]:
+    """With those of the other paths that fail likewise, so that one drafted entry can pin them all."""
+    alike = [x for x in result.on_other_paths if (x.verdict, x.fault) == (result.verdict, result.fault)]
+    further = dict.fromkeys(failure for each in alike for failure in each.failures if failure not in result.failures)
+    return (*result.failures, *further)

@@ -200,8 +200,9 @@ class CaseRunner:
 def _start_dump(job: Job, folder: Path) -> Path:
     _make_folder(folder)
     with writing_to(folder):
-        for stale in [folder / "stablehlo.mlir", folder / "optimized.hlo", *folder.glob("kernels*.ptx")]:
-            stale.unlink(missing_ok=True)
+        for name in ("stablehlo.mlir", "optimized.hlo", "kernels*.ptx"):
+            for stale in [*folder.glob(name), *folder.glob(f"*/{name}")]:  # each further path has a folder
+                stale.unlink()
         (folder / "program.txt").write_text(f"{job}\n", encoding="utf-8", errors="backslashreplace")
         (folder / "program.json").write_text(f"{job.program.to_json()}\n", encoding="utf-8")
     return folder.absolute()  # the worker may have started in another folder

@@ -20,8 +20,16 @@ from ._known_faults import Fault
 def reconcile(result: Result, faults: Sequence[Fault], backend: str, case: str = "", job: Job | None = None) -> Result:
     """The result of a case that `faults` list: `known`, `fixed`, or a failure of another kind.
 
-    Each wrong result gets the digest of the job's data, by which a pin is found or drafted.
+    A case that fails on several paths through the compiler is `known` only if it is so on each.
     """
+    paths = (replace(result, on_other_paths=()), *result.on_other_paths)
+    each = [_on_one_path(own, faults, backend, case, job) for own in paths]
+    first, *others = [own for own in each if own.verdict != Verdict.KNOWN] or each
+    return replace(first, on_other_paths=tuple(others))
+
+
+def _on_one_path(result: Result, faults: Sequence[Fault], backend: str, case: str, job: Job | None) -> Result:
+    """Each wrong result gets the digest of the job's data, by which a pin is found or drafted."""
     if job is not None and result.verdict == Verdict.WRONG:
         data = data_digest(job)
         result = replace(result, failures=tuple(replace(failure, data=data) for failure in result.failures))

@@ -29,6 +29,9 @@ _DEEP_STACK = re.compile(r"((?:^ +@ +0x.*\n){8})(?:^ +@ +0x.*\n)+", re.MULTILINE
 #: The frames of our own lowering, which XLA adds to a failed CHECK and which would do the same.
 _PYTHON_FRAME = re.compile(r"^  \S.*:\d+:\d+ \[\S+\]\n", re.MULTILINE)
 
+#: The lines that a C++ library logs as mere information, of which there may be thousands.
+_INFORMATION = re.compile(r"^I\d{4} [\d:.]+ +\d+ \S+:\d+\] .*\n", re.MULTILINE)
+
 #: Stands for the pid of a child that belongs to the process from which this one was forked.
 _INHERITED = -1
 
@@ -180,8 +183,11 @@ class Worker:
         return f"the worker was killed by {name}", name
 
     def _end_of_log(self) -> str:
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        printed = _PYTHON_FRAME.sub("", self._log.read().decode(errors="replace"))
+        start = self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+        printed = self._log.read().decode(errors="replace")
+        if start and "\n" in printed.rstrip():
+            printed = printed.partition("\n")[2]  # the first line has lost its beginning
+        printed = _PYTHON_FRAME.sub("", _INFORMATION.sub("", printed))
         return _DEEP_STACK.sub(r"\1    ...\n", printed)[-_TAIL_CHARACTERS:].strip()
 
 

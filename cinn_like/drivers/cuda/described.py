@@ -16,6 +16,9 @@ from jaxlib import xla_client
 from ..devices import PjrtOnDevices
 from ..pjrt import Executable
 
+#: XLA logs to stderr, which in a worker is a file.
+_LOG = Path("/proc/self/fd/2")
+
 
 class DescribedGpu(PjrtOnDevices):
     def __init__(self, target: str, devices: int = 1) -> None:
@@ -57,18 +60,34 @@ class ForSimulation(DescribedGpu):
                 "xla_gpu_enable_command_buffer": "",
             }
             earlier = set((folder := Path(options["xla_dump_to"])).glob("*.ptx"))
+            logged = _size_of_log()
             compiled = super().compile(module, options, devices)
             files = sorted(set(folder.glob("*.ptx")) - earlier)
-            return ExecutableWithPtx(compiled.loaded, [file.read_text(encoding="utf-8") for file in files])
+            ptx = [file.read_text(encoding="utf-8") for file in files]
+            return ExecutableWithPtx(compiled.loaded, ptx, _log_from(logged))
 
 
 class ExecutableWithPtx(Executable):
-    def __init__(self, loaded: Any, ptx: list[str]) -> None:
-        self.loaded, self.ptx = loaded, ptx
+    def __init__(self, loaded: Any, ptx: list[str], log: str) -> None:
+        self.loaded, self.ptx, self.log = loaded, ptx, log
 
     def parts(self) -> dict[str, Any]:
         """All that a simulator needs, as plain data."""
-        return dict(serialized=self.loaded.serialize(), ptx=self.ptx, plugin=_plugin_library(), hlo=self.hlo())
+        serialized = self.loaded.serialize()
+        return dict(serialized=serialized, ptx=self.ptx, plugin=_plugin_library(), hlo=self.hlo(), log=self.log)
+
+
+def _size_of_log() -> int:
+    return _LOG.stat().st_size if _LOG.is_file() else 0
+
+
+def _log_from(start: int) -> str:
+    """It is read back, and not diverted, so that a compiler's last words still reach the parent."""
+    if not _LOG.is_file():
+        return ""
+    with _LOG.open("rb") as log:
+        log.seek(start)
+        return log.read().decode(errors="replace")
 
 
 @functools.cache

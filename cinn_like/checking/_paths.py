@@ -1,0 +1,84 @@
+"""One job on every path that a compiler's autotuner may take, and one result for all of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from cinn_like.drivers import LACKS_TCGEN05, Choices, Controls, Environment, FurtherPath, Tile
+from cinn_like.ir import Job
+from cinn_like.worker import Stage
+from ._verdict import FAILING, Result, Verdict
+
+#: Judges a job on one path. It also gives the executable's choices, if the backend could tell them.
+Attempt = Callable[[Job, Controls], tuple[Result, Choices | None]]
+
+#: After one of these verdicts no further path is tried, since each would most likely cost the same again.
+_FINAL = (Verdict.TIMEOUT, Verdict.BROKEN)
+
+_Checked = Sequence[tuple[FurtherPath, Result]]
+
+
+def on_each_path(job: Job, environment: Environment, controls: Controls, attempt: Attempt, goes_on: bool) -> Result:
+    """The first failure, or else the least telling result. If it `goes_on`, that failure also holds the later ones."""
+    default, choices = attempt(job, controls)
+    if choices is None:
+        ops = set(default.stablehlo_ops or ())
+        choices = Choices(tuple(path for path in environment.further_paths if ops.intersection(path.ops)))
+    checked: list[tuple[FurtherPath, Result]] = []
+    for path in choices.paths:
+        last = checked[-1][1] if checked else default
+        if last.verdict in _FINAL or (last.verdict in FAILING and not goes_on):
+            return _combined(default, checked, replace(choices, has_fallback_tile=False))
+        if not job.compiler_options.keys().isdisjoint(path.options):
+            continue
+        there = Controls({**path.options, **controls.options}, controls.dump and controls.dump / path.name)
+        # The kernels that a job may use are counted on the compiler's default path.
+        result, _ = attempt(replace(job, kernels=None), there)
+        if not (isinstance(path, Tile) and _is_left_out(result)):
+            checked.append((path, result))
+    return _combined(default, checked, choices)
+
+
+def _is_left_out(result: Result) -> bool:
+    """The autotuner drops a tile that the compiler refuses, though it would not survive a crash."""
+    if result.verdict == Verdict.ERROR:
+        return all(failure.stage == Stage.COMPILING for failure in result.failures)
+    return result.verdict == Verdict.UNCHECKED and result.message == LACKS_TCGEN05
+
+
+def _combined(default: Result, checked: _Checked, choices: Choices) -> Result:
+    if default.verdict in FAILING and choices.has_fallback_tile:
+        default = _with_line(default, _how_far_it_reaches(checked))
+    results = [default, *(_named(result, path) for path, result in checked)]
+    if failing := [result for result in results if result.verdict in (*FAILING, Verdict.BROKEN)]:
+        return replace(failing[0], on_other_paths=tuple(failing[1:]))
+    worst = default
+    if default.verdict == Verdict.PASS:
+        doubtful = (result for result in results if result.verdict != Verdict.PASS)
+        least_sharp = max([default, *(x for _, x in checked)], key=lambda each: (each.noticed or 0, each.width or 0))
+        worst = next(doubtful, least_sharp)
+    if checked:
+        worst = replace(worst, xla_seconds=sum(result.xla_seconds or 0 for result in results))
+    return _with_line(worst, f"note: {choices.caveat}") if choices.caveat else worst
+
+
+def _named(result: Result, path: FurtherPath) -> Result:
+    return replace(result, message=f"{result.message}\nThat is where {path.words}.", xla_options=path.options)
+
+
+def _with_line(result: Result, line: str) -> Result:
+    return replace(result, message=f"{result.message}\n{line}".strip())
+
+
+def _how_far_it_reaches(checked: _Checked) -> str:
+    """Of a failure on the default path. A fault that only the fallback tile has may never show on a real GPU."""
+    right = ", ".join(path.name for path, result in checked if result.verdict == Verdict.PASS)
+    failing = [path for path, result in checked if result.verdict in FAILING]
+    has_right_tile = any(isinstance(path, Tile) and result.verdict == Verdict.PASS for path, result in checked)
+    if has_right_tile and not failing:
+        return f"Of the paths checked, only the fallback tile has this fault. It is right on {right}."
+    sentences = ["That is with the fallback tile, which XLA takes when it can time none."]
+    if failing:
+        sentences.append(f"It also fails on {', '.join(path.name for path in failing)}.")
+    if right:
+        sentences.append(f"It is right on {right}.")
+    return " ".join(sentences)
