@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _flow
+from ._blocks import BLOCK_BARRIERS
 from ._errors import Unknown
 from ._memory import Buffer, Memory
+from ._observer import Observer
 from ._parser import Module
 from ._races import Detector, Scope
 from ._sanitizer import Sanitizer
-from ._spaces import GlobalSpace, Observer, PrivateSpace, Space, laid_out, size_of
+from ._spaces import GlobalSpace, PrivateSpace, Space, laid_out, size_of
 from ._threads import Context, Threads
 from ._types import WARP, Array
 
@@ -46,10 +48,13 @@ def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Saniti
     observer = Observer(sanitizer, kernel.name, width)
 
     tables = [x for x in module.variables if x.space in ("global", "const")]
-    constants = [Buffer(x.name, memory.constant(x.content), len(x.content), is_written=False) for x in tables]
-    global_space = GlobalSpace(memory, [*launch.arguments, *constants], observer)
+    buffers = [
+        Buffer(f"{x.space} variable {x.name}", memory.variable(x.name, x.content), len(x.content), x.space == "global")
+        for x in tables
+    ]
+    global_space = GlobalSpace(memory, [*launch.arguments, *buffers], observer)
     global_space.detectors = _detectors(module, global_space, width, Scope.LAUNCH)
-    symbols = {x.name: global_space.pointer(i) for i, x in enumerate(tables, len(launch.arguments))}
+    symbols = {x.name: global_space.pointers[i] for i, x in enumerate(tables, len(launch.arguments))}
     layouts = {}
     for space in ("shared", "local"):
         variables = [x for x in module.variables if x.space == space]
@@ -70,7 +75,7 @@ def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Saniti
         blocks, in_block = np.divmod(np.arange(numbers.start, numbers.stop), width)
         threads = Threads(context, numbers, spaces, _special_registers(launch, blocks, in_block))
         for position, name in enumerate(kernel.parameters):
-            threads.parameters[name] = np.array([[global_space.pointer(position)]], np.uint64).view(np.uint8)
+            threads.parameters[name] = np.array([[global_space.pointers[position]]], np.uint64).view(np.uint8)
         threads.activate(in_block < math.prod(launch.block), are_alone=True)
         with np.errstate(all="ignore"):
             _flow.run(kernel, threads)
@@ -85,7 +90,7 @@ def _detectors(module: Module, space: Space, width: int, widest: Scope) -> list[
     """
     has_barriers = {
         Scope.WARP: "bar.warp.sync" in module.spellings,
-        Scope.BLOCK: not module.spellings.isdisjoint(_flow.BLOCK_BARRIERS),
+        Scope.BLOCK: not module.spellings.isdisjoint(BLOCK_BARRIERS),
     }
     detectors, party_size = [], 1
     for scope, size in [(Scope.WARP, WARP), (Scope.BLOCK, width), (Scope.LAUNCH, 0)]:

@@ -11,6 +11,9 @@ from ._types import Array
 #: CUDA's allocations are aligned to so many bytes.
 _ALIGNMENT = 256
 
+#: The bytes that a memory has to spare for kernels' own tables, since to grow it is to copy it.
+_SPARE = 4096
+
 
 class State(enum.IntEnum):
     #: It is 0, so that a workspace which nothing touches costs no memory.
@@ -48,10 +51,10 @@ class Buffer:
 
 class Memory:
     def __init__(self, size: int) -> None:
-        size = self.aligned(max(size, 1))
-        self.data: Array = np.zeros(size, np.uint8)
-        self.states: Array = np.zeros(size, np.uint8)
-        self._constants: dict[bytes, int] = {}
+        self._end = self.aligned(size)
+        self.data: Array = np.zeros(self._end + _SPARE, np.uint8)
+        self.states: Array = np.zeros(self._end + _SPARE, np.uint8)
+        self._variables: dict[tuple[str, bytes], int] = {}
 
     @staticmethod
     def aligned(size: int) -> int:
@@ -67,13 +70,15 @@ class Memory:
         fill_undefined(data, self.states[buffer.start : buffer.end], place, buffer.name, sanitizer)
         return data
 
-    def constant(self, content: bytes) -> int:
-        """Where the memory holds those bytes. It grows by them when they are first asked for."""
-        if content not in self._constants:
-            start = self._constants[content] = len(self.data)
-            self.data, self.states = (np.pad(x, (0, self.aligned(len(content)))) for x in (self.data, self.states))
+    def variable(self, name: str, content: bytes) -> int:
+        """Where a kernel's variable starts. It is given room and its content when it is first asked for."""
+        if (name, content) not in self._variables:
+            start = self._variables[name, content] = self._end
+            self._end += self.aligned(len(content))
+            if (lack := self._end - len(self.data)) > 0:
+                self.data, self.states = (np.pad(x, (0, lack + _SPARE)) for x in (self.data, self.states))
             self.write(start, np.frombuffer(content, np.uint8))
-        return self._constants[content]
+        return self._variables[name, content]
 
 
 def fill_undefined(data: Array, states: Array, place: str, buffer: str, sanitizer: Sanitizer) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ._errors import Unknown
 from ._parser import Statement, items, literal
-from ._sanitizer import Hazard
 from ._threads import Threads
 from ._types import PRED, TYPES, U32, U64, UNSIGNED, Array, Type, bits_of, packed, unpacked
 
@@ -82,9 +81,7 @@ class Operands:
             try:
                 values = threads.registers[name]
             except KeyError:
-                if name in threads.in_flight:
-                    return threads.undefined(statement, Hazard.RACE, f"reads {name} with no wait for its `wgmma`", held)
-                return threads.undefined(statement, Hazard.UNINITIALIZED, f"reads {name}, which is not set", held)
+                return threads.read(statement, name, held)
             return values if values.dtype is held else values.view(held)
 
         if size == of.size:

@@ -1,10 +1,12 @@
 """Finds two threads that use one byte, of which one writes it, with no barrier between them.
 
-Threads run in lockstep here, so a race seldom changes a value. It has to be looked for.
+Threads run in lockstep here, so a race seldom changes a value. It has to be looked for. Accesses are logged, and are
+checked together at the next barrier, which saves NumPy calls. A log that grows long is emptied into a shadow memory.
 """
 
 import enum
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,8 +18,11 @@ from ._types import UNSIGNED, Array
 #: In a shadow: nobody has used the cell, or more than one party has.
 _NOBODY, _SEVERAL = 0, -1
 
-#: So many accesses are logged before they are checked together, which saves NumPy calls.
-_MOST_LOGGED = 1 << 20
+#: A log holds the accesses of so many threads. An entry itself takes as much room as those of `_OVERHEAD` threads.
+_MOST_LOGGED, _OVERHEAD = 1 << 20, 32
+
+#: So many uses of a byte are searched for the two that race.
+_MOST_USES = 200
 
 
 class Scope(enum.IntEnum):
@@ -28,16 +33,35 @@ class Scope(enum.IntEnum):
     LAUNCH = 3
 
 
+class Kind(enum.Enum):
+    READ = "reads"
+    WRITE = "writes"
+    ATOMIC_WRITE = "atomically writes"
+    #: An atomic read. Also a compare-and-swap, or the atomic maximum that stands in for one of floats: a compiler
+    #: begins those with a plain load, and a stale value does them no harm.
+    ATOMIC = "atomically uses"
+
+
+#: Two plain writes race as well, but only if their values differ.
+_CONFLICTS = (
+    (Kind.WRITE, Kind.READ),
+    (Kind.WRITE, Kind.ATOMIC_WRITE),
+    (Kind.WRITE, Kind.ATOMIC),
+    (Kind.ATOMIC_WRITE, Kind.READ),
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Access:
     """Of one instruction, in all threads that executed it."""
 
     statement: Statement
-    #: Their numbers in the whole launch, and where each one's bytes start.
+    kind: Kind
+    #: Their numbers in the whole launch, and where each one's bytes start, which is a multiple of `size`.
     threads: Array
     starts: Array
     size: int
-    #: The bytes that each wrote. None for a read. An atomic counts as a read, since it races only with a plain write.
+    #: Of a plain write: a row of bytes for each thread.
     values: Array | None = None
 
     def only(self, chosen: Array) -> "Access":
@@ -46,9 +70,12 @@ class Access:
 
 
 class Use(NamedTuple):
+    """Of one byte, by one thread."""
+
     statement: Statement
+    kind: Kind
     thread: int
-    writes: bool
+    value: int | None
 
 
 class Race(NamedTuple):
@@ -69,99 +96,130 @@ class Detector:
 
     def add(self, access: Access) -> Race | None:
         self._log.append(access)
-        self._logged += len(access.starts)
-        return self._check() if self._logged > _MOST_LOGGED else None
+        self._logged += len(access.starts) + _OVERHEAD
+        if self._logged <= _MOST_LOGGED:
+            return None
+        race, self._log, self._logged = self._checked(), [], 0
+        return race
 
     def barrier(self, unordered: Array | None = None) -> Race | None:
         """Checks and forgets all accesses, but for those of the threads `unordered`, which did not take part."""
-        kept = [] if unordered is None else [each.only(np.isin(each.threads, unordered)) for each in self._log]
-        can_race = self._shadow is not None or any(each.values is not None for each in self._log)
-        race = self._check() if can_race else None
-        self._log, self._shadow = [each for each in kept if len(each.threads)], None
-        self._logged = sum(len(each.starts) for each in self._log)
+        race = None if self._is_plainly_clean() else self._checked()
+        if unordered is None:
+            self._log, self._shadow = [], None
+        else:
+            kept = (each.only(np.isin(each.threads, unordered)) for each in self._log)
+            self._log, self._shadow = [each for each in kept if len(each.threads)], None
+        self._logged = sum(len(each.starts) + _OVERHEAD for each in self._log)
         return race
 
-    def _check(self) -> Race | None:
-        log, self._log, self._logged = self._log, [], 0
-        if not log:
-            return None
-        unit = min(8, *(each.size for each in log))
+    def _is_plainly_clean(self) -> bool:
+        """Whether each cell that is written is used by one party alone. Most logs need no closer look than this."""
+        if self._shadow is not None:
+            return not self._log
+        writes = [each for each in self._log if each.kind in (Kind.WRITE, Kind.ATOMIC_WRITE)]
+        if not writes:
+            return True
+        unit = min(each.size for each in self._log)
+        owners, (cells, parties) = np.zeros(self._size // unit, np.int32), self._cells(writes, unit)
+        owners[cells] = parties
+        if not np.array_equal(owners[cells], parties):
+            return False
+        if reads := [each for each in self._log if each.kind in (Kind.READ, Kind.ATOMIC)]:
+            cells, parties = self._cells(reads, unit)
+            found = owners[cells]
+            return bool(((found == _NOBODY) | (found == parties)).all())
+        return True
+
+    def _checked(self) -> Race | None:
+        """Enters the log in the shadow."""
+        unit = min(8, *(each.size for each in self._log))
         shadow = self._shadow = self._shadow or _Shadow(self._size, unit)
         shadow.refine(unit)
-        reads, writes = [x for x in log if x.values is None], [x for x in log if x.values is not None]
         touched = []
-        if reads:
-            cells, parties = self._cells(reads, shadow.unit)
-            shadow.read(cells, parties)
-            touched.append(cells)
-        if writes:
-            cells, parties = self._cells(writes, shadow.unit)
-            values = [x.values.view(UNSIGNED[shadow.unit]).reshape(-1) for x in writes if x.values is not None]
-            shadow.write(cells, parties, np.concatenate(values))
-            touched.append(cells)
-        for cells in touched:
-            if (cell := shadow.first_race(cells)) is not None:
-                return self._race_at(cell * shadow.unit, [*writes, *reads])
-        return None
+        for kind in Kind:
+            if accesses := [each for each in self._log if each.kind is kind]:
+                cells, parties = self._cells(accesses, shadow.unit)
+                if rows := [each.values.reshape(-1) for each in accesses if each.values is not None]:
+                    shadow.enter_values(cells, np.concatenate(rows))
+                shadow.enter(kind, cells, parties)
+                touched.append(cells)
+        byte = shadow.first_race(np.concatenate(touched))
+        return None if byte is None else self._race_at(byte)
 
-    def _cells(self, accesses: list[Access], unit: int) -> tuple[Array, Array]:
+    def _cells(self, accesses: Sequence[Access], unit: int) -> tuple[Array, Array]:
         """Each cell that they use, and the party that uses it, counted from 1."""
         cells, threads = [], []
         for each in accesses:
             count = each.size // unit
-            first = each.starts // unit
+            first = each.starts >> unit.bit_length() - 1
             cells.append(first if count == 1 else (first[:, None] + np.arange(count)).reshape(-1))
             threads.append(each.threads if count == 1 else each.threads.repeat(count))
-        return np.concatenate(cells), (np.concatenate(threads) // self._party_size + 1).astype(np.int32)
+        return np.concatenate(cells), np.concatenate(threads, dtype=np.int32) // self._party_size + 1
 
-    def _race_at(self, byte: int, log: list[Access]) -> Race:
-        first, *others = _uses(byte, log)
-        party = first.thread // self._party_size
-        return Race(byte, first, next((use for use in others if use.thread // self._party_size != party), None))
+    def _race_at(self, byte: int) -> Race:
+        writes_first = sorted(self._log, key=lambda each: each.kind is not Kind.WRITE)
+        distinct = list(dict.fromkeys(use for access in writes_first for use in _uses(byte, access)))
+        uses = distinct[: _MOST_USES // 2] + distinct[_MOST_USES // 2 :][-_MOST_USES // 2 :]
+        for a, b in itertools.permutations(uses, 2):
+            conflict = (a.kind, b.kind) in _CONFLICTS or (a.kind is b.kind and a.value != b.value)
+            if conflict and a.thread // self._party_size != b.thread // self._party_size:
+                return Race(byte, a, b)
+        return Race(byte, uses[0], None)
 
 
-def _uses(byte: int, log: list[Access]) -> Iterator[Use]:
-    for each in log:
-        threads = each.threads[(each.starts <= byte) & (byte < each.starts + each.size)]
-        for thread in np.unique([*threads[:1], *threads[-1:]]):
-            yield Use(each.statement, int(thread), each.values is not None)
+def _uses(byte: int, access: Access) -> Iterator[Use]:
+    """Of the threads that use the byte: the first, the last, and the first to write another value than the first."""
+    hits = access.only(np.flatnonzero((access.starts <= byte) & (byte < access.starts + access.size)))
+    if not len(hits.threads):
+        return
+    values = None if hits.values is None else hits.values[:, byte % hits.size]
+    for i in (0, -1) if values is None else (0, int((values != values[0]).argmax()), -1):
+        yield Use(hits.statement, hits.kind, int(hits.threads[i]), None if values is None else int(values[i]))
 
 
 class _Shadow:
-    """For each cell of `unit` bytes: who has read it, who has written it, and whether it was given two values."""
+    """For each cell of `unit` bytes: who has used it in each way, and which of its bits were given two values."""
 
     def __init__(self, size: int, unit: int) -> None:
         self.unit = unit
-        self._readers, self._writers = np.zeros(size // unit, np.int32), np.zeros(size // unit, np.int32)
-        self._values, self._has_two_values = np.zeros(size // unit, UNSIGNED[unit]), np.zeros(size // unit, bool)
+        self._users: dict[Kind, Array] = {}
+        self._values, self._disputed = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
 
     def refine(self, unit: int) -> None:
         if unit < self.unit:
-            tables = (self._readers, self._writers, self._has_two_values)
-            self._readers, self._writers, self._has_two_values = (x.repeat(self.unit // unit) for x in tables)
-            self.unit, self._values = unit, self._values.view(UNSIGNED[unit])
+            self._users = {kind: users.repeat(self.unit // unit) for kind, users in self._users.items()}
+            self.unit = unit
 
-    def read(self, cells: Array, parties: Array) -> None:
-        _enter(self._readers, cells, parties)
+    def enter(self, kind: Kind, cells: Array, parties: Array) -> None:
+        if kind not in self._users:
+            self._users[kind] = np.zeros(len(self._values) // self.unit, np.int32)
+        users = self._users[kind]
+        before = users[cells]
+        users[cells] = parties
+        # Where `cells` names one cell twice, only one of its parties has stayed.
+        users[cells[((before != _NOBODY) & (before != parties)) | (users[cells] != parties)]] = _SEVERAL
 
-    def write(self, cells: Array, parties: Array, values: Array) -> None:
-        changes = (self._writers[cells] != _NOBODY) & (self._values[cells] != values)
-        self._values[cells] = values
-        self._has_two_values[cells[changes | (self._values[cells] != values)]] = True
-        _enter(self._writers, cells, parties)
+    def enter_values(self, cells: Array, data: Array) -> None:
+        """It comes before `enter`, which would make each cell look as if it had a value already."""
+        held, disputed, values = (x.view(UNSIGNED[self.unit]) for x in (self._values, self._disputed, data))
+        before = values
+        if Kind.WRITE in self._users:
+            before = np.where(self._users[Kind.WRITE][cells] == _NOBODY, values, held[cells])
+        held[cells] = values
+        changes = (before ^ values) | (held[cells] ^ values)
+        changed = np.flatnonzero(changes)
+        np.bitwise_or.at(disputed, cells[changed], changes[changed])
 
     def first_race(self, cells: Array) -> int | None:
-        """Several threads may store one value, as Triton has them do where a tile is smaller than a block."""
-        readers, writers = self._readers[cells], self._writers[cells]
-        is_shared = writers == _SEVERAL
-        races = (readers != _NOBODY) & (writers != _NOBODY) & (is_shared | (readers != writers))
-        if is_shared.any():
-            races |= is_shared & self._has_two_values[cells]
-        return int(cells[races.argmax()]) if races.any() else None
-
-
-def _enter(users: Array, cells: Array, parties: Array) -> None:
-    before = users[cells]
-    users[cells] = parties
-    # Where `cells` names one cell twice, only one of its parties has stayed.
-    users[cells[((before != _NOBODY) & (before != parties)) | (users[cells] != parties)]] = _SEVERAL
+        """Gives a byte. Several threads may store one value, as Triton has them do where a tile is small."""
+        users = {kind: table[cells] for kind, table in self._users.items()}
+        for a, b in ((users[x], users[y]) for x, y in _CONFLICTS if x in users and y in users):
+            if (races := (a != _NOBODY) & (b != _NOBODY) & ((a != b) | (a == _SEVERAL))).any():
+                return int(cells[races.argmax()]) * self.unit
+        if Kind.WRITE in users:
+            shared = cells[users[Kind.WRITE] == _SEVERAL]
+            rows, columns = self._disputed.reshape(-1, self.unit)[shared].nonzero()
+            if len(rows):
+                return int(shared[rows[0]]) * self.unit + int(columns[0])
+        return None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._operands import Operands
+from .._races import Kind
 from .._spaces import Located, Request, Space
 from .._table import Form, for_each_half, performs
 from .._threads import Step, Threads
@@ -56,7 +57,7 @@ def _atomic(form: Form, operands: Operands) -> Step:
         for i, reads in enumerate(elements):
             request = threads.request(operands.statement, threads.lanes, addresses + i * form.type.size, form.type.size)
             values = [threads.of_active(read(threads)) for read in reads]
-            results.append(_applied(space, request, update, values, is_swap="cas" in form))
+            results.append(_applied(form, space, request, update, values))
         for write, old in zip(writes, results, strict=False):
             write(threads, threads.from_active(old))
 
@@ -72,14 +73,14 @@ def _update(form: Form, is_global: bool) -> Callable[..., Array]:
     return for_each_half(floating.add if operation == "add" else floating.extreme, plain)
 
 
-def _applied(space: Space, request: Request, update: Callable[..., Array], values: list[Array], is_swap: bool) -> Array:
+def _applied(form: Form, space: Space, request: Request, update: Callable[..., Array], values: list[Array]) -> Array:
     """Gives what each thread found."""
     found = space.locate(request)
-    before = space.read(request, found)
+    before = space.read(request, found, Kind.ATOMIC if form.one_of(("cas", "min", "max")) else Kind.ATOMIC_WRITE)
     _, firsts, cells = np.unique(found.starts, return_index=True, return_inverse=True)
     current = before[firsts].view(values[0].dtype).reshape(-1)
     old = np.empty_like(values[0])
-    for turn in _turns_of_swaps(cells, current, *values) if is_swap else _turns(cells):
+    for turn in _turns_of_swaps(cells, current, *values) if "cas" in form else _turns(cells):
         old[turn] = current[cells[turn]]
         current[cells[turn]] = update(old[turn], *(x[turn] for x in values))
     after = current.view(np.uint8).reshape(len(firsts), -1)

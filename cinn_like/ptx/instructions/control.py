@@ -17,13 +17,10 @@ def _call(_: Form, operands: Operands) -> Step:
     def step(threads: Threads) -> None:
         if (callee := threads.context.module.functions.get(name)) is None:
             raise Unknown(f"the function {name}")
-        registers, parameters, mask, are_alone = threads.registers, threads.parameters, threads.mask, threads.are_alone
-        given = zip(callee.parameters, arguments, strict=True)
-        threads.registers, threads.parameters = {}, {own: parameters[x] for own, x in given if x in parameters}
-        _flow.run(callee, threads, is_called_by_all=are_alone)
-        parameters.update({x: threads.parameters[own] for x, own in zip(results, callee.results, strict=True)})
-        threads.registers, threads.parameters = registers, parameters
-        threads.activate(mask, are_alone)
+        parameters, given = threads.parameters, zip(callee.parameters, arguments, strict=True)
+        with threads.calling({own: parameters[x] for own, x in given if x in parameters}):
+            _flow.run(callee, threads, is_called_by_all=threads.are_alone)
+            parameters.update({x: threads.parameters[own] for x, own in zip(results, callee.results, strict=True)})
 
     return step
 

@@ -137,7 +137,7 @@ def _with_carry(form: Form, operands: Operands) -> Step:
         a, b = bits_of(multiply(*factors) if len(factors) == 2 else factors[0]), bits_of(last)
         carry = np.zeros(1, bool)
         if form.opcode.endswith("c"):
-            carry = threads.registers.get(_CARRY, carry)
+            carry = threads.read(operands.statement, _CARRY, carry.dtype)
         if form.opcode.startswith("sub"):
             total, carries = a - b - carry, (a < b) | ((a == b) & carry)
         else:

@@ -59,11 +59,12 @@ def _convert_address(form: Form, address: Array) -> Array:
 @performs("ld", _IN_MEMORY, knows=f"{_PLAIN} const nc ca cg cs lu cv")
 def _load(form: Form, operands: Operands) -> Step:
     writes, address, dtype = operands.targets(0), operands.address(1), form.type.dtype
+    is_atomic = bool(form.one_of(_STRONG))
 
     def step(threads: Threads) -> None:
         addresses = threads.of_active(address(threads))
         request = threads.request(operands.statement, threads.lanes, addresses, len(writes) * dtype.itemsize)
-        rows = threads.from_active(threads.space(form.space, addresses).load(request, dtype))
+        rows = threads.from_active(threads.space(form.space, addresses).load(request, dtype, is_atomic))
         for write, values in zip(writes, np.ascontiguousarray(rows.T), strict=True):
             write(threads, values)
 
