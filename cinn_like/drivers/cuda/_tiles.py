@@ -49,10 +49,21 @@ class TritonConfig:
         return f"{name}-g{self['group_size']}" if self["group_size"] > 1 else name
 
 
-#: One tile of each kind is taken, since Triton makes quite different code for them.
+def _is_pipelined(tile: TritonConfig) -> bool:
+    """Its loads run ahead of the loop, with `cp.async`."""
+    return tile["num_stages"] > 1
+
+
+def _fills_a_warpgroup(tile: TritonConfig) -> bool:
+    """Hopper multiplies such a tile with `wgmma`."""
+    return tile["block_m"] >= 64 and tile["num_warps"] >= 4
+
+
+#: A tile of each kind is taken where there is one, since Triton makes quite different code for them.
 _KINDS: tuple[Callable[[TritonConfig], bool], ...] = (
-    lambda tile: tile["num_stages"] > 1,  # loads are pipelined, with `cp.async`
-    lambda tile: tile["block_m"] >= 64 and tile["num_warps"] >= 4,  # Hopper multiplies these with `wgmma`
+    lambda tile: _is_pipelined(tile) and _fills_a_warpgroup(tile),
+    _is_pipelined,
+    _fills_a_warpgroup,
     lambda tile: tile["block_k"] > 16,  # a step of the loop has several instructions along k
 )
 
