@@ -16,6 +16,7 @@ from cinn_like.testing import (
     tensor,
     uniform,
 )
+from .test_contraction import dot
 from .test_fusion import NORMALISERS, POSITIVE, beside, softmax, through
 
 sized = functools.partial(cases, dtypes=["float32"])
@@ -48,7 +49,16 @@ def heads(queries, keys):
     return dict(x=tensor(*queries).of(uniform(-1, 1)), keys=tensor(*keys).of(uniform(-1, 1)))
 
 
+#: With so many rows, XLA leaves the inner axis whole, and an H100's autotuner tries a pipelined loop of `wgmma`.
+#: No size is a multiple of a tile's, and each allows copies of 16 bytes.
+TALL = dict(i=1040, k=144, j=16)
+
+
 class TestKernelsShape(OpTest):
+    # Whether a factor's inner axis is its fastest decides how Triton lays it out in shared memory.
+    tall_products = cases(
+        [dot(subscripts, **TALL) for subscripts in ("ik,jk", "ki,kj", "ki,jk")], ops="dot_general", dtypes=["bfloat16"]
+    )
     # Triton takes a whole row at once, rounded up to a power of 2.
     normalisations = sized(
         ops="reduce_sum",
@@ -114,6 +124,10 @@ class TestKernelsShape(OpTest):
 
 
 class TestKernelsDtype(OpTest):
+    tall_products = cases([dot("ik,kj", **TALL)], ops="dot_general", dtypes=[*HALVES, "float32", "float64"])
+    tall_in_tf32 = cases([dot("ik,kj", **TALL)], ops="dot_general", dtypes=["float32"], precision="default")
+    tall_integers = cases([dot("ik,jk", **TALL)], ops="dot_general", dtypes=["int8"], result_dtype="int32")
+    tall_float8 = cases([dot("ik,jk", **TALL)], ops="dot_general", dtypes=["float8_e4m3fn"], result_dtype="float32")
     normalisations = sized(ops="reduce_sum", dtypes=HALVES, x=tensor(5, 256), making=list(NORMALISERS), axis=-1)(
         normalised
     )
