@@ -1,13 +1,12 @@
 """Turns the operands of a statement into functions that read and write them."""
 
-import string
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
 from ._errors import Unknown
-from ._parser import Statement, items, literal
+from ._parser import Statement, items, literal, size_in
 from ._threads import Threads
 from ._types import PRED, TYPES, U32, U64, UNSIGNED, Array, Type, bits_of, packed, unpacked
 
@@ -55,8 +54,7 @@ class Operands:
 
     def size_of(self, name: str) -> int | None:
         """In bytes, of a register or a parameter. None for anything else."""
-        sizes = self.statement.sizes
-        return sizes.get(name) or sizes.get(name.rstrip(string.digits))
+        return size_in(self.statement.sizes, name)
 
     def _source(self, text: str, of: Type) -> Source:
         if size := self.size_of(text):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import string
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,12 +10,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ._errors import Unknown
-from ._types import TYPES, UNSIGNED, Array, Type
+from ._types import F32, F64, TYPES, UNSIGNED, Array, Type
 
-_COMMENT = re.compile(r"//.*|^[ \t]*\.(?:loc|file)\s.*", re.MULTILINE)
+_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/|^[ \t]*\.(?:loc|file)\s.*", re.MULTILINE)
 _VARIABLE = re.compile(
-    r"\.(?P<space>global|const|shared|local)\s+\.align\s+(?P<alignment>\d+)\s+\.(?P<type>\w+)\s+(?P<name>[\w$]+)"
-    r"(?:\[(?P<count>\d*)\])?(?:\s*=\s*\{?(?P<values>[^};]*)\}?)?\s*;"
+    r"\.(?P<space>global|const|shared|local)\s+(?:\.align\s+(?P<alignment>\d+)\s+)?\.(?P<type>\w+)\s+"
+    r"(?P<name>[\w$]+)(?:\[(?P<count>\d*)\])?(?:\s*=\s*\{?(?P<values>[^};]*)\}?)?\s*;"
 )
 _FUNCTION = re.compile(
     r"\.(?:entry|func)\s+(?:\((?P<results>[^)]*)\)\s*)?(?P<name>[\w$]+)\s*\((?P<parameters>[^)]*)\)[^;{]*\{"
@@ -28,7 +29,9 @@ _DECLARATION = re.compile(
 )
 _DECLARED_NAME = re.compile(r"([%\w$]+)(?:<\d+>|\[(\d+)\])?")
 _OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|\[[^]]*\]|[^,\s]+")
-_FLOAT_BITS = ("0f", "0F", "0d", "0D")
+
+#: By the prefix of a literal that spells out a float's bits.
+_FLOAT_BITS = {"0f": F32, "0d": F64}
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Module:
 
 
 def parse(text: str) -> Module:
-    text = _COMMENT.sub("", text)
+    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)  # lines keep their numbers
     functions = [_function(text, heading) for heading in _FUNCTION.finditer(text)]
     return Module({function.name: function for function in functions}, list(map(_variable, _VARIABLE.finditer(text))))
 
@@ -95,11 +98,18 @@ def items(text: str) -> list[str]:
     return text.strip("{}()").replace(",", " ").split()
 
 
+def size_in(sizes: dict[str, int], name: str) -> int | None:
+    return sizes.get(name) or sizes.get(name.rstrip(string.digits))
+
+
 @functools.lru_cache(1 << 14)
 def literal(text: str, of: Type) -> Array:
     """An array of one element, which stands for all threads."""
+    written_as = _FLOAT_BITS.get(text[:2].lower())
+    if written_as not in (None, of) and of in (F32, F64):
+        return literal(text, written_as).astype(of.dtype)
     try:
-        value = int(text[2:], 16) if text.startswith(_FLOAT_BITS) else int(text.removesuffix("U"), 0)
+        value = int(text[2:], 16) if written_as else int(text.removesuffix("U"), 0)
     except ValueError:
         raise Unknown(f"the literal {text}") from None
     if of.dtype == bool:
@@ -109,9 +119,10 @@ def literal(text: str, of: Type) -> Array:
 
 def _variable(found: re.Match[str]) -> Variable:
     element = _type_named(found["type"])
-    size = None if found["count"] == "" else int(found["count"] or 1) * element.size
     content = b"".join(literal(value, element).tobytes() for value in items(found["values"] or ""))
-    return Variable(found["name"], found["space"], int(found["alignment"]), size, content.ljust(size or 0, b"\0"))
+    size = (len(content) or None) if found["count"] == "" else int(found["count"] or 1) * element.size
+    alignment = int(found["alignment"] or element.size)
+    return Variable(found["name"], found["space"], alignment, size, content.ljust(size or 0, b"\0"))
 
 
 def _function(text: str, heading: re.Match[str]) -> Function:
@@ -125,7 +136,11 @@ def _function(text: str, heading: re.Match[str]) -> Function:
                 Statement(parts[0], parts[1], parts[2], scopes[-1], text, piece.start("statement"))
             )
         elif piece["directive"]:
-            scopes[-1].update(_declared(piece["directive"]))
+            for name, size in _declared(piece["directive"]):
+                # Registers are held by name, so the inner one would overwrite the outer.
+                if len(scopes) > 1 and size_in(scopes[-2], name):
+                    raise Unknown(f"a declaration of {name} that hides another")
+                scopes[-1][name] = size
         elif piece["label"]:
             if piece["label"] in function.labels:
                 raise Unknown(f"a second label {piece['label']} in one function")

@@ -21,6 +21,9 @@ _SHAPE = re.compile(r"m(\d+)n(\d+)(?:k(\d+))?")
 #: These only tune the caches.
 _CACHE_HINT = re.compile(r"L[12]::(evict_\w+|no_allocate|\d+B)")
 
+#: As in `shared::cta` and `param::func`. They say what holds without them.
+_DEFAULT = re.compile(r"::(cta|entry|func)\b")
+
 
 @dataclass(frozen=True)
 class Form:
@@ -74,6 +77,11 @@ class Entry:
 
 #: By opcode.
 TABLE: defaultdict[str, list[Entry]] = defaultdict(list)
+
+
+def crossed(firsts: str, seconds: str) -> str:
+    """Each word of the one with each of the other, as in `min.u32 min.s32 max.u32 max.s32`."""
+    return " ".join(f"{first}.{second}" for first in firsts.split() for second in seconds.split())
 
 
 def performs(names: str, types: str = "", knows: str = "", collective: bool = False) -> Callable[[_Decoder], _Decoder]:
@@ -139,12 +147,7 @@ def for_each_half(function: Callable[..., Array], form: Form) -> Callable[..., A
 
 @functools.cache
 def looked_up(spelling: str) -> tuple[Form, Entry | None]:
-    opcode, *words = (
-        spelling.replace("shared::cta", "shared")
-        .replace("param::entry", "param")
-        .replace("param::func", "param")
-        .split(".")
-    )
+    opcode, *words = _DEFAULT.sub("", spelling).split(".")
     shape = next(filter(None, map(_SHAPE.fullmatch, words)), None)
     modifiers = {
         "shape" if _SHAPE.fullmatch(x) else x for x in words if x not in TYPES and not _CACHE_HINT.fullmatch(x)

@@ -41,6 +41,8 @@ _FLOATS = dict(
     f64=np.float64,
     e4m3=ml_dtypes.float8_e4m3fn,
     e5m2=ml_dtypes.float8_e5m2,
+    e2m1=ml_dtypes.float4_e2m1fn,
+    ue8m0=ml_dtypes.float8_e8m0fnu,
 )
 
 TYPES = {"pred": Type("pred", np.dtype(bool))}
@@ -49,8 +51,9 @@ TYPES |= {f"s{8 * size}": Type(f"s{8 * size}", np.dtype(f"i{size}")) for size in
 TYPES |= {name: Type(name, np.dtype(scalar), is_float=True) for name, scalar in _FLOATS.items()}
 TYPES |= {
     f"{name}x2": Type(f"{name}x2", UNSIGNED[2 * TYPES[name].size], TYPES[name].is_float, TYPES[name])
-    for name in ("f16", "bf16", "f32", "e4m3", "e5m2", "s16", "u16")
+    for name in ("f16", "bf16", "f32", "e4m3", "e5m2", "ue8m0", "s16", "u16")
 }
+TYPES["e2m1x2"] = Type("e2m1x2", UNSIGNED[1], is_float=True, half=TYPES["e2m1"])  # two nibbles
 
 PRED, U32, S32, U64, F32, F64 = (TYPES[name] for name in ("pred", "u32", "s32", "u64", "f32", "f64"))
 

@@ -4,6 +4,7 @@ Its direction is a hash of the operands and the seed. So an instruction is a fun
 both directions. A result that is a power of two stays exact, since NVIDIA's own math library relies on that.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,21 +22,32 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True)
 class Error:
-    """The most that the manual allows. `absolute` and `relative` are functions of the last operand."""
+    """The most that the manual allows. A bound may be a function of the last operand."""
 
     #: Counted in floats, from the correctly rounded result.
     ulps: int = 0
-    relative: Callable[[Array], Array | float] = lambda x: 0
-    absolute: Callable[[Array], Array | float] = lambda x: 0
+    relative: float | Callable[[Array], Array] = 0
+    absolute: float | Callable[[Array], Array] = 0
+    #: No result has a greater magnitude.
+    ceiling: float = np.inf
+
+    def allowed(self, operand: Array, exact: Array) -> Array:
+        relative, absolute = (x(operand) if callable(x) else x for x in (self.relative, self.absolute))
+        return absolute + relative * abs(exact)
 
 
-def _is_near_1(x: Array) -> Array:
-    return (x > 0.5) & (x < 2)
+def _approximates(name: str, types: str, function: Callable[..., Array], error: Error, knows: str = "") -> None:
+    """Enters an instruction. `function` is what it approximates, in float64."""
 
+    @performs(name, types, knows)
+    def decode(form: Form, operands: Operands) -> Step:
+        write, reads = operands.target(0), [operands.source(i, form.type) for i in range(1, len(operands))]
 
-def _of_sine(x: Array) -> Array:
-    """The manual gives no bound beyond 100π."""
-    return np.where(abs(x) <= 2 * np.pi, 2**-20.5, 2**-14.7)
+        def step(threads: Threads) -> None:
+            of_element = functools.partial(_approximated, function, error, threads.context.seed)
+            write(threads, for_each_half(of_element, form)(*(read(threads) for read in reads)))
+
+        return step
 
 
 def _fast_quotient(a: Array, b: Array) -> Array:
@@ -43,57 +55,41 @@ def _fast_quotient(a: Array, b: Array) -> Array:
     return a / np.where(abs(b) > 2.0**126, np.copysign(np.inf, b), b)
 
 
-#: By the instruction and the type of one element.
-APPROXIMATIONS: dict[tuple[str, str], tuple[Callable[..., Array], Error]] = {
-    ("rcp.approx", "f32"): (np.reciprocal, Error(ulps=1)),
-    ("div.approx", "f32"): (_fast_quotient, Error(ulps=2)),
-    ("div.full", "f32"): (np.divide, Error(ulps=2)),
-    ("sqrt.approx", "f32"): (np.sqrt, Error(relative=lambda x: 2**-23)),
-    ("rsqrt.approx", "f32"): (lambda x: 1 / np.sqrt(x), Error(relative=lambda x: 2**-22.9)),
-    ("sin.approx", "f32"): (np.sin, Error(absolute=_of_sine)),
-    ("cos.approx", "f32"): (np.cos, Error(absolute=_of_sine)),
-    ("lg2.approx", "f32"): (
-        np.log2,
-        Error(relative=lambda x: ~_is_near_1(x) * 2**-22, absolute=lambda x: _is_near_1(x) * 2**-22),
-    ),
-    ("ex2.approx", "f32"): (np.exp2, Error(ulps=2)),
-    ("ex2.approx", "f16"): (np.exp2, Error(relative=lambda x: 2**-9.9)),
-    ("ex2.approx", "bf16"): (np.exp2, Error(relative=lambda x: 2**-7)),
-    ("tanh.approx", "f32"): (np.tanh, Error(relative=lambda x: 2**-11)),
-    ("tanh.approx", "f16"): (np.tanh, Error(absolute=lambda x: 2**-10.987)),
-    ("tanh.approx", "bf16"): (np.tanh, Error(absolute=lambda x: 2**-8)),
-}
+def _is_near_1(x: Array) -> Array:
+    return (x > 0.5) & (x < 2)
 
 
-def _decode(form: Form, operands: Operands) -> Step:
-    write, reads = operands.target(0), [operands.source(i, form.type) for i in range(1, len(operands))]
+#: The manual gives no bound beyond 100π. Here the second holds on.
+_OF_SINE = Error(absolute=lambda x: np.where(abs(x) <= 2 * np.pi, 2**-20.5, 2**-14.7), ceiling=1)
+_OF_LOGARITHM = Error(absolute=lambda x: _is_near_1(x) * 2**-22, relative=lambda x: ~_is_near_1(x) * 2**-22)
+#: A subnormal is its own result.
+_OF_TANH = Error(relative=lambda x: (abs(x) >= 2**-126) * 2**-11, ceiling=1)
 
-    def step(threads: Threads) -> None:
-        def function(of_element: Form, *values: Array) -> Array:
-            return _approximated(of_element, values, threads.context.seed)
+_approximates("rcp.approx", "f32", np.reciprocal, Error(ulps=1), knows="ftz")
+_approximates("div.approx", "f32", _fast_quotient, Error(ulps=2), knows="ftz")
+_approximates("div.full", "f32", np.divide, Error(ulps=2), knows="ftz")
+_approximates("sqrt.approx", "f32", np.sqrt, Error(relative=2**-23), knows="ftz")
+_approximates("rsqrt.approx", "f32", lambda x: 1 / np.sqrt(x), Error(relative=2**-22.9), knows="ftz")
+_approximates("sin.approx", "f32", np.sin, _OF_SINE, knows="ftz")
+_approximates("cos.approx", "f32", np.cos, _OF_SINE, knows="ftz")
+_approximates("lg2.approx", "f32", np.log2, _OF_LOGARITHM, knows="ftz")
+_approximates("ex2.approx", "f32", np.exp2, Error(ulps=2), knows="ftz")
+_approximates("ex2.approx", "f16 f16x2", np.exp2, Error(relative=2**-9.9))
+_approximates("ex2.approx.ftz", "bf16 bf16x2", np.exp2, Error(relative=2**-7))
+_approximates("tanh.approx", "f32", np.tanh, _OF_TANH)
+_approximates("tanh.approx", "f16 f16x2", np.tanh, Error(absolute=2**-10.987, ceiling=1))
+_approximates("tanh.approx", "bf16 bf16x2", np.tanh, Error(absolute=2**-8, ceiling=1))
 
-        write(threads, for_each_half(function, form)(*(read(threads) for read in reads)))
 
-    return step
-
-
-for _name, _type in APPROXIMATIONS:
-    performs(_name, _type if _type == "f32" else f"{_type} {_type}x2", knows="ftz")(_decode)
-
-
-def _approximated(form: Form, operands: tuple[Array, ...], seed: int) -> Array:
-    function, error = APPROXIMATIONS[f"{form.opcode}.{form.one_of(('approx', 'full'))}", form.type.name]
+def _approximated(function: Callable[..., Array], error: Error, seed: int, form: Form, *operands: Array) -> Array:
     wide = [(flushed(x) if "ftz" in form else x).astype(np.float64) for x in operands]
     exact = function(*wide)
-    nearest = rounded(Exact(exact), form.type, "rn")
-    grows = _coin(wide, seed)
+    nearest, grows = rounded(Exact(exact), form.type, "rn"), _coin(wide, seed)
     if error.ulps:
         worst = _stepped(abs(nearest), np.where(grows, error.ulps, -error.ulps), form.type)
     else:
-        allowed = error.absolute(wide[-1]) + error.relative(wide[-1]) * abs(exact)
-        above = rounded(
-            Exact(np.minimum(abs(exact) + allowed, 1 if form.opcode in _BOUNDED else np.inf)), form.type, "rm"
-        )
+        allowed = error.allowed(wide[-1], exact)
+        above = rounded(Exact(np.minimum(abs(exact) + allowed, error.ceiling)), form.type, "rm")
         below = rounded(Exact(np.maximum(abs(exact) - allowed, 0)), form.type, "rp")
         # Among subnormals, no float may lie within a relative bound.
         worst = np.where(grows, np.maximum(above, abs(nearest)), np.minimum(below, abs(nearest)))
@@ -101,10 +97,6 @@ def _approximated(form: Form, operands: tuple[Array, ...], seed: int) -> Array:
     is_exact = abs(np.frexp(wide[1] if form.opcode == "div" else exact)[0]) == 0.5
     result = np.where(is_exact | (nearest == 0) | ~np.isfinite(nearest), nearest, np.copysign(worst, nearest))
     return canonical(flushed(result) if "ftz" in form else result)
-
-
-#: Their results never leave [-1, 1].
-_BOUNDED = ("sin", "cos", "tanh")
 
 
 def _coin(operands: list[Array], seed: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from .._operands import Operands
 from .._races import Kind
 from .._spaces import Located, Request, Space
-from .._table import Form, for_each_half, performs
+from .._table import Form, crossed, for_each_half, performs
 from .._threads import Step, Threads
 from .._types import F32, Array
 from . import floating
@@ -33,16 +33,13 @@ _ON_INTEGERS: dict[str, Callable[..., Any]] = {
 _MODIFIERS = f"global shared relaxed acquire release acq_rel {SCOPES}"
 
 
-def _names(operations: str) -> str:
-    return " ".join(f"{opcode}.{operation}" for opcode in ("atom", "red") for operation in operations.split())
-
-
-@performs(_names("add min max"), "u32 s32 u64 s64", knows=_MODIFIERS)
-@performs(_names("inc dec"), "u32", knows=_MODIFIERS)
-@performs(_names("and or xor") + " atom.exch", "b32 b64", knows=_MODIFIERS)
+@performs(crossed("atom red", "add"), "u32 s32 u64", knows=_MODIFIERS)
+@performs(crossed("atom red", "min max"), "u32 s32 u64 s64", knows=_MODIFIERS)
+@performs(crossed("atom red", "inc dec"), "u32", knows=_MODIFIERS)
+@performs(crossed("atom red", "and or xor") + " atom.exch", "b32 b64", knows=_MODIFIERS)
 @performs("atom.cas", "b16 b32 b64", knows=_MODIFIERS)
-@performs(_names("add"), "f32 f64", knows=f"{_MODIFIERS} {VECTORS}")
-@performs(_names("add.noftz min.noftz max.noftz"), floating.HALVES, knows=f"{_MODIFIERS} {VECTORS}")
+@performs(crossed("atom red", "add"), "f32 f64", knows=f"{_MODIFIERS} {VECTORS}")
+@performs(crossed("atom red", "add.noftz min.noftz max.noftz"), floating.HALVES, knows=f"{_MODIFIERS} {VECTORS}")
 def _atomic(form: Form, operands: Operands) -> Step:
     """`red` is `atom` without a result. Each element of a vector is updated on its own."""
     first = 1 if form.opcode == "atom" else 0

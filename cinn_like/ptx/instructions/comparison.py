@@ -7,10 +7,10 @@ import numpy as np
 
 from .._operands import Operands
 from .._rounding import flushed
-from .._table import Form, assigning, computes, performs
+from .._table import Form, assigning, computes, crossed, performs
 from .._threads import Step, Threads
 from .._types import PRED, TYPES, Array, Type, packed, unpacked
-from .floating import FLOATS
+from .floating import HALVES
 from .integer import INTEGERS
 from .logic import BITS
 
@@ -36,13 +36,14 @@ _UNORDERED = {"equ": "ne", "neu": "eq", "ltu": "ge", "leu": "gt", "gtu": "le", "
 
 _COMBINATIONS: dict[str, _Test] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
-_MODIFIERS = " ".join([*_ORDERED, *_UNORDERED, *_COMBINATIONS, "ftz"])
-_COMPARED = f"{BITS} {INTEGERS} {FLOATS}"
+_TESTS = " ".join([*_ORDERED, *_UNORDERED])
+_MODIFIERS = " ".join([*_COMBINATIONS, "ftz"])
+_SCALARS = f"{BITS} {INTEGERS} f32 f64"
 
 
 def _tests(form: Form) -> Callable[[Array, Array], list[Array]]:
     """It gives one result, or one for each half of a pair."""
-    name, half = form.one_of([*_ORDERED, *_UNORDERED]), form.type.half
+    name, half = form.one_of(_TESTS.split()), form.type.half
     ordered = _ORDERED[_UNORDERED.get(name, name)]
 
     def test(a: Array, b: Array) -> Array:
@@ -56,7 +57,7 @@ def _tests(form: Form) -> Callable[[Array, Array], list[Array]]:
     ]
 
 
-@performs("setp", _COMPARED, knows=_MODIFIERS)
+@performs(crossed("setp", _TESTS), f"{_SCALARS} {HALVES}", knows=_MODIFIERS)
 def _set_predicate(form: Form, operands: Operands) -> Step:
     """With `p|q`, q is for the negated test, or for a pair's upper halves."""
     tests, writes = _tests(form), operands.targets(0)
@@ -76,12 +77,9 @@ def _set_predicate(form: Form, operands: Operands) -> Step:
     return step
 
 
-@performs(
-    "set",
-    " ".join(f"{to}.{of}" for to in ("u32", "s32", "f32") for of in _COMPARED.split() if not TYPES[of].half)
-    + " u32.f16x2 s32.f16x2 u32.bf16x2 s32.bf16x2 f16.f16 bf16.bf16 f16x2.f16x2 bf16x2.bf16x2",
-    knows=_MODIFIERS,
-)
+@performs(crossed("set", _TESTS), crossed("u32 s32 f32 f16 bf16", _SCALARS), knows=_MODIFIERS)
+@performs(crossed("set", _TESTS), crossed("u16 s16 u32 s32", "f16 bf16") + " f16.f16 bf16.f16", knows=_MODIFIERS)
+@performs(crossed("set", _TESTS), crossed("u32 s32", "f16x2 bf16x2") + " f16x2.f16x2 bf16x2.bf16x2", knows=_MODIFIERS)
 def _set(form: Form, operands: Operands) -> Step:
     """True is 1.0 in a float, and all ones in an integer."""
     to, tests, combine = form.types[0], _tests(form), _COMBINATIONS.get(form.one_of(_COMBINATIONS))
@@ -95,6 +93,6 @@ def _set(form: Form, operands: Operands) -> Step:
     return assigning(operands, [form.type, form.type, PRED] if combine else [form.type, form.type], function)
 
 
-@computes("selp", f"{BITS} {INTEGERS} f32 f64", sources=lambda of: [of, of, PRED])
+@computes("selp", _SCALARS, sources=lambda of: [of, of, PRED])
 def _select(_: Form, a: Array, b: Array, predicate: Array) -> Array:
     return np.where(predicate, a, b)

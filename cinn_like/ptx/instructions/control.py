@@ -13,6 +13,8 @@ from .movement import SCOPES
 def _call(_: Form, operands: Operands) -> Step:
     texts = operands.texts if operands.texts[0].startswith("(") else ["()", *operands.texts]
     results, name, arguments = items(texts[0]), texts[1], items(texts[2]) if len(texts) > 2 else []
+    if not all(x[0] != "%" and operands.size_of(x) for x in results + arguments):
+        raise Unknown(f"a call that passes values other than parameters ({operands.statement})")
 
     def step(threads: Threads) -> None:
         if (callee := threads.context.module.functions.get(name)) is None:
@@ -20,7 +22,8 @@ def _call(_: Form, operands: Operands) -> Step:
         parameters, given = threads.parameters, zip(callee.parameters, arguments, strict=True)
         with threads.calling({own: parameters[x] for own, x in given if x in parameters}):
             _flow.run(callee, threads, is_called_by_all=threads.are_alone)
-            parameters.update({x: threads.parameters[own] for x, own in zip(results, callee.results, strict=True)})
+            returned = zip(results, callee.results, strict=True)
+            parameters.update({x: threads.parameters[own] for x, own in returned if own in threads.parameters})
 
     return step
 
@@ -36,7 +39,7 @@ def _trap(_: Form, operands: Operands) -> Step:
 # Kernels run one after the other here, and every store is seen at once. So these have nothing to wait for.
 @performs("griddepcontrol.wait griddepcontrol.launch_dependents")
 @performs("membar.cta membar.gl membar.sys")
-@performs("fence", knows=f"sc acq_rel {SCOPES}")
+@performs("fence", knows=f"sc acq_rel acquire release {SCOPES}")
 @performs("fence.proxy.async", knows="shared global")
 @performs("prefetch", knows="global local L1 L2")
 @performs("nanosleep", "u32")

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
 
+from .._operands import Operands
 from .._rounding import Exact, canonical, exact_fma, exact_quotient, exact_root, exact_sum, flushed, rounded
-from .._table import Form, computes
+from .._table import Form, assigning, computes, crossed, performs
+from .._threads import Step
 from .._types import F32, F64, Array, bits_of
 
 HALVES = "f16 bf16 f16x2 bf16x2"
@@ -70,7 +73,15 @@ def _fused_multiply_add(form: Form, a: Array, b: Array, c: Array) -> Array:
     return rounded(total, form.type, mode)
 
 
-@computes("div.rn div.rz div.rm div.rp", "f32 f64", knows="ftz")
+@performs("add sub fma", "f32.f16 f32.bf16", knows=f"{ROUNDINGS} sat")
+def _in_mixed_precision(form: Form, operands: Operands) -> Step:
+    """The last source and the result are float32. The other sources are widened to that."""
+    function, of_singles = _fused_multiply_add if form.opcode == "fma" else add, replace(form, types=(F32,))
+    sources = [form.type] * (len(operands) - 2) + [F32]
+    return assigning(operands, sources, lambda *values: function(of_singles, *(x.astype(np.float32) for x in values)))
+
+
+@computes(crossed("div", ROUNDINGS), "f32 f64", knows="ftz")
 @arithmetic
 def _divide(form: Form, a: Array, b: Array) -> Array:
     """The float64 quotient of float32s is never so near a float32, or a tie, that a second rounding could go wrong."""
@@ -78,12 +89,12 @@ def _divide(form: Form, a: Array, b: Array) -> Array:
     return rounded(quotient, form.type, form.rounding)
 
 
-@computes("rcp.rn rcp.rz rcp.rm rcp.rp", "f32 f64", knows="ftz")
+@computes(crossed("rcp", ROUNDINGS), "f32 f64", knows="ftz")
 def _reciprocal(form: Form, a: Array) -> Array:
     return _divide(form, np.ones(1, a.dtype), a)
 
 
-@computes("sqrt.rn sqrt.rz sqrt.rm sqrt.rp", "f32 f64", knows="ftz")
+@computes(crossed("sqrt", ROUNDINGS), "f32 f64", knows="ftz")
 @arithmetic
 def _square_root(form: Form, a: Array) -> Array:
     root = exact_root(a, form.rounding) if form.type is F64 else Exact(np.sqrt(_wide(a)))
@@ -96,6 +107,7 @@ def _sign_bit(x: Array) -> int:
 
 @computes("abs neg", FLOATS, knows="ftz")
 def _change_sign(form: Form, a: Array) -> Array:
+    """PTX leaves open which NaN a NaN gives. Here it keeps its payload, as in IEEE 754."""
     bits = bits_of(flushed(a) if "ftz" in form else a)
     return bits ^ _sign_bit(a) if form.opcode == "neg" else bits & _sign_bit(a) - 1
 
@@ -130,4 +142,4 @@ _CLASSES: dict[str, Callable[[Array], Array]] = {
     "subnormal": lambda a: (a != 0) & (abs(a) < ml_dtypes.finfo(a.dtype).tiny),
 }
 
-computes("testp", "f32 f64", knows=" ".join(_CLASSES))(lambda form, a: _CLASSES[form.one_of(_CLASSES)](a))
+computes(crossed("testp", " ".join(_CLASSES)), "f32 f64")(lambda form, a: _CLASSES[form.one_of(_CLASSES)](a))

@@ -5,10 +5,10 @@ import numpy as np
 from .._errors import Unknown
 from .._memory import State
 from .._operands import Operands
-from .._spaces import TAG_SHIFT, TAGS, Request
-from .._table import Form, assigning, computes, performs
+from .._spaces import TAG_SHIFT, TAGS, Request, tags_of
+from .._table import Form, assigning, computes, crossed, performs
 from .._threads import Step, Threads
-from .._types import PRED, U32, UNSIGNED, Array, bits_of, packed
+from .._types import PRED, U32, U64, UNSIGNED, Array, bits_of, packed
 from .integer import INTEGERS
 from .logic import BITS
 
@@ -49,11 +49,36 @@ def _permute(_: Form, a: Array, b: Array, selector: Array) -> Array:
     return packed(picked)
 
 
+#: A mode is a choice among four selectors.
+_PERMUTATIONS = {
+    "f4e": (0x3210, 0x4321, 0x5432, 0x6543),  # forward extract
+    "b4e": (0x5670, 0x6701, 0x7012, 0x0123),  # backward extract
+    "rc8": (0x0000, 0x1111, 0x2222, 0x3333),  # replicate a byte
+    "ecl": (0x3210, 0x3211, 0x3222, 0x3333),  # clamp at the left edge
+    "ecr": (0x0000, 0x1110, 0x2210, 0x3210),  # clamp at the right edge
+    "rc16": (0x1010, 0x3232, 0x1010, 0x3232),  # replicate a half
+}
+
+
+@computes(crossed("prmt", " ".join(_PERMUTATIONS)), "b32")
+def _permute_by_mode(form: Form, a: Array, b: Array, choice: Array) -> Array:
+    return _permute(form, a, b, np.array(_PERMUTATIONS[form.one_of(_PERMUTATIONS)], np.uint32)[choice & 3])
+
+
 @computes("cvta", "u64", knows=f"to const {SPACES}")
 def _convert_address(form: Form, address: Array) -> Array:
     """A global address is generic as it is."""
     tag = np.uint64(TAGS.get(form.space or "", 0) << TAG_SHIFT)
     return address - tag if "to" in form else address + tag
+
+
+@performs(crossed("isspacep", SPACES))
+def _is_in_space(form: Form, operands: Operands) -> Step:
+    def function(address: Array) -> Array:
+        matches = {space: tags_of(address) == tag for space, tag in TAGS.items()}
+        return ~(matches["shared"] | matches["local"]) if "global" in form else matches[form.one_of(TAGS)]
+
+    return assigning(operands, [U64], function)
 
 
 @performs("ld", _IN_MEMORY, knows=f"{_PLAIN} const nc ca cg cs lu cv")

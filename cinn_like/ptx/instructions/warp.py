@@ -9,14 +9,15 @@ import numpy as np
 from .._operands import Operands
 from .._races import Scope
 from .._sanitizer import Hazard
-from .._table import Form, performs
+from .._table import Form, crossed, performs
 from .._threads import Step, Threads
 from .._types import PRED, S32, U32, WARP, Array
 from . import floating
 
 
-def _by_warp(threads: Threads, values: Array) -> Array:
-    return threads.of_all(values).reshape(-1, WARP)
+def _by_lane(threads: Threads, values: Array) -> Array:
+    """Row i has, for each thread, the value of lane i of its warp."""
+    return threads.of_all(values).reshape(-1, WARP).T.repeat(WARP, axis=1)
 
 
 def _ballot(threads: Threads, predicates: Array) -> Array:
@@ -24,11 +25,15 @@ def _ballot(threads: Threads, predicates: Array) -> Array:
     return np.packbits(threads.mask & predicates, bitorder="little").view(np.uint32).repeat(WARP)
 
 
-@performs("shfl.sync.up shfl.sync.down shfl.sync.bfly shfl.sync.idx", "b32", collective=True)
+#: A column, to go with the rows of `_by_lane`.
+_LANE_BITS = 1 << np.arange(WARP, dtype=np.uint32)[:, None]
+
+
+@performs(crossed("shfl.sync", "up down bfly idx"), "b32", collective=True)
 def _shuffle(form: Form, operands: Operands) -> Step:
     """The third source packs the last lane that may be read, and a mask that cuts the warp into segments."""
     writes, value = operands.targets(0), operands.source(1, U32)
-    distance, control = operands.source(2, S32), operands.source(3, S32)
+    distance, control, members = (operands.source(i, S32) for i in (2, 3, 4))
 
     def step(threads: Threads) -> None:
         lane, b, segments = threads.special["%laneid"], distance(threads) & 31, control(threads) >> 8 & 31
@@ -40,7 +45,8 @@ def _shuffle(form: Form, operands: Operands) -> Step:
         is_valid = source >= limit if "up" in form else source <= limit
         sources = np.arange(threads.count) + np.where(is_valid, source - lane, 0)
         result = threads.of_all(value(threads))[sources]
-        if (is_absent := threads.mask & ~threads.mask[sources]).any():
+        takes_part = threads.mask[sources] & (members(threads) >> sources % WARP & 1 == 1)
+        if (is_absent := threads.mask & ~takes_part).any():
             event = "reads a register of a thread that takes no part"
             result[is_absent] = threads.undefined(operands.statement, Hazard.UNINITIALIZED, event, U32.dtype)
         for write, values in zip(writes, (result, is_valid), strict=False):
@@ -49,7 +55,7 @@ def _shuffle(form: Form, operands: Operands) -> Step:
     return step
 
 
-@performs("vote.sync.all vote.sync.any vote.sync.uni", "pred", collective=True)
+@performs(crossed("vote.sync", "all any uni"), "pred", collective=True)
 @performs("vote.sync.ballot", "b32", collective=True)
 def _vote(form: Form, operands: Operands) -> Step:
     write, predicate, members = operands.target(0), operands.source(1, PRED), operands.source(2, U32)
@@ -58,6 +64,21 @@ def _vote(form: Form, operands: Operands) -> Step:
         ayes, noes = (_ballot(threads, x) & members(threads) for x in (predicate(threads), ~predicate(threads)))
         outcomes = {"ballot": ayes, "all": noes == 0, "any": ayes != 0, "uni": (ayes == 0) | (noes == 0)}
         write(threads, outcomes[form.one_of(outcomes)])
+
+    return step
+
+
+@performs("match.any.sync match.all.sync", "b32 b64", collective=True)
+def _match(form: Form, operands: Operands) -> Step:
+    """`.any` gives the members that hold the thread's own value. `.all` gives them only if they are all members."""
+    writes, value, members = operands.targets(0), operands.source(1, form.type), operands.source(2, U32)
+
+    def step(threads: Threads) -> None:
+        present, own = _ballot(threads, threads.mask) & members(threads), value(threads)
+        alike = present & np.bitwise_or.reduce(_LANE_BITS * (_by_lane(threads, own) == own))
+        results = [alike] if "any" in form else [alike * (alike == present), alike == present]
+        for write, values in zip(writes, results, strict=False):
+            write(threads, values)
 
     return step
 
@@ -92,9 +113,9 @@ _REDUCTIONS: dict[str, np.ufunc] = {
 }
 
 
-@performs("redux.sync.add redux.sync.min redux.sync.max", "u32 s32", collective=True)
-@performs("redux.sync.and redux.sync.or redux.sync.xor", "b32", collective=True)
-@performs("redux.sync.min redux.sync.max", "f32", knows="abs NaN", collective=True)
+@performs(crossed("redux.sync", "add min max"), "u32 s32", collective=True)
+@performs(crossed("redux.sync", "and or xor"), "b32", collective=True)
+@performs(crossed("redux.sync", "min max"), "f32", knows="abs NaN", collective=True)
 def _reduce(form: Form, operands: Operands) -> Step:
     write, value, members = operands.target(0), operands.source(1, form.type), operands.source(2, U32)
     operation = form.one_of(_REDUCTIONS)
@@ -103,14 +124,10 @@ def _reduce(form: Form, operands: Operands) -> Step:
         combine = functools.partial(floating.extreme, replace(form, opcode=operation))
 
     def step(threads: Threads) -> None:
-        present, values = _ballot(threads, threads.mask) & members(threads), _by_warp(threads, value(threads))
-        total, has_begun = values.reshape(-1), np.zeros(threads.count, bool)
-        for lane in range(WARP):
-            counts, x = present >> lane & 1 == 1, values[:, lane].repeat(WARP)
-            first = combine(x, x) if form.type.is_float else x
-            total = np.where(counts, np.where(has_begun, combine(total, x), first), total)
-            has_begun |= counts
-        write(threads, total)
+        present, own = _ballot(threads, threads.mask) & members(threads), value(threads)
+        # In place of a lane that takes no part stands a value that changes nothing.
+        neutral = np.zeros_like(own) if operation in ("add", "xor") else own
+        write(threads, functools.reduce(combine, np.where(present & _LANE_BITS, _by_lane(threads, own), neutral)))
 
     return step
 
