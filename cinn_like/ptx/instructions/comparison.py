@@ -77,9 +77,16 @@ def _set_predicate(form: Form, operands: Operands) -> Step:
     return step
 
 
-@performs(crossed("set", _TESTS), crossed("u32 s32 f32 f16 bf16", _SCALARS), knows=_MODIFIERS)
-@performs(crossed("set", _TESTS), crossed("u16 s16 u32 s32", "f16 bf16") + " f16.f16 bf16.f16", knows=_MODIFIERS)
-@performs(crossed("set", _TESTS), crossed("u32 s32", "f16x2 bf16x2") + " f16x2.f16x2 bf16x2.bf16x2", knows=_MODIFIERS)
+#: The type of the result, and that of the sources.
+_SET_TYPES = [
+    crossed("u32 s32 f32 f16 bf16", _SCALARS),
+    crossed("u16 s16 u32 s32", "f16 bf16"),
+    crossed("u32 s32", "f16x2 bf16x2"),
+    "f16.f16 bf16.f16 f16x2.f16x2 bf16x2.bf16x2",
+]
+
+
+@performs(crossed("set", _TESTS), " ".join(_SET_TYPES), knows=_MODIFIERS)
 def _set(form: Form, operands: Operands) -> Step:
     """True is 1.0 in a float, and all ones in an integer."""
     to, tests, combine = form.types[0], _tests(form), _COMBINATIONS.get(form.one_of(_COMBINATIONS))

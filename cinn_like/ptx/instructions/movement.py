@@ -110,7 +110,7 @@ def _store(form: Form, operands: Operands) -> Step:
     return step
 
 
-@performs("ld.param", _IN_MEMORY, knows=VECTORS)
+@performs("ld.param", _IN_MEMORY, knows="v2 v4")
 def _load_parameter(form: Form, operands: Operands) -> Step:
     writes, (name, offset), size = operands.targets(0), operands.base_and_offset(1), form.type.size
 
@@ -124,7 +124,7 @@ def _load_parameter(form: Form, operands: Operands) -> Step:
     return step
 
 
-@performs("st.param", _IN_MEMORY, knows=VECTORS)
+@performs("st.param", _IN_MEMORY, knows="v2 v4")
 def _store_parameter(form: Form, operands: Operands) -> Step:
     (name, offset), reads = operands.base_and_offset(0), operands.sources(1, form.type)
     size = operands.statement.sizes[name]
