@@ -5,6 +5,7 @@ import numpy as np
 from .._errors import Unknown
 from .._operands import Operands
 from .._parser import items
+from .._sanitizer import Hazard
 from .._spaces import Request
 from .._table import Form, performs
 from .._threads import Step, Threads
@@ -28,11 +29,16 @@ _FACTORS = [
     *(f"s32.{factors}" for factors in matrix.INTEGER_FACTORS),
 ]
 
+#: A factor's pieces in shared memory, and the words that they held.
+_Read = tuple[Request, Array]
+
 
 @performs("wgmma.mma_async.sync.aligned.shape", " ".join(_FACTORS), knows="satfinite", collective=True)
 def _multiply_accumulate(form: Form, operands: Operands) -> Step:
     """The operands are the accumulator, the factors, and whether to add to it. Signs and transpositions may follow."""
-    (_, n, k), (of_total, of_a, of_b) = form.shape, form.types
+    (m, n, k), (of_total, of_a, of_b) = form.shape, form.types
+    if m != _WARPS * _ROWS or n % 8 or k * of_a.size != 2 * _PIECE:
+        raise Unknown(f"the instruction {operands.statement.spelling}")
     names, old = items(operands.texts[0]), operands.sources(0, U32)
     is_a_in_registers = operands.texts[1].startswith("{")
     a = operands.sources(1, U32 if is_a_in_registers else U64)
@@ -44,14 +50,15 @@ def _multiply_accumulate(form: Form, operands: Operands) -> Step:
         matrix.require_whole_warps(threads, operands)
         if not threads.are_alone:
             raise Unknown(f"a `wgmma` that only some threads execute ({operands.statement})")
-        requests: list[Request] = []
+        factors: list[_Read] = []
         leaders = threads.lanes[::WARP]
 
         def from_shared(descriptors: Array, first_rows: Array, rows: int, of: Type, is_transposed: int) -> Array:
             addresses = _pieces(threads.of_all(descriptors)[leaders], first_rows, rows, k, of.size, bool(is_transposed))
             lanes = leaders.repeat(addresses[0].size)
-            requests.append(threads.request(operands.statement, lanes, addresses.reshape(-1), _PIECE))
-            data = threads.spaces["shared"].load(requests[-1], of.dtype).reshape(*addresses.shape[:2], -1)
+            request = threads.request(operands.statement, lanes, addresses.reshape(-1), _PIECE)
+            factors.append((request, threads.spaces["shared"].load(request, U32.dtype)))
+            data = factors[-1][1].view(of.dtype).reshape(*addresses.shape[:2], -1)
             return data.swapaxes(1, 2) if is_transposed else data
 
         if is_a_in_registers:
@@ -72,14 +79,14 @@ def _multiply_accumulate(form: Form, operands: Operands) -> Step:
             addend[keeps] = matrix.accumulator(threads, registers, of_total, _ROWS)[keeps]
         numbers = map(matrix.numbers_of, (left, right, addend), (of_a, of_b, of_total))
         total = matrix.multiplied(form, sign * next(numbers), *numbers)
-        _put_in_flight(threads, dict(zip(names, matrix.accumulator_registers(threads, total), strict=True)), requests)
+        _put_in_flight(threads, dict(zip(names, matrix.accumulator_registers(threads, total), strict=True)), factors)
 
     return step
 
 
-def _put_in_flight(threads: Threads, results: dict[str, Array], requests: list[Request]) -> None:
+def _put_in_flight(threads: Threads, results: dict[str, Array], factors: list[_Read]) -> None:
     """Until the wait, the results cannot be read, and the factors in shared memory must not be written."""
-    token, shared = object(), threads.spaces["shared"]
+    token, shared, observer = object(), threads.spaces["shared"], threads.context.observer
     for name, values in results.items():
         threads.registers.pop(name, None)
         threads.in_flight[name] = (values, token)
@@ -87,8 +94,12 @@ def _put_in_flight(threads: Threads, results: dict[str, Array], requests: list[R
     def finish(_: Array) -> None:
         for name in [name for name, (_, own) in threads.in_flight.items() if own is token]:
             threads.registers.setdefault(name, threads.in_flight.pop(name)[0])
-        for request in requests:
-            shared.read(request, shared.locate(request))
+        # A barrier does not order a write after a read that is still in flight, so the bytes are compared.
+        for request, before in factors:
+            if (changed := (shared.load(request, before.dtype) != before).any(1)).any():
+                who = observer.thread(request.threads[changed.argmax()])
+                event = f"a factor in shared memory is written before {who} has waited for this `wgmma`"
+                observer.fault(Hazard.RACE, request.statement, event)
 
     threads.products.begin(threads.lanes, finish)
 
