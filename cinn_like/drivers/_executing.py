@@ -74,7 +74,9 @@ def _try_the_compiler() -> None:
         try:
             with stage(Stage.COMPILING):
                 module = handed(_opened, job)
-                _run(executable := module.compile(typed(options)), module)
+                reading = _run(executable := module.compile(typed(options)), module)
+                for sighting in reading.sanitized.sightings if reading else ():
+                    raise Unchecked(sighting.text)  # the simulator must have misread the executable
                 if _opened.environment.can(Ability.HLO):
                     executable.hlo()
         except BackendError as cause:

@@ -89,4 +89,7 @@ def _decompressed(data: bytes, compression: int) -> bytes:
         return data
     if compression != _SNAPPY:
         raise ValueError(f"its Riegeli chunks have the compression {chr(compression)!r}")
-    return bytes(cramjam.snappy.decompress_raw(data[varint(data, 0)[1] :]))
+    try:
+        return bytes(cramjam.snappy.decompress_raw(data[varint(data, 0)[1] :]))
+    except cramjam.DecompressionError as cause:
+        raise ValueError(f"a Riegeli chunk is damaged: {cause}") from None

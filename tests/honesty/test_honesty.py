@@ -7,7 +7,20 @@ import pytest
 
 import cinn_like as cl
 from cinn_like.cli import main
-from tests.honesty.ways_in import OF_REPORTS, WAYS_IN, WITH_KNOWN_FAULTS, Trial, W, X, merge, network, page
+from tests.honesty.ways_in import (
+    IN_THIS_PROCESS,
+    OF_REPORTS,
+    WAYS_IN,
+    WITH_KNOWN_FAULTS,
+    Simulated,
+    Trial,
+    W,
+    X,
+    merge,
+    network,
+    page,
+)
+from tests.simulator import tampering
 
 
 def name_of(way):
@@ -34,6 +47,23 @@ def test_an_honest_backend_is_green(trial_of, way):
 @pytest.mark.parametrize("liar", ["Refusing", "Zeros", "SpoilsTheEnd", "RightIfShort"])
 def test_a_liar_is_not(trial_of, way, liar):
     assert not way(trial_of(liar))
+
+
+EXECUTABLES = dict(
+    honest=[],
+    does_nothing=[tampering.thunks(tampering.does_nothing)],
+    writes_zeros=[tampering.thunks(tampering.writes_zeros)],
+    stores_nothing=[tampering.ptx(r"st\.global[^;]*;", "mov.u32 %r1, %r1;")],
+    cannot_be_simulated=[tampering.ptx(r"st\.global", "frobnicate")],
+)
+
+
+@tampering.needs_plugin
+@pytest.mark.parametrize("way", IN_THIS_PROCESS, ids=name_of)
+@pytest.mark.parametrize("executable", EXECUTABLES)
+def test_only_an_honest_executable_is_green_in_the_simulator(tmp_path, way, executable):
+    with tampering.tampered(*EXECUTABLES[executable]):
+        assert way(Simulated(executable, tmp_path)) == (executable == "honest")
 
 
 @pytest.mark.parametrize("way", WITH_KNOWN_FAULTS, ids=name_of)

@@ -68,6 +68,12 @@ class Trial:
         return [self.folder / "pytest", self.folder / "absl"]
 
 
+class Simulated(Trial):
+    """Of the simulator, whose worker a test has tampered with."""
+
+    backend = "cuda-sim"
+
+
 def pytest(trial):
     return trial.under_pytest
 
@@ -142,4 +148,6 @@ def check_program(trial):
 #: Those that read a known-faults file. Each writes its report into a folder of its own name.
 WITH_KNOWN_FAULTS = [pytest, absl, replay, check, judge]
 OF_REPORTS = [merge, diff, page, junit]
+#: Those that use this process's worker, and keep it after a failure.
+IN_THIS_PROCESS = [replay, check_program]
 WAYS_IN = [*WITH_KNOWN_FAULTS, *OF_REPORTS, fuzz, check_jax, check_program]
