@@ -1,13 +1,14 @@
 """The driver of `cuda-sim`: another driver compiles for a described GPU, and the simulator runs what it gives."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import tempfile
 import traceback
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ class SimulatedGpu:
     def __init__(self, compiler: Any, seed: int, cache: str | None, identity: object) -> None:
         """`identity` says which compiler it is, and for which GPU, so that a cache serves no other."""
         self.compiler, self._seed, self._cache, self._identity = compiler, seed, cache, repr(identity)
+        #: The compiler's library, which the first compile names. An entry of the cache may be from another install.
+        self._plugin = ""
 
     def call(self, method: str, *arguments: Any) -> Any:
         """For a compiler under another interpreter."""
@@ -33,12 +36,13 @@ class SimulatedGpu:
 
     def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> "SimulatedExecutable":
         file = None
-        if self._cache is not None and "xla_dump_to" not in options:
+        if self._cache is not None and self._plugin and "xla_dump_to" not in options:
             key = repr((self._identity, module, sorted(options.items()), devices))
             file = Path(self._cache, f"simulated-{hashlib.sha256(key.encode()).hexdigest()}")
-        if (compiled := _cached(file)) is None or _lacks_candidates(compiled, options):
+        if (compiled := _cached(file, self._plugin)) is None or _lacks_candidates(compiled, options):
             parts = self.compiler.compile(module, options=options, devices=devices).parts()
-            compiled = _Compiled(candidates=candidates_in(parts.pop("log")), **parts)
+            self._plugin = plugin = parts["plugin"]
+            compiled = _Compiled(candidates=candidates_in(parts.pop("log")), origin=_origin(file, plugin), **parts)
             _store(file, compiled)
         return SimulatedExecutable(compiled, devices, self._seed)
 
@@ -50,6 +54,7 @@ class _Compiled:
     plugin: str
     hlo: str | None
     candidates: Candidates = field(default_factory=list)
+    origin: str | None = None
 
 
 def _lacks_candidates(compiled: _Compiled, options: Mapping[str, Any]) -> bool:
@@ -57,10 +62,27 @@ def _lacks_candidates(compiled: _Compiled, options: Mapping[str, Any]) -> bool:
     return has_triton_product(compiled.hlo) and not compiled.candidates and options.keys().isdisjoint(TILE_OPTIONS)
 
 
-def _cached(file: Path | None) -> _Compiled | None:
-    """A damaged entry is compiled anew."""
+def _origin(file: Path | None, plugin: str) -> str:
+    """What an entry was made for. Someone who works on XLA has many builds of one version."""
+    return "" if file is None else f"{file.name} {_build_of(plugin)}"
+
+
+@functools.cache
+def _build_of(plugin: str) -> str:
+    """The start of a library holds the sizes of its segments, and the linker's build id if it has one."""
+    with contextlib.suppress(OSError), open(plugin, "rb") as library:
+        return hashlib.sha256(library.read(1 << 16)).hexdigest()
+    return "unknown"
+
+
+def _cached(file: Path | None, plugin: str) -> _Compiled | None:
+    """An entry that is damaged, or was made for another program or by another build, is compiled anew."""
+    if file is None:
+        return None
     with contextlib.suppress(OSError, zlib.error, msgspec.DecodeError):
-        return None if file is None else msgspec.msgpack.decode(zlib.decompress(file.read_bytes()), type=_Compiled)
+        compiled = msgspec.msgpack.decode(zlib.decompress(file.read_bytes()), type=_Compiled)
+        if compiled.origin in (None, _origin(file, plugin)):
+            return replace(compiled, plugin=plugin)
     return None
 
 

@@ -117,8 +117,8 @@ def test_it_looks_on_the_path_that_failed():
     in_bfloat16 = dict(xla_gpu_default_to_alg_dot_bf16_bf16_f32="true")
     job = job_of(built(lambda b, x, y: b.dot_general(x, y, [1], [0], precision="default"), [9, 67], [67, 7]))
     result = Result(Verdict.WRONG, failures=(RACE,))
-    assert find_departure(job, result, worker(), 300).place != Place.HLO
-    assert find_departure(job, replace(result, xla_options=in_bfloat16), worker(), 300).place == Place.HLO
+    assert "elements differ" not in find_departure(job, result, worker(), 300).text
+    assert "elements differ" in find_departure(job, replace(result, xla_options=in_bfloat16), worker(), 300).text
 
 
 @pytest.mark.parametrize(
