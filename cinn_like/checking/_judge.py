@@ -54,13 +54,18 @@ def trial(
     worker.provide(devices_for(job))
     deadline = time.monotonic() + timeout
     expected = functools.cache(lambda: expectation_of(job, environment.accuracy, deadline))
-    attempt = functools.partial(_attempt, worker, timeout, expected)
+
+    def attempt(job: Job, controls: Controls) -> tuple[Result, Choices | None]:
+        result, execution = judge_one_path(worker, timeout, expected, job, controls)
+        return result, execution.choices if execution else None
+
     return on_each_path(job, environment, controls, attempt, goes_on)
 
 
-def _attempt(
+def judge_one_path(
     worker: BackendWorker, timeout: float, expected: Callable[[], Expectation], job: Job, controls: Controls
-) -> tuple[Result, Choices | None]:
+) -> tuple[Result, Execution | None]:
+    """The verdict on the path that `controls` choose, and what the backend gave, if it got so far."""
     environment = worker.ready()
     lowered: list[Contents] = []
     executions: list[Execution] = []
@@ -80,7 +85,7 @@ def _attempt(
         worker.stop()  # after an illegal access, a GPU fails every later call of that process
     if lowered:
         result = replace(result, stablehlo_types=lowered[0].types_by_op)
-    return result, executions[0].choices if executions else None
+    return result, executions[0] if executions else None
 
 
 def _unless_of_the_simulator(result: Result, error: Timeout | Crash) -> Result:

@@ -33,13 +33,15 @@ def on_each_path(job: Job, environment: Environment, controls: Controls, attempt
         there = Controls({**path.options, **controls.options}, controls.dump and controls.dump / path.name)
         # The kernels that a job may use are counted on the compiler's default path.
         result, _ = attempt(replace(job, kernels=None), there)
-        if not (isinstance(path, Tile) and _is_left_out(result)):
+        if not is_left_out(path, result):
             checked.append((path, result))
     return _combined(default, checked, choices)
 
 
-def _is_left_out(result: Result) -> bool:
+def is_left_out(path: FurtherPath, result: Result) -> bool:
     """The autotuner drops a tile that the compiler refuses, though it would not survive a crash."""
+    if not isinstance(path, Tile):
+        return False
     if result.verdict == Verdict.ERROR:
         return all(failure.stage == Stage.COMPILING for failure in result.failures)
     return result.verdict == Verdict.UNCHECKED and result.message == LACKS_TCGEN05

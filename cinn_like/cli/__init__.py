@@ -23,6 +23,7 @@ _SUBCOMMANDS = {
     "judge": _runs.declare_judge,
     "fuzz": _runs.declare_fuzz,
     "replay": _runs.declare_replay,
+    "crosscheck": _runs.declare_crosscheck,
 }
 
 

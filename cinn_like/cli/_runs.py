@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from cinn_like.crosscheck import CrosscheckFlags, crosscheck
 from cinn_like.exchange import ExportFlags, export, judge_folder
 from cinn_like.fuzz import FuzzFlags, fuzz
 from cinn_like.modules.files import CheckFlags, check_files
@@ -10,6 +11,7 @@ from cinn_like.replay import ReplayFlags, replay
 from cinn_like.running import declare_jobs
 
 _EXPORT_FLAGS = ("backend", "profile", "case", "op", "full", "smoke", "seed", "shard", "max_elements")
+_NOT_FOR_CROSSCHECK = ("known_faults", "no_known_faults", "report", "resume", "cache")
 _JUDGE_FLAGS = ("backend", "profile", "known_faults", "no_known_faults", "case", "report", "resume")
 
 
@@ -35,6 +37,13 @@ def declare_judge(parser: argparse.ArgumentParser) -> None:
     ExportFlags.declare(parser.add_argument, without=vars(ExportFlags()).keys() - _JUDGE_FLAGS)
     declare_jobs(parser)
     parser.set_defaults(run=lambda given: judge_folder(given.folder, ExportFlags.parsed(given), given.jobs))
+
+
+def declare_crosscheck(parser: argparse.ArgumentParser) -> None:
+    """Run cases of the suite on this machine's GPU and on the simulator. Exits 1 if they differ without a reason."""
+    CrosscheckFlags.declare(parser.add_argument, without=_NOT_FOR_CROSSCHECK)
+    declare_jobs(parser)
+    parser.set_defaults(run=lambda given: crosscheck(CrosscheckFlags.parsed(given), given.jobs))
 
 
 def declare_fuzz(parser: argparse.ArgumentParser) -> None:

@@ -34,6 +34,7 @@ from ._calls import (
     typed,
     worker_for,
 )
+from ._counterpart import HARDWARE, WITHOUT_AUTOTUNING, simulator_of
 from ._dumps import NO_PASS, dump_options, dumps_in
 from ._environment import Ability, Choices, Environment, FurtherPath, Tile, needs_buffers
 from ._recipe import source_of

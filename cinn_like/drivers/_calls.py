@@ -21,6 +21,7 @@ CONTENTS = "cinn_like.drivers._executing:contents"
 STANDALONE = "cinn_like.drivers._executing:standalone"
 TRIVIAL = "cinn_like.drivers._executing:trivial"
 PORTABLE = "cinn_like.drivers._executing:portable"
+GPU_DESCRIPTION = "cinn_like.drivers._executing:gpu_description"
 
 #: The option that lists the passes to go without.
 DISABLED_PASSES = "xla_disable_hlo_passes"
@@ -56,6 +57,8 @@ class Controls:
     dump: Path | None = None
     #: Whether a simulator also gives what is needed to tell where a result goes wrong: its HLO, and each launch.
     locates: bool = False
+    #: Whether even our own jaxlib gets the module as text, which is then the same that a simulator's compiler gets.
+    as_text: bool = False
 
 
 @dataclass(frozen=True)

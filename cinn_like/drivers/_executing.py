@@ -108,7 +108,7 @@ def _options_of(job: Job, further: Mapping[str, str]) -> dict[str, Any]:
 
 def execute(job: Job, controls: Controls) -> Execution:
     """Compile the program as one module, and run it if the driver can."""
-    module, can = handed(_opened, job), _opened.environment.can
+    module, can = (AsText if controls.as_text else handed)(_opened, job), _opened.environment.can
     announce(found := module.contents)
     _require_support(found)
     for name, value in job.compiler_options.items():
@@ -183,6 +183,14 @@ def portable(job: Job) -> PortableModule:
 def trivial() -> str:
     """The module that the driver has compiled before the first case."""
     return module_for(_opened, _trivial_job()).text
+
+
+def gpu_description() -> str | None:
+    """The `GpuTargetConfigProto` that XLA compiles for, as text. It is a part of each dump."""
+    with tempfile.TemporaryDirectory() as scratch, stage(Stage.COMPILING):
+        AsText(_opened, _trivial_job()).compile({"xla_dump_to": scratch})
+        files = Path(scratch).glob("*.gpu_target_config.pbtxt")
+        return next((file.read_text(encoding="utf-8") for file in files), None)
 
 
 def standalone(job: Job) -> tuple[str, dict[str, Any]]:
