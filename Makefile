@@ -1,5 +1,5 @@
 # Whoever names what to install, or where, gets an install even if PYTHON has jax already.
-WANTS_AN_INSTALL := $(VENV)$(CUDA)$(PINS)
+WANTS_AN_INSTALL := $(VENV)$(filter cuda12 cuda13,$(CUDA))$(PINS)
 
 PYTHON ?= python3
 VENV ?= .venv
