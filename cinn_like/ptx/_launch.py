@@ -1,7 +1,7 @@
 """Launches a kernel: gives it its arguments and memories, and runs its blocks, some thousands of threads at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from ._blocks import BLOCK_BARRIERS
 from ._errors import Unknown
 from ._memory import Buffer, Memory
 from ._observer import Observer
-from ._parser import Module
+from ._parser import Module, Variable
 from ._races import Detector, Scope
 from ._sanitizer import Sanitizer
 from ._spaces import GlobalSpace, PrivateSpace, Space, laid_out, size_of
@@ -23,6 +23,9 @@ _MOST_LANES = 1 << 14
 
 #: For the registers and the shared and local memory of the threads that run together.
 _MOST_BYTES = 1 << 28
+
+#: Constants lie in global memory here.
+_SPACES = (("global", "const"), ("shared",), ("local",))
 
 
 @dataclass(frozen=True)
@@ -47,40 +50,34 @@ def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Saniti
     width = -(-math.prod(launch.block) // WARP) * WARP
     observer = Observer(sanitizer, kernel.name, width)
 
-    tables = [x for x in module.variables if x.space in ("global", "const")]
-    buffers = [
-        Buffer(f"{x.space} variable {x.name}", memory.variable(x.name, x.content), len(x.content), x.space == "global")
-        for x in tables
-    ]
-    global_space = GlobalSpace(memory, [*launch.arguments, *buffers], observer)
+    tables, shared, local = ([x for x in module.variables if x.space in spaces] for spaces in _SPACES)
+    in_shared, in_local = laid_out(shared, launch.dynamic_shared_bytes), laid_out(local, 0)
+    global_space = GlobalSpace(memory, [*launch.arguments, *(_placed(x, memory) for x in tables)], observer)
     global_space.detectors = _detectors(module, global_space, width, Scope.LAUNCH)
-    symbols = {x.name: global_space.pointers[i] for i, x in enumerate(tables, len(launch.arguments))}
-    layouts = {}
-    for space in ("shared", "local"):
-        variables = [x for x in module.variables if x.space == space]
-        layouts[space] = laid_out(variables, launch.dynamic_shared_bytes)
-        symbols |= {x.name: buffer.start for x, buffer in zip(variables, layouts[space], strict=True)}
+    pointers = iter(global_space.pointers)
+    parameters = {name: np.array([[next(pointers)]], np.uint64).view(np.uint8) for name in kernel.parameters}
+    symbols = {x.name: next(pointers) for x in tables}
+    symbols |= {x.name: buffer.start for x, buffer in zip([*shared, *local], [*in_shared, *in_local], strict=True)}
     context = Context(module, observer, symbols, launch.seed, launch.most_trips)
 
     # A statement sets at most a register or a few. A byte of shared memory has a state and shadows beside it.
-    block_bytes = width * (8 * len(kernel.statements) + 2 * size_of(layouts["local"])) + 8 * size_of(layouts["shared"])
-    batch = width * max(1, min(_MOST_LANES // width, _MOST_BYTES // max(block_bytes, 1)))
-    total = width * math.prod(launch.grid)
-    for first in range(0, total, batch):
-        numbers = range(first, min(first + batch, total))
-        spaces: dict[str, Space] = {"global": global_space}
-        spaces["shared"] = PrivateSpace(layouts["shared"], numbers, width, observer)
-        spaces["shared"].detectors = _detectors(module, spaces["shared"], width, Scope.BLOCK)
-        spaces["local"] = PrivateSpace(layouts["local"], numbers, 1, observer)
-        blocks, in_block = np.divmod(np.arange(numbers.start, numbers.stop), width)
-        threads = Threads(context, numbers, spaces, _special_registers(launch, blocks, in_block))
-        for position, name in enumerate(kernel.parameters):
-            threads.parameters[name] = np.array([[global_space.pointers[position]]], np.uint64).view(np.uint8)
-        threads.activate(in_block < math.prod(launch.block), are_alone=True)
+    block_bytes = width * (8 * len(kernel.statements) + 2 * size_of(in_local)) + 8 * size_of(in_shared)
+    for numbers, special, exist in _batches(launch, width, min(_MOST_LANES // width, _MOST_BYTES // (block_bytes + 1))):
+        shared_space = PrivateSpace(in_shared, numbers, width, observer)
+        shared_space.detectors = _detectors(module, shared_space, width, Scope.BLOCK)
+        spaces = {"global": global_space, "shared": shared_space, "local": PrivateSpace(in_local, numbers, 1, observer)}
+        threads = Threads(context, numbers, spaces, special)
+        threads.parameters.update(parameters)
+        threads.activate(exist, are_alone=True)
         with np.errstate(all="ignore"):
             _flow.run(kernel, threads)
         threads.barrier(Scope.BLOCK)
     global_space.barrier(Scope.LAUNCH)
+
+
+def _placed(table: Variable, memory: Memory) -> Buffer:
+    start = memory.variable(table.name, table.content)
+    return Buffer(f"{table.space} variable {table.name}", start, len(table.content), table.space == "global")
 
 
 def _detectors(module: Module, space: Space, width: int, widest: Scope) -> list[Detector]:
@@ -100,10 +97,24 @@ def _detectors(module: Module, space: Space, width: int, widest: Scope) -> list[
     return detectors
 
 
-def _special_registers(launch: Launch, blocks: Array, in_block: Array) -> dict[str, Array]:
-    special = {"%laneid": in_block % WARP, "%warpid": in_block // WARP, "WARP_SZ": np.array([WARP])}
-    for name, numbers, sizes in [("tid", in_block, launch.block), ("ctaid", blocks, launch.grid)]:
-        for i, axis in enumerate("xyz"):
-            special[f"%{name}.{axis}"] = numbers // math.prod(sizes[:i]) % sizes[i] if sizes[i] > 1 else np.array([0])
-            special[f"%n{name}.{axis}"] = np.array([sizes[i]])
+def _batches(launch: Launch, width: int, most_blocks: int) -> Iterator[tuple[range, dict[str, Array], Array]]:
+    """The numbers of each batch's lanes, their special registers, and the mask of the lanes that have a thread."""
+    blocks, step = math.prod(launch.grid), max(1, most_blocks)
+    in_block = np.tile(np.arange(width), min(step, blocks))
+    in_any_batch = {"%laneid": in_block % WARP, "%warpid": in_block // WARP, "WARP_SZ": np.array([WARP])}
+    in_any_batch |= _coordinates("tid", in_block, launch.block)
+    for first in range(0, blocks, step):
+        end = min(first + step, blocks)
+        lanes = range(first * width, end * width)
+        special = {name: x[: len(lanes)] for name, x in in_any_batch.items()}
+        for name, x in _coordinates("ctaid", np.arange(first, end), launch.grid).items():
+            special[name] = x if len(x) == 1 else x.repeat(width)
+        yield lanes, special, in_block[: len(lanes)] < math.prod(launch.block)
+
+
+def _coordinates(name: str, numbers: Array, sizes: Sequence[int]) -> dict[str, Array]:
+    special = {}
+    for i, axis in enumerate("xyz"):
+        special[f"%{name}.{axis}"] = numbers // math.prod(sizes[:i]) % sizes[i] if sizes[i] > 1 else np.array([0])
+        special[f"%n{name}.{axis}"] = np.array([sizes[i]])
     return special

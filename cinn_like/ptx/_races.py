@@ -140,21 +140,21 @@ class Detector:
         for kind in Kind:
             if accesses := [each for each in self._log if each.kind is kind]:
                 cells, parties = self._cells(accesses, shadow.unit)
-                if rows := [each.values.reshape(-1) for each in accesses if each.values is not None]:
-                    shadow.enter_values(cells, np.concatenate(rows))
+                if rows := [each.values.view(UNSIGNED[shadow.unit]) for each in accesses if each.values is not None]:
+                    shadow.enter_values(cells, np.concatenate([x.T.reshape(-1) for x in rows]))
                 shadow.enter(kind, cells, parties)
                 touched.append(cells)
         byte = shadow.first_race(np.concatenate(touched))
         return None if byte is None else self._race_at(byte)
 
     def _cells(self, accesses: Sequence[Access], unit: int) -> tuple[Array, Array]:
-        """Each cell that they use, and the party that uses it, counted from 1."""
+        """Each cell that they use, and the party that uses it, counted from 1. An access's first cells come first."""
         cells, threads = [], []
         for each in accesses:
             count = each.size // unit
             first = each.starts >> unit.bit_length() - 1
-            cells.append(first if count == 1 else (first[:, None] + np.arange(count)).reshape(-1))
-            threads.append(each.threads if count == 1 else each.threads.repeat(count))
+            cells += [first, *(first + i for i in range(1, count))]
+            threads += [each.threads] * count
         return np.concatenate(cells), np.concatenate(threads, dtype=np.int32) // self._party_size + 1
 
     def _race_at(self, byte: int) -> Race:
@@ -200,9 +200,9 @@ class _Shadow:
         # Where `cells` names one cell twice, only one of its parties has stayed.
         users[cells[((before != _NOBODY) & (before != parties)) | (users[cells] != parties)]] = _SEVERAL
 
-    def enter_values(self, cells: Array, data: Array) -> None:
+    def enter_values(self, cells: Array, values: Array) -> None:
         """It comes before `enter`, which would make each cell look as if it had a value already."""
-        held, disputed, values = (x.view(UNSIGNED[self.unit]) for x in (self._values, self._disputed, data))
+        held, disputed = self._values.view(values.dtype), self._disputed.view(values.dtype)
         before = values
         if Kind.WRITE in self._users:
             before = np.where(self._users[Kind.WRITE][cells] == _NOBODY, values, held[cells])

@@ -5,6 +5,7 @@ the bounds of its own buffer, even where the next one lies right behind it in XL
 """
 
 import bisect
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -84,7 +85,7 @@ class Space:
         if low < pointer or high + size > pointer + buffer.size or np.bitwise_or.reduce(addresses) % size:
             return self._locate_each(request)
         starts = addresses + (self._origins(request.threads) + (buffer.start - pointer))
-        return Located(np.broadcast_to(position, len(starts)), starts, None)
+        return Located(_everywhere(position)[: len(starts)], starts, None)
 
     def read(self, request: Request, found: Located, kind: Kind = Kind.READ) -> Array:
         """A row of bytes for each thread."""
@@ -235,6 +236,12 @@ def size_of(layout: Sequence[Buffer]) -> int:
     """Of one owner's part. The widest access must be aligned in each."""
     end = max((x.end for x in layout), default=0)
     return end + -end % 32
+
+
+@functools.cache
+def _everywhere(value: int) -> Array:
+    """An array that is long enough for any request, and takes no room."""
+    return np.broadcast_to(value, 1 << 30)
 
 
 def _as_rows(data: Array, size: int) -> Array:
