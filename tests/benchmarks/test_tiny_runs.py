@@ -29,6 +29,11 @@ RUNS = {
     "memory": {f"--case={CASES} --jobs=1": r"cases: \d+ pass.*\nbackend( +\d+){5}\nchecking( +\d+){5}"},
     "models": {"--model=mlp --dtype=float32 --seeds=1": r"mlp +float32 +0 +pass .* wrong"},
     "pins": {f"--backend=cpu --seeds=0 --fault={FAULT}": r"set to 5: 0 of 1 stay known.*0 of 1 are false alarms"},
+    "planted": {
+        r"--fault=store --fault=grid --case=UnaryDtype.test_abs__f32 --sample=1": (
+            r"a lost store \| 1 \| uninitialized \| 1 of 1.*a grid one block too long \| 1 \| out-of-bounds"
+        )
+    },
     "power": {"--op=abs --sample=1 --backend=cpu": r"\| all \| 1 \| 1 \| 100.0% \|"},
     "replay": {f". --lines=20 --case={CASES}": r"10 mapped.*1 of 1 ok .*1 of 1 illegal .*replay [\d.]+ programs"},
     "reports": {str(Path(__file__).parents[1] / "data/report_v2"): r"diff, all newly failing +[\d.]+ s +\d+ MB"},
@@ -47,7 +52,9 @@ RUNS = {
 }
 
 #: A run this small need not meet these benchmarks' targets.
-MAY_MISS = ("rewrites",)
+MAY_MISS = ("planted", "rewrites")
+
+NEED_THE_CUDA_PLUGIN = ("planted",)
 
 MODULE = """module {
   func.func public @main() -> tensor<2xf64> {
@@ -75,6 +82,8 @@ def test_every_benchmark_has_a_tiny_run():
 
 @pytest.mark.parametrize(("name", "arguments"), [(name, arguments) for name in RUNS for arguments in RUNS[name]])
 def test_it_prints_its_figures(name, arguments, tmp_path, monkeypatch, capfd):
+    if name in NEED_THE_CUDA_PLUGIN and not importlib.util.find_spec("jax_cuda12_plugin"):
+        pytest.skip("needs the extra `offline`")
     (tmp_path / "abs.mlir").write_text(MODULE)
     (tmp_path / "lines.txt").write_text("\n".join(line["config"] for line in PADDLE))
     (tmp_path / "expected.jsonl").write_text("\n".join(map(json.dumps, PADDLE)))
