@@ -15,14 +15,15 @@ from ._types import Array
 #: What a compiler counts with. These read and write registers, and nothing else.
 _COUNTING = re.compile(r"(add|sub|mul|mad|shl|shr|and|or|xor|not|min|max|setp|selp|mov|cvt|cvta)\.(?!.*\bcc\b)")
 
-_NAME = re.compile(r"[%\w$]+")
+_NAME = re.compile(r"(?<!\w)[%$_a-zA-Z][\w$]*")
 
 
 def outlasts(blocks: Sequence[BasicBlock], header: int, trips: int, threads: Threads, mask: Array) -> bool:
     """Whether some of `mask`, which stand at the loop's header, will surely make so many more trips."""
-    if "trap" in threads.context.module.spellings or (loop := _loop(blocks, header)) is None:
+    members = _members(blocks, header)
+    if min(members) < header or "trap" in threads.context.module.spellings:
         return False
-    members, once_a_trip = loop
+    once_a_trip = _once_a_trip(blocks, header, members)
     exits = [number for number in members if not members.issuperset(blocks[number].successors)]
     steering = _steering([x for number in members for x in blocks[number].body], [blocks[x].last for x in exits])
     may_steer = {statement for number in once_a_trip for statement in blocks[number].body}
@@ -33,7 +34,8 @@ def outlasts(blocks: Sequence[BasicBlock], header: int, trips: int, threads: Thr
 
     steps = {number: [decoded(x) for x in blocks[number].body if x in steering] for number in once_a_trip}
     scouts = threads.forked(mask)
-    for _ in range(trips):
+    for trip in range(trips):
+        before = dict(scouts.registers) if trip == 1 else None
         for number in once_a_trip:
             for step in steps[number]:
                 step(scouts)
@@ -42,24 +44,39 @@ def outlasts(blocks: Sequence[BasicBlock], header: int, trips: int, threads: Thr
                 if (staying := takers if blocks[number].taken in members else others) is None:
                     return False
                 scouts.activate(staying, are_alone=True)
+        if before is not None and all(_is_same(before.get(name), x) for name, x in scouts.registers.items()):
+            break  # every further trip is like this one
     return True
 
 
-def _loop(blocks: Sequence[BasicBlock], header: int) -> tuple[set[int], list[int]] | None:
-    """Its blocks, and those that each trip runs once: the header and the latch. None for a loop of another form."""
+def _is_same(old: Array | None, new: Array) -> bool:
+    return old is new or (old is not None and old.tobytes() == new.tobytes())
+
+
+def _members(blocks: Sequence[BasicBlock], header: int) -> set[int]:
+    """The blocks that lead to a back edge. Some come before the header if the loop has another way in."""
     sources: dict[int | None, list[int]] = {}
     for number, block in enumerate(blocks):
         for successor in block.successors:
             sources.setdefault(successor, []).append(number)
-    latch, *further_latches = (number for number in sources[header] if number >= header)
-    members, pending = {header}, [latch]
+    members, pending = {header}, [number for number in sources[header] if number >= header]
     while pending:
         if (number := pending.pop()) not in members:
             members.add(number)
             pending += sources.get(number, [])
-    if further_latches or min(members) < header or members.intersection(blocks[latch].successors) != {header}:
-        return None
-    return members, sorted({header, latch})
+    return members
+
+
+def _once_a_trip(blocks: Sequence[BasicBlock], header: int, members: set[int]) -> list[int]:
+    """The members that no branch skips, and no inner loop repeats."""
+    left = set(members)
+    for source in members:
+        for goal in members.intersection(blocks[source].successors):
+            if goal == header:
+                left.difference_update(range(source + 1, len(blocks)))
+            else:
+                left.difference_update(range(source + 1, goal) if source < goal else range(goal, source + 1))
+    return sorted(left)
 
 
 def _steering(statements: Sequence[Statement], branches: Sequence[Statement]) -> set[Statement]:

@@ -145,6 +145,11 @@ COUNTED = {
     "with a barrier": f"again: {WORK} bar.sync 0; add.u32 %r6, %r6, 2; setp.ne.u32 %p0, %r6, {{end}}; @%p0 bra again;",
     "with a branch on data": f"""again: {WORK} ld.global.u32 %r1, [%my_y]; setp.gt.u32 %p1, %r1, %id; @%p1 bra next;
         st.global.u32 [%my_y], 0; next: add.u32 %r6, %r6, 2; setp.ne.u32 %p0, %r6, {{end}}; @%p0 bra again;""",
+    "tested in the middle": f"""again: {WORK} setp.eq.u32 %p1, %r6, 1; @%p1 bra test; mov.u32 %r1, 0;
+        test: add.u32 %r6, %r6, 2; setp.eq.u32 %p0, %r6, {{end}}; @%p0 bra out;
+        @%p1 bra next; mov.u32 %r1, 1; next: bra again; out:""",
+    "around another": f"""again: {WORK} mov.u32 %r1, 0; inner: add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 2;
+        @%p1 bra inner; add.u32 %r6, %r6, 2; setp.ne.u32 %p0, %r6, {{end}}; @%p0 bra again;""",
     "in one thread": f"""setp.eq.u32 %p1, %id, 9; selp.u32 %r7, {{end}}, 2, %p1;
         again: {WORK} add.u32 %r6, %r6, 2; setp.ne.u32 %p0, %r6, %r7; @%p0 bra again;""",
 }
@@ -155,6 +160,8 @@ UNFORESEEN = {
         setp.ne.u32 %p0, %r6, {{end}}; @%p0 bra again;""",
     "left in the middle": f"""again: {WORK} setp.eq.u32 %p1, %r6, 1; @%p1 bra next;
         add.u32 %r6, %r6, 2; setp.eq.u32 %p0, %r6, {{end}}; @%p0 bra out; next: bra again; out:""",
+    "counted in another": f"""again: {WORK} mov.u32 %r1, 0; inner: add.u32 %r6, %r6, 1; add.u32 %r1, %r1, 1;
+        setp.lt.u32 %p1, %r1, 2; @%p1 bra inner; setp.ne.u32 %p0, %r6, {{end}}; @%p0 bra again;""",
     "counted in a branch": f"""again: {WORK} setp.eq.u32 %p1, %r6, 1; @%p1 bra next;
         add.u32 %r6, %r6, 2; next: setp.ne.u32 %p0, %r6, {{end}}; @%p0 bra again;""",
 }
@@ -186,6 +193,10 @@ def test_so_it_is_in_a_grid_of_many_batches():
 
     assert trips == _flow._PATIENCE
     assert hang
+
+
+def test_a_counter_that_stands_still_is_found_out_whatever_the_limit():
+    assert trips_of(COUNTED["tested last"].replace("%r6, 2;", "%r6, 0;"), 1, most_trips=1 << 60)[1]
 
 
 @pytest.mark.parametrize("loop", UNFORESEEN)
