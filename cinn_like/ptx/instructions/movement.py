@@ -149,6 +149,8 @@ def _copy_async(_: Form, operands: Operands) -> Step:
 
     def step(threads: Threads) -> None:
         wanted = threads.of_active(np.where(last(threads), 0, size) if is_predicate else last(threads))
+        if wanted.max() > size:
+            raise Unknown(f"the result of a copy that reads more bytes than it writes ({operands.statement})")
         sources, data = threads.of_active(source(threads)), np.zeros((len(threads.lanes), size), np.uint8)
         for count in np.unique(wanted[wanted > 0]).tolist():
             chosen = wanted == count

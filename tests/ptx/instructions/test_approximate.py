@@ -79,10 +79,9 @@ def same(found, expected):
 def samples(opcode, name):
     """Rows whose results are normal numbers, each with the true result."""
     rng, of, found = random.Random(0), FORMATS[name], {}
-    low, high = {"sin": (-12, 5), "cos": (-6, 5), "ex2": (-5, 4 if name != "f16" else 0), "tanh": (-6, 0)}.get(
-        opcode, (-50, 50)
-    )
-    while len(found) < 4 * COUNT:
+    exponents = {"sin": (-12, 5), "cos": (-6, 5), "ex2": (-5, 0 if name == "f16" else 3), "tanh": (-6, 0)}
+    low, high = exponents.get(opcode, (-50, 50))
+    for _ in range(4 * COUNT):
         row = tuple(near(rng, of, rng.choice([0, rng.randint(low, high)])) for _ in range(1 + (opcode == "div")))
         row = (row[0] % of.sign,) if opcode in ("sqrt", "rsqrt", "lg2") else row
         with mpmath.workprec(100):

@@ -252,6 +252,11 @@ def test_an_asynchronous_copy_reads_only_the_bytes_that_it_is_asked_for():
     assert copied_async(lines, x=BYTES[0, :6])[7, :16].tolist() == [*BYTES[0, :6], *[0] * 10]
 
 
+def test_an_asynchronous_copy_that_reads_too_much_has_no_defined_result():
+    with pytest.raises(ptx.Unknown, match="reads more bytes than it writes"):
+        copied_async("cp.async.ca.shared.global [%rd0], [%my_x], 8, %id;")
+
+
 @for_syntax("cp.async(.commit_group|.wait_group|.wait_all)")
 @pytest.mark.parametrize(("left_open", "arrived"), [(0, 2), (1, 1), (2, 0), (None, 3)])
 def test_a_wait_covers_all_groups_but_the_newest(spellings, left_open, arrived):
