@@ -13,16 +13,12 @@ from .._table import Form, crossed, for_each_half, performs
 from .._threads import Step, Threads
 from .._types import F32, Array
 from . import floating
+from .integer import REDUCTIONS
 from .movement import SCOPES, VECTORS
 
 #: From the old value and the operands to the new value.
 _ON_INTEGERS: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
+    **REDUCTIONS,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
     "exch": lambda old, new: new,

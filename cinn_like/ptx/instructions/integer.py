@@ -14,6 +14,16 @@ INTEGERS = f"u16 u32 u64 {SIGNED}"
 _PAIRS = "u16x2 s16x2"
 _WORDS = "u32 u64 s32 s64"
 
+#: What `redux` does across a warp, and `red` and `atom` in memory.
+REDUCTIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
 #: The name under which the carry flag lies among the registers.
 _CARRY = "CC.CF"
 

@@ -13,6 +13,7 @@ from .._table import Form, crossed, performs
 from .._threads import Step, Threads
 from .._types import PRED, S32, U32, WARP, Array
 from . import floating
+from .integer import REDUCTIONS
 
 
 def _by_lane(threads: Threads, values: Array) -> Array:
@@ -103,23 +104,13 @@ def _elect(_: Form, operands: Operands) -> Step:
     return step
 
 
-_REDUCTIONS: dict[str, np.ufunc] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
-
-
 @performs(crossed("redux.sync", "add min max"), "u32 s32", collective=True)
 @performs(crossed("redux.sync", "and or xor"), "b32", collective=True)
 @performs(crossed("redux.sync", "min max"), "f32", knows="abs NaN", collective=True)
 def _reduce(form: Form, operands: Operands) -> Step:
     write, value, members = operands.target(0), operands.source(1, form.type), operands.source(2, U32)
-    operation = form.one_of(_REDUCTIONS)
-    combine: Callable[[Array, Array], Array] = _REDUCTIONS[operation]
+    operation = form.one_of(REDUCTIONS)
+    combine: Callable[[Array, Array], Array] = REDUCTIONS[operation]
     if form.type.is_float:
         combine = functools.partial(floating.extreme, replace(form, opcode=operation))
 
