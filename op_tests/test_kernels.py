@@ -60,7 +60,7 @@ class TestKernelsShape(OpTest):
         [dot(subscripts, **TALL) for subscripts in ("ik,jk", "ki,kj", "ki,jk")], ops="dot_general", dtypes=["bfloat16"]
     )
     # Only where no tile is partial along k does a `wgmma` stay in flight while the next is begun.
-    whole_steps = cases([dot("ik,kj", **TALL | dict(k=192))], ops="dot_general", dtypes=["float16"])
+    whole_steps = cases([dot("ik,kj", i=1024, k=256, j=32)], ops="dot_general", dtypes=["float16"])
     # Triton takes a whole row at once, rounded up to a power of 2.
     normalisations = sized(
         ops="reduce_sum",

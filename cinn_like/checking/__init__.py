@@ -11,7 +11,7 @@ from ._failure import HAZARDS, Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
 from ._judge import DEFAULT_TIMEOUT, judge, judge_one_path, judge_outputs, own_fault, result_of_error, trial
 from ._optimized import OptimizedHlo
-from ._paths import is_left_out
+from ._paths import hidden_failure, is_left_out
 from ._pins import HEADROOM, Pin, data_digest, objection_on_other_data, objection_to, program_digest, with_pins_for
 from ._reseeding import plan_reseeding
 from ._support import lack_for, largest_size

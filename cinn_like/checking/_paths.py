@@ -1,11 +1,13 @@
 """One job on every path that a compiler's autotuner may take, and one result for all of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from cinn_like.drivers import LACKS_TCGEN05, Choices, Controls, Environment, FurtherPath, Tile
 from cinn_like.ir import Job
 from cinn_like.worker import Stage
+from ._classify import gist_of
+from ._pins import Pin, objection_to
 from ._verdict import FAILING, Result, Verdict
 
 #: Judges a job on one path. It also gives the executable's choices, if the backend could tell them.
@@ -36,6 +38,18 @@ def on_each_path(job: Job, environment: Environment, controls: Controls, attempt
         if not is_left_out(path, result):
             checked.append((path, result))
     return _combined(default, checked, choices)
+
+
+def hidden_failure(result: Result, options: Mapping[str, str]) -> Result | None:
+    """The first of its paths that fails in another way than the one with these `options`."""
+    failing = [each for each in (result, *result.on_other_paths) if each.verdict in FAILING]
+    there = [failure for each in failing if each.xla_options == options for failure in each.failures]
+    pins, gists = list(map(Pin.of, there)), set(map(gist_of, there))
+    for each in failing:
+        is_new = any(objection_to(failure, pins) or gist_of(failure) not in gists for failure in each.failures)
+        if is_new and each.xla_options != options:
+            return replace(each, on_other_paths=())
+    return None
 
 
 def is_left_out(path: FurtherPath, result: Result) -> bool:

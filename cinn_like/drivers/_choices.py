@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._environment import Choices, FurtherPath, Tile
-from .cuda import TILE_OPTIONS, Candidates, chosen_tiles, has_triton_product
+from .cuda import TILE_OPTIONS, Candidates, chosen_tiles, has_tensor_memory, has_triton_product
 
 #: With any of these, the user has taken the choice from the autotuner.
 _DECIDING = (
@@ -22,6 +22,7 @@ _NO_TILE = "only Triton's fallback tile was checked"
 
 def choices_of(
     hlo: str | None,
+    ptx: Sequence[str],
     candidates: Candidates,
     options: Mapping[str, Any],
     library: Sequence[FurtherPath],
@@ -34,7 +35,7 @@ def choices_of(
         return Choices()
     if not candidates:
         return Choices(tuple(library), True, f"{_NO_TILE}, since this plugin does not log the others as we expect")
-    tiles = chosen_tiles(candidates)
+    tiles = chosen_tiles(candidates, avoids_tcgen05=any(map(has_tensor_memory, ptx)))
     option = next((name for name in TILE_OPTIONS if takes(name, _ANY_TILE)), None) if tiles else ""
     if option is None:
         return Choices(tuple(library), True, f"{_NO_TILE}, since this plugin has no option that we know to force one")

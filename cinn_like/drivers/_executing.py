@@ -129,7 +129,8 @@ def execute(job: Job, controls: Controls) -> Execution:
 def _choices(executable: Any, options: Mapping[str, Any]) -> Choices:
     flags = flags_in(_opened.environment.variables.get("XLA_FLAGS", ""))
     library = _opened.environment.further_paths
-    return choices_of(executable.hlo(), executable.candidates, {**flags, **options}, library, _takes_option)
+    parts = executable.hlo(), executable.ptx, executable.candidates
+    return choices_of(*parts, {**flags, **options}, library, _takes_option)
 
 
 @functools.cache

@@ -100,7 +100,7 @@ def _store(file: Path | None, compiled: _Compiled) -> None:
 class SimulatedExecutable:
     def __init__(self, compiled: _Compiled, devices: int, seed: int) -> None:
         self._compiled, self._devices, self._seed = compiled, devices, seed
-        self.candidates = compiled.candidates
+        self.candidates, self.ptx = compiled.candidates, compiled.ptx
         if any("tcgen05." in text for text in compiled.ptx):
             raise Unchecked(LACKS_TCGEN05)
         with _as_verdicts():

@@ -7,11 +7,11 @@ import math
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cinn_like.checking import FAILING, Result, Verdict, gist_of, judge, kind_of, trial, writes_by_index
+from cinn_like.checking import FAILING, Result, Verdict, gist_of, hidden_failure, judge, kind_of, trial, writes_by_index
 from cinn_like.drivers import DISABLED_PASSES, LOWER, Ability, Controls
 from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
@@ -51,15 +51,24 @@ def investigate(job: Job, result: Result, runner: CaseRunner, deadline: float) -
     findings: dict[str, Finding] = {}
     while result.verdict in FAILING:
         with contextlib.closing(_triage_of(runner)) as triage:
-            triage.set_timeout(result)
-            part, its_result, rest = separated(job, result, triage.examine)
-            seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
-            finding = triage.investigate(part, its_result, time.monotonic() + seconds)
-        findings.setdefault(finding.cause, finding)
+            finding, rest = _first_finding(triage, job, result, deadline)
+            findings.setdefault(finding.cause, finding)
+            if finding.fault is not None and (hidden := hidden_failure(result, result.xla_options)) is not None:
+                with triage.looking_past(result.xla_options):
+                    finding, _ = _first_finding(triage, job, hidden, deadline)
+                findings.setdefault(finding.cause, finding)
         if rest is None or time.monotonic() > deadline:
             break
         job, result = rest, judge(rest, runner.worker, runner.flags.case_timeout)
     return sorted(findings.values(), key=lambda finding: finding.fault is not None)
+
+
+def _first_finding(triage: "_Triage", job: Job, result: Result, deadline: float) -> tuple[Finding, Job | None]:
+    """With what is left of the job without that failure."""
+    triage.set_timeout(result)
+    part, its_result, rest = separated(job, result, triage.examine)
+    seconds = min(max(deadline - time.monotonic(), _LEAST_SECONDS), _MOST_SECONDS)
+    return triage.investigate(part, its_result, time.monotonic() + seconds), rest
 
 
 def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Finding, Job | None]:
@@ -83,15 +92,30 @@ class _Triage:
         options = dict(option.partition("=")[::2] for option in runner.flags.xla_option or ())
         self._passes = PassSearch(self.examine, list(filter(None, options.get(DISABLED_PASSES, "").split(","))))
         self._may_be_damaged = False
+        #: The options of a path through the compiler whose failure is ignored for now.
+        self._past: Mapping[str, str] | None = None
         #: New findings, by each outline (symptom and ops) that their programs had while they were shrunk.
         self._by_outline: dict[Hashable, list[Finding]] = {}
         self._by_cause: dict[str, Finding] = {}
 
     def examine(self, job: Job, controls: Controls | None = None) -> Result:
-        result = trial(job, self._runner.worker, self._timeout, controls)
+        goes_on = self._past is not None
+        result = trial(job, self._runner.worker, self._timeout, controls, goes_on)
         if not self._runner.environment.is_simulated:
             self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
-        return result
+        if self._past is None or result.verdict not in FAILING:
+            return result
+        hidden = hidden_failure(result, self._past)
+        return Result(Verdict.PASS) if hidden is None else hidden
+
+    @contextlib.contextmanager
+    def looking_past(self, options: Mapping[str, str]) -> Iterator[None]:
+        """In the block, a job fails only if it does so in another way than on the path with these options."""
+        self._past = options
+        try:
+            yield
+        finally:
+            self._past = None
 
     def set_timeout(self, original: Result) -> None:
         allowed = self._runner.flags.case_timeout
@@ -172,6 +196,10 @@ class _Triage:
 
     def new(self, job: Job, result: Result, has_failed_twice: bool, further_notes: Callable[[], list[str]]) -> Finding:
         found, stablehlo = self._runner.environment, self._stablehlo(job)
+        if found.is_simulated and result.verdict == Verdict.WRONG and not result.xla_options:
+            # Shrinking stops at the first path that fails, so its message cannot say if only the fallback tile does.
+            again = trial(job, self._runner.worker, self._timeout, goes_on=True)
+            result = again if again.failures == result.failures else result
         of_its_path = (f"{name}={value}" for name, value in result.xla_options.items())
         settings = (*(self._runner.flags.xla_option or ()), *of_its_path, *found.assignments)
         compiler = found.backend if found.class_path else None

@@ -122,6 +122,13 @@ class TwoWays(Mine):
         return super().compile(module.replace(".maximum", ".minimum") if options.get("fast") is True else module)
 
 
+class TwoFaults(TwoWays):
+    """Without the option, its `maximum` is a sum."""
+
+    def compile(self, module, options):
+        return super().compile(module if options else module.replace(".maximum", ".add"), options)
+
+
 class MisspeltAbility(TwoWays):
     abilities = frozenset({"run", "option"})
 

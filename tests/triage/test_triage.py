@@ -74,7 +74,7 @@ def trials(monkeypatch):
     """Makes `exp` wrong unless the pass `algsimp` is disabled, and lists the jobs that are tried."""
     tried = []
 
-    def judge(job, worker, timeout, controls):
+    def judge(job, worker, timeout, controls, *_):
         tried.append(job)
         is_cured = controls and "algsimp" in controls.options.get("xla_disable_hlo_passes", "").split(",")
         return WRONG if "exp" in str(job.program) and not is_cured else Result(Verdict.PASS)

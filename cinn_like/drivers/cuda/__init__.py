@@ -2,4 +2,12 @@
 
 from ._gpus import gpus_for, has_cuda_plugin
 from ._targets import target_named
-from ._tiles import TILE_OPTIONS, Candidates, candidates_in, chosen_tiles, has_triton_product, logging_variables
+from ._tiles import (
+    TILE_OPTIONS,
+    Candidates,
+    candidates_in,
+    chosen_tiles,
+    has_tensor_memory,
+    has_triton_product,
+    logging_variables,
+)

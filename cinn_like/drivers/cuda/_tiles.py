@@ -92,7 +92,12 @@ def candidates_in(log: str) -> Candidates:
     return sorted(products)
 
 
-def chosen_tiles(products: Candidates) -> list[TritonConfig]:
+def has_tensor_memory(ptx: str) -> bool:
+    """Whether the PTX is for a GPU on which Triton multiplies large tiles with `tcgen05`."""
+    return re.search(r"^\.target sm_1[01]\d", ptx, re.MULTILINE) is not None
+
+
+def chosen_tiles(products: Candidates, avoids_tcgen05: bool = False) -> list[TritonConfig]:
     """At most three. They vary with the products' sizes, and with nothing else, so every run takes the same.
 
     The option forces one tile on all products of a program, so it must be a candidate of each.
@@ -102,6 +107,8 @@ def chosen_tiles(products: Candidates) -> list[TritonConfig]:
         return []
     shared = {tile for tile in lists[0] if all(tile in each for each in lists) and not tile["is_tma_allowed"]}
     new = [tile for tile in shared if any(tile != each[0] for each in lists)]
+    if avoids_tcgen05:
+        new = [tile for tile in new if tile["block_m"] < 64 or tile["num_warps"] not in (4, 8)]
     sizes = " ".join(sizes for sizes, _ in products)
     left = sorted(new, key=lambda tile: (hashlib.sha256(f"{sizes} {tile.name}".encode()).digest(), tile.fields))
     chosen: list[TritonConfig] = []

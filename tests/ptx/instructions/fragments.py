@@ -1,4 +1,4 @@
-"""Which element of a matrix each thread holds, by the formulas of NVIDIA's PTX manual, and products in exact arithmetic.
+"""Which element of a matrix each thread holds, by the formulas of NVIDIA's PTX manual, and exact products.
 
 The manual's `groupID` is `lane // 4`, and its `threadID_in_group` is `lane % 4`.
 """

@@ -74,7 +74,7 @@ def laid_out(matrix, swizzle, is_transposed, step=0):
 
 
 class Product:
-    """A kernel of one warpgroup. It puts a and b in shared memory and c in the accumulator, and then runs some lines."""
+    """A kernel of one warpgroup. It puts a and b in shared memory and c in registers, and then runs some lines."""
 
     def __init__(self, types=HALVES[1], n=16, swizzle=128, flips=(0, 0), in_registers=False, step=0, signs=(1, 1)):
         rng, k = np.random.default_rng(n), 32 // size_of(types[1])
