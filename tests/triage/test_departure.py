@@ -1,6 +1,7 @@
 """Where a simulated executable departs from its program, and what a finding says of that."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from cinn_like.drivers import Backend, Execution, Reading, worker_for
 from cinn_like.drivers._calls import Sanitized
 from cinn_like.ir import Job
 from cinn_like.profiles import Accuracy
-from cinn_like.triage import Finding, ScriptOutcome, find_departure, reproducer, run_script
+from cinn_like.triage import Finding, ScriptOutcome, _triage, find_departure, reproducer, run_script
 from cinn_like.triage._bug_report import upstream_text
 from cinn_like.triage._departure import Place, departure_in
 from cinn_like.triage._guilty_pass import PassSearch
@@ -147,3 +148,22 @@ def test_right_values_do_not_acquit_a_race(tmp_path):
 
     report = upstream_text(Finding(job_of(SUM), result, "", script=script, caveat="It was simulated."))
     assert report.startswith("# Race in add") and "It was simulated." in report and "exits 0" not in report
+
+
+@pytest.mark.parametrize(
+    ("outcome", "words"),
+    [
+        (ScriptOutcome.BROKEN, "needs a GPU, and has not run"),
+        (ScriptOutcome.FAILS, "fails on this machine's GPU too"),
+        (ScriptOutcome.PASSES, "does not fail on this machine's GPU"),
+        (ScriptOutcome.SEES_TOO_LITTLE, "values are right"),
+    ],
+)
+def test_a_finding_keeps_its_script_and_says_what_a_gpu_made_of_it(monkeypatch, outcome, words):
+    result, runner = Result(Verdict.WRONG, failures=(RACE,)), mock.Mock()
+    runner.flags.xla_option = []
+    monkeypatch.setattr(_triage, "reproducer", lambda *_: mock.Mock(script="the script", needs_gpu=True))
+    monkeypatch.setattr(_triage, "run_script", lambda *_: (outcome, ""))
+    monkeypatch.setattr(_triage, "trial", lambda *_: result)
+    finding = _triage._Triage(runner)._confirmed(Finding(NEGATIVE, result, ""))
+    assert finding.script == "the script" and "racecheck" in finding.notes[0] and words in finding.notes[1]
