@@ -105,9 +105,11 @@ def main() -> int:
     parser.add_argument("--backend", required=True)
     parser.add_argument("--fault", type=comma_list, metavar="A,B", help="pin only these entries")
     parser.add_argument("--afresh", action="store_true", help="drop the earlier pins of the entries that are pinned")
+    parser.add_argument("--gpu-target", help="pin for this GPU; the pins for others stay")
+    parser.add_argument("--cache", metavar="DIR", help="reuse compiled programs")
     options = parser.parse_args()
 
-    runner = CaseRunner(Flags(backend=options.backend))
+    runner = CaseRunner(Flags(backend=options.backend, gpu_target=options.gpu_target, cache=options.cache))
     backend = runner.environment.backend
     faults = [each for each in load_faults(None, backend).faults if each.scope.holds(backend, {}) and takes_pins(each)]
     here = {fault.name for fault in runner.faults}

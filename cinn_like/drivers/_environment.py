@@ -81,6 +81,8 @@ class Environment:
     further_paths: tuple[FurtherPath, ...] = ()
     #: Those for which `is_jax_variable` holds.
     variables: Mapping[str, str] = field(default_factory=dict)
+    #: Of an NVIDIA GPU, real or described, such as "9.0".
+    compute_capability: str | None = None
     #: The platform of a backend that only compiles for it.
     compiles_for: str | None = None
     #: Whether our simulator runs what it compiles. An executable then gives a whole `Reading`.

@@ -58,6 +58,7 @@ class Facts:
     abilities: frozenset[Ability] = frozenset({Ability.RUN})
     further_paths: tuple[FurtherPath, ...] = ()
     device_count: int = 1
+    compute_capability: str | None = None
     expand_chlo: bool = False
     stablehlo_version: str | None = None
     #: The versions of the jaxlib that the driver's process has loaded, if any, and of the StableHLO in it.
@@ -102,7 +103,8 @@ def _made(recipe: Recipe, python: str | None) -> tuple[Any, dict[str, Any]]:
 def _environment(name: str, facts: Facts, recipe: Recipe, **further: Any) -> Environment:
     """The versions come from the modules, since a jaxlib that was built onto PYTHONPATH has no package metadata."""
     versions = dict(jax=jax.__version__, jaxlib=facts.jaxlib or jaxlib.__version__) | facts.packages
-    return Environment(name, facts.device, versions, facts.abilities, recipe=recipe, **further)
+    further |= dict(recipe=recipe, compute_capability=facts.compute_capability)
+    return Environment(name, facts.device, versions, facts.abilities, **further)
 
 
 def _class(backend: Backend) -> Opened:

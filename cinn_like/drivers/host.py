@@ -30,6 +30,7 @@ def about(driver: Any) -> dict[str, Any]:
     facts = {name: getattr(driver, name) for name in _MEMBERS if hasattr(driver, name)}
     facts["device"] = str(getattr(driver, "device", "its own device"))
     facts["device_count"] = getattr(driver, "_devices_seen", 1)
+    facts["compute_capability"] = getattr(driver, "_compute_capability", None)
     facts["can_compile"] = callable(getattr(driver, "compile", None))
     if _STABLEHLO in sys.modules:
         facts["jaxlib"] = sys.modules["jaxlib"].__version__

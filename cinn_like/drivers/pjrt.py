@@ -56,6 +56,10 @@ class Pjrt:
         self.version, self.device, self._devices_seen = jaxlib.__version__, self.own.device_kind, len(self.devices)
         self.abilities = {"run", "options", "passes", "hlo", *_FURTHER_ABILITIES.get(self.name, ())}
 
+    @property
+    def _compute_capability(self) -> str | None:
+        return getattr(self.own, "compute_capability", None) if self.name == "cuda" else None
+
     def compile(self, module: str, options: Mapping[str, Any]) -> Executable:
         return Executable(self.load(module, [self.own], self.options_for(module, [self.own], options)))
 

@@ -76,6 +76,7 @@ class _Arithmetic(_Entry, kw_only=True):
     splits_sums: bool | None = None
     transforms_convolutions: bool | None = None
     unordered_updates: bool | None = None
+    tanh_saturates: bool | None = None
 
     def stated(self) -> list[tuple[str, Any]]:
         keys = list(vars(Arithmetic()))

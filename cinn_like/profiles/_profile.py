@@ -50,6 +50,8 @@ class Arithmetic:
     transforms_convolutions: bool = False
     #: Whether updates of one element may land in another order on each run, as atomic additions do.
     unordered_updates: bool = False
+    #: Whether `tanh` of a large argument is exactly 1, so that its slope 1 - y² is exactly 0.
+    tanh_saturates: bool = True
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ from ._types import WARP, Array
 #: More lanes would save no time, since a register would no longer fit the processor's cache.
 _MOST_LANES = 1 << 14
 
+#: A loop of `atom.cas` makes a trip for each thread at its busiest address, and every trip costs all lanes.
+_MOST_LANES_THAT_SWAP = 1 << 10
+
 #: For the registers and the shared and local memory of the threads that run together.
 _MOST_BYTES = 1 << 28
 
@@ -62,7 +65,8 @@ def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Saniti
 
     # A statement sets at most a register or a few. A byte of shared memory has a state and shadows beside it.
     block_bytes = width * (8 * len(kernel.statements) + 2 * size_of(in_local)) + 8 * size_of(in_shared)
-    for numbers, special, exist in _batches(launch, width, min(_MOST_LANES // width, _MOST_BYTES // (block_bytes + 1))):
+    lanes = _MOST_LANES_THAT_SWAP if any(".cas." in spelling for spelling in module.spellings) else _MOST_LANES
+    for numbers, special, exist in _batches(launch, width, min(lanes // width, _MOST_BYTES // (block_bytes + 1))):
         shared_space = PrivateSpace(in_shared, numbers, width, observer)
         shared_space.detectors = _detectors(module, shared_space, width, Scope.BLOCK)
         spaces = {"global": global_space, "shared": shared_space, "local": PrivateSpace(in_local, numbers, 1, observer)}

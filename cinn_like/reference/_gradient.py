@@ -12,7 +12,7 @@ from cinn_like.ir import FusionClass, Program, Variable, nodes_in, regions_of, r
 from cinn_like.ir.dtypes import FLOAT64, HALVES, Array, DType, finfo, is_integral, part_dtype, underflow
 from cinn_like.ops import OPS
 from cinn_like.profiles import Promise
-from ._accuracy import promising
+from ._accuracy import accuracy, promising
 from ._bounded import Bounded, exact, moved, rounded
 from ._floats import root_mean_square
 from ._interpreter import expect, expect_node, propagate
@@ -112,6 +112,9 @@ class _Differences:
         coarsest = max(floats, key=lambda t: float(finfo(t).eps))
         self._noise = float(finfo(coarsest).eps) * (4 if coarsest in HALVES else 16)
         self._underflow = 16 * underflow(coarsest)
+        # The slope of a large argument's tanh is as far from 0 as the tanh is from 1, however large the argument.
+        has_tanh = any(node.op == "tanh" for node in nodes_in(program))
+        self._largest_scale = 1 if has_tanh and not accuracy.get().arithmetic.tanh_saturates else math.inf
 
         self._point = {name: exact(x.astype(_widest(x.dtype))) for name, x in feeds.items()}
         self._base = self._run(self._point)
@@ -169,7 +172,7 @@ class _Differences:
         curvature = np.reshape(moves, (-1, 2)).sum(1).max()
         halved = slopes(self._point, base, step / 2) + slopes(self._point, base, -step / 2)
         truncation = sizes @ abs(halved - right - left)  # the finite difference's own error, large near a pole
-        cancellation = 4 * reached @ self._forward_error / scale
+        cancellation = 4 * reached @ self._forward_error / min(scale, self._largest_scale)
         slack = (self._noise + 1e-9) * paths + curvature + truncation + cancellation + own_error + self._underflow
         size = float(np.linalg.norm(self._weights * (right + left) / 2))
         return slope, slack, size if size > 1e-6 * paths + own_error else 0.0

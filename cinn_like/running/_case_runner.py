@@ -107,8 +107,7 @@ class CaseRunner:
     @functools.cached_property
     def faults(self) -> list[Fault]:
         """The known faults of this backend and version."""
-        found = self.environment
-        return [fault for fault in self.known.faults if fault.scope.holds(found.backend, found.versions)]
+        return [fault for fault in self.known.faults if fault.is_of(self.environment)]
 
     @property
     def default_jobs(self) -> int:

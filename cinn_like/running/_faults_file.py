@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, field
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from cinn_like.checking import FAILING
@@ -33,6 +34,7 @@ class _Entry(Limits, kw_only=True):
     jaxlib: str = ""
     jax: str = ""
     version: str = ""
+    compute_capability: SpecifierSet = field(default_factory=SpecifierSet)
     reproducer: str = ""
     depends_on: str | dict[str, str] = ""
     stray_memory: bool = False
@@ -99,6 +101,7 @@ def _fault(entry: _Entry, table: _Table, version: int, pins_of: Callable[[str, s
         _pins(entry, pins_of),
         table,
         version,
+        entry.compute_capability,
     )
 
 

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from msgspec import Meta
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from cinn_like.checking import Failure, Pin, Result, Symptom, Verdict
+from cinn_like.drivers import Environment
 from cinn_like.ir import Error, FatalError, Job, require, schema
 from cinn_like.profiles import Scope
 from cinn_like.worker import Stage
@@ -139,6 +141,12 @@ class Fault:
     as_written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     #: That of the file's format.
     version: int = 1
+    #: The NVIDIA GPUs that have it.
+    compute_capability: SpecifierSet = dataclasses.field(default_factory=SpecifierSet)
+
+    def is_of(self, found: Environment) -> bool:
+        has_gpu = found.compute_capability is None or found.compute_capability in self.compute_capability
+        return has_gpu and self.scope.holds(found.backend, found.versions)
 
     def lists(self, case_id: str) -> bool:
         return any(pattern.match(case_id) for pattern in self.cases)
