@@ -159,3 +159,13 @@ def test_a_profile_says_whether_replicas_of_a_scatter_may_differ(program_of, sta
     accuracy, holds = stating("unordered_updates")
     result = compared_buffers(Reading([first], {(0, 1): second}), expectation_of(job, accuracy), accuracy)
     assert [failure.symptom for failure in result.failures] == ([] if holds else ["replicas-differ"])
+
+
+@pytest.mark.parametrize(("backend", "verdict"), [("cuda", "pass"), ("cpu", "wrong")])
+def test_the_slope_of_a_tanh_that_is_nearly_1_need_not_vanish_on_a_gpu(program_of, backend, verdict):
+    feeds = dict(x=np.float32([0.5, -1, 2, 1e10]))
+    job = Job(program_of(lambda b, x: b.tanh(x), **feeds), feeds, cotangents={0: np.ones(4, "float32")})
+    y = np.tanh(feeds["x"]) - np.float32([0, 0, 0, 2**-23])
+    accuracy = Backend(backend).profile.accuracy(backend, {})
+    assert judge_outputs(job, [y, (1 + y) * (1 - y)], accuracy).verdict == verdict
+    assert judge_outputs(job, [y, (1 + y) * (1 - y) + np.float32([0, 0, 0, 1e-4])], accuracy).verdict == "wrong"
