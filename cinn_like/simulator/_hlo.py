@@ -1,6 +1,8 @@
 """The optimized HLO inside an executable, and what one of its instructions means."""
 
+import copy
 import functools
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -47,6 +49,16 @@ class Hlo:
         own = next(x for x in self.module.computations if any(each.name == instruction.name for each in x.instructions))
         shapes = {each.id: each.shape for each in own.instructions}
         return [shapes[operand] for operand in instruction.operand_ids]
+
+    def with_config(self, instruction: Any, part: str, **settings: Any) -> Any:
+        """A copy in whose backend config that part has these settings."""
+        payload = instruction.backend_config_payload
+        config = json.loads(instruction.backend_config or payload.value or self.module.payloads[payload.id])
+        config[part].update(settings)
+        changed = copy.copy(instruction)
+        changed.ClearField("backend_config_payload")
+        changed.backend_config = json.dumps(config).encode()
+        return changed
 
     def job(self, instruction: Any, operands: Sequence[Array], results: int) -> Job:
         """The instruction's first `results` results, as the reading of optimized HLO defines them."""

@@ -32,8 +32,9 @@ def _kernel(device: Device, thunk: Any, info: Any) -> None:
 def _custom_kernel(device: Device, thunk: Any, info: Any) -> None:
     kernel, arguments = thunk.custom_kernel, _arguments(device, thunk)
     if kernel.kernel_spec.HasField("in_process_symbol"):  # it is built into XLA, as top-k is, and has no PTX
-        operands = len(device.run.executable.hlo.instruction(info.profile_annotation).operand_ids)
-        call_library(device, info, arguments[:operands], arguments[operands:])
+        instruction = device.run.executable.hlo.instruction(info.profile_annotation)
+        operands = len(instruction.operand_ids)
+        call_library(device, instruction, arguments[:operands], arguments[operands:])
         return
     grid, block = _sizes(kernel.block_dims), _sizes(kernel.thread_dims)
     launch = Launch(kernel.kernel_spec.kernel_name, arguments, grid, block, kernel.shared_memory_bytes)
