@@ -59,6 +59,7 @@ class Space:
         """`pointers` has the address of each buffer, in ascending order."""
         self.memory, self.buffers, self.pointers, self._observer = memory, buffers, pointers, observer
         self.detectors: list[Detector] = []
+        self._has_had_copies = False
         ranges = [range(pointer, pointer + x.size) for pointer, x in zip(pointers, buffers, strict=True)]
         self._borders = [(a.stop + b.start) // 2 for a, b in itertools.pairwise(ranges)]
         written = [x for x in buffers if x.is_written]
@@ -68,13 +69,17 @@ class Space:
         """A row of values for each thread."""
         return self.read(request, self.locate(request), Kind.ATOMIC if is_atomic else Kind.READ).view(dtype)
 
-    def store(self, request: Request, values: Array, state: State = State.SET, is_atomic: bool = False) -> None:
+    def store(self, request: Request, values: Array, is_atomic: bool = False) -> None:
         """`values` has a row for each thread."""
-        found, data = self.locate(request), np.ascontiguousarray(values).view(np.uint8)
-        if found.outside is not None:
-            self.report_stray_write(request, found, np.asarray(found.outside.any(1)))
-        self.write(found, data, state)
-        self._log(request, found, *((Kind.ATOMIC_WRITE, None) if is_atomic else (Kind.WRITE, data)))
+        found = self.locate(request)
+        if self._has_had_copies:
+            self._check_no_copy_is_due(request, found)
+        self._put(request, found, values, State.SET, is_atomic)
+
+    def store_async(self, request: Request, values: Array, has_arrived: bool) -> None:
+        """A copy may write at any time from its start to its wait, so it counts as a store at both."""
+        self._has_had_copies = True
+        self._put(request, self.locate(request), values, State.SET if has_arrived else State.IN_FLIGHT, is_atomic=False)
 
     def locate(self, request: Request) -> Located:
         """Nearly always, all threads stay within one buffer. The lowest and the highest address show that."""
@@ -90,11 +95,7 @@ class Space:
     def read(self, request: Request, found: Located, kind: Kind = Kind.READ) -> Array:
         """A row of bytes for each thread."""
         size = request.size
-        rows = found.starts >> size.bit_length() - 1
-        data, states = (
-            _as_rows(x, size).take(rows, mode="clip").view(np.uint8).reshape(-1, size)
-            for x in (self.memory.data, self.memory.states)
-        )
+        data, states = (_gathered(x, found.starts, size) for x in (self.memory.data, self.memory.states))
         if found.outside is not None:
             data[found.outside], states[found.outside] = self._filler_for_stray_read(request, found), State.SET
         if states.min() != State.SET:
@@ -148,6 +149,20 @@ class Space:
         each = offsets[:, None] + np.arange(size)
         return Located(buffers, starts, (each < 0) | (each >= sizes[:, None]))
 
+    def _put(self, request: Request, found: Located, values: Array, state: State, is_atomic: bool) -> None:
+        data = np.ascontiguousarray(values).view(np.uint8)
+        if found.outside is not None:
+            self.report_stray_write(request, found, np.asarray(found.outside.any(1)))
+        self.write(found, data, state)
+        self._log(request, found, *((Kind.ATOMIC_WRITE, None) if is_atomic else (Kind.WRITE, data)))
+
+    def _check_no_copy_is_due(self, request: Request, found: Located) -> None:
+        are_due = _gathered(self.memory.states, found.starts, request.size) == State.IN_FLIGHT
+        if found.outside is None and are_due.any():
+            i, byte = divmod(int(are_due.argmax()), request.size)
+            event = f"{self._observer.thread(request.threads[i])} writes {self._name_of_byte(found.starts[i] + byte)}"
+            self._observer.fault(Hazard.RACE, request.statement, f"{event}, with no wait for the `cp.async` to it")
+
     def _log(self, request: Request, found: Located, kind: Kind, values: Array | None = None) -> None:
         """Nothing can race in a buffer that the kernel may only read, so a write to it is a fault in itself."""
         is_one_buffer = found.buffers.strides == (0,)
@@ -158,7 +173,7 @@ class Space:
         if self.detectors and are_written.any():
             access = Access(request.statement, kind, request.threads, found.starts, request.size, values)
             if found.outside is not None:
-                access = access.only(~found.outside.any(1))
+                access = access.only(np.flatnonzero(~found.outside.any(1)))
             for detector in self.detectors:
                 self._report_race(detector.add(access))
 
@@ -242,6 +257,11 @@ def size_of(layout: Sequence[Buffer]) -> int:
 def _everywhere(value: int) -> Array:
     """An array that is long enough for any request, and takes no room."""
     return np.broadcast_to(value, 1 << 30)
+
+
+def _gathered(data: Array, starts: Array, size: int) -> Array:
+    """A row of bytes for each start. One that lies outside the memory gets any."""
+    return _as_rows(data, size).take(starts >> size.bit_length() - 1, mode="clip").view(np.uint8).reshape(-1, size)
 
 
 def _as_rows(data: Array, size: int) -> Array:

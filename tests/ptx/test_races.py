@@ -212,6 +212,20 @@ def test_an_asynchronous_copy_needs_its_wait_and_then_a_barrier(waiting, fault, 
         assert "tile that a `cp.async` writes, with no wait" in only(ran.reads, Hazard.RACE, ran, "second")
 
 
+@pytest.mark.parametrize("wait", ["", "cp.async.wait_all;"])
+def test_a_barrier_does_not_order_a_store_after_a_copy_that_is_in_flight(wait):
+    body = f"""{POINTERS["shared"].format(bits=1)} cp.async.ca.shared.global [%r1], [%my_x], 4; {wait} bar.sync 0;
+        st.shared.u32 [%r2], 1;"""
+
+    ran = watched(body, before=TILE, x=np.zeros(32, np.uint32))
+
+    if wait:
+        assert not ran.faults
+    else:
+        event = only(ran.faults, Hazard.RACE, ran, "st.shared")
+        assert event.endswith("writes byte 4 of shared variable tile, with no wait for the `cp.async` to it")
+
+
 def _conflict(a, b):
     """By the definition, for two (party, kind, byte, value)."""
     kinds = {a[1], b[1]}

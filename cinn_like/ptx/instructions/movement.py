@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._errors import Unknown
-from .._memory import State
 from .._operands import Operands
 from .._spaces import TAG_SHIFT, TAGS, Request, tags_of
 from .._table import Form, assigning, computes, crossed, performs
@@ -160,12 +159,11 @@ def _copy_async(_: Form, operands: Operands) -> Step:
             data[chosen, :count] = threads.spaces["global"].load(request, UNSIGNED[1]).reshape(-1, count)
         shared = threads.spaces["shared"]
         request = threads.request(operands.statement, threads.lanes, threads.of_active(goal(threads)), size)
-        shared.store(request, data, State.IN_FLIGHT)
+        shared.store_async(request, data, has_arrived=False)
 
         def finish(chosen: Array) -> None:
-            shared.store(
-                Request(request.statement, request.threads[chosen], request.addresses[chosen], size), data[chosen]
-            )
+            due = Request(request.statement, request.threads[chosen], request.addresses[chosen], size)
+            shared.store_async(due, data[chosen], has_arrived=True)
 
         threads.copies.begin(threads.lanes, finish)
 
