@@ -30,8 +30,8 @@ RUNS = {
     "models": {"--model=mlp --dtype=float32 --seeds=1": r"mlp +float32 +0 +pass .* wrong"},
     "pins": {f"--backend=cpu --seeds=0 --fault={FAULT}": r"set to 5: 0 of 1 stay known.*0 of 1 are false alarms"},
     "planted": {
-        r"--fault=store --fault=grid --case=UnaryDtype.test_abs__f32 --sample=1": (
-            r"a lost store \| 1 \| uninitialized \| 1 of 1.*a grid one block too long \| 1 \| out-of-bounds"
+        "--fault=stride --case=UnaryDtype.test_abs__f32 --sample=1": (
+            r"a doubled stride \| 1 \| .*1 of 1 faults caught.*1 of 1 planted programs caught"
         )
     },
     "power": {"--op=abs --sample=1 --backend=cpu": r"\| all \| 1 \| 1 \| 100.0% \|"},
@@ -52,7 +52,7 @@ RUNS = {
 }
 
 #: A run this small need not meet these benchmarks' targets.
-MAY_MISS = ("planted", "rewrites")
+MAY_MISS = ("rewrites",)
 
 NEED_THE_CUDA_PLUGIN = ("planted",)
 

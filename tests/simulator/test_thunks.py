@@ -74,6 +74,16 @@ def transforms_its_own_result(executable):
     thunk.input_buffer.CopyFrom(thunk.output_buffer)
 
 
+def scales_its_product(executable):
+    for thunk in thunks_in(executable.proto, "cublas_lt_matmul"):  # on one of the paths, there may be none
+        thunk.gemm_config.alpha_real = 2
+
+
+def clips_its_product(executable):
+    for thunk in thunks_in(executable.proto, "cublas_lt_matmul"):
+        thunk.epilogue = "EPILOGUE_RELU"
+
+
 def reduces_in_pairs(executable):
     (thunk,) = thunks_in(executable.proto, "all_reduce")
     del thunk.collective_config.replica_groups[:]
@@ -98,6 +108,8 @@ def is_never_waited_for(executable):
         ("while with a trip count", makes_a_trip_too_few, None, "3 of 3 elements differ"),
         ("conditional out of range", swaps_its_branches, "wrong-values", "5 of 5 elements differ"),
         ("fft", transforms_its_own_result, "uninitialized", "the fft thunk"),
+        ("cublas_lt_matmul", scales_its_product, "wrong-values", "1280 of 1280 elements differ"),
+        ("cublas_lt_matmul", clips_its_product, None, "of 1280 elements differ"),
         ("all_reduce", reduces_in_pairs, "wrong-values", "24 of 24 elements differ"),
         ("kernel", is_never_waited_for, "race", "with no wait for"),
     ],
