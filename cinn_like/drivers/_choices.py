@@ -33,8 +33,8 @@ def choices_of(
         return Choices()
     if str(options.get("xla_gpu_autotune_level")) == "0":  # a real GPU then takes the fallback too
         return Choices()
-    if not candidates:
-        return Choices(tuple(library), True, f"{_NO_TILE}, since this plugin does not log the others as we expect")
+    if not candidates or not all(tiles for _, tiles in candidates):
+        return Choices(tuple(library), True, f"{_NO_TILE}, since XLA's log lists no candidates that we can read")
     tiles = chosen_tiles(candidates, avoids_tcgen05=any(map(has_tensor_memory, ptx)))
     option = next((name for name in TILE_OPTIONS if takes(name, _ANY_TILE)), None) if tiles else ""
     if option is None:

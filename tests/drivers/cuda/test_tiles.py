@@ -105,7 +105,7 @@ def test_a_user_who_decides_gets_one_path(flag):
     assert choices(options=flags_in(f"--xla_dump_to=d  {flag}")) == Choices()
 
 
-@pytest.mark.parametrize("lack", [dict(candidates=[]), dict(takes=[])], ids=str)
+@pytest.mark.parametrize("lack", [dict(candidates=[]), dict(candidates=[product()]), dict(takes=[])], ids=str)
 def test_a_plugin_that_we_cannot_ask_for_tiles_is_named_as_such(lack):
     found = choices(**lack)
     assert list(found.paths) == LIBRARY and "only Triton's fallback tile was checked" in found.caveat
