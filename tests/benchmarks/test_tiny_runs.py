@@ -41,6 +41,7 @@ RUNS = {
         "--rewrite=truncated --every=2000 --programs=2 --jobs=1": r"1 of 1 witnesses hold.*the suite and 2 pro"
     },
     "round_trip": {"suite --every=7000": r"of 3: 3 pass", "narrowed --programs=2": r"of 2: \d pass"},
+    "simulator": {"--shard=0/1 --case=TestUnaryDtype.test_abs__f32*": r"[1-9] programs.*takes [\d.]+ times as long"},
     "speed": {
         f"--case={CASES},{AWKWARD} --runs=1 --jobs=1 --breakdown": (
             r"serial loop +[\d.]+ a second \(([1-9]\d*) cases.*times as many \(\1 cases.*warm cache.*XLA compiles"
@@ -54,7 +55,7 @@ RUNS = {
 #: A run this small need not meet these benchmarks' targets.
 MAY_MISS = ("rewrites",)
 
-NEED_THE_CUDA_PLUGIN = ("planted",)
+NEED_THE_CUDA_PLUGIN = ("planted", "simulator")
 
 MODULE = """module {
   func.func public @main() -> tensor<2xf64> {

@@ -37,10 +37,11 @@ def _cub_sort(call: Call) -> list[Variable]:
     return call.with_workspace(*(b.reshape(x, call.out.shape) for x in results))
 
 
-@reads("chlo.top_k", "mhlo.topk", "@mhlo.topk", "@__gpu$TopK", knows="k largest is_stable")
+@reads("chlo.top_k", "mhlo.topk", "@mhlo.topk", "@__gpu$TopK", knows="k largest is_stable order")
 def _top_k(call: Call) -> list[Variable]:
     b, x, k = call.b, call.x, call.out.shape[-1]
     require(call.integer("largest", 1), "it takes the smallest")
+    require(call.words("order") in ([], ["TOTAL"]), "its order is not total")
     if not call.out.size:
         return [call.filled(result, 0) for result in call.results]
     key = x = b.cast(x, INT32) if x.dtype == BOOL else x
