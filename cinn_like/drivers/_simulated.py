@@ -152,6 +152,8 @@ def _as_verdicts() -> Iterator[None]:
         raise Unchecked(f"the simulator cannot read what this version of the CUDA plugin gives ({cause})") from None
     except ptx.Trap as trap:
         raise error_of(Stage.RUNNING, f"a thread traps in {trap}") from None
+    except ptx.LaunchFailure as failure:
+        raise error_of(Stage.RUNNING, str(failure)) from None
     except ptx.Hang as hang:
         endless = Timeout(str(hang))
         endless.stage, endless.ending, endless.is_endless = Stage.RUNNING, str(hang), True

@@ -4,7 +4,7 @@ A register is an array with a lane for each thread, so one NumPy call executes a
 """
 
 from . import instructions
-from ._errors import Hang, Trap, Unknown
+from ._errors import Hang, LaunchFailure, Trap, Unknown
 from ._launch import Launch, run_kernel
 from ._memory import Buffer, Memory, State
 from ._parser import Module, parse

@@ -9,5 +9,9 @@ class Hang(Exception):
     """The kernel would never end."""
 
 
-class Trap(Exception):
-    """A thread has executed `trap`, so the launch fails."""
+class LaunchFailure(Exception):
+    """A GPU would report an error for this launch."""
+
+
+class Trap(LaunchFailure):
+    """A thread has executed `trap`."""

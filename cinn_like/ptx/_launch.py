@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _flow
 from ._blocks import BLOCK_BARRIERS
-from ._errors import Unknown
+from ._errors import LaunchFailure, Unknown
 from ._memory import Buffer, Memory
 from ._observer import Observer
 from ._parser import Module, Variable
@@ -26,6 +26,9 @@ _MOST_LANES_THAT_SWAP = 1 << 10
 
 #: For the registers and the shared and local memory of the threads that run together.
 _MOST_BYTES = 1 << 28
+
+#: CUDA's limits along x, y and z, and on the threads of a block. Every GPU that XLA supports has the same.
+_LARGEST_GRID, _LARGEST_BLOCK, _MOST_THREADS = (2**31 - 1, 65535, 65535), (1024, 1024, 64), 1024
 
 #: Constants lie in global memory here.
 _SPACES = (("global", "const"), ("shared",), ("local",))
@@ -46,7 +49,8 @@ class Launch:
 
 
 def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Sanitizer) -> None:
-    """What it does wrong with memory goes to `sanitizer`. Raises `Unknown`, `Hang` or `Trap`."""
+    """What it does wrong with memory goes to `sanitizer`. Raises `Unknown`, `Hang` or `LaunchFailure`."""
+    _require_within_limits(launch)
     kernel = module.functions[launch.kernel]
     if len(kernel.parameters) != len(launch.arguments):
         raise Unknown(f"the kernel {kernel.name}, which has other parameters than its buffers")
@@ -77,6 +81,12 @@ def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Saniti
             _flow.run(kernel, threads)
         threads.barrier(Scope.BLOCK)
     global_space.barrier(Scope.LAUNCH)
+
+
+def _require_within_limits(launch: Launch) -> None:
+    sizes = zip((*launch.grid, *launch.block), (*_LARGEST_GRID, *_LARGEST_BLOCK), strict=True)
+    if math.prod(launch.block) > _MOST_THREADS or any(size > most for size, most in sizes):
+        raise LaunchFailure(f"CUDA refuses the grid {launch.grid} and block {launch.block} of kernel {launch.kernel}")
 
 
 def _placed(table: Variable, memory: Memory) -> Buffer:

@@ -8,7 +8,7 @@ import pytest
 import cinn_like as cl
 from cinn_like.worker import Crash, Stage, Timeout
 from tests.simulator.programs import COLUMN_SUMS, SUM, built
-from tests.simulator.tampering import checked, needs_plugin, ptx, setting, tampered, worker
+from tests.simulator.tampering import checked, needs_plugin, ptx, setting, tampered, thunks, thunks_in, worker
 
 pytestmark = needs_plugin
 
@@ -101,3 +101,14 @@ def test_only_the_compiler_is_blamed_for_a_worker_that_is_slow_or_dies(kind, sta
     (error := kind()).stage = stage
     with mock.patch.object(worker(), "calling", side_effect=error):
         assert cl.check(SUM, backend="cuda-sim").verdict == verdict
+
+
+def has_too_many_threads(executable):
+    ((kind, thunk),) = (each for each in thunks_in(executable.proto) if each[0].endswith("kernel"))
+    block = thunk.launch_dimensions.thread_counts_per_block if kind == "kernel" else thunk.custom_kernel.thread_dims
+    block.coordinates.y = 32
+
+
+def test_a_launch_that_cuda_refuses_is_an_error():
+    result = checked(SUM, thunks(has_too_many_threads))
+    assert result.verdict == "error" and "CUDA refuses" in result.message
