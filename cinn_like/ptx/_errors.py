@@ -10,7 +10,7 @@ class Hang(Exception):
 
 
 class LaunchFailure(Exception):
-    """A GPU would report an error for this launch."""
+    """The launch gives no results, by its own fault."""
 
 
 class Trap(LaunchFailure):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cinn_like.ir.dtypes import Array
-from cinn_like.ptx import FILLERS, Hang, Hazard, Report, Sanitizer, Unknown
+from cinn_like.ptx import FILLERS, Hang, Hazard, LaunchFailure, Report, Sanitizer, Unknown
 from . import thunks as _thunks  # noqa: F401 - fills the table
 from ._device import Device, Run
 from ._executable import Executable
@@ -54,16 +54,25 @@ def simulate(
     seed: int = 0,
     launches: list[Launched] | None = None,
 ) -> Simulation:
-    """`arguments` has a list for each device. Raises `Unknown`, `Hang` or `Trap`."""
+    """`arguments` has a list for each device. Raises `Unknown`, `Hang` or `LaunchFailure`."""
     if executable.size * len(arguments) > _MOST_BYTES:
         raise Unknown(f"room for {executable.size * len(arguments) >> 20} MiB of buffers; it has {_MOST_BYTES >> 20}")
     sanitizer = Sanitizer()
-    first = _run(Run(executable, len(arguments), sanitizer, seed, launches), arguments)
+    try:
+        first = _run(Run(executable, len(arguments), sanitizer, seed, launches), arguments)
+    except Unknown as lack:
+        if sanitizer.faults:  # what we lack must not hide what we have seen
+            fault = sanitizer.faults[0]
+            raise LaunchFailure(f"{fault.hazard}: {fault}. There are no results: the simulator lacks {lack}") from None
+        raise
     results = assemble(first.results)
 
     def changes(reads: Collection[Report], filler: int) -> list[Array]:
         other = Sanitizer(filler, reads)
-        again = assemble(_run(Run(executable, len(arguments), other, seed), arguments).results)
+        try:
+            again = assemble(_run(Run(executable, len(arguments), other, seed), arguments).results)
+        except (Hang, LaunchFailure):  # these reads decide whether there are results at all
+            return [np.ones(replicas[0].shape, bool) for replicas in results]
         for fault in other.faults:  # as when an undefined index is used for a write
             sanitizer.fault(fault)
         return [np.logical_or.reduce(list(map(_differing, *pair))) for pair in zip(results, again, strict=True)]

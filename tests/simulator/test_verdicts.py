@@ -112,3 +112,15 @@ def has_too_many_threads(executable):
 def test_a_launch_that_cuda_refuses_is_an_error():
     result = checked(SUM, thunks(has_too_many_threads))
     assert result.verdict == "error" and "CUDA refuses" in result.message
+
+
+def test_what_the_simulator_lacks_hides_no_fault_that_it_has_seen():
+    result = checked(SUM, before_the_store(r"st.global.f32 [\1+4096], \2; $further: frobnicate.f32 \2, \2;"))
+    assert result.verdict == "error" and "out-of-bounds: kernel" in result.message and "frobnicate" in result.message
+
+
+@pytest.mark.parametrize("ending", ["trap;", "bra $again;"], ids=["trap", "hang"])
+def test_a_stray_read_that_decides_whether_a_kernel_ends_is_named(ending):
+    lines = f"{USED_READ} .reg .pred %zero; setp.eq.f32 %zero, %stray, 0f00000000; $again: @%zero {ending}"
+    result = checked(SUM, before_the_store(lines))
+    assert (result.verdict, result.symptom) == ("wrong", "out-of-bounds") and "+8192]" in result.message
