@@ -37,6 +37,10 @@ def on_each_path(job: Job, environment: Environment, controls: Controls, attempt
         result, _ = attempt(replace(job, kernels=None), there)
         if not is_left_out(path, result):
             checked.append((path, result))
+        else:
+            why = result.message if result.verdict == Verdict.UNCHECKED else "the compiler refuses it"
+            caveats = filter(None, [choices.caveat, f"{path.name} was left out, since {why}"])
+            choices = replace(choices, caveat="; ".join(caveats))
     return _combined(default, checked, choices)
 
 

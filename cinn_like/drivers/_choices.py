@@ -36,7 +36,11 @@ def choices_of(
     if not candidates or not all(tiles for _, tiles in candidates):
         return Choices(tuple(library), True, f"{_NO_TILE}, since XLA's log lists no candidates that we can read")
     tiles = chosen_tiles(candidates, avoids_tcgen05=any(map(has_tensor_memory, ptx)))
-    option = next((name for name in TILE_OPTIONS if takes(name, _ANY_TILE)), None) if tiles else ""
+    if not tiles:
+        has_others = any(len(own) > 1 for _, own in candidates)
+        caveat = f"{_NO_TILE}, since no other both suits all its products and can be simulated"
+        return Choices(tuple(library), True, caveat if has_others else None)
+    option = next((name for name in TILE_OPTIONS if takes(name, _ANY_TILE)), None)
     if option is None:
         return Choices(tuple(library), True, f"{_NO_TILE}, since this plugin has no option that we know to force one")
     paths = []

@@ -67,7 +67,7 @@ class Choices:
     paths: tuple[FurtherPath, ...] = ()
     #: Whether the executable has the tile on which XLA falls back when it can time none.
     has_fallback_tile: bool = False
-    #: Says why the tiles are not known, if that is so.
+    #: Says which tiles go unchecked that should be checked, and why.
     caveat: str | None = None
 
 

@@ -75,7 +75,8 @@ def test_a_tiles_failure_names_it(judged, failure):
 
 @pytest.mark.parametrize("left_out", [REFUSED, Result(Verdict.UNCHECKED, LACKS_TCGEN05)], ids=["refused", "tcgen05"])
 def test_only_a_tile_may_be_left_out(judged, left_out):
-    assert judged(small=left_out, large=left_out) == PASS
+    result = judged(small=left_out, large=left_out)
+    assert result.verdict == "pass" and all(f"{name} was left out" in result.message for name in ("small", "large"))
     assert judged(library=left_out).verdict == left_out.verdict
 
 

@@ -81,6 +81,12 @@ def choices(hlo=TRITON_HLO, target="sm_90a", candidates=None, options=(), takes=
     return choices_of(hlo, [f".target {target}\n"], candidates, dict(options), LIBRARY, lambda name, _: name in takes)
 
 
+def test_it_is_said_if_the_products_share_no_further_tile():
+    apart = choices(candidates=[product(FALLBACK, "64x32x32-w4-s1"), product(FALLBACK, "64x64x16-w2-s3")])
+    assert apart.paths == tuple(LIBRARY) and "only Triton's fallback tile was checked" in apart.caveat
+    assert choices(candidates=[product(FALLBACK)]).caveat is None
+
+
 @pytest.mark.parametrize("option", TILE_OPTIONS)
 def test_a_tile_is_forced_by_the_option_that_the_plugin_has(option):
     library, first, _ = choices(takes=[option]).paths
