@@ -75,8 +75,8 @@ def _try_the_compiler() -> None:
             with stage(Stage.COMPILING):
                 module = handed(_opened, job)
                 reading = _run(executable := module.compile(typed(options)), module)
-                for sighting in reading.sanitized.sightings if reading else ():
-                    raise Unchecked(sighting.text)  # the simulator must have misread the executable
+                if reading and (seen := reading.sanitized.sightings):
+                    raise Unchecked(seen[0].text)  # in so plain a program, the simulator has misread the executable
                 if _opened.environment.can(Ability.HLO):
                     executable.hlo()
         except BackendError as cause:

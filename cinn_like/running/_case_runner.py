@@ -93,8 +93,19 @@ class CaseRunner:
         own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
-        choices = (flags.gpu_target, slot, own_profile, variables, flags.only_lowers, flags.python, flags.seed)
-        self.worker = worker_for(Backend(name, cache, options, *choices))
+        backend = Backend(
+            name,
+            cache,
+            options,
+            target=flags.gpu_target,
+            slot=slot,
+            own_profile=own_profile,
+            variables=variables,
+            only_lowers=flags.only_lowers,
+            python=flags.python,
+            seed=flags.seed,
+        )
+        self.worker = worker_for(backend)
         self.profile = self.worker.backend.profile
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))
