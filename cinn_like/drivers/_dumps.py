@@ -22,6 +22,7 @@ def dump_options(folder: Path, only_changes: bool = False) -> dict[str, str]:
 
 
 def dumps_in(folder: Path) -> list[Dump]:
-    """In the order of the passes."""
-    named = ((_NAME.fullmatch(file.name), file) for file in sorted(folder.iterdir()))
+    """In the order of the passes. A compile for the simulator that crashes leaves them in a subfolder."""
+    files = sorted(folder.rglob("*"), key=lambda file: file.name)
+    named = ((_NAME.fullmatch(file.name), file) for file in files)
     return [Dump(name["after"], name["before"], file) for name, file in named if name]

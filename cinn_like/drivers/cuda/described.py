@@ -1,9 +1,11 @@
 """XLA's CUDA compiler, for a GPU that is only described. It compiles, and runs nothing."""
 
+import contextlib
 import functools
 import os
+import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,18 +54,11 @@ class ForSimulation(DescribedGpu):
 
     def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> Executable:
         """XLA gives a kernel's PTX only in a dump. A command buffer would hide the thunks that it stands for."""
-        with tempfile.TemporaryDirectory() as scratch:
-            options = {
-                "xla_dump_to": scratch,
-                **options,
-                "xla_dump_emitter_re": "ptx",
-                "xla_gpu_enable_command_buffer": "",
-            }
-            earlier = set((folder := Path(options["xla_dump_to"])).glob("*.ptx"))
+        with _own_dump(options.get("xla_dump_to") or _dump_of_flags()) as folder:
+            ours = dict(xla_dump_to=str(folder), xla_dump_emitter_re="ptx", xla_gpu_enable_command_buffer="")
             logged = _size_of_log()
-            compiled = super().compile(module, options, devices)
-            files = sorted(set(folder.glob("*.ptx")) - earlier)
-            ptx = [file.read_text(encoding="utf-8") for file in files]
+            compiled = super().compile(module, {**options, **ours}, devices)
+            ptx = [file.read_text(encoding="utf-8") for file in sorted(folder.glob("*.ptx"))]
             return ExecutableWithPtx(compiled.loaded, ptx, _log_from(logged))
 
 
@@ -75,6 +70,29 @@ class ExecutableWithPtx(Executable):
         """All that a simulator needs, as plain data."""
         serialized = self.loaded.serialize()
         return dict(serialized=serialized, ptx=self.ptx, plugin=_plugin_library(), hlo=self.hlo(), log=self.log)
+
+
+def _dump_of_flags() -> str | None:
+    found = re.findall(r"--xla_dump_to=(\S+)", os.environ.get("XLA_FLAGS", ""))
+    return found[-1].strip("\"'") if found else None
+
+
+@contextlib.contextmanager
+def _own_dump(wanted: str | None) -> Iterator[Path]:
+    """A new folder, since other runs and workers dump files of the same names. Its files then move to `wanted`.
+
+    It lies within `wanted`, so that they are there too if the compiler crashes.
+    """
+    if wanted:
+        os.makedirs(wanted, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=wanted) as own:
+        try:
+            yield Path(own)
+        finally:
+            if wanted:
+                for file in [each for each in Path(own).rglob("*") if each.is_file()]:
+                    (goal := wanted / file.relative_to(own)).parent.mkdir(parents=True, exist_ok=True)
+                    file.replace(goal)
 
 
 def _size_of_log() -> int:
