@@ -93,7 +93,7 @@ class CaseRunner:
         own_profile = Profile() if flags.profile is None else load_profile(flags.profile)
         options = tuple((name, value) for name, _, value in (text.partition("=") for text in flags.xla_option or ()))
         cache = None if flags.dump else flags.cache  # a program from the cache leaves no PTX
-        backend = Backend(
+        chosen = Backend(
             name,
             cache,
             options,
@@ -105,7 +105,7 @@ class CaseRunner:
             python=flags.python,
             seed=flags.seed,
         )
-        self.worker = worker_for(backend)
+        self.worker = worker_for(chosen)
         self.profile = self.worker.backend.profile
         for folder in filter(None, (flags.dump, cache)):
             _make_folder(Path(folder))

@@ -11,7 +11,7 @@ from tests.ptx.kernels import run
     [(2**31, 1), ((1, 65536, 1), 1), ((1, 1, 65536), 1), (1, 1025), (1, (1, 1, 65)), (1, (32, 33, 1))],
 )
 def test_a_launch_beyond_cudas_limits_fails(grid, block):
-    with pytest.raises(ptx.LaunchFailure, match="CUDA refuses the grid .* of kernel test"):
+    with pytest.raises(ptx.LaunchFailure, match=r"CUDA refuses the grid .* of kernel test"):
         run("", grid=grid, block=block)
 
 
