@@ -46,6 +46,8 @@ class Launch:
     seed: int = 0
     #: A loop that makes more trips is taken never to end.
     most_trips: int = 1 << 16
+    #: Of a programmatic dependent launch: the buffers that the kernel before may use until `griddepcontrol.wait`.
+    still_in_use: Sequence[Buffer] = ()
 
 
 def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Sanitizer) -> None:
@@ -76,6 +78,7 @@ def run_kernel(module: Module, launch: Launch, memory: Memory, sanitizer: Saniti
         spaces = {"global": global_space, "shared": shared_space, "local": PrivateSpace(in_local, numbers, 1, observer)}
         threads = Threads(context, numbers, spaces, special)
         threads.parameters.update(parameters)
+        global_space.still_in_use = launch.still_in_use
         threads.activate(exist, are_alone=True)
         with np.errstate(all="ignore"):
             _flow.run(kernel, threads)

@@ -59,6 +59,8 @@ class Space:
         """`pointers` has the address of each buffer, in ascending order."""
         self.memory, self.buffers, self.pointers, self._observer = memory, buffers, pointers, observer
         self.detectors: list[Detector] = []
+        #: The buffers of an earlier kernel for which the threads have yet to wait.
+        self.still_in_use: Sequence[Buffer] = ()
         self._has_had_copies = False
         ranges = [range(pointer, pointer + x.size) for pointer, x in zip(pointers, buffers, strict=True)]
         self._borders = [(a.stop + b.start) // 2 for a, b in itertools.pairwise(ranges)]
@@ -163,8 +165,16 @@ class Space:
             event = f"{self._observer.thread(request.threads[i])} writes {self._name_of_byte(found.starts[i] + byte)}"
             self._observer.fault(Hazard.RACE, request.statement, f"{event}, with no wait for the `cp.async` to it")
 
+    def _check_earlier_kernel_is_done(self, request: Request, found: Located, is_write: bool) -> None:
+        for buffer in (self.buffers[i] for i in np.unique(found.buffers)):
+            if any(buffer.overlaps(other) and (is_write or other.is_written) for other in self.still_in_use):
+                event = f"uses {buffer.name} with no `griddepcontrol.wait` for the kernel before"
+                self._observer.fault(Hazard.RACE, request.statement, event)
+
     def _log(self, request: Request, found: Located, kind: Kind, values: Array | None = None) -> None:
         """Nothing can race in a buffer that the kernel may only read, so a write to it is a fault in itself."""
+        if self.still_in_use:
+            self._check_earlier_kernel_is_done(request, found, is_write=kind is not Kind.READ)
         is_one_buffer = found.buffers.strides == (0,)
         are_written = self._is_written[found.buffers[:1] if is_one_buffer else found.buffers]
         if kind in (Kind.WRITE, Kind.ATOMIC_WRITE) and not are_written.all():

@@ -40,6 +40,8 @@ class Device:
             self.memory.write(executable.starts[allocation], content)
         #: The thunk that is running, in words.
         self.place = "the start of the program"
+        #: The buffers of the thunk before, if that launched a kernel, which the next kernel may overlap.
+        self.last_launch: Sequence[Buffer] = ()
         #: The trip that each loop is in, the innermost last.
         self.trips: list[int] = []
         #: How often the device has come to each collective.

@@ -31,4 +31,6 @@ def run_thunks(device: Device, thunks: Iterable[Any]) -> Waits:
         if (kind := field.removesuffix("_thunk")) not in _THUNKS:
             raise Unknown(f"the thunk {kind}")
         device.place = f"the {kind} thunk of {thunk.thunk_info.profile_annotation}"
+        if not kind.endswith("kernel"):
+            device.last_launch = ()
         yield from _THUNKS[kind](device, getattr(thunk, field), thunk.thunk_info) or ()

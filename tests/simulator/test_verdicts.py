@@ -124,3 +124,10 @@ def test_a_stray_read_that_decides_whether_a_kernel_ends_is_named(ending):
     lines = f"{USED_READ} .reg .pred %zero; setp.eq.f32 %zero, %stray, 0f00000000; $again: @%zero {ending}"
     result = checked(SUM, before_the_store(lines))
     assert (result.verdict, result.symptom) == ("wrong", "out-of-bounds") and "+8192]" in result.message
+
+
+def test_a_lost_wait_for_the_kernel_before_is_a_race():
+    program = built(lambda b, x: b.cumsum(b.negative(x), 0), [600], dtype="int32")
+    assert checked(program).verdict == "pass"
+    result = checked(program, ptx(r"griddepcontrol\.wait;", ""))
+    assert result.symptom == "race" and "no `griddepcontrol.wait`" in result.message

@@ -36,8 +36,18 @@ def _trap(_: Form, operands: Operands) -> Step:
     return step
 
 
-# Kernels run one after the other here, and every store is seen at once. So these have nothing to wait for.
-@performs("griddepcontrol.wait griddepcontrol.launch_dependents")
+@performs("griddepcontrol.wait")
+def _wait_for_earlier_kernel(_: Form, __: Operands) -> Step:
+    """It counts for all threads that run together, since a compiler puts it ahead of any branch."""
+
+    def step(threads: Threads) -> None:
+        threads.spaces["global"].still_in_use = ()
+
+    return step
+
+
+# Kernels run one after the other here, and every store is seen at once. So these have nothing to do.
+@performs("griddepcontrol.launch_dependents")
 @performs("membar.cta membar.gl membar.sys")
 @performs("fence", knows=f"sc acq_rel acquire release {SCOPES}")
 @performs("fence.proxy.async", knows="shared global")

@@ -35,6 +35,7 @@ def _custom_kernel(device: Device, thunk: Any, info: Any) -> None:
         instruction = device.run.executable.hlo.instruction(info.profile_annotation)
         operands = len(instruction.operand_ids)
         call_library(device, instruction, arguments[:operands], arguments[operands:])
+        device.last_launch = ()
         return
     grid, block = _sizes(kernel.block_dims), _sizes(kernel.thread_dims)
     launch = Launch(kernel.kernel_spec.kernel_name, arguments, grid, block, kernel.shared_memory_bytes)
@@ -59,6 +60,9 @@ def _launch(device: Device, launch: Launch, thunk: Any, cluster: Any, info: Any)
     for position in thunk.zeroed_output_buffer_indices:
         fill(device, launch.arguments[position], 0)
     launch = replace(launch, seed=run.seed, most_trips=max(_MOST_TRIPS, run.executable.hlo.largest_size))
+    if thunk.use_pdl and not thunk.zeroed_output_buffer_indices:  # a memset between two kernels orders them
+        launch = replace(launch, still_in_use=device.last_launch)
+    device.last_launch = launch.arguments
     is_kept = run.launches is not None and len(run.launches) < _MOST_KEPT
     before = [device.memory.read(x, "", Sanitizer()) for x in launch.arguments] if is_kept else []
     ptx.run_kernel(run.executable.module_of(launch.kernel), launch, device.memory, run.sanitizer)
