@@ -17,7 +17,7 @@ import msgspec
 from cinn_like import ptx, simulator
 from cinn_like.ir import FatalError
 from cinn_like.ir.dtypes import Array
-from cinn_like.worker import OwnFault, Stage, Timeout, Unchecked, error_of
+from cinn_like.worker import BackendError, OwnFault, Stage, Timeout, Unchecked, error_of
 from ._calls import LACKS_TCGEN05, Reading, Sanitized, Sighting
 from .cuda import TILE_OPTIONS, Candidates, candidates_in, has_triton_product
 from .devices import replicas_of, shards_of, tiles_of
@@ -158,6 +158,8 @@ def _as_verdicts() -> Iterator[None]:
         endless = Timeout(str(hang))
         endless.stage, endless.ending, endless.is_endless = Stage.RUNNING, str(hang), True
         raise endless from None
+    except BackendError:  # a call that the library would refuse
+        raise
     except Exception as cause:
         place = traceback.extract_tb(cause.__traceback__)[-1]
         raise OwnFault(f"in the simulator: {cause!r} ({Path(place.filename).name}:{place.lineno})") from cause
