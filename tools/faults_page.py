@@ -25,8 +25,8 @@ one cause.
 XLA's entries were measured on x86-64 Linux, with jaxlib 0.10.2, 0.11.0, 0.11.1, 0.11.2, 0.12.0, 0.12.0.1, 0.12.1 \
 and 0.12.2. The whole suite ran on the first
 and the last. On some of the others, only part of the cases or only the reproducers ran. The GPU compiler was measured \
-for an H100 up to 0.12.1, since 0.12.2 had
-no CUDA plugin. IREE compiled for x86-64-v3. On an older or a newer compiler, a run says so, and a listed case that \
+up to 0.12.1, since 0.12.2 had
+no CUDA plugin: for an H100, and [in part](measurements.md#the-simulator) for other GPUs. IREE compiled for x86-64-v3. On an older or a newer compiler, a run says so, and a listed case that \
 passes only warns.
 
 - **Components are attributions.** A pass in the column *Pass* cures the fault when it is disabled, which points at \
@@ -35,10 +35,11 @@ that pass and does not prove it guilty.
 - **Allowed** marks what StableHLO's specification permits, by a model's reading, and says why. Such a fault breaks \
 only [this suite's bounds](numerics.md).
   Upstream may also decline faults of signed zeros, subnormals, ties, and a NaN that meets an implied zero.
-- **Offline only** marks what was seen only by [compiling for a GPU](gpu.md), or in its optimized HLO. \
+- **Offline only** marks what was seen only by [compiling for a GPU](gpu.md), in its optimized HLO or in the simulator. \
 **No fault has been run on a GPU.** Under *Backends*,
-  `cuda-offline` means that the compile fails, `cuda-hlo` that the fault shows by the optimized HLO, and `cuda` \
-that a real GPU is expected to show it.
+  `cuda-offline` means that the compile fails, `cuda-hlo` that the fault shows by the optimized HLO, `cuda-sim` that it shows when the executable is simulated,
+  and `cuda` that a real GPU is expected to show it. With a question mark, `cuda-sim` has the faulty code, but \
+need not show it in the listed cases.
 - A link leads to an upstream report or change. Not every fault was searched for.
 
 A case that is listed as `wrong` has [pins](formats.md#pins) in [`op_tests/pins`](../op_tests/pins) for seeds 0 to 2, \
@@ -66,6 +67,7 @@ _COMPONENTS = {
     "emitters": ("XLA: emitters", "They generate the code of a fusion or an op. The GPU shares some with the CPU."),
     "math functions": ("XLA: math functions", "The formulas and library calls behind elementwise functions."),
     "GPU passes": ("XLA: GPU passes", "Most of these choose or call cuBLASLt, cuDNN or Triton."),
+    "GPU kernels": ("XLA: GPU kernels", "The optimized HLO is right, and the PTX is not. Only `cuda-sim` shows these."),
     "JAX's derivatives": ("JAX's derivatives", "The compiler gets a wrong module, so any compiler may show these."),
     "IREE": ("IREE", "Its CPU target."),
     "reference interpreter": ("StableHLO's reference interpreter", "The one that jaxlib contains."),
@@ -120,7 +122,11 @@ def _is_offline(fault: Fault) -> bool:
 
 
 def _backends(fault: Fault) -> str:
-    return ", ".join(f"`{backend}`" for backend in fault.scope.backends)
+    def shown(backend: str) -> str:
+        return f"`{backend}`?" if backend == "cuda-sim" and backend in fault.depends_on else f"`{backend}`"
+
+    names = ", ".join(map(shown, fault.scope.backends))
+    return f"{names} (compute capability {fault.compute_capability})" if fault.compute_capability else names
 
 
 def _specifiers(fault: Fault) -> SpecifierSet:

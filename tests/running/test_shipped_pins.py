@@ -12,7 +12,7 @@ from cinn_like.testing.suite import Flags
 from tools.pin_faults import listed_cases, takes_pins
 
 #: `cuda` has no pins, since no GPU has made any, and `cuda-offline` has no values.
-BACKENDS = ("cpu", "cuda-hlo", "iree", "interpreter")
+BACKENDS = ("cpu", "cuda-hlo", "cuda-sim", "iree", "interpreter")
 
 
 @functools.cache
