@@ -1,25 +1,17 @@
 """The driver of `cuda-sim`: another driver compiles for a described GPU, and the simulator runs what it gives."""
 
 import contextlib
-import functools
-import hashlib
-import os
-import tempfile
 import traceback
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from cinn_like import ptx, simulator
-from cinn_like.ir import FatalError
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import BackendError, OwnFault, Stage, Timeout, Unchecked, error_of
+from ._cache import Compiled, Entry
 from ._calls import LACKS_TCGEN05, Reading, Sanitized, Sighting
-from .cuda import TILE_OPTIONS, Candidates, candidates_in, has_triton_product
+from .cuda import TILE_OPTIONS, candidates_in, has_triton_product
 from .devices import replicas_of, shards_of, tiles_of
 
 
@@ -35,70 +27,26 @@ class SimulatedGpu:
         return self.compiler.call(method, *arguments)
 
     def compile(self, module: str, options: Mapping[str, Any], devices: int = 1) -> "SimulatedExecutable":
-        file = None
+        entry = None
         if self._cache is not None and self._plugin and "xla_dump_to" not in options:
-            key = repr((self._identity, module, sorted(options.items()), devices))
-            file = Path(self._cache, f"simulated-{hashlib.sha256(key.encode()).hexdigest()}")
-        if (compiled := _cached(file, self._plugin)) is None or _lacks_candidates(compiled, options):
+            entry = Entry(self._cache, repr((self._identity, module, sorted(options.items()), devices)), self._plugin)
+        compiled = entry.load() if entry else None
+        if compiled is None or _lacks_candidates(compiled, options):
             parts = self.compiler.compile(module, options=options, devices=devices).parts()
-            self._plugin = plugin = parts["plugin"]
-            compiled = _Compiled(candidates=candidates_in(parts.pop("log")), origin=_origin(file, plugin), **parts)
-            _store(file, compiled)
+            compiled = Compiled(candidates=candidates_in(parts.pop("log")), **parts)
+            self._plugin = compiled.plugin
+            if entry:
+                entry.store(compiled)
         return SimulatedExecutable(compiled, devices, self._seed)
 
 
-@dataclass(frozen=True)
-class _Compiled:
-    serialized: bytes
-    ptx: list[str]
-    plugin: str
-    hlo: str | None
-    candidates: Candidates = field(default_factory=list)
-    origin: str | None = None
-
-
-def _lacks_candidates(compiled: _Compiled, options: Mapping[str, Any]) -> bool:
+def _lacks_candidates(compiled: Compiled, options: Mapping[str, Any]) -> bool:
     """XLA lists none where a tile is forced. Otherwise, the entry was stored by a process that could not see them."""
     return has_triton_product(compiled.hlo) and not compiled.candidates and options.keys().isdisjoint(TILE_OPTIONS)
 
 
-def _origin(file: Path | None, plugin: str) -> str:
-    """What an entry was made for. Someone who works on XLA has many builds of one version."""
-    return "" if file is None else f"{file.name} {_build_of(plugin)}"
-
-
-@functools.cache
-def _build_of(plugin: str) -> str:
-    """The start of a library holds the sizes of its segments, and the linker's build id if it has one."""
-    with contextlib.suppress(OSError), open(plugin, "rb") as library:
-        return hashlib.sha256(library.read(1 << 16)).hexdigest()
-    return "unknown"
-
-
-def _cached(file: Path | None, plugin: str) -> _Compiled | None:
-    """An entry that is damaged, or was made for another program or by another build, is compiled anew."""
-    if file is None:
-        return None
-    with contextlib.suppress(OSError, zlib.error, msgspec.DecodeError):
-        compiled = msgspec.msgpack.decode(zlib.decompress(file.read_bytes()), type=_Compiled)
-        if compiled.origin in (None, _origin(file, plugin)):
-            return replace(compiled, plugin=plugin)
-    return None
-
-
-def _store(file: Path | None, compiled: _Compiled) -> None:
-    if file is None:
-        return
-    try:
-        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-            draft.write(zlib.compress(msgspec.msgpack.encode(compiled), 1))
-        os.replace(draft.name, file)  # another worker may be reading it
-    except OSError as cause:
-        raise FatalError(f"cannot write to the cache {file.parent}: {cause.strerror}") from None
-
-
 class SimulatedExecutable:
-    def __init__(self, compiled: _Compiled, devices: int, seed: int) -> None:
+    def __init__(self, compiled: Compiled, devices: int, seed: int) -> None:
         self._compiled, self._devices, self._seed = compiled, devices, seed
         self.candidates, self.ptx = compiled.candidates, compiled.ptx
         if any("tcgen05." in text for text in compiled.ptx):

@@ -71,7 +71,7 @@ def test_the_entry_of_another_program_is_not_served(compiles, tmp_path):
 
 def test_the_entry_of_another_build_is_not_served(compiles, monkeypatch):
     compiles("a")
-    monkeypatch.setattr("cinn_like.drivers._simulated._build_of", lambda _: "a later build")
+    monkeypatch.setattr("cinn_like.drivers._cache._build_of", lambda _: "a later build")
     assert compiles("a")
 
 
