@@ -26,7 +26,8 @@ XLA's entries were measured on x86-64 Linux, with jaxlib 0.10.2, 0.11.0, 0.11.1,
 and 0.12.2. The whole suite ran on the first
 and the last. On some of the others, only part of the cases or only the reproducers ran. The GPU compiler was measured \
 up to 0.12.1, since 0.12.2 had
-no CUDA plugin: for an H100, and [in part](measurements.md#the-simulator) for other GPUs. IREE compiled for x86-64-v3. On an older or a newer compiler, a run says so, and a listed case that \
+no CUDA plugin: for an H100, and [in part](measurements.md#the-simulator) for other GPUs.
+IREE compiled for x86-64-v3. On an older or a newer compiler, a run says so, and a listed case that \
 passes only warns.
 
 - **Components are attributions.** A pass in the column *Pass* cures the fault when it is disabled, which points at \
@@ -35,9 +36,11 @@ that pass and does not prove it guilty.
 - **Allowed** marks what StableHLO's specification permits, by a model's reading, and says why. Such a fault breaks \
 only [this suite's bounds](numerics.md).
   Upstream may also decline faults of signed zeros, subnormals, ties, and a NaN that meets an implied zero.
-- **Offline only** marks what was seen only by [compiling for a GPU](gpu.md), in its optimized HLO or in the simulator. \
+- **Offline only** marks what was seen only by [compiling for a GPU](gpu.md), in its optimized HLO or in the \
+simulator. \
 **No fault has been run on a GPU.** Under *Backends*,
-  `cuda-offline` means that the compile fails, `cuda-hlo` that the fault shows by the optimized HLO, `cuda-sim` that it shows when the executable is simulated,
+  `cuda-offline` means that the compile fails, `cuda-hlo` that the fault shows by the optimized HLO, \
+`cuda-sim` that it shows when the executable is simulated,
   and `cuda` that a real GPU is expected to show it. With a question mark, `cuda-sim` has the faulty code, but \
 need not show it in the listed cases.
 - A link leads to an upstream report or change. Not every fault was searched for.
