@@ -70,7 +70,7 @@ _COMPONENTS = {
     "emitters": ("XLA: emitters", "They generate the code of a fusion or an op. The GPU shares some with the CPU."),
     "math functions": ("XLA: math functions", "The formulas and library calls behind elementwise functions."),
     "GPU passes": ("XLA: GPU passes", "Most of these choose or call cuBLASLt, cuDNN or Triton."),
-    "GPU kernels": ("XLA: GPU kernels", "The optimized HLO is right, and the PTX is not. Only `cuda-sim` shows these."),
+    "GPU kernels": ("XLA: GPU kernels", "The optimized HLO is right, and the PTX is not. So `cuda-hlo` passes these."),
     "JAX's derivatives": ("JAX's derivatives", "The compiler gets a wrong module, so any compiler may show these."),
     "IREE": ("IREE", "Its CPU target."),
     "reference interpreter": ("StableHLO's reference interpreter", "The one that jaxlib contains."),
