@@ -8,8 +8,8 @@ import enum
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-#: The first is a huge finite float of every width. The last is a NaN, which a product with 0 does not hide.
-FILLERS = (0x7B, 0x00, 0xFF)
+#: As a number of any width, these are: huge; zero; a NaN, which a product with 0 does not hide; and far below zero.
+FILLERS = (0x7B, 0x00, 0xFF, 0xE4)
 
 
 class Hazard(enum.StrEnum):

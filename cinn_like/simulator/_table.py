@@ -12,14 +12,18 @@ Waits: TypeAlias = Iterator[str]
 #: It takes the device, the thunk's own message, and the `ThunkInfoProto` that names its HLO instruction.
 _Runner = TypeVar("_Runner", bound=Callable[[Device, Any, Any], Waits | None])
 
-_THUNKS: dict[str, Callable[[Device, Any, Any], Waits | None]] = {}
+_THUNKS: dict[str, tuple[Callable[[Device, Any, Any], Waits | None], frozenset[str]]] = {}
 
 
-def runs(*kinds: str) -> Callable[[_Runner], _Runner]:
-    """A kind is the name of a field of XLA's `ThunkProto`, less its `_thunk`."""
+def runs(*kinds: str, knows: str) -> Callable[[_Runner], _Runner]:
+    """A kind is the name of a field of XLA's `ThunkProto`, less its `_thunk`.
+
+    `knows` lists the thunk's fields that the function obeys, or can ignore. With any other, a new release could change
+    what a thunk means unseen.
+    """
 
     def enter(function: _Runner) -> _Runner:
-        _THUNKS.update(dict.fromkeys(kinds, function))
+        _THUNKS.update(dict.fromkeys(kinds, (function, frozenset(knows.split()))))
         return function
 
     return enter
@@ -30,7 +34,10 @@ def run_thunks(device: Device, thunks: Iterable[Any]) -> Waits:
         field = thunk.WhichOneof("impl") or "unnamed"
         if (kind := field.removesuffix("_thunk")) not in _THUNKS:
             raise Unknown(f"the thunk {kind}")
+        (function, known), own = _THUNKS[kind], getattr(thunk, field)
+        if unknown := [each.name for each, _ in own.ListFields() if each.name not in known]:
+            raise Unknown(f"the field {unknown[0]} of the thunk {kind}")
         device.place = f"the {kind} thunk of {thunk.thunk_info.profile_annotation}"
         if not kind.endswith("kernel"):
             device.last_launch = ()
-        yield from _THUNKS[kind](device, getattr(thunk, field), thunk.thunk_info) or ()
+        yield from function(device, own, thunk.thunk_info) or ()

@@ -139,3 +139,12 @@ def has_an_infeed(executable):
 def test_an_unknown_thunk_is_unchecked_by_name():
     result = checked(SUM, thunks(has_an_infeed))
     assert result.verdict == "unchecked" and "the simulator lacks the thunk infeed" in result.message
+
+
+def has_a_call_with_a_computation(executable):
+    executable.thunks.add().custom_call_thunk.called_computation = "comparator"
+
+
+def test_an_unknown_field_of_a_thunk_is_unchecked_by_name():
+    result = checked(SUM, thunks(has_a_call_with_a_computation))
+    assert result.verdict == "unchecked" and "the field called_computation of the thunk custom_call" in result.message

@@ -15,6 +15,11 @@ from .._table import Waits, runs
 
 _REDUCTIONS = {"SUM": np.add, "PRODUCT": np.multiply, "MIN": np.minimum, "MAX": np.maximum}
 
+_FIELDS = "buffers collective_config collectives_mode"
+
+#: An all-reduce may bring a kernel that stands in for NCCL where the devices see each other's memory. It is not run.
+_OWN_KERNEL = "collective_kernel_enabled kernel_name cubin launch_dimensions shmem_bytes is_async use_pdl"
+
 
 def _group(device: Device, config: Any) -> list[int]:
     """A program is compiled for one replica, so a device's number is that of its partition."""
@@ -51,7 +56,7 @@ def _receive(device: Device, pair: Any, contents: Array) -> None:
     device.set_contents(device.buffer(pair.destination_buffer, is_written=True), contents)
 
 
-@runs("all_gather")
+@runs("all_gather", knows=_FIELDS)
 def _all_gather(device: Device, thunk: Any, info: Any) -> Waits:
     sent = [_sent(device, pair) for pair in thunk.buffers]
     offers = yield from _exchange(device, info, sent, _group(device, thunk.collective_config))
@@ -59,7 +64,7 @@ def _all_gather(device: Device, thunk: Any, info: Any) -> Waits:
         _receive(device, pair, np.concatenate(parts, axis=1))
 
 
-@runs("all_to_all")
+@runs("all_to_all", knows=f"{_FIELDS} has_split_dimension p2p_memcpy_enabled")
 def _all_to_all(device: Device, thunk: Any, info: Any) -> Waits:
     """Either each buffer is split among the devices, or there is one buffer for each device."""
     group = _group(device, thunk.collective_config)
@@ -72,7 +77,7 @@ def _all_to_all(device: Device, thunk: Any, info: Any) -> Waits:
             _receive(device, pair, offers[i][rank])
 
 
-@runs("collective_permute")
+@runs("collective_permute", knows=f"{_FIELDS} source_target_pairs connected_components_enabled")
 def _permute(device: Device, thunk: Any, info: Any) -> Waits:
     """A device to which none sends gets zeros."""
     sent = [_sent(device, pair) for pair in thunk.buffers]
@@ -83,7 +88,7 @@ def _permute(device: Device, thunk: Any, info: Any) -> Waits:
         _receive(device, pair, contents)
 
 
-@runs("all_reduce", "reduce_scatter")
+@runs("all_reduce", "reduce_scatter", knows=f"{_FIELDS} reduction_kind {_OWN_KERNEL}")
 def _reduce(device: Device, thunk: Any, info: Any) -> Waits:
     group, sent = _group(device, thunk.collective_config), [_sent(device, pair) for pair in thunk.buffers]
     combine = _REDUCTIONS[name_of(thunk, "reduction_kind").removeprefix("REDUCTION_KIND_")]

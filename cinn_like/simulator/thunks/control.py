@@ -9,23 +9,23 @@ from .._device import Device
 from .._table import Waits, run_thunks, runs
 
 
-@runs("sequential", "collective_group")
+@runs("sequential", "collective_group", knows="thunks thunk_kind")
 def _sequence(device: Device, thunk: Any, _: Any) -> Waits:
     return run_thunks(device, thunk.thunks)
 
 
-@runs("async_start")
+@runs("async_start", knows="async_execution_id thunks communication_stream_id computation_stream_id memcpy_stream_id")
 def _start(device: Device, thunk: Any, _: Any) -> Waits:
     with device.starting(thunk.async_execution_id):
         yield from run_thunks(device, thunk.thunks.thunks)
 
 
-@runs("async_done")
+@runs("async_done", knows="async_execution_id")
 def _done(device: Device, thunk: Any, _: Any) -> None:
     device.wait_for(thunk.async_execution_id)
 
 
-@runs("while")
+@runs("while", knows="body_thunk_sequence condition_thunk_sequence condition_result_buffer_index trip_count")
 def _loop(device: Device, thunk: Any, _: Any) -> Waits:
     """Where XLA has worked out the number of trips, the runtime never runs the condition."""
     place, is_counted = device.place, thunk.HasField("trip_count")
@@ -43,7 +43,7 @@ def _loop(device: Device, thunk: Any, _: Any) -> Waits:
     device.trips.pop()
 
 
-@runs("conditional")
+@runs("conditional", knows="branch_index_buffer branch_thunks")
 def _branch(device: Device, thunk: Any, _: Any) -> Waits:
     """A predicate that is true takes the first branch. An index that is out of range takes the last."""
     index = device.read(device.buffer(thunk.branch_index_buffer), thunk.branch_index_buffer.shape).item()

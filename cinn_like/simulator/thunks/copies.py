@@ -11,7 +11,7 @@ from .._shapes import size_of
 from .._table import Waits, run_thunks, runs
 
 
-@runs("device_to_device_copy", "device_to_host_copy", "host_to_device_copy")
+@runs("device_to_device_copy", "device_to_host_copy", "host_to_device_copy", knows="copy_thunk")
 def _copy(device: Device, thunk: Any, _: Any) -> None:
     copy = thunk.copy_thunk
     source = device.fitted(device.buffer(copy.source_buffer), copy.mem_size)
@@ -25,22 +25,26 @@ def fill(device: Device, buffer: Buffer, word: int) -> None:
     device.memory.write(buffer.start, np.resize(np.array([word], np.uint32).view(np.uint8), buffer.size))
 
 
-@runs("memzero", "replica_id")  # a program is compiled for one replica, and its devices are partitions
+@runs("memzero", "replica_id", knows="dest_buffer")
 def _zero(device: Device, thunk: Any, _: Any) -> None:
+    """A program is compiled for one replica, and its devices are partitions."""
     fill(device, device.buffer(thunk.dest_buffer, is_written=True), 0)
 
 
-@runs("memset32bit_value")
+@runs("memset32bit_value", knows="dest_buffer value")
 def _fill(device: Device, thunk: Any, _: Any) -> None:
     fill(device, device.buffer(thunk.dest_buffer, is_written=True), thunk.value)
 
 
-@runs("partition_id")
+@runs("partition_id", knows="dest_buffer")
 def _partition_id(device: Device, thunk: Any, _: Any) -> None:
     fill(device, device.buffer(thunk.dest_buffer, is_written=True), device.number)
 
 
-@runs("dynamic_slice_fusion")
+@runs(
+    "dynamic_slice_fusion",
+    knows="embedded_thunks parameters parameter_buffers results result_buffers slice_allocations verify_offsets",
+)
 def _on_slices(device: Device, thunk: Any, _: Any) -> Waits:
     """Its thunks work on slices whose offsets the host works out from the trip of a loop."""
 

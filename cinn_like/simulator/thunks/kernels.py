@@ -19,8 +19,10 @@ _MOST_TRIPS = 1 << 16
 #: Only so many launches are kept to be held against their fusions.
 _MOST_KEPT = 500
 
+_FIELDS = "args written zeroed_output_buffer_indices tma_metadata use_pdl"
 
-@runs("kernel")
+
+@runs("kernel", knows=f"{_FIELDS} args_shape kernel_name launch_dimensions cluster_dim shmem_bytes")
 def _kernel(device: Device, thunk: Any, info: Any) -> None:
     sizes = thunk.launch_dimensions
     grid, block = _sizes(sizes.block_counts), _sizes(sizes.thread_counts_per_block)
@@ -28,7 +30,7 @@ def _kernel(device: Device, thunk: Any, info: Any) -> None:
     _launch(device, launch, thunk, thunk.cluster_dim, info)
 
 
-@runs("custom_kernel")
+@runs("custom_kernel", knows=f"{_FIELDS} custom_kernel")
 def _custom_kernel(device: Device, thunk: Any, info: Any) -> None:
     kernel, arguments = thunk.custom_kernel, _arguments(device, thunk)
     if kernel.kernel_spec.HasField("in_process_symbol"):  # it is built into XLA, as top-k is, and has no PTX

@@ -15,6 +15,9 @@ from .._schema import name_of
 from .._shapes import leaves_of
 from .._table import runs
 
+#: These fields only pick one of cuBLASLt's algorithms.
+_TUNING = "algorithm_idx algorithm_proto require_exact_algorithm autotune_workspace_size canonical_hlo"
+
 
 def call_library(device: Device, instruction: Any, operands: Sequence[Buffer], results: Sequence[Buffer]) -> None:
     """The buffers are in the instruction's order. It may have a further result, its workspace."""
@@ -53,7 +56,10 @@ def _given(thunk: Any, names: str) -> list[Any]:
     return [getattr(thunk, name) for name in names.split() if thunk.HasField(name)]
 
 
-@runs("cublas_lt_matmul")
+@runs(
+    "cublas_lt_matmul",
+    knows=f"a b c d bias aux a_scale b_scale d_scale d_amax workspace gemm_config epilogue {_TUNING}",
+)
 def _cublas_lt(device: Device, thunk: Any, info: Any) -> None:
     operands = _given(thunk, f"a b {'c' if thunk.gemm_config.beta else ''} a_scale b_scale bias d_scale")
     epilogue = name_of(thunk, "epilogue").removeprefix("EPILOGUE_").replace("_THEN", "").replace("_WITH", "")
@@ -61,7 +67,7 @@ def _cublas_lt(device: Device, thunk: Any, info: Any) -> None:
     _call(device, product, operands, _given(thunk, "d aux d_amax"), *_given(thunk, "workspace"))
 
 
-@runs("gemm")
+@runs("gemm", knows="lhs_buffer rhs_buffer output_buffer workspace gemm_config deterministic")
 def _cublas(device: Device, thunk: Any, info: Any) -> None:
     operands = _given(thunk, f"lhs_buffer rhs_buffer {'output_buffer' if thunk.gemm_config.beta else ''}")
     _call(
@@ -69,29 +75,29 @@ def _cublas(device: Device, thunk: Any, info: Any) -> None:
     )
 
 
-@runs("triangular_solve")
+@runs("triangular_solve", knows="a_buffer b_buffer temp_buffer options")
 def _triangular_solve(device: Device, thunk: Any, info: Any) -> None:
     _call(device, _instruction(device, info), [thunk.a_buffer, thunk.b_buffer], [thunk.b_buffer], thunk.temp_buffer)
 
 
-@runs("convolution")
+@runs("convolution", knows="operand_buffers result_buffers scratch_buffer conv_descriptor")
 def _convolution(device: Device, thunk: Any, info: Any) -> None:
     _call(device, _instruction(device, info), thunk.operand_buffers, thunk.result_buffers, thunk.scratch_buffer)
 
 
-@runs("fft")
+@runs("fft", knows="input_buffer output_buffer input_shape output_shape fft_type fft_length")
 def _fft(device: Device, thunk: Any, info: Any) -> None:
     transform = copy.copy(_instruction(device, info))
     transform.fft_type, transform.fft_length[:] = thunk.fft_type, thunk.fft_length
     _call(device, transform, [thunk.input_buffer], [thunk.output_buffer])
 
 
-@runs("select_k")
+@runs("select_k", knows="args batch_size num_elements k dtype")
 def _select_k(device: Device, thunk: Any, info: Any) -> None:
     _call(device, _instruction(device, info), thunk.args[:1], thunk.args[1:3], *thunk.args[3:])
 
 
-@runs("custom_call")
+@runs("custom_call", knows="target_name operands results attributes opaque api_version execution_state use_pdl")
 def _custom_call(device: Device, thunk: Any, info: Any) -> None:
     if not all(each.HasField("shaped_slice") for each in (*thunk.operands, *thunk.results)):
         raise Unknown(f"a call of {thunk.target_name} that takes a token")
