@@ -7,6 +7,7 @@ import cinn_like as cl
 from cinn_like.checking import Failure, Symptom
 from cinn_like.checking._compare import compare
 from cinn_like.cli._draft import _write
+from cinn_like.drivers import Environment
 from cinn_like.reference import expect
 from cinn_like.running import load_faults, reconcile
 from cinn_like.testing._op_test import cases_of
@@ -185,3 +186,11 @@ def test_the_nightly_that_a_file_was_measured_on_is_not_newer_than_itself(tmp_pa
 def test_an_old_jaxlib_is_excused_nothing_and_a_users_file_has_no_oldest_version_by_default():
     assert not any(fault.scope.holds("cpu", dict(jax="0.6.2", jaxlib="0.6.2")) for fault in load_faults().faults)
     assert load_faults(SAMPLE).unmeasured("0.4.38") is None
+
+
+@pytest.mark.parametrize(
+    ("capability", "holds"), [("7.5", False), ("8.0", True), ("9.0", True), ("10.0", False), (None, True)]
+)
+def test_an_entry_may_be_for_some_gpus_only(capability, holds):
+    (fault,) = [each for each in load_faults().faults if each.name == "gpu-int8-product-is-doubled"]
+    assert fault.is_of(Environment("cuda", "a GPU", dict(jaxlib="0.12.1"), compute_capability=capability)) == holds
