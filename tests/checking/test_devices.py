@@ -11,7 +11,7 @@ import cinn_like as cl
 from cinn_like.checking import expectation_of, judge
 from cinn_like.checking._buffers import compared_buffers
 from cinn_like.drivers import LOWER, Backend, Reading, devices, worker_for
-from cinn_like.drivers.devices import _damage, _replicas, _shards
+from cinn_like.drivers.devices import _damage, replicas_of, shards_of
 from cinn_like.ir import Job, ModuleJob, checked_sharding, job_from_json, job_to_json
 from cinn_like.profiles import Accuracy
 from cinn_like.triage import ScriptOutcome, reproducer, run_script
@@ -154,6 +154,6 @@ def test_the_backend_can_really_reuse_a_donated_buffer(monkeypatch):
 
 def test_shards_follow_the_order_of_the_devices_and_may_be_uneven():
     tiles, array = np.array([[[3, 1]], [[0, 2]]]), np.arange(6).reshape(3, 2)
-    shards = _shards(array, tiles)
+    shards = shards_of(array, tiles)
     assert [shard.tolist() for shard in shards] == [[[4, 5], [0, 0]], [[0, 1], [2, 3]]] * 2
-    np.testing.assert_equal(_replicas(shards, tiles, array.shape), [array, array])
+    np.testing.assert_equal(replicas_of(shards, tiles, array.shape), [array, array])

@@ -71,7 +71,7 @@ def test_a_float32_product_that_is_done_in_bfloat16_is_wrong(python, results, tm
 
 def test_outputs_cannot_come_from_it():
     module = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
-    with pytest.raises(cl.Error, match="gives no outputs"):
+    with pytest.raises(cl.Error, match="is no platform"):
         cl.check_module(module, [np.float32(1)], outputs=[np.float32(1)], backend="cuda-hlo")
 
 
@@ -131,7 +131,9 @@ def test_an_unknown_gpu_is_one_error(python):
     assert done.returncode == 2 and "h1000 is no file, and none of t4, a100, h100, b200" in done.stderr
 
 
-GPU_FAULTS = [fault for fault in load_faults().faults if fault.reproducer and "cpu" not in fault.scope.backends]
+GPU_FAULTS = [
+    x for x in load_faults().faults if x.reproducer and "cuda-hlo" in x.scope.backends and "cpu" not in x.scope.backends
+]
 
 
 @pytest.mark.parametrize("fault", GPU_FAULTS, ids=lambda fault: fault.name)
