@@ -43,10 +43,11 @@ class OptimizedHlo:
         """What a device would give that rounded each op correctly."""
         return [x.value for x in self._results]
 
-    def allows(self, outputs: Sequence[Array]) -> bool:
-        """Whether a device that follows the HLO may give these outputs, on each of which the HLO makes a demand."""
-        is_open = any(x.left_out.any() for x in self._results)
-        return not is_open and not Expectation(self._job, self._results).failures_in(outputs)
+    def allows(self, outputs: Sequence[Array], expected: Expectation) -> bool:
+        """Whether a device that follows the HLO may give these outputs. What it leaves open must be right."""
+        each = zip(self._results, outputs, expected.results, strict=True)
+        where_open = [np.where(own.left_out, output, right.value) for own, output, right in each]
+        return not expected.failures_in(where_open) and not Expectation(self._job, self._results).failures_in(outputs)
 
     def compared(self, expected: Expectation) -> Result:
         if len(self._results) != len(expected.results):

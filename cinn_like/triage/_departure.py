@@ -59,11 +59,11 @@ def departure_in(execution: Execution, job: Job, result: Result, accuracy: Accur
         if devices_for(job) > 1:
             raise Unchecked("it is for several devices")
         hlo = OptimizedHlo(execution.optimized, job, accuracy)
-        judged = hlo.compared(expectation_of(job, accuracy))
+        judged = hlo.compared(expected := expectation_of(job, accuracy))
         if judged.failures:
             return Departure(Place.HLO, f"The optimized HLO is already wrong: {judged.failures[0]}.")
         is_of_values = all(failure.count for failure in result.failures)
-        if is_of_values and hlo.allows(execution.reading.outputs):
+        if is_of_values and hlo.allows(execution.reading.outputs, expected):
             return Departure(Place.HLO, "The optimized HLO is already too imprecise: its rounding allows these values.")
         if judged.verdict != Verdict.PASS:
             raise Unchecked("its ranges are too wide")
@@ -106,9 +106,9 @@ def _judged(fusion: Job | str, outputs: Sequence[Array], accuracy: Accuracy) -> 
         judged = expectation_of(fusion, accuracy).compared(outputs)
     except TooManyTrips as limit:
         return Result(Verdict.UNCHECKED, str(limit))
-    if judged.failures or judged.verdict == Verdict.PASS:
+    if judged.failures or (judged.verdict == Verdict.PASS and not judged.left_out):
         return judged
-    return Result(Verdict.INCONCLUSIVE, "its fusion leaves its values open")
+    return Result(Verdict.INCONCLUSIVE, "its fusion leaves values open")
 
 
 def _not_compared(reasons: dict[str, str], subject: str) -> str:

@@ -57,12 +57,13 @@ def test_each_place_has_its_sentence(hlo, launches, got, place, words):
     assert found.place == place and words in found.text, found
 
 
-def test_a_fusion_that_leaves_its_values_open_does_not_vouch_for_its_kernel():
-    overflowing = Job(built(lambda b, x: b.cast(x, "int32"), [3]), dict(x=X * 1e30))
+@pytest.mark.parametrize("x", [X * 1e30, np.float32([0, 0, 1e30])], ids=["all", "some"])
+def test_a_fusion_that_leaves_values_open_does_not_vouch_for_its_kernel(x):
+    overflowing = Job(built(lambda b, x: b.cast(x, "int32"), [3]), dict(x=x))
     launches = [("open", overflowing, [np.zeros(3, "int32")])]
     execution = Execution(Reading([X], sanitized=Sanitized(launches=launches)), 0, optimized=NEGATIVE)
     found = departure_in(execution, NEGATIVE, Result(Verdict.WRONG, failures=(RACE,)), Accuracy())
-    assert "`open` (its fusion leaves its values open)" in found.text
+    assert "`open` (its fusion leaves values open)" in found.text
 
 
 def located(job, *patches):
