@@ -2,14 +2,23 @@
 
 from ._32_bits import in_32_bits
 from ._api import check, checked_timeout, evaluate, run, with_caveat
-from ._buffers import must_replicas_agree, writes_by_index
+from ._buffers import must_replicas_agree
 from ._checker import wrong_elements
 from ._claim import Claim
 from ._classify import gist_of, kind_of, label_of, symptom_of_element, symptom_of_signal, without_particulars
 from ._expectation import Expectation, expectation_of
 from ._failure import HAZARDS, Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
-from ._judge import DEFAULT_TIMEOUT, judge, judge_one_path, judge_outputs, own_fault, result_of_error, trial
+from ._judge import (
+    DEFAULT_TIMEOUT,
+    judge,
+    judge_one_path,
+    judge_outputs,
+    may_have_damaged,
+    own_fault,
+    result_of_error,
+    trial,
+)
 from ._optimized import OptimizedHlo
 from ._paths import hidden_failure, is_left_out
 from ._pins import HEADROOM, Pin, data_digest, objection_on_other_data, objection_to, program_digest, with_pins_for

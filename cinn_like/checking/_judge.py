@@ -35,10 +35,14 @@ _FRAMES_SHOWN = 4
 def judge(job: Job, worker: BackendWorker, timeout: float, controls: Controls | None = None) -> Result:
     """The verdict, whoever is at fault. Raises only `FatalError`. A worker that may be damaged is replaced."""
     result = trial(job, worker, timeout, controls, goes_on=True)
-    is_wrong = any(each.verdict == Verdict.WRONG for each in (result, *result.on_other_paths))
-    if is_wrong and writes_by_index(job) and not worker.ready().is_simulated:
-        worker.stop()  # the write may have missed its buffer, and a later case would crash for it
+    if any(may_have_damaged(worker, job, each) for each in (result, *result.on_other_paths)):
+        worker.stop()
     return result
+
+
+def may_have_damaged(worker: BackendWorker, job: Job, result: Result) -> bool:
+    """A wrong write may have missed its buffer, and a later case would crash for it. A simulator leaves it undone."""
+    return result.verdict == Verdict.WRONG and writes_by_index(job) and not worker.ready().is_simulated
 
 
 def trial(

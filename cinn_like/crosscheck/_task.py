@@ -9,15 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import (
-    Expectation,
-    Verdict,
-    expectation_of,
-    is_left_out,
-    judge_one_path,
-    lack_for,
-    writes_by_index,
-)
+from cinn_like.checking import Expectation, expectation_of, is_left_out, judge_one_path, lack_for, may_have_damaged
 from cinn_like.drivers import WITHOUT_AUTOTUNING, Ability, BackendWorker, Controls, simulator_of
 from cinn_like.ir import Job
 from cinn_like.ops import devices_for
@@ -121,7 +113,7 @@ def _run(
     worker.provide(devices_for(job))
     environment = worker.ready()
     result, execution = judge_one_path(worker, timeout, expected, job, controls)
-    if result.verdict == Verdict.WRONG and writes_by_index(job) and not environment.is_simulated:
-        worker.stop()  # the write may have missed its buffer, and a later case would differ for it
+    if may_have_damaged(worker, job, result):
+        worker.stop()
     kernels = Kernels.dumped_in(controls.dump) if environment.can(Ability.PTX) else None
     return Side(environment.backend, result, execution.reading if execution else None, kernels)

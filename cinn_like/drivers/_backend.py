@@ -1,6 +1,7 @@
 """Which backend a user asks for, and all that goes by its name."""
 
 import functools
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -33,6 +34,11 @@ _PLATFORMS_OF_CALLS = {
 def is_jax_variable(name: str) -> bool:
     """Whether an environment variable can change what JAX or XLA does with a program."""
     return name in ("XLA_FLAGS", "PJRT_NAMES_AND_LIBRARY_PATHS") or name.startswith("JAX_")
+
+
+def jax_variables() -> dict[str, str]:
+    """Those of this process, in the order of their names."""
+    return {name: value for name, value in sorted(os.environ.items()) if is_jax_variable(name)}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import gc
-import os
 import tempfile
 import time
 from collections.abc import Mapping
@@ -20,7 +19,7 @@ from cinn_like.ir.dtypes import DTYPES, FLOAT32, INT32
 from cinn_like.ir.stablehlo import element_type
 from cinn_like.ops import NetBuilder
 from cinn_like.worker import BackendError, Contents, Stage, Unchecked, Unsupported, announce, stage
-from ._backend import Backend, is_jax_variable
+from ._backend import Backend, jax_variables
 from ._calls import Controls, Execution, Reading, combined, typed
 from ._choices import choices_of, flags_in
 from ._environment import Ability, Choices, Environment, needs_buffers
@@ -36,7 +35,7 @@ _opened: Opened
 
 def open_backend(backend: Backend) -> Environment:
     global _backend, _opened
-    variables = {name: value for name, value in sorted(os.environ.items()) if is_jax_variable(name)}
+    variables = jax_variables()
     try:
         _backend, _opened = backend, open_driver(backend)
         found = _opened.environment

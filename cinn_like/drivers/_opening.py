@@ -22,7 +22,7 @@ from ._backend import (
     WITHOUT_A_GPU,
     Backend,
     is_class,
-    is_jax_variable,
+    jax_variables,
 )
 from ._environment import Ability, Environment, FurtherPath
 from ._recipe import PJRT_ON_DEVICES, Recipe
@@ -166,7 +166,7 @@ def _simulated(backend: Backend, compiler: Opened, target: str) -> Opened:
         advice = "The extra `offline` installs both"
         raise Error(f"the backend {CUDA_SIM!r} needs the packages protobuf and cramjam: {cause}. {advice}") from None
     found = compiler.environment
-    variables = sorted(item for item in os.environ.items() if is_jax_variable(item[0]))
+    variables = list(jax_variables().items())
     driver = SimulatedGpu(compiler.driver, backend.seed, backend.cache, (found.versions, target, variables))
     abilities = found.abilities | {Ability.RUN, Ability.RECOVERY}
     return Opened(driver, compiler.facts, replace(found, abilities=abilities, is_simulated=True, caveat=_SIMULATED))

@@ -56,9 +56,10 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     """
     environment = worker.ready()
     module, options = _compiler_input(job, worker)
-    if is_for_gpu := needs_gpu(result, environment):
-        story += f"\nThat is for this GPU: {environment.device}. {environment.caveat}"
-    runs = is_for_gpu or (environment.can(Ability.RUN) and not environment.is_simulated)
+    caveat = gpu_caveat(result, environment)
+    if needs_gpu := caveat is not None:
+        story += f"\n{caveat}"
+    runs = needs_gpu or (environment.can(Ability.RUN) and not environment.is_simulated)
     recipe = environment.recipe_for_script(job, runs)
     built_in = recipe.source
     call = recipe.path.partition(":")[2] if built_in else f"driver_class({recipe.path!r})"
@@ -92,13 +93,15 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         ]
         if fields["random"] and fields["random"]["laws"]:
             sources.append(drivers.source_of(Law.__module__))
-    return Reproducer(_render(fields | dict(sources=sources)), module, is_for_gpu)
+    return Reproducer(_render(fields | dict(sources=sources)), module, needs_gpu)
 
 
-def needs_gpu(result: Result, environment: Environment) -> bool:
-    """Whether only a real GPU can confirm what a described one gave. A fault that stops the compiler needs none."""
+def gpu_caveat(result: Result, environment: Environment) -> str | None:
+    """For a result of a described GPU that only a real one can confirm. A fault that stops the compiler needs none."""
     stops_compiler = all(x.stage in (Stage.LOWERING, Stage.COMPILING) for x in result.failures)
-    return environment.caveat is not None and not (result.verdict in FAILING and stops_compiler)
+    if environment.caveat is None or (result.verdict in FAILING and stops_compiler):
+        return None
+    return f"That is for this GPU: {environment.device}. {environment.caveat}"
 
 
 def _fields_of_a_run(job: Job, worker: BackendWorker) -> dict[str, Any]:

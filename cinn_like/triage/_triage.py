@@ -11,7 +11,17 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cinn_like.checking import FAILING, Result, Verdict, gist_of, hidden_failure, judge, kind_of, trial, writes_by_index
+from cinn_like.checking import (
+    FAILING,
+    Result,
+    Verdict,
+    gist_of,
+    hidden_failure,
+    judge,
+    kind_of,
+    may_have_damaged,
+    trial,
+)
 from cinn_like.drivers import DISABLED_PASSES, LOWER, Ability, Controls
 from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
 from cinn_like.running import CaseRunner, Fault
@@ -21,7 +31,7 @@ from ._departure import Departure, find_departure
 from ._finding import Finding, cause_of, only_misplaces
 from ._guilty_pass import PassSearch, PassSearchResult, is_right
 from ._hazards import advice_on_hazards
-from ._reproducer import ScriptOutcome, needs_gpu, reproducer, run_script
+from ._reproducer import ScriptOutcome, gpu_caveat, reproducer, run_script
 
 #: The time for shrinking one failure. There is a minimum, since an unshrunk known fault would look like a new one.
 _LEAST_SECONDS, _MOST_SECONDS = 30, 60
@@ -101,8 +111,7 @@ class _Triage:
     def examine(self, job: Job, controls: Controls | None = None) -> Result:
         goes_on = self._past is not None
         result = trial(job, self._runner.worker, self._timeout, controls, goes_on)
-        if not self._runner.environment.is_simulated:
-            self._may_be_damaged |= result.verdict == Verdict.WRONG and writes_by_index(job)
+        self._may_be_damaged |= may_have_damaged(self._runner.worker, job, result)
         if self._past is None or result.verdict not in FAILING:
             return result
         hidden = hidden_failure(result, self._past)
@@ -204,8 +213,7 @@ class _Triage:
         settings = (*(self._runner.flags.xla_option or ()), *of_its_path, *found.assignments)
         compiler = found.backend if found.class_path else None
         finding = Finding(job, result, "", where=str(found), stablehlo=stablehlo, settings=settings, compiler=compiler)
-        if needs_gpu(result, found):
-            finding = replace(finding, caveat=f"That is for this GPU: {found.device}. {found.caveat}")
+        finding = replace(finding, caveat=gpu_caveat(result, found))
         # Check that the failure repeats, or disabling any pass would seem to cure it.
         if has_failed_twice or not is_right(self.examine(job)):
             departure = find_departure(job, result, self._runner.worker, self._runner.flags.case_timeout)
