@@ -1,5 +1,6 @@
 """What each op takes and returns. A module without a leading underscore is a family of ops."""
 
+from ._algorithms import ALGORITHMS
 from ._arguments import Role
 from ._axes import aligned_shapes, broadcast_shape, checked_axes, checked_axis
 from ._builder import verify

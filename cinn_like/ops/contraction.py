@@ -9,12 +9,13 @@ import functools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from cinn_like.ir import Error, FusionClass, Node, TensorType, Variable, require
 from cinn_like.ir.dtypes import COMPLEX, FLOATS, NUMBERS, SMALL_NUMBERS, DType, DTypeLike, as_dtype, holds
-from ._arguments import Axes, Role
+from ._algorithms import ALGORITHMS
+from ._arguments import Axes, Role, kind_of
 from ._axes import checked_axes
 from ._builder import Builder, op
 from ._definition import Arguments, Domains, OnGpu
@@ -23,6 +24,10 @@ from ._draw import Draw
 from .pool import Window, windows_of
 
 Precision = Annotated[Literal["highest", "high", "default"], Role.PRECISION]
+
+# An algorithm is legal, but no choice for the fuzzer or the checklist: each target has only a few of them.
+_NAMED = kind_of(Literal[(*kind_of(Precision).choices, *ALGORITHMS)])
+DotPrecision = Annotated[str, replace(_NAMED, choices=kind_of(Precision).choices, role=Role.PRECISION)]
 
 _contraction = functools.partial(op, FusionClass.OutFusible, regroups=True, on_gpu=OnGpu.LIBRARY_CALL)
 
@@ -137,11 +142,13 @@ class ContractionOps(Builder):
         x_batch: Axes = (),
         y_batch: Axes = (),
         result_dtype: DTypeLike | None = None,
-        precision: Precision = "highest",
+        precision: DotPrecision = "highest",
     ) -> TensorType:
         """The sum of products along the contracting axes. The result has the batch axes, the rest of x, the rest of y.
 
         x and y may differ in dtype. StableHLO asks for one dtype, so JAX first converts both, unless they are float8.
+        `precision` may also name a `jax.lax.DotAlgorithmPreset`, such as "BF16_BF16_F32_X3", but for the four of "any"
+        float8. The result must then have the algorithm's accumulator as its dtype.
         """
         rests = []
         for name, operand, axes in (("x", x, [*x_batch, *x_contracting]), ("y", y, [*y_batch, *y_contracting])):
@@ -150,7 +157,10 @@ class ContractionOps(Builder):
         for name, of_x, of_y in (("batch", x_batch, y_batch), ("contracting", x_contracting, y_contracting)):
             is_alike = [x.shape[axis] for axis in of_x] == [y.shape[axis] for axis in of_y]
             require(is_alike, f"the {name} axes of x and y must have the same sizes")
-        return TensorType(_result_dtype(x, y, result_dtype), (*(x.shape[axis] for axis in x_batch), *rests))
+        dtype = _result_dtype(x, y, result_dtype)
+        if algorithm := ALGORITHMS.get(precision):
+            require(dtype == algorithm.accumulator, f"the result of {precision} must be {algorithm.accumulator}")
+        return TensorType(dtype, (*(x.shape[axis] for axis in x_batch), *rests))
 
     @_contraction(dtypes=FLOATS, draw=_draw_convolution, domains=_convolution_domains)
     def convolution(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cinn_like.ir.dtypes import FLOAT32, HALVES, Array, DType, finfo, part_dtype
+from cinn_like.ops import ALGORITHMS
 from cinn_like.profiles import MANTISSA_BITS
 from ._accuracy import accuracy
 from ._bounded import Bounded, around
@@ -22,7 +23,8 @@ def operand_error(dtype: DType, precision: str) -> float:
     """The epsilon of the format to which the target may cut an operand, or 0 if it keeps the operand whole."""
     arithmetic = accuracy.get().arithmetic
     name = {"default": arithmetic.default_precision, "high": arithmetic.high_precision}.get(precision, "float32")
-    return 0 if name == "float32" or part_dtype(dtype) != FLOAT32 else 2.0 ** -MANTISSA_BITS[name]
+    bits = ALGORITHMS[precision].kept_bits if precision in ALGORITHMS else MANTISSA_BITS[name]
+    return 0 if bits == MANTISSA_BITS["float32"] or part_dtype(dtype) != FLOAT32 else 2.0**-bits
 
 
 def as_stored(x: Bounded) -> Bounded:

@@ -53,6 +53,8 @@ class Lockstep(Interpreter[Bounded]):
             return results
         operands = {x: self._with_walks(values(x)) for x in node.inputs}
         for name in op.parameters_with(Role.PRECISION):
+            if not any(operand_error(x.dtype, node.attrs[name]) for x in operands):
+                continue  # an algorithm may still name a 16-bit accumulator
             # Treat a lower precision as noise on the operands, which mostly cancels, and not as a worst-case bound.
             operands = {x: self._loosened(each, node.attrs[name]) for x, each in operands.items()}
             node = dataclasses.replace(node, attrs={**node.attrs, name: "highest"})

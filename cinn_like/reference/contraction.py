@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import Context, checked_axes
+from cinn_like.ops import ALGORITHMS, Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
 from ._accuracy import accuracy
 from ._arithmetic import convert
@@ -24,7 +24,8 @@ def _accumulation(ctx: Context, x: Bounded, y: Bounded, precision: str) -> dict[
     target = accuracy.get()
     parts = max(target.devices, 2 if target.arithmetic.splits_sums else 1)
     error = max(operand_error(each.dtype, precision) for each in (x, y))
-    return dict(widened=ctx.wide_sums, parts=parts, operand_error=error)
+    # An algorithm's accumulator is the result's dtype, whatever the backend promises for other products.
+    return dict(widened=ctx.wide_sums and precision not in ALGORITHMS, parts=parts, operand_error=error)
 
 
 @reference("dot_general", context=True)

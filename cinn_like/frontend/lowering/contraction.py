@@ -6,7 +6,8 @@ from typing import Any
 import jax
 from jax import lax
 
-from cinn_like.ops import Context, checked_axes
+from cinn_like.ir.dtypes import DTYPES
+from cinn_like.ops import ALGORITHMS, Context, checked_axes
 from cinn_like.ops.contraction import Layouts, convolution_windows
 from ..functions import lowering
 from ._stablehlo import emit, window_attributes, with_gradient_of
@@ -18,7 +19,30 @@ def _dot_general(ctx: Context, x: jax.Array, y: jax.Array, precision: str, **att
         (checked_axes(attrs[f"x_{role}"], x.ndim), checked_axes(attrs[f"y_{role}"], y.ndim))
         for role in ("contracting", "batch")
     )
-    return lax.dot_general(x, y, (contracting, batch), lax.Precision[precision.upper()], ctx.out.dtype)
+    if precision not in ALGORITHMS:
+        return lax.dot_general(x, y, (contracting, batch), lax.Precision[precision.upper()], ctx.out.dtype)
+    # `jax.lax` refuses some algorithms on the CPU, and its compiler should get to answer for itself.
+    axes = (
+        f"{side}_{role}_dimensions = {list(pair[k])}"
+        for role, pair in (("batching", batch), ("contracting", contracting))
+        for k, side in enumerate(("lhs", "rhs"))
+    )
+    attributes = dict(dot_dimension_numbers=f"#stablehlo.dot<{', '.join(axes)}>", algorithm=_algorithm(precision))
+    return with_gradient_of(
+        lambda x, y: lax.dot_general(x, y, (contracting, batch), lax.Precision.HIGHEST, ctx.out.dtype),
+        lambda *operands: emit("dot_general", operands, ctx.results, **attributes)[0],
+        x,
+        y,
+    )
+
+
+def _algorithm(name: str) -> str:
+    format, accumulator, passes, _ = ALGORITHMS[name]
+    return (
+        f"#stablehlo.dot_algorithm<lhs_precision_type = {format}, rhs_precision_type = {format}, "
+        f"accumulation_type = {DTYPES[accumulator].mlir_name}, lhs_component_count = 1, rhs_component_count = 1, "
+        f"num_primitive_operations = {passes}, allow_imprecise_accumulation = false>"
+    )
 
 
 def _spelled(axes: Sequence[int], first_two: str) -> str:

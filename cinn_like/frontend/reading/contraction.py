@@ -5,20 +5,21 @@ from typing import Any
 
 from jax.extend.mlir.dialects import stablehlo
 
-from cinn_like.ir import Variable, require
+from cinn_like.ir import Variable
 from cinn_like.ir.dtypes import BOOL, INT32
+from ._algorithms import DotAxes, name_of_algorithm, product_by
 from ._call import Call, reads
 
 
 def _precision(call: Call) -> Any:
     """The lower of the two operands' precisions."""
-    require("algorithm" not in call.attributes, "it names an algorithm")
     return min(call.words("precision_config") or ["DEFAULT"], key=["DEFAULT", "HIGH", "HIGHEST"].index).lower()
 
 
-def _product(call: Call, axes: tuple[list[int], list[int], list[int], list[int]]) -> Variable:
-    """`axes` has the contracting axes of x and of y, and then their batch axes."""
+def _product(call: Call, axes: DotAxes) -> Variable:
     b, (x, y), dtype = call.b, call.operands, call.out.dtype
+    if "algorithm" in call.attributes:
+        return call.converted(product_by(call, name_of_algorithm(call), x, y, axes), dtype)
     if dtype == BOOL:
         return b.cast(b.dot_general(b.cast(x, INT32), b.cast(y, INT32), *axes), BOOL)
     return b.dot_general(x, y, *axes, dtype, _precision(call))
@@ -31,7 +32,7 @@ def _dot_general(call: Call) -> Variable:
     return _product(call, (*contracting, numbers.lhs_batching_dimensions, numbers.rhs_batching_dimensions))
 
 
-reads("dot", knows="precision_config")(lambda call: _product(call, ([-1], [0], [], [])))
+reads("dot", knows="precision_config algorithm")(lambda call: _product(call, ([-1], [0], [], [])))
 
 
 def _layout(letters: str, first: int, second: int, spatial: Sequence[int]) -> str:

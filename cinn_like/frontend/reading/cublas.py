@@ -7,6 +7,7 @@ from typing import Any
 
 from cinn_like.ir import Error, TensorType, Variable, require
 from cinn_like.ir.dtypes import FLOAT8S, finfo, is_complex
+from ._algorithms import product_by
 from ._call import Call, reads, require_known_fields
 from ._epilogues import activated, scaled, working_dtype
 
@@ -90,10 +91,11 @@ def _matrices(call: Call, config: Any) -> list[_Matrices]:
 
 
 def _product(call: Call, left: _Matrices, right: _Matrices, precisions: Any) -> Variable:
-    require(precisions["algorithm"] == "ALG_UNSET", "it names an algorithm")
-    precision: Any = "highest" if set(precisions["operand_precision"]) == {"HIGHEST"} else "default"
-    axes = (left.contracting, right.contracting, left.batch, right.batch)
-    return call.b.dot_general(left.x, right.x, *axes, working_dtype(left.x.dtype), precision)
+    axes, dtype = (left.contracting, right.contracting, left.batch, right.batch), working_dtype(left.x.dtype)
+    if (algorithm := precisions["algorithm"]) != "ALG_UNSET":
+        return call.converted(product_by(call, algorithm.removeprefix("ALG_DOT_"), left.x, right.x, axes), dtype)
+    precision = "highest" if set(precisions["operand_precision"]) == {"HIGHEST"} else "default"
+    return call.b.dot_general(left.x, right.x, *axes, dtype, precision)
 
 
 def _spread_bias(call: Call, bias: Variable, left: _Matrices) -> Variable:
