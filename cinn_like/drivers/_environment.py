@@ -9,11 +9,16 @@ from cinn_like.ir import Job
 from cinn_like.ir.stablehlo import find_stablehlo_op
 from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy, Profile, package_of
-from ._backend import described
+from ._backend import JAX_PLATFORMS, described
 from ._recipe import PJRT, PJRT_ON_DEVICES, Recipe
 
 #: JAX has no rules of its own for this platform, so what it lowers for it calls no library.
 NO_PLATFORM = "stablehlo"
+
+
+def lowers_for(platform: str) -> str:
+    """What JAX is to lower a function for, whose outputs come from a platform that need not be installed here."""
+    return platform if platform in JAX_PLATFORMS else NO_PLATFORM
 
 
 class Ability(enum.StrEnum):

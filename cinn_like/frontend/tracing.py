@@ -5,7 +5,8 @@ import enum
 import functools
 import logging
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ import numpy as np
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Unchecked
 from ._jit_internals import parameters_of, settings_of
+from ._leaves import as_in_a_module, results_in
 
 #: `jax.stages.Wrapped` would also take in other libraries' wrappers, which treat their arguments in their own ways.
 _Jitted = type(jax.jit(abs))
@@ -24,18 +26,38 @@ _INNER_OPTIONS = (
 )
 
 
-def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tuple[str, list[Array]]:
-    """The StableHLO of `fn(*args)` with its locations, and an array for each of its parameters."""
+@dataclass(frozen=True)
+class TracedCall:
+    traced: jax.stages.Traced
+    #: The leaves of the arguments that are neither static nor baked in.
+    leaves: Sequence[Any]
+
+    def module_for(self, platform: str) -> tuple[str, list[Array]]:
+        """The StableHLO with its locations, and an array for each of its parameters."""
+        with _without_complaints_of_cuda():
+            lowered = self.traced.lower(lowering_platforms=(platform,))
+            return lowered.as_text(debug_info=True), list(map(_as_passed, parameters_of(lowered, self.leaves)))
+
+    def as_results(self, outputs: Any) -> list[Any]:
+        """The leaves of a pytree that the call has returned, as the module returns them."""
+        return results_in(outputs, self.traced.out_info)
+
+
+def traced_call(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> TracedCall:
     with _without_complaints_of_cuda():
-        jitted = _jitted_in(fn)
-        traced, leaves = _traced_in_a_jit(fn, args) if jitted is None else _traced_as_it_is(jitted, args)
-        if any(isinstance(x.aval, jax.ref.AbstractRef) for x in (*traced.jaxpr.constvars, *traced.jaxpr.invars)):
-            raise Unchecked(
-                "cinn_like cannot follow a ref (jax.new_ref) that is passed in or closed over. "
-                "Pass its value, make the ref inside the function, and return what it then holds"
-            )
-        lowered = traced.lower(lowering_platforms=(platform,))
-        return lowered.as_text(debug_info=True), list(map(_as_passed, parameters_of(lowered, leaves)))
+        jitted = _jitted_in(functools.partial(fn, **kwargs))
+        traced, leaves = _traced_in_a_jit(fn, args, kwargs) if jitted is None else _traced_as_it_is(jitted, args)
+    if any(isinstance(x.aval, jax.ref.AbstractRef) for x in (*traced.jaxpr.constvars, *traced.jaxpr.invars)):
+        raise Unchecked(
+            "cinn_like cannot follow a ref (jax.new_ref) that is passed in or closed over. "
+            "Pass its value, make the ref inside the function, and return what it then holds"
+        )
+    return TracedCall(traced, leaves)
+
+
+def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tuple[str, list[Array]]:
+    """The StableHLO of `fn(*args)`, and an array for each of its parameters."""
+    return traced_call(fn, args, {}).module_for(platform)
 
 
 def compiler_options_of(fn: Callable[..., Any]) -> dict[str, Any]:
@@ -65,14 +87,17 @@ def _traced_as_it_is(jitted: "functools.partial[Any]", args: Sequence[Any]) -> t
     return function.trace(*args, **jitted.keywords), jax.tree.leaves((dynamic, keywords))
 
 
-def _traced_in_a_jit(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[jax.stages.Traced, list[Any]]:
+def _traced_in_a_jit(
+    fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[jax.stages.Traced, list[Any]]:
     """With the leaves that are arrays. All others are baked in."""
-    leaves, tree = jax.tree.flatten(tuple(args))
+    leaves, tree = jax.tree.flatten((tuple(args), dict(kwargs)))
     arrays = {i: leaf for i, leaf in enumerate(leaves) if isinstance(leaf, jax.Array | np.ndarray | np.generic)}
 
     def main(*parameters: jax.Array) -> Any:
         traced = dict(zip(arrays, parameters, strict=True))
-        return fn(*jax.tree.unflatten(tree, [traced.get(i, leaf) for i, leaf in enumerate(leaves)]))
+        positional, named = jax.tree.unflatten(tree, [traced.get(i, leaf) for i, leaf in enumerate(leaves)])
+        return fn(*positional, **named)
 
     try:
         traced = jax.jit(main, keep_unused=True).trace(*arrays.values())
@@ -113,9 +138,8 @@ def _options_of_the_callee(traced: jax.stages.Traced) -> dict[str, Any]:
 
 
 def _as_passed(leaf: Any) -> Array:
-    """A random key is passed as its bits, and a 64-bit array as a 32-bit one unless the user has enabled x64."""
-    if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-        leaf = jax.random.key_data(leaf)
+    """A 64-bit array is passed as a 32-bit one, unless the user has enabled x64."""
+    leaf = as_in_a_module(leaf)
     return np.asarray(leaf, jax.dtypes.result_type(leaf))
 
 

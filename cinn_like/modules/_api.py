@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import reprlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
-from cinn_like.drivers import ALWAYS_THERE, Backend
+from cinn_like.drivers import ALWAYS_THERE, Backend, lowers_for
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
@@ -29,28 +30,43 @@ _COMPILER_SETTINGS = dict(
 def check_jax(
     fn: Callable[..., Any],
     *args: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    outputs: Any = None,
     backend: str | None = None,
     profile: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     max_elements: int = MAX_ELEMENTS,
 ) -> Result:
-    """Whether `jax.jit(fn)(*args)` is right but for rounding. `fn` may be jitted already. See `check_module`.
+    """Whether `jax.jit(fn)(*args, **kwargs)` is right but for rounding. See `check_module` for the other keywords.
 
     A jitted `fn` is checked as it is, with its own static arguments and `compiler_options`. For any other, the arrays
-    in the pytrees `args` are the module's parameters, and any other leaf, such as a Python number, is baked in.
+    in the pytrees `args` and `kwargs` are the module's parameters, and any other leaf, such as a number, is baked in.
     `fn` is traced and lowered here, under the caller's jax settings, and what that raises is passed on.
     Settings such as `jax_optimization_level` hold for the compiler too.
+
+    `outputs` is the pytree that this call has returned elsewhere, on the platform `backend`. It is judged, and nothing
+    is run.
     """
     require(callable(fn), f"fn must be a function, not a {type(fn).__name__}")
-    (runner := _runner(backend, profile, timeout, _compiler_settings())).worker.launch()
-    from cinn_like.frontend.tracing import compiler_options_of, module_of
+    kwargs = {} if kwargs is None else kwargs
+    has_names = isinstance(kwargs, Mapping) and all(isinstance(name, str) for name in kwargs)
+    require(has_names, f"kwargs must be a dict of fn's arguments by name, not {reprlib.repr(kwargs)}")
+    platform = None if outputs is None else _platform_of_outputs(backend)
+    if platform is None:
+        runner = _runner(backend, profile, timeout, _compiler_settings())
+    else:
+        runner = _runner(ALWAYS_THERE, profile, timeout)
+    runner.worker.launch()
+    from cinn_like.frontend.tracing import compiler_options_of, traced_call
 
     try:
-        text, inputs = module_of(fn, args, runner.worker.ready().lowers_for)
+        call = traced_call(fn, args, kwargs)
+        results = None if outputs is None else call.as_results(outputs)
+        text, inputs = call.module_for(runner.worker.ready().lowers_for if platform is None else lowers_for(platform))
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(runner, text, inputs, None, None, max_elements, options)
+    return _check(runner, text, inputs, results, platform, max_elements, options)
 
 
 def check_module(
@@ -76,7 +92,7 @@ def check_module(
     """
     require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
     source = text if isinstance(text, str) else bytes(text)
-    platform = None if outputs is None else Backend(backend).name or ALWAYS_THERE
+    platform = None if outputs is None else _platform_of_outputs(backend)
     runner = _runner(backend if outputs is None else ALWAYS_THERE, profile, timeout)
     return _check(runner, source, inputs, outputs, platform, max_elements, {})
 
@@ -100,6 +116,10 @@ def _check(
     stored = None if outputs is None else checked_outputs(job, inputs, outputs)
     _, outcome = runner.run(ModuleTask("module", platform, ModuleOutcome(job, stored=stored)))
     return with_caveat(outcome.result, runner.environment)
+
+
+def _platform_of_outputs(backend: str | None) -> str:
+    return Backend(backend).name or ALWAYS_THERE
 
 
 def _compiler_settings() -> tuple[tuple[str, str], ...]:

@@ -140,6 +140,15 @@ def check_jax(trial):
     return bool(cl.check_jax(network, X, W, backend=trial.backend))
 
 
+def check_jax_outputs(trial):
+    try:
+        run = pkgutil.resolve_name(trial.backend)().compile(jax.jit(network).lower(X, W).as_text())
+    except cl.Unsupported:
+        return False
+    outputs = np.frombuffer(run([X, W])[0], X.dtype).reshape(X.shape)
+    return bool(cl.check_jax(network, X, kwargs=dict(w=W), outputs=outputs))
+
+
 def check_program(trial):
     b = cl.NetBuilder()
     return bool(cl.check(b.build(b.softmax(b.create_input("float32", [3, 5], "x"), [1])), backend=trial.backend))
@@ -150,4 +159,4 @@ WITH_KNOWN_FAULTS = [pytest, absl, replay, check, judge]
 OF_REPORTS = [merge, diff, page, junit]
 #: Those that use this process's worker, and keep it after a failure.
 IN_THIS_PROCESS = [replay, check_program]
-WAYS_IN = [*WITH_KNOWN_FAULTS, *OF_REPORTS, fuzz, check_jax, check_program]
+WAYS_IN = [*WITH_KNOWN_FAULTS, *OF_REPORTS, fuzz, check_jax, check_jax_outputs, check_program]
