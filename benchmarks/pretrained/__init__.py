@@ -1,0 +1,1 @@
+"""Pretrained models, written in plain JAX and loaded by name from Hugging Face."""
