@@ -4,6 +4,7 @@ from typing import Any
 
 from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.stablehlo import DONORS
+from ._expansions import without_expansions
 from ._importing import imported
 from ._manual import ManualReader
 from ._parsing import parsed
@@ -17,7 +18,7 @@ def read(source: str | bytes) -> ModuleJob:
     with module.context:
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
-        program = reader.read_main()
+        program = without_expansions(reader.read_main())
         is_plain_text = isinstance(source, str) and source.isascii()
         text = source if is_plain_text else module.operation.get_asm(enable_debug_info=True)
         names = _result_names(main, len(program.outputs))
