@@ -6,7 +6,7 @@ from ._buffers import must_replicas_agree
 from ._checker import wrong_elements
 from ._claim import Claim
 from ._classify import gist_of, kind_of, label_of, symptom_of_element, symptom_of_signal, without_particulars
-from ._expectation import Expectation, expectation_of
+from ._expectation import Expectation, expectation_of, recalling
 from ._failure import HAZARDS, Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
 from ._judge import (
@@ -19,6 +19,7 @@ from ._judge import (
     result_of_error,
     trial,
 )
+from ._observing import Callbacks, observed
 from ._optimized import OptimizedHlo
 from ._paths import hidden_failure, is_left_out
 from ._pins import HEADROOM, Pin, data_digest, objection_on_other_data, objection_to, program_digest, with_pins_for

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cinn_like.drivers import EXECUTE, Ability, BackendWorker, Choices, Controls, Environment, Execution
 from cinn_like.fusion import fusion_complaint
-from cinn_like.ir import Error, FatalError, Job
+from cinn_like.ir import Error, FatalError, Job, ModuleJob
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy
@@ -17,12 +17,14 @@ from cinn_like.worker import BackendError, Contents, Crash, OwnFault, Stage, Tim
 from ._buffers import writes_by_index
 from ._checker import seeding_complaint
 from ._classify import failure_of
-from ._expectation import Expectation, expectation_of
+from ._expectation import Expectation, expectation_of, verdict_on_ending
 from ._failure import Failure, Symptom
+from ._observing import observed
 from ._optimized import OptimizedHlo
 from ._paths import on_each_path
 from ._reseeding import plan_reseeding
 from ._sanitized import sanitized
+from ._shown import shown_by
 from ._support import lack_for
 from ._verdict import Result, Verdict, failed
 
@@ -115,9 +117,13 @@ def result_of_error(error: Exception) -> Result:
 def judge_outputs(job: Job, outputs: Sequence[Array], accuracy: Accuracy) -> Result:
     """The verdict on what a backend gave elsewhere."""
     try:
+        if isinstance(job, ModuleJob) and job.sites:
+            job = replace(job, observation=shown_by(outputs, job))
         expected = expectation_of(job, accuracy)
     except TooManyTrips as limit:
         return Result(Verdict.INCONCLUSIVE, str(limit))
+    except Unchecked as lack:
+        return Result(Verdict.UNCHECKED, str(lack))
     except Exception as error:
         return own_fault(error)
     return expected.compared(outputs)
@@ -155,6 +161,11 @@ def _judge(
         return again.reading.outputs
 
     environment = worker.ready()
+    if job.sites and (job.observation is None or controls.options):  # other options may give other choices
+        job = observed(job, worker, timeout, controls)
+        expectation = functools.partial(expectation_of, job, environment.accuracy)
+    if job.observation is not None and job.observation.ending is not None:
+        return verdict_on_ending(job, environment.accuracy)
     with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
         gives_values = environment.can(Ability.RUN) or environment.can(Ability.HLO_VALUES)
         expected = expectation() if gives_values else Expectation(job)

@@ -59,6 +59,8 @@ class Controls:
     locates: bool = False
     #: Whether even our own jaxlib gets the module as text, which is then the same that a simulator's compiler gets.
     as_text: bool = False
+    #: Whether the worker keeps the executable, so that the next call can run the same text without a compile.
+    keeps_executable: bool = False
 
 
 @dataclass(frozen=True)

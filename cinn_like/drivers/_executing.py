@@ -32,6 +32,9 @@ from .results import results_of
 _backend: Backend
 _opened: Opened
 
+#: The executable that the last call has asked to keep, by its text and its options.
+_kept: dict[tuple[str, str], Any] = {}
+
 
 def open_backend(backend: Backend) -> Environment:
     global _backend, _opened
@@ -115,7 +118,7 @@ def execute(job: Job, controls: Controls) -> Execution:
     started = time.perf_counter()
     options = _options_of(job, controls.options)
     with stage(Stage.COMPILING):
-        executable = module.compile(options) if controls.dump is None else _dumping(module, options, controls.dump)
+        executable = _compiled(module, options, controls)
         optimized_hlo = executable.hlo() if job.kernels is not None and can(Ability.KERNELS) else None
     with stage(Stage.RUNNING):
         reading = _run(executable, module, controls.locates)
@@ -123,6 +126,17 @@ def execute(job: Job, controls: Controls) -> Execution:
     gives_hlo = can(Ability.HLO_VALUES) or (controls.locates and _opened.environment.is_simulated)
     choices = _choices(executable, options) if _opened.environment.is_simulated else None
     return Execution(reading, seconds, optimized_hlo, _read(executable) if gives_hlo else None, choices)
+
+
+def _compiled(module: AsText | ThroughJit, options: Mapping[str, Any], controls: Controls) -> Any:
+    key = (module.text, repr(options)) if controls.keeps_executable else None
+    if key in _kept:
+        return _kept[key]
+    _kept.clear()
+    executable = module.compile(options) if controls.dump is None else _dumping(module, options, controls.dump)
+    if key is not None:
+        _kept[key] = executable
+    return executable
 
 
 def _choices(executable: Any, options: Mapping[str, Any]) -> Choices:

@@ -6,6 +6,9 @@ from cinn_like.worker import Contents
 
 #: The name by which the parent calls the reader in a worker. It takes a module's text or bytes.
 READ = "cinn_like.frontend.reading:read"
+#: The same for the functions that rewrite a module with sites.
+RECORDING = "cinn_like.frontend.reading:recording"
+WITH_ANSWERS = "cinn_like.frontend.reading:with_answers"
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,13 @@ def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[An
         return [candidates[position] for position in sorted(lowering.compile_args["kept_var_idx"])]
 
 
+def callbacks_of(lowered: jax.stages.Lowered) -> list[Callable[..., Any]]:
+    """The module names each by its index here."""
+    with _reading("the callbacks of a lowered function"):
+        lowering: Any = lowered._lowering
+        return list(lowering.compile_args["host_callbacks"])
+
+
 def reuse_mlir_contexts() -> None:
     """jax 0.10 loads every dialect anew for each module. 0.11.2 keeps a context for about ten, as this does."""
     if make_ir_context() is not make_ir_context():

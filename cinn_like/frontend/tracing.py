@@ -14,7 +14,7 @@ import numpy as np
 
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Unchecked
-from ._jit_internals import parameters_of, settings_of
+from ._jit_internals import callbacks_of, parameters_of, settings_of
 from ._leaves import as_in_a_module, results_in
 
 #: `jax.stages.Wrapped` would also take in other libraries' wrappers, which treat their arguments in their own ways.
@@ -32,11 +32,12 @@ class TracedCall:
     #: The leaves of the arguments that are neither static nor baked in.
     leaves: Sequence[Any]
 
-    def module_for(self, platform: str) -> tuple[str, list[Array]]:
-        """The StableHLO with its locations, and an array for each of its parameters."""
+    def module_for(self, platform: str) -> tuple[str, list[Array], list[Callable[..., Any]]]:
+        """The StableHLO with its locations, an array for each of its parameters, and its Python callbacks."""
         with _without_complaints_of_cuda():
             lowered = self.traced.lower(lowering_platforms=(platform,))
-            return lowered.as_text(debug_info=True), list(map(_as_passed, parameters_of(lowered, self.leaves)))
+            inputs = list(map(_as_passed, parameters_of(lowered, self.leaves)))
+            return lowered.as_text(debug_info=True), inputs, callbacks_of(lowered)
 
     def as_results(self, outputs: Any) -> list[Any]:
         """The leaves of a pytree that the call has returned, as the module returns them."""
@@ -57,7 +58,7 @@ def traced_call(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str
 
 def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tuple[str, list[Array]]:
     """The StableHLO of `fn(*args)`, and an array for each of its parameters."""
-    return traced_call(fn, args, {}).module_for(platform)
+    return traced_call(fn, args, {}).module_for(platform)[:2]
 
 
 def compiler_options_of(fn: Callable[..., Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from ._graph import (
     variables_of,
 )
 from ._job import Job, ModuleJob
+from ._observed import Ending, Observation, Site, Visit
 from ._program import Program
 from ._saved import job_from_json, job_to_json
 from ._sharding import Partition, Sharding, checked_sharding, shardable

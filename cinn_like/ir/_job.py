@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, cast
 
 from ._graph import TensorType
+from ._observed import Observation, Site
 from ._program import Program
 from ._sharding import Sharding
 from .dtypes import FLOATS, Array
@@ -36,6 +37,8 @@ class Job:
     is_lowered = True
     has_unchecked_replicas = False
     has_generated_inputs = False
+    sites = cast(tuple[Site, ...], ())
+    observation = cast(Observation | None, None)
 
     def as_graph(self) -> "Job":
         """The job that lowers this program. Cut or edit that one."""
@@ -107,7 +110,7 @@ class ModuleJob(Job):
     names_of_results: tuple[str, ...]
     #: The "file:line" that each variable comes from, by name, where the module has locations.
     sources: Mapping[str, str] = field(default_factory=dict)
-    #: The module's ops that have no result, such as a call that prints. The program lacks them.
+    #: The module's ops that have no result, such as an `outfeed`. The program lacks them.
     side_effects: tuple[str, ...] = ()
     #: The layouts and kinds of memory that its arguments ask for, other than the default ones.
     special_arguments: tuple[str, ...] = ()
@@ -118,6 +121,11 @@ class ModuleJob(Job):
     has_unchecked_replicas: bool = False
     #: Whether its inputs were generated, with no knowledge of what they mean.
     has_generated_inputs: bool = False
+    #: Its callbacks, and its ops whose results are not unique. `text` has constants in place of the callbacks.
+    sites: tuple[Site, ...] = ()
+    #: If it has sites: the module in which their paths count ops.
+    text_as_read: str = ""
+    observation: Observation | None = None
 
     is_lowered = False
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from cinn_like.checking import Result, Verdict
 from cinn_like.ir import Job, nodes_in, results_of
 from cinn_like.ir.dtypes import is_float
-from cinn_like.reference.random import is_random
 from ._windows import Survey
 
 #: With wider ranges than this, the program's windows are checked too.
@@ -65,8 +64,6 @@ def _sharpness(result: Result) -> str:
 def _why_too_wide(job: Job) -> str:
     if job.has_unchecked_replicas:
         return "A `shard_map` claims that a result is the same on several devices, and it may not be."
-    if any(map(is_random, nodes_in(job.program))):
-        return "The program draws random bits that are the backend's choice, as JAX's generator `rbg` does."
     computed = results_of(node for node in nodes_in(job.program) if node.inputs)
     if any(is_float(x.dtype) and x.dtype.itemsize < 4 for x in computed):
         return "Rounding to 16 bits or fewer builds up too far, or the problem is ill-conditioned at these inputs."

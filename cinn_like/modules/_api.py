@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cinn_like.checking import DEFAULT_TIMEOUT, Result, Verdict, checked_timeout, with_caveat
+from cinn_like.checking import DEFAULT_TIMEOUT, Callbacks, Result, Verdict, checked_timeout, with_caveat
 from cinn_like.drivers import ALWAYS_THERE, Backend, lowers_for
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked
@@ -62,11 +62,12 @@ def check_jax(
     try:
         call = traced_call(fn, args, kwargs)
         results = None if outputs is None else call.as_results(outputs)
-        text, inputs = call.module_for(runner.worker.ready().lowers_for if platform is None else lowers_for(platform))
+        target = runner.worker.ready().lowers_for if platform is None else lowers_for(platform)
+        text, inputs, callbacks = call.module_for(target)
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(runner, text, inputs, results, platform, max_elements, options)
+    return _check(runner, text, inputs, results, platform, max_elements, options, callbacks)
 
 
 def check_module(
@@ -105,6 +106,7 @@ def _check(
     platform: str | None,
     max_elements: int,
     compiler_options: Mapping[str, Any],
+    callbacks: Callbacks = (),
 ) -> Result:
     from ._task import ModuleOutcome, ModuleTask
 
@@ -114,7 +116,7 @@ def _check(
         return Result(Verdict.UNCHECKED, str(lack))
     job = dataclasses.replace(job, compiler_options=compiler_options)
     stored = None if outputs is None else checked_outputs(job, inputs, outputs)
-    _, outcome = runner.run(ModuleTask("module", platform, ModuleOutcome(job, stored=stored)))
+    _, outcome = runner.run(ModuleTask("module", platform, ModuleOutcome(job, stored=stored), callbacks))
     return with_caveat(outcome.result, runner.environment)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cinn_like.checking import judge, judge_outputs
+from cinn_like.checking import Callbacks, judge, judge_outputs, observed
 from cinn_like.drivers import Controls
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
@@ -31,6 +31,7 @@ class ModuleTask(Task[ModuleOutcome]):
     #: The platform that gave the stored outputs, if there are any.
     platform: str | None
     given: ModuleOutcome = ModuleOutcome()
+    callbacks: Callbacks = ()
 
     blank = ModuleOutcome()
 
@@ -41,6 +42,9 @@ class ModuleTask(Task[ModuleOutcome]):
         if so_far.stored is not None:
             whole = judge_outputs(job, so_far.stored, accuracy_of(runner.worker, self.platform))
             return replace(so_far, result=answered(job, whole, None))
+        so_far = replace(
+            so_far, job=(job := observed(job, runner.worker, runner.flags.case_timeout, None, self.callbacks))
+        )
         whole, survey = super().examine(job, so_far, runner, controls).result, None
         if needs_windows(whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))

@@ -9,7 +9,7 @@ from cinn_like.ir import Job, Node, Program, Region, Sharding, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OPS, Role
 from cinn_like.reference import expect
-from cinn_like.shrink import Windows
+from cinn_like.shrink import Windows, lowerable
 
 #: A window has this many arithmetic nodes, and the next one begins half way through it.
 _LENGTH = 4
@@ -44,7 +44,7 @@ def surveyed(job: Job, examine: Callable[[Job], Result]) -> Survey:
             check(windows, steps[: len(steps) // 2])
             check(windows, steps[len(steps) // 2 :])
 
-    for windows in _graphs(job):
+    for windows in _graphs(lowerable(job)):
         for steps in _stretches(windows.nodes):
             for start in range(0, max(len(steps) - _LENGTH // 2, 1), _LENGTH // 2):
                 check(windows, steps[start : start + _LENGTH])

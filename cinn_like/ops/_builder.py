@@ -38,6 +38,13 @@ class Builder:
         return self._graph.build(self._name, outputs)
 
 
+def call_unlisted(
+    builder: Builder, name: str, operands: Sequence[Variable], results: Sequence[TensorType], attrs: Arguments
+) -> list[Variable]:
+    """Adds a node of an op that has no method."""
+    return list(builder._graph.add(OPS.unlisted[name], {"operands": tuple(operands)}, attrs, results))
+
+
 def verify(program: Program) -> None:
     """Hold a program to the ops' rules. One that was read from JSON has not been through a builder."""
     require(isinstance(program, Program), f"expected a Program, not a {type(program).__name__}")

@@ -30,7 +30,18 @@ Domains = Mapping[str, Domain]
 #: Makes a region whose inputs have these types, from what a caller gave for it.
 RegionOf = Callable[[Any, Sequence[TensorType]], Region]
 
-OPS: dict[str, "Op"] = {}
+
+class _Ops(dict[str, "Op"]):
+    """Lists the builder's ops. A look-up also finds those that only the reader makes."""
+
+    def __init__(self) -> None:
+        self.unlisted: dict[str, Op] = {}
+
+    def __missing__(self, name: str) -> "Op":
+        return self.unlisted[name]
+
+
+OPS = _Ops()
 ALIASES = {"elementwise_add": "add", "elementwise_mul": "multiply"}
 
 

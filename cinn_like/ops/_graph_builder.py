@@ -25,10 +25,14 @@ class GraphBuilder:
         for name, operand in operands.items():
             for variable in variables_of(operand):
                 self._require_own(variable, f"{op.name}: {name}")
+        return self.add(op, operands, attrs, op.infer(arguments))
+
+    def add(self, op: Op, operands: Arguments, attrs: Arguments, results: Sequence[TensorType]) -> tuple[Variable, ...]:
+        """The same without the op's rule."""
         numbers = map(str, itertools.count(len(self._variables) - len(self.inputs) + 1))
         names = (number for number in numbers if number not in self._variables)
-        outputs = tuple(self._define(next(names), result) for result in op.infer(arguments))
-        self.nodes.append(Node(op.name, operands, attrs, outputs, op.class_of(arguments)))
+        outputs = tuple(self._define(next(names), result) for result in results)
+        self.nodes.append(Node(op.name, operands, attrs, outputs, op.class_of(operands | attrs)))
         return outputs
 
     def build(self, name: str, outputs: Sequence[Variable]) -> Program:

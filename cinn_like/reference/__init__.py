@@ -9,6 +9,7 @@ from ._floats import root_mean_square, ulp
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed
+from ._observed import DEFINITIONS, NotVisited, Residual, observing
 from ._probes import Origin
 from ._scale import masked, negligible, span_of
 from ._sharpness import Sharpness, is_blunt, sharpness

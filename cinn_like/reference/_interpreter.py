@@ -6,9 +6,10 @@ import numpy as np
 
 from cinn_like.ir import Node, Program, TensorType, Variable
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, Interpreter
+from cinn_like.ops import OBSERVED, OPS, Interpreter
 from ._accuracy import BudgetedTable
 from ._bounded import Bounded, exact
+from ._observed import observe, recall
 
 
 def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> None:
@@ -18,11 +19,19 @@ def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> N
 
 #: Each op's implementation in NumPy.
 reference = BudgetedTable(_require_declared_type)
+reference(OBSERVED, context=True)(lambda ctx, operands, **attrs: recall(ctx.results, operands, **attrs))
+
+
+class _WorstCase(Interpreter[Bounded]):
+    """Its ranges hold all that a right backend may give, so it can judge what was observed."""
+
+    def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        return observe(node, values) if node.op == OBSERVED else super().results(node, values, chained)
 
 
 def expect(program: Program, feeds: Mapping[str, Array], wide_sums: bool = False) -> list[Bounded]:
     """What a right backend may return for each output."""
-    return expect_with(Interpreter(reference, wide_sums=wide_sums), program, feeds)
+    return expect_with(_WorstCase(reference, wide_sums=wide_sums), program, feeds)
 
 
 def expect_with(interpreter: Interpreter[Bounded], program: Program, feeds: Mapping[str, Array]) -> list[Bounded]:

@@ -11,10 +11,11 @@ import numpy as np
 
 from cinn_like.ir import Node, Variable
 from cinn_like.ir.dtypes import BOOL, Array, join_parts, split_parts
-from cinn_like.ops import OPS, Interpreter, Role
+from cinn_like.ops import OBSERVED, OPS, Interpreter, Role
 from ._bounded import Bounded, exact, joined, point, setting, values_only
 from ._cut_operands import loosened, operand_error
 from ._noise import Noise, reach_of
+from ._observed import observe
 
 WALKS = 16
 
@@ -45,6 +46,8 @@ class Lockstep(Interpreter[Bounded]):
     doubtful_loops: list[Node] = field(default_factory=list)
 
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        if node.op == OBSERVED:
+            return observe(node, values)
         if (op := OPS[node.op]).passes_operands:  # its regions' nodes come back here
             results = super().results(node, values, chained)
             if op.parameters_with(Role.CONDITION) and all(x.left_out.all() for x in results):

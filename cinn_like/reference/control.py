@@ -13,6 +13,7 @@ from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
 from ._bounded import Bounded, exact, moved, setting
 from ._choice import or_else
 from ._interpreter import reference
+from ._observed import NotVisited
 from ._reducers import picked
 
 
@@ -52,21 +53,34 @@ def _while_loop(
     is_in_doubt = False
     with _counting_trips() as count_trip:
         while True:
-            (goes_on,) = ctx.call(cond, carry + operands)
-            is_in_doubt |= bool(goes_on.is_ambiguous)
-            if not goes_on.value:
-                return [x.leaving_out(is_in_doubt) for x in carry]
-            count_trip()
-            carry = ctx.call(body, carry + operands)
+            try:
+                (goes_on,) = ctx.call(cond, carry + operands)
+                is_in_doubt |= bool(goes_on.is_ambiguous)
+                if not goes_on.value:
+                    break
+                count_trip()
+                carry = ctx.call(body, carry + operands)
+            except NotVisited:
+                if not is_in_doubt:
+                    raise
+                break  # the backend has made fewer trips, as it may
+    return [x.leaving_out(is_in_doubt) for x in carry]
 
 
 @reference("case", context=True)
 def _case(ctx: Context, index: Bounded, branches: Sequence[Region], operands: list[Bounded]) -> list[Bounded]:
-    """Where the index is in doubt, the results of any branch that it may take pass."""
+    """Where the index is in doubt, the results of any branch that it may take pass, unless it was seen not to."""
     last = len(branches) - 1
     low, high = (-1, last) if index.left_out else (max(int(index.low), -1), min(int(index.high), last))
     numbers = dict.fromkeys(n if 0 <= n < last else last for n in (int(index.value), *range(low, high + 1)))
-    outcomes = [ctx.call(branches[number], operands) for number in numbers]
+    outcomes, not_taken = [], []
+    for number in numbers:
+        try:
+            outcomes.append(ctx.call(branches[number], operands))
+        except NotVisited as sign:
+            not_taken.append(sign)
+    if not outcomes:
+        raise not_taken[0]
     return [functools.reduce(or_else, results) for results in zip(*outcomes, strict=True)]
 
 

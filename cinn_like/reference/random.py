@@ -132,6 +132,20 @@ for _name, _describe in _GENERATORS.items():
     reference(_name, context=True)(functools.partial(_judged_by_statistics, _describe))
 
 
+#: What defines the observed bits of a module's `rng_bit_generator`.
+RANDOM_BITS = "random bits"
+
+
+def as_random_bits(seen: Array) -> Bounded:
+    """Exact for the ops that use them. As an output they are judged as a sample, like any other draw."""
+    unsigned = np.dtype(f"uint{8 * seen.itemsize}")
+
+    def test(got: Array) -> str | None:
+        return "; ".join(_bits(TensorType(unsigned, seen.shape), 0).complaints(got.view(unsigned))) or None
+
+    return dataclasses.replace(exact(seen), own_test=test)
+
+
 def is_random(node: Node) -> bool:
     return node.op in _GENERATORS
 

@@ -2,6 +2,7 @@
 
 from ._bisecting import bisected
 from ._locating import locate
+from ._lowerable import lowerable
 from ._separating import separated
 from ._shapes import size_threshold
 from ._shrinker import Shrinker

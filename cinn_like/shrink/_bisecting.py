@@ -7,6 +7,7 @@ from cinn_like.checking import Result
 from cinn_like.ir import Job
 from cinn_like.reference import TooManyTrips
 from ._locating import part_of
+from ._lowerable import lowerable
 from ._shrinker import is_same_failure
 from ._windows import Windows
 
@@ -27,9 +28,10 @@ def bisected(job: Job, result: Result, examine: Callable[[Job], Result], deadlin
         outputs, position = part.program.outputs, failure.failures[0].output
         return [part_of(part, [outputs[position]])] if position is not None and len(outputs) > 1 else []
 
-    if (best := failing(*with_one_output(job, result), part_of(job, job.program.outputs))) is None:
-        return None
     try:
+        job = lowerable(job)
+        if (best := failing(*with_one_output(job, result), part_of(job, job.program.outputs))) is None:
+            return None
         windows = Windows(best[0])
     except TooManyTrips:
         return None

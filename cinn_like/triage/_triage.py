@@ -24,6 +24,7 @@ from cinn_like.checking import (
 )
 from cinn_like.drivers import DISABLED_PASSES, LOWER, Ability, Controls
 from cinn_like.ir import Error, FatalError, Job, ModuleJob, Sharding, nodes_in
+from cinn_like.ops import can_be_lowered
 from cinn_like.running import CaseRunner, Fault
 from cinn_like.shrink import ROUND, STEPS, Shrinker, bisected, separated, size_threshold
 from cinn_like.worker import BackendError
@@ -92,6 +93,8 @@ def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Fi
         note = "It was not cut down, since it is right when it is lowered again from the graph that was read."
         if isinstance(job, ModuleJob) and "sdy.manual_computation" in job.text:
             note += " That graph has no `shard_map` and no collective."
+        if not all(map(can_be_lowered, job.program.nodes)):
+            note += " That graph takes the results of callbacks and of library calls as inputs."
         return triage.new(job, result, False, lambda: [note]), None
 
 

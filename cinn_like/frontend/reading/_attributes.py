@@ -10,6 +10,7 @@ from ._values import MlirOp
 #: Any op may have these. They say where a value is kept, or give the compiler a hint.
 _HINTS = """
     mhlo.sharding sdy.sharding sdy.sharding_rule xla_shape result_layout mhlo.frontend_attributes mhlo.original_value
+    cinn_like.is_ordered
 """
 
 #: A composite or a custom call holds the attributes of the op that it stands for in one of these.

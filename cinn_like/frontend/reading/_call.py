@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 from jax.extend.mlir import ir
 
-from cinn_like.ir import Error, Region, TensorType, Variable, require
+from cinn_like.ir import Error, Region, Site, TensorType, Variable, require
 from cinn_like.ir.dtypes import DType
-from cinn_like.ops import NetBuilder
+from cinn_like.ops import OBSERVED, NetBuilder, call_unlisted
 from ._scope import Computed, Constant, Scope, Value
 from ._values import result_types, type_of
 
@@ -29,6 +29,10 @@ class Call:
     attributes: Any
     #: Reads one of the op's regions into a scope, given its arguments, and returns its results.
     read_region: Callable[[ir.Region, Scope, Sequence[Value]], list[Value]]
+    #: Makes the op a site with these fields. Gives the site and its number.
+    add_site: Callable[..., tuple[int, Site]] | None = None
+    #: The positions of the results that are observed.
+    observes: Callable[["Call"], Sequence[int]] = lambda _: ()
 
     @property
     def b(self) -> NetBuilder:
@@ -102,15 +106,42 @@ class Call:
         first = [self.converted(x, y.dtype) for x, y in zip(computed, self.results[: len(computed)], strict=True)]
         return [*first, *map(self.unspecified, self.results[len(computed) :])]
 
-    def regions(self) -> tuple[list[Region], list[Variable]]:
-        """The op's regions, and the variables from outside that each takes after its own arguments."""
+    def unlisted(
+        self, op: str, operands: Sequence[Variable], results: Sequence[TensorType], **attrs: Any
+    ) -> list[Variable]:
+        """Calls an op that only the reference has."""
+        return call_unlisted(self.b, op, operands, results, attrs)
+
+    def observed(self, definition: str, *operands: Variable, **attrs: Any) -> list[Variable]:
+        """The results that the reading `observes`. The property of that name judges them, given the operands."""
+        if not (positions := tuple(self.observes(self))):
+            return []
+        types = tuple(self.results[position] for position in positions)
+        return self.visit(operands, types, recorded=types, positions=positions, definition=definition, attrs=attrs)
+
+    def visit(self, operands: Sequence[Variable], results: Sequence[TensorType], **facts: Any) -> list[Variable]:
+        """The node of a site. `facts` are fields of `Site`."""
+        assert self.add_site is not None
+        trips = list(map(self.scope.variable, self.scope.trips()))
+        number, site = self.add_site(depth=len(trips), **facts)
+        return self.unlisted(OBSERVED, [*operands, *trips], results, site=number, depth=site.depth, name=site.name)
+
+    def bodies(self, is_loop: bool = False) -> list[tuple[Scope, list[Variable]]]:
+        """Each of the op's regions, read into a scope of its own, with what it returns."""
         bodies = []
         for region in self.op.regions:
-            scope = Scope(list(map(type_of, region.blocks[0].arguments)), self.scope)
+            scope = Scope(list(map(type_of, region.blocks[0].arguments)), self.scope, is_of_a_loop=is_loop)
             results = self.read_region(region, scope, [Computed(scope, x) for x in scope.parameters])
-            bodies.append((scope, [Computed(scope, scope.variable(each)) for each in results]))
+            bodies.append((scope, list(map(scope.variable, results))))
+        return bodies
+
+    def regions(
+        self, bodies: Sequence[tuple[Scope, list[Variable]]] | None = None
+    ) -> tuple[list[Region], list[Variable]]:
+        """The op's regions, and the variables from outside that each takes after its own arguments."""
+        bodies = bodies or self.bodies()
         outside = list(dict.fromkeys(x for scope, _ in bodies for x in scope.captured))
-        return [scope.region(results, outside) for scope, results in bodies], outside
+        return [scope.region([Computed(scope, x) for x in results], outside) for scope, results in bodies], outside
 
     def scalar_regions(self) -> list[Region]:
         """The regions of a reduction, a scatter or a sort, which must capture nothing."""
@@ -143,14 +174,20 @@ READINGS: dict[str, Callable[[Call], Results]] = {}
 #: By the same names: the attributes that a reading obeys, refuses, or can ignore because they change no value.
 KNOWN_ATTRIBUTES: dict[str, frozenset[str]] = {}
 
+#: By the same names: the positions of the results that are not unique.
+OBSERVES: dict[str, Callable[[Call], Sequence[int]]] = {}
 
-def reads(*names: str, knows: str = "") -> Callable[[_Reading], _Reading]:
+
+def reads(
+    *names: str, knows: str = "", observes: Sequence[int] | Callable[[Call], Sequence[int]] = ()
+) -> Callable[[_Reading], _Reading]:
     """Registers a function. A name without a dialect is StableHLO's. `knows` lists attributes, with spaces between."""
 
     def register(function: _Reading) -> _Reading:
         for name in names:
             full_name = name if "." in name or "@" in name else f"stablehlo.{name}"
             READINGS[full_name], KNOWN_ATTRIBUTES[full_name] = function, frozenset(knows.split())
+            OBSERVES[full_name] = observes if callable(observes) else lambda _: observes
         return function
 
     return register

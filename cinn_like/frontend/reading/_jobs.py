@@ -6,10 +6,12 @@ from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.stablehlo import DONORS
 from ._expansions import without_expansions
 from ._importing import imported
+from ._instrumenting import with_answers
 from ._manual import ManualReader
 from ._parsing import parsed
 from ._reader import notes_on
-from ._values import MlirOp
+from ._tokens import is_callback
+from ._values import MlirOp, ops_in
 
 
 def read(source: str | bytes) -> ModuleJob:
@@ -21,6 +23,10 @@ def read(source: str | bytes) -> ModuleJob:
         program = without_expansions(reader.read_main())
         is_plain_text = isinstance(source, str) and source.isascii()
         text = source if is_plain_text else module.operation.get_asm(enable_debug_info=True)
+        has_callbacks = any(map(is_callback, ops_in(module.operation)))
+        as_read = str(module.operation.get_asm(enable_debug_info=True)) if reader.sites or has_callbacks else ""
+        if has_callbacks:
+            text = with_answers(as_read, reader.sites, {})
         names = _result_names(main, len(program.outputs))
         notes = dict(zip(scope.parameters, notes_on(main, "arg_attrs", len(scope.parameters)), strict=True))
         donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
@@ -38,6 +44,8 @@ def read(source: str | bytes) -> ModuleJob:
         special_arguments=special,
         custom_calls=tuple(sorted(reader.custom_calls)),
         devices=reader.devices,
+        sites=tuple(reader.sites),
+        text_as_read=as_read,
         has_unchecked_replicas=reader.has_unchecked_replicas,
     )
 

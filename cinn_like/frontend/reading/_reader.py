@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
-from cinn_like.ir import Error, Program, Sharding, Variable, require
+from cinn_like.ir import Error, Program, Sharding, Site, Variable, require
 from cinn_like.ops import reason_for
 from cinn_like.worker import Unchecked
 from ._attributes import attributes_of, unknown_attributes
-from ._call import KNOWN_ATTRIBUTES, READINGS, Call
+from ._call import KNOWN_ATTRIBUTES, OBSERVES, READINGS, Call
 from ._collectives import COLLECTIVES, stays_on_each_device
 from ._scope import Computed, Constant, Scope, Value
 from ._shardings import devices_of, mesh_of, partition_of
+from ._tokens import CALLBACKS, is_callback, remove_tokens
 from ._values import MlirOp, MlirValue, ops_in, returns_tuple, source_of, type_of
 
 #: Counted with every call inlined, so a small module can exceed it.
@@ -42,7 +43,8 @@ _STRUCTURAL = {
     **COLLECTIVES,
 }
 
-_WITHOUT_EFFECT = (*_RETURNS, MANUAL, "sdy.sharding_group")
+_CONTROL = ("stablehlo.while", "stablehlo.case", "stablehlo.if")
+_WITHOUT_EFFECT = (*_RETURNS, *_CONTROL, *(f"@{target}" for target in CALLBACKS), MANUAL, "sdy.sharding_group")
 
 _Known = ChainMap[MlirValue, Value]
 
@@ -65,12 +67,17 @@ def _for_users(name: str) -> str:
     return f"custom_call {name}" if name.startswith("@") else name
 
 
+def _lies_only_in_control_flow(op: MlirOp) -> bool:
+    return bool(op.parent.name == "func.func" or (op.parent.name in _CONTROL and _lies_only_in_control_flow(op.parent)))
+
+
 class Reader(abc.ABC):
     def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
         self._functions = {op.attributes["sym_name"].value: op for op in functions if len(op.regions[0].blocks)}
         require("main" in self._functions, "the module has no function @main")
         self.main = self._functions["main"]
+        remove_tokens(module, self.main)
         self.module, attributes = module.operation, module.operation.attributes
         self.devices = devices_of(self.module)
         if "mhlo.num_replicas" in attributes and attributes["mhlo.num_replicas"].value > 1:
@@ -85,6 +92,9 @@ class Reader(abc.ABC):
         #: Ops that were passed over, since they have no result.
         self.side_effects: set[str] = set()
         self.custom_calls: set[str] = set()
+        self.sites: list[Site] = []
+        #: The calls that are being inlined, from the outermost in.
+        self._calls: list[MlirOp] = []
         self._unknown: set[str] = set()
         #: The elements of each tuple, and the results of each asynchronous call.
         self._tuples: dict[MlirValue, list[Value]] = {}
@@ -105,7 +115,7 @@ class Reader(abc.ABC):
         self._note_shardings(results, "res_attrs")
         if not results:  # JAX dumps such modules
             raise Unchecked("anything to check: @main returns nothing")
-        return self.root.builder.build(*map(self.root.variable, results))
+        return self.root.program(results)
 
     def _note_shardings(self, values: Sequence[Value], name: str) -> None:
         for value, note in zip(values, notes_on(self.main, name, len(values)), strict=True):
@@ -121,13 +131,13 @@ class Reader(abc.ABC):
 
     def _note_unknown(self, op: MlirOp) -> ir.WalkResult:
         name = _name_of(op)
-        if name.startswith("@"):
+        if name.startswith("@") and not is_callback(op):
             self.custom_calls.add(name.removeprefix("@"))
         if len(op.results) and name not in READINGS and name not in _STRUCTURAL:
             self._unknown.add(_for_users(name))
         elif op.name != _ELEMENT and any(isinstance(x.type, ir.TupleType) for x in op.operands):
             self._unknown.add("tuples that are passed on whole")
-        elif len(op.results):
+        elif len(op.results) or is_callback(op):
             known = KNOWN_ATTRIBUTES[name] if name in READINGS else _STRUCTURAL[name].split()
             for attribute in unknown_attributes(op, known, name in _INLINED):
                 self._unknown.add(f"the attribute {attribute} of {_for_users(name)}")
@@ -166,7 +176,7 @@ class Reader(abc.ABC):
         name, values = _name_of(op), [known[value] for value in op.operands]
         if (callee := self.callee_of(op)) is not None:
             return self._inlined(op, callee, scope, values)
-        if not len(op.results):
+        if not len(op.results) and name not in _CONTROL and not is_callback(op):
             effects = (_name_of(each) for each in ops_in(op) if not len(each.results))
             self.side_effects.update(_for_users(each) for each in effects if each not in _WITHOUT_EFFECT)
             return []
@@ -180,7 +190,8 @@ class Reader(abc.ABC):
             raise Unchecked(f"{name} outside a shard_map")
         if name in ("sdy.sharding_constraint", "sdy.reshard"):
             self._note_sharding(values[0], op.attributes["sharding"])
-        call = Call(op, scope, values, attributes_of(op), functools.partial(self.region, known))
+        read_region, add_site = functools.partial(self.region, known), functools.partial(self._add_site, op)
+        call = Call(op, scope, values, attributes_of(op), read_region, add_site, OBSERVES[name])
         try:
             found = READINGS[name](call)
         except Error as obstacle:
@@ -199,6 +210,21 @@ class Reader(abc.ABC):
                     self.sources.setdefault(result.variable.name, source)
         return results
 
+    def _add_site(self, op: MlirOp, **facts: Any) -> tuple[int, Site]:
+        name = "the callback" if is_callback(op) else _name_of(op).removeprefix("@").removeprefix("stablehlo.")
+        if source := source_of(op) or self._call_site:
+            name += f" at {source}"
+        ops = [*self._calls, op]
+        can_be_recorded = self.device is None and all(map(_lies_only_in_control_flow, ops))
+        self.sites.append(
+            Site(name, tuple(self._positions[each] for each in ops) if can_be_recorded else None, **facts)
+        )
+        return len(self.sites) - 1, self.sites[-1]
+
+    @functools.cached_property
+    def _positions(self) -> dict[MlirOp, int]:
+        return {op: position for position, op in enumerate(ops_in(self.module))}
+
     def callee_of(self, op: MlirOp) -> MlirOp | None:
         """The function that is read in place of the op, if there is one."""
         if (name := _name_of(op)) not in _INLINED:
@@ -209,6 +235,8 @@ class Reader(abc.ABC):
 
     def _inlined(self, call: MlirOp, callee: MlirOp, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
         outer_site, self._call_site = self._call_site, source_of(call) or self._call_site
+        self._calls.append(call)
         results = self.region(ChainMap(), callee.regions[0], scope, arguments)
+        self._calls.pop()
         self._call_site = outer_site
         return results

@@ -1,11 +1,11 @@
 """The program or region that is being built. MLIR's regions may use values from outside, and ours are closed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from cinn_like.ir import Region, TensorType, Variable
-from cinn_like.ir.dtypes import Array, is_complex
+from cinn_like.ir import Program, Region, TensorType, Variable
+from cinn_like.ir.dtypes import BOOL, INT32, Array, is_complex
 from cinn_like.ops import NetBuilder
 
 
@@ -31,15 +31,44 @@ class Constant:
 Value: TypeAlias = Computed | Constant
 
 
+#: The type of a result that only stands in, since a node must have one.
+NOTHING = TensorType(BOOL, ())
+
+
 class Scope:
-    def __init__(self, types: Sequence[TensorType], outer: "Scope | None" = None, name: str = "region") -> None:
-        self.builder, self.outer = NetBuilder(name), outer
+    def __init__(
+        self,
+        types: Sequence[TensorType],
+        outer: "Scope | None" = None,
+        name: str = "region",
+        is_of_a_loop: bool = False,
+    ) -> None:
+        self.builder, self.outer, self._is_of_a_loop = NetBuilder(name), outer, is_of_a_loop
+        #: A result of each node that must run even if nothing uses it, such as a callback.
+        self.effects: list[Variable] = []
+        #: In a loop's region: a further parameter that counts the trips, once something has asked for it.
+        self.counter: Variable | None = None
         self.parameters = [self.builder.create_input(x.dtype, x.shape, f"arg{i}") for i, x in enumerate(types)]
         #: The input that stands for each variable of the outer scope that is used here.
         self.captured: dict[Variable, Variable] = {}
         #: In the outermost scope: the data of each input that stands for a constant.
         self.constants: dict[str, Array] = {}
         self._made: dict[Constant, Variable] = {}
+
+    def counted(self) -> Variable:
+        if self.counter is None:
+            self.counter = self.builder.create_input(INT32, (), "trip")
+            self.parameters.append(self.counter)
+        return self.counter
+
+    def trips(self) -> list[Value]:
+        """The trip number of each enclosing loop, from the outermost in."""
+        outer = [] if self.outer is None else self.outer.trips()
+        return [*outer, Computed(self, self.counted())] if self._is_of_a_loop else outer
+
+    def program(self, results: Sequence[Value]) -> Program:
+        whole = self.builder.build(*map(self.variable, results), *self.effects)
+        return replace(whole, outputs=whole.outputs[: len(results)])
 
     def variable(self, value: Value) -> Variable:
         if isinstance(value, Computed):
@@ -68,6 +97,6 @@ class Scope:
 
     def region(self, results: Sequence[Value], outside: Sequence[Variable] = ()) -> Region:
         """Its inputs are the parameters, and then one for each of `outside`, which must hold all that it captures."""
-        program = self.builder.build(*map(self.variable, results))
+        program = self.program(results)
         further = [self.captured.get(x, Variable(f"unused{i}", x.type)) for i, x in enumerate(outside)]
         return Region((*self.parameters, *further), program.nodes, program.outputs)

@@ -1,32 +1,54 @@
 """Loops and branches."""
 
+from collections.abc import Sequence
+
 from cinn_like.ir import Variable
 from cinn_like.ir.dtypes import INT32
 from ._call import Call, reads
 from ._importing import trip_count_of
-from ._scope import Value
+from ._scope import NOTHING, Scope, Value
+
+_Bodies = Sequence[tuple[Scope, list[Variable]]]
 
 reads("optimization_barrier")(lambda call: call.b.optimization_barrier(call.operands))
 
 
 @reads("while")
 def _while(call: Call) -> list[Variable]:
-    (cond, body), outside = call.regions()
+    bodies, carry = call.bodies(is_loop=True), call.operands
+    (cond_scope, _), (scope, carried) = bodies
+    if not carry or cond_scope.counter or scope.counter:
+        cond_scope.counted()
+        carried.append(scope.builder.add(scope.counted(), scope.builder.fill_constant([], 1, dtype=INT32)))
+        carry = [*carry, call.b.fill_constant([], 0, dtype=INT32)]
+    (cond, body), outside = call.regions(bodies)
     if (trips := trip_count_of(call.op)) is not None:
         # XLA's runtime makes as many trips as the compiler has worked out, and never looks at the condition.
-        return call.b.scan(call.operands, [], body, outside, length=max(trips, 0))
-    return call.b.while_loop(call.operands, cond, body, outside)
+        return _own_results(call, bodies, call.b.scan(carry, [], body, outside, length=max(trips, 0)))
+    return _own_results(call, bodies, call.b.while_loop(carry, cond, body, outside))
 
 
 @reads("case")
 def _case(call: Call) -> list[Variable] | list[Value]:
     if len(call.op.regions) == 1:  # every index takes the only branch
         return call.read_region(call.op.regions[0], call.scope, [])
-    branches, outside = call.regions()
-    return call.b.case(call.x, branches, outside)
+    return _branching(call, call.x, call.bodies())
 
 
 @reads("if")
 def _if(call: Call) -> list[Variable]:
-    (if_true, if_false), outside = call.regions()
-    return call.b.case(call.b.cast(call.x, INT32), [if_false, if_true], outside)
+    if_true, if_false = call.bodies()
+    return _branching(call, call.b.cast(call.x, INT32), [if_false, if_true])
+
+
+def _branching(call: Call, index: Variable, bodies: _Bodies) -> list[Variable]:
+    if not call.results:
+        bodies = [(scope, [scope.builder.fill_constant(NOTHING.shape, 0, dtype=NOTHING.dtype)]) for scope, _ in bodies]
+    return _own_results(call, bodies, call.b.case(index, *call.regions(bodies)))
+
+
+def _own_results(call: Call, bodies: _Bodies, results: list[Variable]) -> list[Variable]:
+    """Without those that were added. A loop or a branch that holds an effect is one itself."""
+    if any(scope.effects for scope, _ in bodies):
+        call.scope.effects.append(results[0])
+    return results[: len(call.results)]

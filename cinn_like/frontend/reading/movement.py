@@ -1,12 +1,10 @@
 """Ops that make a tensor from nothing, or move elements."""
 
-from typing import Any
-
 import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
 from cinn_like.ir import Variable
-from cinn_like.ir.dtypes import is_complex, is_unsigned
+from cinn_like.ir.dtypes import INTEGERS, is_complex
 from ._call import LAYOUTS, Call, reads
 from ._scope import Constant, Value
 from ._values import array_of
@@ -83,11 +81,10 @@ def _gather(call: Call) -> Variable:
     )
 
 
-@reads("rng_bit_generator", knows="rng_algorithm")
+@reads(
+    "rng_bit_generator", knows="rng_algorithm", observes=lambda call: [1] if call.results[1].dtype in INTEGERS else []
+)
 def _rng_bit_generator(call: Call) -> list[Variable]:
-    """The backend chooses the bits, so they can be tested only if the module returns them unchanged."""
+    """The backend chooses the bits, and what the state becomes."""
     state, bits = call.results
-    if not is_unsigned(bits.dtype):
-        return [call.unspecified(state), call.unspecified(bits)]
-    algorithm: Any = call.words("rng_algorithm")[0]
-    return [call.unspecified(state), call.b.rng_bit_generator(bits.shape, 0, algorithm, bits.dtype)]
+    return [call.unspecified(state), *(call.observed("random bits") or [call.unspecified(bits)])]

@@ -1,0 +1,265 @@
+"""Gives the reference the values at a module's sites, judges them, and says what they make of a verdict."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cinn_like.ir import Job, Observation, Site, TensorType, Variable, Visit, nodes_in, regions_of
+from cinn_like.ir.dtypes import Array
+from cinn_like.ops import OBSERVED
+from cinn_like.reference import (
+    DEFINITIONS,
+    Bounded,
+    NotVisited,
+    Residual,
+    expect_input,
+    is_blunt,
+    root_mean_square,
+    span_of,
+)
+from cinn_like.reference.random import RANDOM_BITS, as_random_bits
+from ._claim import rounded_up
+from ._compare import compare
+from ._failure import Failure, Symptom
+from ._verdict import Result, Verdict
+
+#: Values that may be further off than this, relative to their size, were not judged.
+_BLUNTEST = 1 / 8
+
+_SITES_SHOWN = 3
+
+
+class Ended(Exception):
+    """The reference has come to the callback at which the backend's run ended."""
+
+
+class _Finding(NamedTuple):
+    failure: Failure | None
+    #: How far off the values may have been, relative to their size.
+    tolerance: float
+
+
+class Observer:
+    """Serves all runs of the reference on one job. A later run's ranges are narrower, so its findings count."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._sites = job, job.sites
+        self._observation = observation = job.observation or Observation()
+        #: Whether a visit that was not seen was not made.
+        self._has_seen_all = observation.outputs is not None
+        self._last_visits = {visit.site: visit for visit in observation.seen}
+        self._findings: dict[Visit, _Finding] = {}
+        #: The sites that the reference came to without seeing them, and those at which a backend may have had a choice.
+        self._unseen: set[int] = set()
+        self._open: set[int] = set()
+        self._missed: Failure | None = None
+        #: Whether narrower ranges of some site's operands would be worth having.
+        self.has_blunt_operands = False
+
+    def judged(self, visit: Visit, operands: Sequence[Bounded], types: Sequence[TensorType]) -> list[Bounded]:
+        site, ending = self._sites[visit.site], self._observation.ending
+        if site.callback is None or site.returned:
+            self._open.add(visit.site)
+        if (seen := self._observation.seen.get(visit)) is None:
+            if self._has_seen_all and site.path is not None:
+                raise NotVisited(visit)
+            self._unseen.add(visit.site)
+            return _left_out(types)
+        self._findings[visit] = _finding(site, visit, operands, seen)
+        self.has_blunt_operands |= visit.site in self._open and any(map(is_blunt, operands))
+        if ending is not None and visit == ending.visit:
+            raise Ended
+        return self.recalled(visit, types)
+
+    def recalled(self, visit: Visit, types: Sequence[TensorType]) -> list[Bounded]:
+        """A walk may make more trips than the backend did. It then goes on with the last values that were seen."""
+        site, observation = self._sites[visit.site], self._observation
+        if visit not in observation.seen:
+            visit = self._last_visits.get(visit.site, visit)
+        values = (observation.seen if site.callback is None else observation.returned).get(visit)
+        if not values:
+            return _left_out(types, is_used=site.callback is None or bool(site.returned))
+        return list(map(as_random_bits if site.definition == RANDOM_BITS else expect_input, values))
+
+    def note_missed(self, visit: Visit) -> None:
+        """The program is sure to make this visit, so the backend is wrong. From here on, no other is demanded."""
+        self._missed = Failure(Symptom.WRONG_VALUES, detail=f"the backend never reached {self._named(visit)}")
+        self._has_seen_all = False
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """The first at each site."""
+        found = {visit.site: each.failure for visit, each in reversed(self._findings.items()) if each.failure}
+        return tuple(filter(None, [*reversed(found.values()), self._missed]))
+
+    @property
+    def lack(self) -> str | None:
+        """Says which results the reference has needed and not seen."""
+        needed = [n for n in sorted(self._unseen) if n in self._open]
+        if not needed or self._missed:
+            return None
+        is_hidden = all(self._sites[number].path is None for number in needed)
+        reason = "they lie in a shard_map or a reducer" if is_hidden else self._observation.lack
+        return f"cinn_like cannot see the results of {self._listed(needed)}, since {reason}"
+
+    def margins(self, results: Sequence[Bounded], given: Sequence[Array | float] | None) -> list[Array | float]:
+        """An error within a site's tolerance passes, and is passed on to each output that comes from the site."""
+        tolerances, margins = self._tolerances(), list(given or [0.0] * len(results))
+        for position, (x, sites) in enumerate(zip(results, self._sites_behind_outputs(), strict=False)):
+            tolerance = max((tolerances[n] for n in sites if tolerances.get(n, math.inf) <= _BLUNTEST), default=0)
+            if tolerance and not x.is_integral:
+                margins[position] = margins[position] + tolerance * root_mean_square(x.value[~x.left_out])
+        return margins
+
+    def settled(self, result: Result, failures_in: Callable[[Sequence[Array]], Sequence[Failure]]) -> Result:
+        """`result` is of the module's outputs, which `failures_in` judges. Nothing here makes a pass of it."""
+        if failures := (*self.failures, *self._unexcused(result.failures, failures_in)):
+            message = result.message if failures == result.failures else "\n".join(map(str, failures))
+            return _without_claims(result, Verdict.WRONG, message, failures)
+        if result.failures:
+            sites = self._listed(sorted(self._open))
+            message = f"The two runs disagree. The one that showed {sites} is right, but these outputs do not follow "
+            return _without_claims(result, Verdict.INCONCLUSIVE, f"{message}from what it showed:\n{result.message}")
+        if self.lack and (result.left_out or result.verdict != Verdict.PASS):
+            return _without_claims(result, Verdict.UNCHECKED, self.lack)
+        if doubts := list(self._doubts()):
+            return _without_claims(result, Verdict.INCONCLUSIVE, "\n".join(filter(None, [*doubts, result.message])))
+        return replace(result, message="\n".join(filter(None, [result.message, *self._notes()])))
+
+    def of_the_ending(self, is_reached: bool) -> Result:
+        """The verdict on a run that has ended at a callback. `is_reached` says that the reference came there too."""
+        assert self._observation.ending is not None
+        visit, error = self._observation.ending
+        name, failures = self._named(visit), self.failures
+        # Rounding may give a loop further trips, which the reference does not follow.
+        if not is_reached and not visit.trips and not self._unseen:
+            detail = f"the backend reached {name}, which the program does not"
+            failures += (Failure(Symptom.WRONG_VALUES, detail=f"{detail}. It raised {error}" if error else detail),)
+        if failures:
+            return Result(Verdict.WRONG, "\n".join(map(str, failures)), failures=failures)
+        if error is None:
+            return Result(Verdict.UNCHECKED, f"a module does not hold the function of {name}; `check_jax` can call it")
+        return Result(Verdict.INCONCLUSIVE, f"the program has no results at these inputs, since {name} raised {error}")
+
+    def _unexcused(
+        self, failures: Sequence[Failure], failures_in: Callable[[Sequence[Array]], Sequence[Failure]]
+    ) -> list[Failure]:
+        """The unchanged module may have made other choices than its copy, and an output may follow from those."""
+        if not failures or self._observation.outputs is None:
+            return list(failures)
+        also_wrong = {each.output for each in failures_in(self._observation.outputs)}
+        excused = {i for i, sites in enumerate(self._sites_behind_outputs()) if sites & self._open} - also_wrong
+        of_types = (Symptom.WRONG_DTYPE, Symptom.WRONG_SHAPE, Symptom.NOT_RANDOM)
+        return [each for each in failures if each.output not in excused or each.symptom in of_types]
+
+    def _sites_behind_outputs(self) -> list[frozenset[int]]:
+        behind: dict[Variable, frozenset[int]] = {}
+        for node in self._job.program.nodes:
+            inner = (each for region in regions_of(node) for each in nodes_in(region))
+            own = frozenset(each.attrs["site"] for each in (node, *inner) if each.op == OBSERVED)
+            behind |= dict.fromkeys(node.outputs, own.union(*(behind.get(x, ()) for x in node.inputs)))
+        return [behind.get(x, frozenset()) for x in self._job.program.outputs]
+
+    def _tolerances(self) -> dict[int, float]:
+        """Of each site whose results are used: the median of its visits, since a solver's last trips are mere noise."""
+        by_site = defaultdict(list)
+        for visit, finding in self._findings.items():
+            by_site[visit.site].append(finding.tolerance)
+        return {number: statistics.median_high(each) for number, each in by_site.items() if number in self._open}
+
+    def _doubts(self) -> Iterator[str]:
+        blunt = [number for number, tolerance in self._tolerances().items() if tolerance > _BLUNTEST]
+        if bits := [number for number in blunt if self._sites[number].definition == RANDOM_BITS]:
+            yield f"the bits of {self._listed(bits)} are the backend's choice, and too few to tell from zeros"
+        if others := [number for number in blunt if number not in bits]:
+            yield f"the operands of {self._listed(others)} are too far in doubt to tell a wrong value there"
+
+    def _notes(self) -> Iterator[str]:
+        tolerances = self._tolerances()
+        kinds: dict[str, list[int]] = defaultdict(list)
+        for number in tolerances:
+            site = self._sites[number]
+            if site.callback is not None:
+                kinds["The results of {} were taken as given, and the operands are right to within {:g}."].append(
+                    number
+                )
+            elif site.definition == RANDOM_BITS:
+                kinds["The bits of {} are the backend's own, and were tested as a sample."].append(number)
+            else:
+                kinds["The results of {} are the backend's own, and meet their definition to within {:g}."].append(
+                    number
+                )
+        for sentence, numbers in kinds.items():
+            yield sentence.format(self._listed(numbers), rounded_up(max(tolerances[number] for number in numbers)))
+        if unjudged := sorted(self._unseen - self._open):
+            yield f"The operands of {self._listed(unjudged)} were not judged."
+
+    def _listed(self, numbers: Collection[int]) -> str:
+        names = list(dict.fromkeys(self._sites[number].name for number in numbers))
+        rest = [f"{len(names) - _SITES_SHOWN} more"] if len(names) > _SITES_SHOWN else []
+        return " and ".join([*names[:_SITES_SHOWN], *rest])
+
+    def _named(self, visit: Visit) -> str:
+        return _name_of(self._sites[visit.site], visit)
+
+
+def _name_of(site: Site, visit: Visit) -> str:
+    return f"{site.name} in trip {', '.join(map(str, visit.trips))}" if visit.trips else site.name
+
+
+def _left_out(types: Sequence[TensorType], is_used: bool = True) -> list[Bounded]:
+    return [expect_input(np.zeros(x.shape, x.dtype)).leaving_out(is_used) for x in types]
+
+
+def _without_claims(result: Result, verdict: Verdict, message: str, failures: tuple[Failure, ...] = ()) -> Result:
+    return replace(result, verdict=verdict, message=message, failures=failures, noticed=None, claims=())
+
+
+def _finding(site: Site, visit: Visit, operands: Sequence[Bounded], seen: Sequence[Array]) -> _Finding:
+    name = _name_of(site, visit)
+    if site.callback is not None:
+        failures = compare(seen, operands, [f"operand {i} of {name}" for i in range(len(seen))]).failures
+        failure = replace(failures[0], output=None) if failures else None
+        return _Finding(failure, max(map(_relative_width, operands), default=0.0))
+    if site.definition == RANDOM_BITS:
+        test = as_random_bits(seen[0]).own_test
+        assert test is not None
+        complaint, is_telling = test(seen[0]), not seen[0].size or test(np.zeros_like(seen[0]))
+        failure = Failure(Symptom.NOT_RANDOM, name=name, detail=complaint) if complaint else None
+        return _Finding(failure, 0.0 if is_telling else math.inf)
+    residuals = DEFINITIONS[site.definition](list(operands), list(seen), **site.attrs)
+    complaint = next(filter(None, map(_complaint, residuals)), None)
+    failure = Failure(Symptom.WRONG_VALUES, name=name, detail=complaint) if complaint else None
+    return _Finding(failure, max(map(_tolerance, residuals), default=0.0))
+
+
+def _complaint(residual: Residual) -> str | None:
+    error, allowed = (x.astype(np.longdouble) for x in np.broadcast_arrays(residual.error, residual.allowed))
+    if not (is_broken := ~(error <= allowed) & (allowed < np.inf)).any():
+        return None
+    worst = np.argmax(np.where(is_broken, error - allowed, -np.inf))  # a NaN counts as the largest
+    figures = f"off by {error.flat[worst]:.3g} (allowed {allowed.flat[worst]:.3g})"
+    return f"its results break {residual.equation}: {figures}"
+
+
+def _tolerance(residual: Residual) -> float:
+    allowed, size = (x.astype(np.longdouble) for x in np.broadcast_arrays(residual.allowed, residual.size))
+    # Where the size is 0, as that of a matrix of zeros is, what is allowed is no more than an underflow.
+    shares = np.where((size == 0) & np.isfinite(allowed), 0, allowed / size)
+    return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).max(initial=0))
+
+
+def _relative_width(x: Bounded) -> float:
+    """The median half-range, over the size of a typical element."""
+    x = x.split
+    if not x.value.size or (x.is_exact and not x.left_out.any()):
+        return 0.0
+    spans = np.where(x.left_out, np.inf, np.nan_to_num(span_of(x), nan=0))
+    half = float(np.quantile(spans, 0.5, method="higher")) / 2
+    size = root_mean_square(x.value[~x.left_out])
+    return half / size if size else (math.inf if half > float(np.finfo(np.float32).tiny) else 0.0)

@@ -1,0 +1,31 @@
+"""Ops that only the reader makes. They have a reference, but no lowering, no grids and no method of the builder."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from cinn_like.ir import FusionClass, Node, Variable, nodes_in, regions_of
+from cinn_like.ir.dtypes import EVERY
+from ._definition import OPS, Op
+
+
+def unlisted(name: str, **traits: Any) -> str:
+    """Defines such an op. The traits are fields of `Op`. It takes a list of operands, and any plain attributes."""
+
+    def rule(self: None, operands: Sequence[Variable]) -> NoReturn:
+        raise AssertionError(f"only a module can say what types {name} gives")
+
+    def draw(_: object) -> NoReturn:
+        raise AssertionError(f"{name} has no lowering, so no call of it can be drawn")
+
+    rule.__name__ = name
+    OPS.unlisted[name] = Op(rule, FusionClass.NonFusible, EVERY, draw, mixes_dtypes=True, has_gradient=False, **traits)
+    return name
+
+
+def can_be_lowered(node: Node) -> bool:
+    inner = (each for region in regions_of(node) for each in nodes_in(region))
+    return all(each.op in OPS for each in (node, *inner))
+
+
+#: A visit to a `Site`. Its operands end with the trip numbers of the enclosing loops.
+OBSERVED = unlisted("observed", never_rounds=True)

@@ -1,0 +1,45 @@
+"""Takes the nodes that have no lowering out of a module's graph, so that its parts can be compiled alone."""
+
+import dataclasses
+from typing import Any
+
+from cinn_like.checking import recalling
+from cinn_like.ir import Graph, Job, Node, Region, nodes_needed
+from cinn_like.ops import OBSERVED, NetBuilder, can_be_lowered
+from ._locating import intermediates, part_of
+
+
+def lowerable(job: Job) -> Job:
+    """The results of such a node become inputs, with the reference's values. So do those of a loop that holds one."""
+    if all(map(can_be_lowered, job.program.nodes)):
+        return job
+    visited = {visit.site for visit in job.observation.seen} if job.observation else set()
+    idle = {n for n, site in enumerate(job.sites) if site.callback is not None and not (site.returned and n in visited)}
+    job = dataclasses.replace(job, program=dataclasses.replace(job.program, nodes=_without(job.program, idle)))
+    given = {}
+    if results := [x for node in job.program.nodes if not can_be_lowered(node) for x in node.outputs]:
+        with recalling(job):
+            values = intermediates(job)
+        given = {x: values[x] for x in results}
+    return part_of(job, job.program.outputs, given)
+
+
+def _without(graph: Graph, idle: set[int]) -> tuple[Node, ...]:
+    """The nodes without the callbacks at these sites, from which nothing comes. A loop around one can then stay."""
+
+    def attribute(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(attribute, value))
+        return dataclasses.replace(value, nodes=_without(value, idle)) if isinstance(value, Region) else value
+
+    nodes = []
+    for node in graph.nodes:
+        if can_be_lowered(node):
+            nodes.append(node)
+        elif node.op == OBSERVED and node.attrs["site"] in idle:
+            b = NetBuilder()
+            empties = b.build(*(b.empty(x.shape, x.dtype) for x in node.outputs)).nodes
+            nodes += [dataclasses.replace(empty, outputs=(x,)) for empty, x in zip(empties, node.outputs, strict=True)]
+        else:
+            nodes.append(dataclasses.replace(node, attrs={name: attribute(x) for name, x in node.attrs.items()}))
+    return nodes_needed(nodes, graph.outputs)
