@@ -1,6 +1,7 @@
 """All that is taken from JAX's private names, for what it gives no public access to."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -23,11 +24,38 @@ def settings_of(jitted: Callable[..., Any]) -> JitSettings:
 
 
 def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[Any]:
-    """What JAX would pass to the module: any large arrays that are closed over, and then the leaves that it keeps."""
+    """What JAX would pass to the module: large arrays that are closed over, the leaves that it keeps, refs closed over."""
     with _reading("the parameters of a lowered function"):
         lowering: Any = lowered._lowering
         candidates = [*lowering.const_args, *leaves]
-        return [candidates[position] for position in sorted(lowering.compile_args["kept_var_idx"])]
+        kept = [candidates[position] for position in sorted(lowering.compile_args["kept_var_idx"])]
+        return kept if (refs := lowering.compile_args["mut"]) is None else [*kept, *refs.in_mut]
+
+
+def lowered_for(traced: jax.stages.Traced, platform: str) -> jax.stages.Lowered:
+    """Callbacks are lowered as for the CPU. JAX has no rule for them on other compilers, nor on a GPU that is absent."""
+    if platform == "cpu":
+        return traced.lower(lowering_platforms=(platform,))
+    with _reading("the lowering of callbacks"):
+        from jax._src import callback, debugging
+        from jax._src.interpreters import mlir
+
+        rules: dict[Any, Any] = {
+            callback.pure_callback_p: callback.pure_callback_lowering,
+            callback.io_callback_p: callback.io_callback_lowering,
+            debugging.debug_callback_p: debugging.debug_callback_lowering,
+            debugging.debug_print_p: debugging.debug_print_lowering_rule,
+        }
+        overrides = tuple((primitive, functools.partial(_on_the_cpu, rule)) for primitive, rule in rules.items())
+        parameters = mlir.LoweringParameters(override_lowering_rules=overrides)
+    return traced.lower(lowering_platforms=(platform,), _private_parameters=parameters)
+
+
+def _on_the_cpu(rule: Callable[..., Any], ctx: Any, *args: Any, **params: Any) -> Any:
+    own = ctx.replace(module_context=ctx.module_context.replace(platforms=("cpu",), backend=None), platforms=None)
+    results = rule(own, *args, **params)
+    ctx.tokens_out = own.tokens_out
+    return results
 
 
 def callbacks_of(lowered: jax.stages.Lowered) -> list[Callable[..., Any]]:

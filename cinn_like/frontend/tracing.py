@@ -14,7 +14,7 @@ import numpy as np
 
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Unchecked
-from ._jit_internals import callbacks_of, parameters_of, settings_of
+from ._jit_internals import callbacks_of, lowered_for, parameters_of, settings_of
 from ._leaves import as_in_a_module, results_in
 
 #: `jax.stages.Wrapped` would also take in other libraries' wrappers, which treat their arguments in their own ways.
@@ -32,15 +32,23 @@ class TracedCall:
     #: The leaves of the arguments that are neither static nor baked in.
     leaves: Sequence[Any]
 
+    @property
+    def refs(self) -> int:
+        """How many refs are passed in or closed over. What they hold in the end is the module's last results."""
+        jaxpr = self.traced.jaxpr
+        return sum(isinstance(x.aval, jax.ref.AbstractRef) for x in (*jaxpr.constvars, *jaxpr.invars))
+
     def module_for(self, platform: str) -> tuple[str, list[Array], list[Callable[..., Any]]]:
         """The StableHLO with its locations, an array for each of its parameters, and its Python callbacks."""
         with _without_complaints_of_cuda():
-            lowered = self.traced.lower(lowering_platforms=(platform,))
+            lowered = lowered_for(self.traced, platform)
             inputs = list(map(_as_passed, parameters_of(lowered, self.leaves)))
             return lowered.as_text(debug_info=True), inputs, callbacks_of(lowered)
 
     def as_results(self, outputs: Any) -> list[Any]:
         """The leaves of a pytree that the call has returned, as the module returns them."""
+        if self.refs:
+            raise Unchecked("cinn_like cannot judge outputs without what each ref held before the call, and after it")
         return results_in(outputs, self.traced.out_info)
 
 
@@ -48,11 +56,6 @@ def traced_call(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str
     with _without_complaints_of_cuda():
         jitted = _jitted_in(functools.partial(fn, **kwargs))
         traced, leaves = _traced_in_a_jit(fn, args, kwargs) if jitted is None else _traced_as_it_is(jitted, args)
-    if any(isinstance(x.aval, jax.ref.AbstractRef) for x in (*traced.jaxpr.constvars, *traced.jaxpr.invars)):
-        raise Unchecked(
-            "cinn_like cannot follow a ref (jax.new_ref) that is passed in or closed over. "
-            "Pass its value, make the ref inside the function, and return what it then holds"
-        )
     return TracedCall(traced, leaves)
 
 
@@ -140,7 +143,7 @@ def _options_of_the_callee(traced: jax.stages.Traced) -> dict[str, Any]:
 
 def _as_passed(leaf: Any) -> Array:
     """A 64-bit array is passed as a 32-bit one, unless the user has enabled x64."""
-    leaf = as_in_a_module(leaf)
+    leaf = as_in_a_module(leaf[...] if isinstance(leaf, jax.Ref) else leaf)
     return np.asarray(leaf, jax.dtypes.result_type(leaf))
 
 

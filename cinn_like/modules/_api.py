@@ -11,7 +11,7 @@ from cinn_like.checking import DEFAULT_TIMEOUT, Callbacks, Result, Verdict, chec
 from cinn_like.drivers import ALWAYS_THERE, Backend, lowers_for
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked
-from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
+from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module, with_names_of_refs
 
 if TYPE_CHECKING:
     from cinn_like.running import CaseRunner
@@ -67,7 +67,7 @@ def check_jax(
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(runner, text, inputs, results, platform, max_elements, options, callbacks)
+    return _check(runner, text, inputs, results, platform, max_elements, options, callbacks, call.refs)
 
 
 def check_module(
@@ -107,6 +107,7 @@ def _check(
     max_elements: int,
     compiler_options: Mapping[str, Any],
     callbacks: Callbacks = (),
+    refs: int = 0,
 ) -> Result:
     from ._task import ModuleOutcome, ModuleTask
 
@@ -115,6 +116,8 @@ def _check(
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
     job = dataclasses.replace(job, compiler_options=compiler_options)
+    if refs:
+        job = with_names_of_refs(job, refs)
     stored = None if outputs is None else checked_outputs(job, inputs, outputs)
     _, outcome = runner.run(ModuleTask("module", platform, ModuleOutcome(job, stored=stored), callbacks))
     return with_caveat(outcome.result, runner.environment)

@@ -52,7 +52,7 @@ def job_of_module(
         raise Unchecked(f"the reference lacks {', '.join(job.side_effects)}")
     if platform is None and job.special_arguments:
         asked = ", ".join(job.special_arguments)
-        raise Unchecked(f"cinn_like cannot pass an argument with {asked}, nor a ref, for which JAX writes a layout")
+        raise Unchecked(f"cinn_like cannot pass an argument with {asked}")
     parameters = job.program.inputs[: len(job.parameters)]
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
     arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
@@ -60,6 +60,13 @@ def job_of_module(
     wide_sums = Promise.FLOAT32_SUMS in accuracy.promises
     is_generated = inputs is None and bool(parameters)
     return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums, has_generated_inputs=is_generated)
+
+
+def with_names_of_refs(job: Job, count: int) -> Job:
+    """JAX names what the refs hold in the end as if the function had returned it."""
+    assert isinstance(job, ModuleJob)
+    own = [name or "result" for name in job.names_of_results[:-count]]
+    return dataclasses.replace(job, names_of_results=(*own, *(f"ref {number}" for number in range(count))))
 
 
 def accuracy_of(worker: BackendWorker, platform: str | None) -> Accuracy:

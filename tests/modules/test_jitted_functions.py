@@ -148,7 +148,8 @@ def test_a_ref_from_outside_is_named_as_the_lack():
 
     ref = jax.new_ref(jnp.zeros(3))
     for result in (check(add, ref, X), check(jax.jit(add), ref, X), check(lambda x: add(ref, x), X)):
-        assert result.verdict == "unchecked" and "jax.new_ref" in result.message
+        assert result.verdict == "pass" and result.claims[-1].name == "ref 0"
+    assert not ref[...].any()
     assert check(lambda x: add(jax.new_ref(x), x), X).verdict == "pass"
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.stablehlo import DONORS
+from ._call import row_major
 from ._expansions import without_expansions
 from ._importing import imported
 from ._instrumenting import with_answers
@@ -30,7 +31,7 @@ def read(source: str | bytes) -> ModuleJob:
         names = _result_names(main, len(program.outputs))
         notes = dict(zip(scope.parameters, notes_on(main, "arg_attrs", len(scope.parameters)), strict=True))
         donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
-        special = tuple(dict.fromkeys(each for note in notes.values() for each in _special_in(note)))
+        special = tuple(dict.fromkeys(each for x, note in notes.items() for each in _special_in(note, x.rank)))
     return ModuleJob(
         program,
         scope.constants,
@@ -58,9 +59,11 @@ def read_optimized(hlo: bytes) -> Job:
         return Job(reader.read_main(), reader.root.constants, frozenset(reader.root.constants))
 
 
-def _special_in(note: Any) -> list[str]:
-    usual = {"mhlo.layout_mode": "default", "mhlo.memory_kind": "device"}
-    return [f"{name} = {note[name]}" for name, value in usual.items() if name in note and note[name].value != value]
+def _special_in(note: Any, rank: int) -> list[str]:
+    """JAX spells out the default layout for a ref."""
+    default_layout = "{" + ",".join(map(str, row_major(rank))) + "}"
+    usual = {"mhlo.layout_mode": ("default", default_layout), "mhlo.memory_kind": ("device",)}
+    return [f"{name} = {note[name]}" for name in usual if name in note and note[name].value not in usual[name]]
 
 
 def _result_names(main: MlirOp, count: int) -> tuple[str, ...]:
