@@ -24,7 +24,7 @@ def settings_of(jitted: Callable[..., Any]) -> JitSettings:
 
 
 def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[Any]:
-    """What JAX would pass to the module: large arrays that are closed over, the leaves that it keeps, refs closed over."""
+    """What JAX would pass: large arrays that are closed over, the leaves that it keeps, and refs closed over."""
     with _reading("the parameters of a lowered function"):
         lowering: Any = lowered._lowering
         candidates = [*lowering.const_args, *leaves]
@@ -33,7 +33,7 @@ def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[An
 
 
 def lowered_for(traced: jax.stages.Traced, platform: str) -> jax.stages.Lowered:
-    """Callbacks are lowered as for the CPU. JAX has no rule for them on other compilers, nor on a GPU that is absent."""
+    """Callbacks are lowered as for the CPU. JAX has no rule for them on other compilers, or on an absent GPU."""
     if platform == "cpu":
         return traced.lower(lowering_platforms=(platform,))
     with _reading("the lowering of callbacks"):

@@ -141,7 +141,7 @@ print(cl.check_module(*module_of(fn, [x * 7, x], "cpu"), outputs=[fn(x, x)]).ver
     assert done.stdout.split() == ["pass"], done.stderr
 
 
-def test_a_ref_from_outside_is_named_as_the_lack():
+def test_a_ref_from_outside_is_judged_and_left_as_it_was():
     def add(ref, x):
         ref[...] += x
         return ref[...]
