@@ -1,10 +1,11 @@
 """Each model as a function, with its weights and a real input, and with another input."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from PIL import Image
@@ -81,3 +82,19 @@ PROGRAMS: dict[str, Callable[[str, int, int | None], Program]] = {
 def load(name: str, dtype: str = "float32", tokens: int = 128, layers: int | None = None) -> Program:
     """With `layers`, a transformer is cut off after so many."""
     return PROGRAMS[name](dtype, tokens, layers)
+
+
+def in_float64(name: str, program: Program, outputs: Sequence[Any]) -> list[Any]:
+    """The leaves of what the program gives with the same weights in float64, where a backend gave `outputs`."""
+    with jax.enable_x64(True):
+        args = jax.tree.map(
+            lambda x: np.asarray(x, "float64") if jnp.issubdtype(x.dtype, jnp.floating) else x, program.args
+        )
+        if name == "decode":  # it follows the backend's tokens, since a near tie may go either way
+            (weights, prompt), tokens = args, outputs[0]
+            exact = tokens, jax.jit(_gpt2.decode_given)(weights, np.concatenate([prompt, tokens[:-1]]))
+        else:
+            exact = jax.jit(functools.partial(program.fn, dtype="float64") if name == "fine_tune" else program.fn)(
+                *args
+            )
+        return [np.asarray(x) for x in jax.tree.leaves(exact)]

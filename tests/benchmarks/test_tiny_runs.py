@@ -23,6 +23,7 @@ RUNS = {
         "time --blocks=0 --width=8": r"training step, \d+ ops, \d+ parameters: pass .*ten times the ops take",
         "factor --seeds=1 --rows=4": r"tanh_layers +float32 +pass; at most \d+% used",
     },
+    "false_alarms": {"--first=102 --count=3": r"all +of 3: 3 pass; [1-3] wrong with noise; at most \d+% used"},
     "fuzz": {"--programs=3 --jobs=1": r"3 programs, 1 workers.*compiling and running +[\d.]+ a second"},
     "fuzz_reference": {"--programs=3": r"[1-3] conclusive, \d inconclusive, 0 raised"},
     "lowering": {"--rounds=1": r"conv2d +[\d.]+ times as long"},
@@ -55,6 +56,9 @@ RUNS = {
 #: A run this small need not meet these benchmarks' targets.
 MAY_MISS = ("rewrites",)
 
+#: These have files of their own here.
+TESTED_APART = ("pretrained",)
+
 NEED_THE_CUDA_PLUGIN = ("planted", "simulator")
 
 MODULE = """module {
@@ -78,7 +82,10 @@ PADDLE = [
 
 
 def test_every_benchmark_has_a_tiny_run():
-    assert {module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name[0] != "_"} == set(RUNS)
+    assert {module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name[0] != "_"} == {
+        *RUNS,
+        *TESTED_APART,
+    }
 
 
 @pytest.mark.parametrize(("name", "arguments"), [(name, arguments) for name in RUNS for arguments in RUNS[name]])

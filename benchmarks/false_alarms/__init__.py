@@ -1,0 +1,1 @@
+"""Right programs that try to raise a false alarm."""
