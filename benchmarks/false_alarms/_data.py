@@ -71,7 +71,7 @@ def _worst_to_truncate(rng: np.random.Generator, shape: Shape) -> Array:
 
 
 def _signs(rng: np.random.Generator, shape: Shape) -> Array:
-    return rng.choice([-1, 1], shape) * rng.uniform(0.3, 1.5)
+    return np.where(rng.random(shape) < 0.5, -1, 1) * rng.uniform(0.3, 1.5)
 
 
 def _ramp(rng: np.random.Generator, shape: Shape) -> Array:
@@ -113,4 +113,4 @@ def weight(kind: str, rng: np.random.Generator, shape: Shape) -> Array:
     if len(shape) < 2:
         return x
     matrix = x.reshape(-1, shape[-1])
-    return np.ldexp(x, 1 - np.frexp(np.linalg.norm(matrix, 2))[1])
+    return np.asarray(np.ldexp(x, 1 - np.frexp(np.linalg.norm(matrix, 2))[1]))

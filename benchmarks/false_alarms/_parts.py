@@ -19,7 +19,8 @@ def _wide(x: jax.Array) -> jax.Array:
 
 def _narrow_sum(x: jax.Array, axis: int) -> jax.Array:
     """In the dtype of `x`. `jnp.sum` would add up in float32."""
-    return lax.reduce(x, jnp.zeros((), x.dtype), lax.add, (axis,))
+    total: jax.Array = lax.reduce(x, jnp.zeros((), x.dtype), lax.add, (axis,))
+    return total
 
 
 def _dense(activation: Callable[[jax.Array], jax.Array]) -> Part:
@@ -56,7 +57,8 @@ def _convolution(p: Weights, x: jax.Array) -> jax.Array:
 
 
 def _average_pool(p: Weights, x: jax.Array) -> jax.Array:
-    return lax.reduce_window(_as_image(x), 0.0, lax.add, (1, 3, 3, 1), (1, 1, 1, 1), "SAME").reshape(x.shape) / 9
+    sums: jax.Array = lax.reduce_window(_as_image(x), 0.0, lax.add, (1, 3, 3, 1), (1, 1, 1, 1), "SAME")
+    return sums.reshape(x.shape) / 9
 
 
 def _rotary(p: Weights, x: jax.Array) -> jax.Array:

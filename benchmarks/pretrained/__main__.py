@@ -6,8 +6,8 @@
 
 It needs the extra `benchmarks`, and downloads about 750 MB from Hugging Face.
 
-The first form exits 0 if each program passes in under 8 GB, and if its largest result is `wrong` with noise, and
-so is that of another input. The noise is a thousandth of each element in float32, and in bfloat16 five times the backend's
+The first form exits 0 if each program passes in under 8 GB, and if its largest result is `wrong` with noise, and so is
+that of another input. The noise is a thousandth of each element in float32, and in bfloat16 five times the backend's
 own error, which is measured against a run of the same weights in float64.
 """
 

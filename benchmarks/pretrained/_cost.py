@@ -64,7 +64,8 @@ def cost_and_flops(name: str, dtype: str, size: Size) -> tuple[Cost, float]:
     """The model's own arithmetic is as XLA counts it."""
     program = load(name, dtype, *size)
     cost = checked(program)[1]
-    return cost, jax.jit(program.fn).lower(*program.args).cost_analysis()["flops"]
+    counts: Any = jax.jit(program.fn).lower(*program.args).cost_analysis()
+    return cost, counts["flops"]
 
 
 def _processes() -> list[psutil.Process]:
