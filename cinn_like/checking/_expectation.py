@@ -82,9 +82,10 @@ def recalling(job: Job) -> contextlib.AbstractContextManager[None]:
 def _expectation(job: Job, accuracy: Accuracy | None, deadline: float, observer: Observer | None) -> Expectation:
     is_long = len(job.program.nodes) >= _FEWEST_NODES_TO_NARROW or any(map(regions_of, job.program.nodes))
     with reference.allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
-        outputs = reference.expect(job.program, job.feeds, job.wide_sums)
+        with reference.giving_up() if job.narrows else contextlib.nullcontext() as patience:
+            outputs = reference.expect(job.program, job.feeds, job.wide_sums)
         is_blunt = any(map(reference.is_blunt, outputs)) or (observer is not None and observer.has_blunt_operands)
-        if is_narrowed := job.narrows and is_long and is_blunt:
+        if is_narrowed := patience is not None and is_long and (is_blunt or patience.has_given_up):
             del outputs  # they are large
             outputs = reference.narrowed(job)
         gradients, in_time = _gradients(job, deadline)

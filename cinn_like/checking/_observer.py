@@ -86,6 +86,9 @@ class Observer:
             return _left_out(types, is_used=site.callback is None or bool(site.returned))
         return list(map(as_random_bits if site.definition == RANDOM_BITS else expect_input, values))
 
+    def has_avoided(self, site: int) -> bool:
+        return self._has_seen_all and self._sites[site].path is not None and site not in self._last_visits
+
     def note_missed(self, visit: Visit) -> None:
         """The program is sure to make this visit, so the backend is wrong. From here on, no other is demanded."""
         self._missed = Failure(Symptom.WRONG_VALUES, detail=f"the backend never reached {self._named(visit)}")

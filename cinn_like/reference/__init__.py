@@ -6,6 +6,7 @@ from cinn_like.ops import FAMILIES
 from ._accuracy import allowing
 from ._bounded import Bounded
 from ._floats import root_mean_square, ulp
+from ._giving_up import giving_up
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
 from ._narrowing import narrowed

@@ -1,17 +1,16 @@
 """The outputs of a deep program, with ranges that come from sampling and no longer from the worst case."""
 
-import numpy as np
-
 from cinn_like.ir import Job
 from ._bounded import Bounded
 from ._free_walks import with_free_walks
+from ._giving_up import giving_up
 from ._interpreter import expect_with, reference
 from ._lockstep import Lockstep
 
 
 def narrowed(job: Job) -> list[Bounded]:
     lockstep = Lockstep(reference, wide_sums=job.wide_sums)
-    outputs = expect_with(lockstep, job.program, job.feeds)
+    with giving_up() as patience:
+        outputs = expect_with(lockstep, job.program, job.feeds)
     outputs = [Bounded(x.value, x.low, x.high, x.left_out, own_test=x.own_test) for x in outputs]  # without the walks
-    with np.errstate(all="ignore"):
-        return with_free_walks(job, outputs) if lockstep.doubtful_loops else outputs
+    return with_free_walks(job, outputs) if patience.has_given_up or lockstep.doubtful_loops else outputs

@@ -49,6 +49,9 @@ class Observer(Protocol):
     def recalled(self, visit: Visit, types: Sequence[TensorType]) -> list[Bounded]:
         """The same for a walk or a probe, whose operands say nothing about the backend's."""
 
+    def has_avoided(self, site: int) -> bool:
+        """Whether the backend is known to have made no visit to the site."""
+
 
 _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
@@ -69,7 +72,11 @@ def recall(types: Sequence[TensorType], operands: Sequence[Bounded], **attrs: An
     return observer.recalled(visit, types)
 
 
-def _observer_and_visit(operands: Sequence[Bounded], site: int, depth: int, name: str) -> tuple[Observer, Visit]:
+def observer_of(name: str) -> Observer:
     if (observer := _observer.get()) is None:
         raise Unchecked(f"the results of {name} are not unique, and only a device can tell them")
-    return observer, Visit(site, tuple(int(x.value) for x in operands[len(operands) - depth :]))
+    return observer
+
+
+def _observer_and_visit(operands: Sequence[Bounded], site: int, depth: int, name: str) -> tuple[Observer, Visit]:
+    return observer_of(name), Visit(site, tuple(int(x.value) for x in operands[len(operands) - depth :]))

@@ -12,6 +12,7 @@ from cinn_like.ops import Context
 from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
 from ._bounded import Bounded, exact, moved, setting
 from ._choice import or_else
+from ._giving_up import before_a_trip, before_deciding, may_be_given_up
 from ._interpreter import reference
 from ._observed import NotVisited
 from ._reducers import picked
@@ -47,6 +48,7 @@ def _counting_trips() -> Iterator[Callable[[], None]]:
 
 
 @reference("while_loop", context=True)
+@may_be_given_up
 def _while_loop(
     ctx: Context, carry: list[Bounded], cond: Region, body: Region, operands: list[Bounded]
 ) -> list[Bounded]:
@@ -55,10 +57,12 @@ def _while_loop(
         while True:
             try:
                 (goes_on,) = ctx.call(cond, carry + operands)
+                before_deciding(goes_on)
                 is_in_doubt |= bool(goes_on.is_ambiguous)
                 if not goes_on.value:
                     break
                 count_trip()
+                before_a_trip(cond, body)
                 carry = ctx.call(body, carry + operands)
             except NotVisited:
                 if not is_in_doubt:
@@ -70,6 +74,7 @@ def _while_loop(
 @reference("case", context=True)
 def _case(ctx: Context, index: Bounded, branches: Sequence[Region], operands: list[Bounded]) -> list[Bounded]:
     """Where the index is in doubt, the results of any branch that it may take pass, unless it was seen not to."""
+    before_deciding(index)
     last = len(branches) - 1
     low, high = (-1, last) if index.left_out else (max(int(index.low), -1), min(int(index.high), last))
     numbers = dict.fromkeys(n if 0 <= n < last else last for n in (int(index.value), *range(low, high + 1)))
@@ -85,6 +90,7 @@ def _case(ctx: Context, index: Bounded, branches: Sequence[Region], operands: li
 
 
 @reference("scan", context=True)
+@may_be_given_up
 def _scan(
     ctx: Context,
     carry: list[Bounded],

@@ -1,0 +1,158 @@
+"""The walks that go their own ways through loops in doubt."""
+
+import dataclasses
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jax.experimental.ode import odeint
+
+from cinn_like.checking import judge_outputs
+from cinn_like.checking._checker import wrong_elements
+from cinn_like.frontend.reading._jobs import read
+from cinn_like.frontend.tracing import module_of
+from cinn_like.fuzz._planner import plans
+from cinn_like.fuzz._programs import grow
+from cinn_like.generate.growing import Vocabulary
+from cinn_like.profiles import Accuracy
+from cinn_like.reference import TooManyTrips, expect, expect_input, giving_up, narrowed
+from cinn_like.reference._free_walks import _running
+from cinn_like.reference._free_walks._rounding import NOMINAL, Walks
+from cinn_like.reference._free_walks._walked import Walked, unknown_in
+
+f32 = np.float32
+
+
+def job_of(fn, *args):
+    text, inputs = module_of(fn, args, "cpu")
+    job = read(text)
+    return dataclasses.replace(job, feeds=dict(zip(job.parameters, inputs, strict=True)) | job.feeds, narrows=True)
+
+
+def verdict(job, *outputs):
+    return judge_outputs(job, list(map(np.asarray, outputs)), Accuracy()).verdict
+
+
+def assert_walks_stay_apart(job, all_feeds):
+    """Walks that round correctly, each with its own inputs, must each give what the reference allows for those."""
+    inputs = [Walked(np.stack([expect_input(each[x.name]).wide for each in all_feeds])) for x in job.program.inputs]
+    walks = Walks(np.full(len(all_feeds), NOMINAL))
+    with np.errstate(all="ignore"):
+        outputs = _running.Runner(len(walks), False).step_of_graph(job.program)(walks, inputs)
+        for walk, feeds in enumerate(all_feeds):
+            for x, walked in zip(expect(job.program, feeds), outputs, strict=True):
+                got, unknown = (a[walk % len(a)] for a in (walked.array, unknown_in(walked)))
+                assert got.shape == x.shape
+                is_off = wrong_elements(np.asarray(got.astype(x.dtype)), x.low, x.high) | (unknown & ~x.is_ambiguous)
+                assert x.own_test or not (is_off & ~x.poison).any(), job.program
+
+
+def test_random_programs_give_each_walk_its_own_result():
+    rng = np.random.default_rng(0)
+    for plan in itertools.islice(plans(0, Vocabulary()), 60):
+        job = grow(plan)
+        shuffled = {name: rng.permutation(x.ravel()).reshape(x.shape) for name, x in job.feeds.items()}
+        assert_walks_stay_apart(job, [job.feeds, shuffled])
+
+
+def collatz(n, table):
+    """Walks part in both loops, at the branch, and at each index."""
+
+    def step(carry):
+        n, trips, table = carry
+        table = lax.while_loop(lambda s: s[0] % 3 > 0, lambda s: (s[0] + 1, s[1].at[s[0] % 8].add(1)), (n, table))[1]
+        table = lax.dynamic_update_slice(table, table[n % 7, None] + table[jnp.array([n, trips]) % 8], [trips % 9])
+        return lax.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), trips + 1, table.at[trips].set(n)
+
+    return lax.while_loop(lambda carry: carry[0] > 1, step, (n, 0, table))
+
+
+def test_walks_part_and_meet_again():
+    job = job_of(collatz, np.int32(1), np.arange(8, dtype="int32"))
+    assert_walks_stay_apart(job, [job.feeds | {job.parameters[0]: np.array(n, "int32")} for n in (6, 1, 3, 6, 8)])
+
+
+def pendulum(y0):
+    return odeint(lambda y, t: jnp.stack([y[1], -5 * jnp.sin(y[0])]), y0, jnp.linspace(0, 1, 4), rtol=1e-5, atol=1e-5)
+
+
+def test_an_adaptive_solver_is_judged():
+    job, right = job_of(pendulum, f32([2, 0])), jax.jit(pendulum)(f32([2, 0]))
+    assert [verdict(job, right * factor) for factor in (1, 1.001, 0)] == ["pass", "wrong", "wrong"]
+
+
+def test_a_step_that_a_right_backend_seldom_takes_is_in_the_range():
+    """exp(x) is 11 ULP below 1, and may be 12 off. Only a backend that reaches 1 enters the loop."""
+
+    def entered(x):
+        return lax.while_loop(lambda s: (s[0] >= 1) & (s[1] < 100), lambda s: (s[0] + 1, s[1] + 1), (jnp.exp(x), 0))[1]
+
+    (x,) = narrowed(job_of(entered, f32(-11.4 * 2.0**-24)))
+    assert x.value == 0 and x.low <= 0 and x.high >= 100 and not x.left_out
+
+
+def test_a_time_that_is_only_multiplied_by_one_still_reaches_its_end():
+    """Diffrax saves at each time that is no later than the end, after multiplying both by the direction."""
+
+    def saved(end, times, direction):
+        t = lax.while_loop(lambda t: t < end * direction, lambda t: jnp.minimum(t + 0.1, end * direction), f32(0))
+        return jnp.where(times * direction <= t, times, jnp.inf)
+
+    (x,) = narrowed(job_of(saved, f32(0.7), f32([0.3, 0.7]), f32(1)))
+    assert x.low.tolist() == x.high.tolist() == f32([0.3, 0.7]).tolist() and not x.left_out.any()
+
+
+def test_an_iteration_can_come_to_rest():
+    def rest(x):
+        return lax.while_loop(lambda s: s[0] != s[1], lambda s: (s[0] + s[2], s[0], s[2] / 2), (x, 0 * x, x))[0]
+
+    assert [verdict(job_of(rest, f32(0.7)), f32(value)) for value in (2.1, 2.101)] == ["pass", "wrong"]
+
+
+def after_a_loop_in_doubt(then):
+    return lambda x: then(x, lax.while_loop(lambda t: t < 1, lambda t: t + 0.1, 0 * x.astype(f32)) > 0)
+
+
+@pytest.mark.parametrize(
+    ("then", "x", "right"),
+    [
+        (lambda x, ran: (jnp.where(ran, x, 0) + 1e8) - 1e8, f32(1.5), [0, 1.5]),
+        (lambda x, ran: jnp.where(ran, (x - 1000) + 0.1, 0), f32(1000.5), [0.6, f32(1000.5) - f32(999.9)]),
+        (lambda x, ran: jnp.where(ran, x, 0) * 1e20, f32(1e-40), [0, 1e-20]),
+    ],
+)
+def test_excess_precision_merged_constants_and_flushes_are_in_the_range(then, x, right):
+    (found,) = narrowed(job_of(after_a_loop_in_doubt(then), x))
+    assert not found.left_out and found.low <= min(right) and max(right) <= found.high
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda x, ran: lax.div(jnp.int32(ran), jnp.int32(ran) - 1),
+        lambda x, ran: lax.cond(lax.div(jnp.int32(ran), jnp.int32(ran) - 1) > 0, lambda: x * ran, lambda: -x),
+        lambda x, ran: jnp.log(jnp.exp(jnp.where(ran, x, 0))),
+    ],
+)
+def test_what_is_unspecified_or_overflows_stays_left_out(then):
+    (found,) = narrowed(job_of(after_a_loop_in_doubt(then), f32(1000)))
+    assert found.left_out
+
+
+def test_only_an_adaptive_loop_is_given_up_for_its_length():
+    def is_given_up(goes_on):
+        job = job_of(lambda x: lax.while_loop(goes_on, lambda s: (s[0] + 1, s[1] * 2**0.25), (0, x)), f32(1))
+        with giving_up() as patience:
+            expect(job.program, job.feeds)
+        return patience.has_given_up
+
+    assert is_given_up(lambda s: s[1] < 1.1 * 2.0**60) and not is_given_up(lambda s: s[0] < 240)
+
+
+def test_an_endless_loop_is_still_refused(monkeypatch):
+    monkeypatch.setattr(_running, "MOST_TRIPS", 50)
+    with pytest.raises(TooManyTrips):
+        narrowed(job_of(lambda x: lax.while_loop(lambda x: x > -1, jnp.sin, x), f32(1)))
