@@ -1,0 +1,1 @@
+"""A file for each library, with programs of the kinds that its documentation shows."""
