@@ -19,6 +19,7 @@ from ._judge import (
     result_of_error,
     trial,
 )
+from ._observer import is_only_at_sites
 from ._observing import Callbacks, observed
 from ._optimized import OptimizedHlo
 from ._paths import hidden_failure, is_left_out

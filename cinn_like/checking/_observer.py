@@ -22,10 +22,10 @@ from cinn_like.reference import (
     root_mean_square,
     span_of,
 )
-from cinn_like.reference.random import RANDOM_BITS, as_random_bits
+from cinn_like.reference.random import RANDOM_BITS, as_random_bits, complaint_of_bits
 from ._claim import rounded_up
 from ._compare import compare
-from ._failure import Failure, Symptom
+from ._failure import HAZARDS, Failure, Symptom
 from ._verdict import Result, Verdict
 
 #: Values that may be further off than this, relative to their size, were not judged.
@@ -211,6 +211,13 @@ class Observer:
         return _name_of(self._sites[visit.site], visit)
 
 
+def is_only_at_sites(job: Job, result: Result) -> bool:
+    """Whether a wrong result was seen only inside the module's copy, so that the module's own run does not show it."""
+    of_the_run = (*HAZARDS, Symptom.OVERWRITTEN, Symptom.WRONG_SHAPE)
+    are_inside = all(each.output is None and each.symptom not in of_the_run for each in result.failures)
+    return bool(job.sites) and result.verdict == Verdict.WRONG and are_inside
+
+
 def _name_of(site: Site, visit: Visit) -> str:
     return f"{site.name} in trip {', '.join(map(str, visit.trips))}" if visit.trips else site.name
 
@@ -230,9 +237,8 @@ def _finding(site: Site, visit: Visit, operands: Sequence[Bounded], seen: Sequen
         failure = replace(failures[0], output=None) if failures else None
         return _Finding(failure, max(map(_relative_width, operands), default=0.0))
     if site.definition == RANDOM_BITS:
-        test = as_random_bits(seen[0]).own_test
-        assert test is not None
-        complaint, is_telling = test(seen[0]), not seen[0].size or test(np.zeros_like(seen[0]))
+        complaint = complaint_of_bits(seen[0])
+        is_telling = not seen[0].size or complaint_of_bits(np.zeros_like(seen[0]))
         failure = Failure(Symptom.NOT_RANDOM, name=name, detail=complaint) if complaint else None
         return _Finding(failure, 0.0 if is_telling else math.inf)
     residuals = DEFINITIONS[site.definition](list(operands), list(seen), **site.attrs)

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+from jax.extend.core import subjaxprs
 from jax.interpreters.mlir import make_ir_context
 
+from cinn_like.profiles import HOST
 from cinn_like.worker import Unchecked
+
+_CALLBACKS = ("pure_callback", "io_callback", "debug_callback", "debug_print")
 
 
 class JitSettings(NamedTuple):
@@ -34,8 +38,22 @@ def parameters_of(lowered: jax.stages.Lowered, leaves: Sequence[Any]) -> list[An
 
 def lowered_for(traced: jax.stages.Traced, platform: str) -> jax.stages.Lowered:
     """Callbacks are lowered as for the CPU. JAX has no rule for them on other compilers, or on an absent GPU."""
-    if platform == "cpu":
-        return traced.lower(lowering_platforms=(platform,))
+    settings = dict(_private_parameters=_with_callbacks_for_the_host()) if _has_callbacks(traced.jaxpr.jaxpr) else {}
+    lowered: jax.stages.Lowered = traced.lower(lowering_platforms=(platform,), **settings)
+    return lowered
+
+
+def _has_callbacks(jaxpr: Any) -> bool:
+    waiting, seen = [jaxpr], {jaxpr}
+    while waiting:
+        if any(call.primitive.name in _CALLBACKS for call in waiting[-1].eqns):
+            return True
+        waiting += (new := set(subjaxprs(waiting.pop())) - seen)
+        seen |= new
+    return False
+
+
+def _with_callbacks_for_the_host() -> Any:
     with _reading("the lowering of callbacks"):
         from jax._src import callback, debugging
         from jax._src.interpreters import mlir
@@ -46,13 +64,12 @@ def lowered_for(traced: jax.stages.Traced, platform: str) -> jax.stages.Lowered:
             debugging.debug_callback_p: debugging.debug_callback_lowering,
             debugging.debug_print_p: debugging.debug_print_lowering_rule,
         }
-        overrides = tuple((primitive, functools.partial(_on_the_cpu, rule)) for primitive, rule in rules.items())
-        parameters = mlir.LoweringParameters(override_lowering_rules=overrides)
-    return traced.lower(lowering_platforms=(platform,), _private_parameters=parameters)
+        overrides: Any = tuple((primitive, functools.partial(_on_the_host, rule)) for primitive, rule in rules.items())
+        return mlir.LoweringParameters(override_lowering_rules=overrides)
 
 
-def _on_the_cpu(rule: Callable[..., Any], ctx: Any, *args: Any, **params: Any) -> Any:
-    own = ctx.replace(module_context=ctx.module_context.replace(platforms=("cpu",), backend=None), platforms=None)
+def _on_the_host(rule: Callable[..., Any], ctx: Any, *args: Any, **params: Any) -> Any:
+    own = ctx.replace(module_context=ctx.module_context.replace(platforms=(HOST,), backend=None), platforms=None)
     results = rule(own, *args, **params)
     ctx.tokens_out = own.tokens_out
     return results
@@ -78,5 +95,5 @@ def reuse_mlir_contexts() -> None:
 def _reading(what: str) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, KeyError) as cause:
+    except (AttributeError, ImportError, KeyError) as cause:
         raise Unchecked(f"cinn_like cannot find {what} in jax {jax.__version__}: {cause!r}") from None

@@ -3,3 +3,6 @@
 from ._file import PROFILE_VERSION, load_profile, shipped_profile
 from ._profile import MANTISSA_BITS, Accuracy, Arithmetic, Budget, Profile, Promise
 from ._scope import Scope, ScopedTable, is_backend_name, package_of
+
+#: JAX's name for the platform that Python itself runs on, and so every callback.
+HOST = "cpu"

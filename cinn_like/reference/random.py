@@ -22,6 +22,9 @@ from ._interpreter import reference
 #: A normal value lies more standard deviations than this from the mean once in 1e22 draws.
 _MOST_DEVIATIONS = 10
 
+#: So many random bits have a given value once in four billion draws.
+_BITS_BEYOND_CHANCE = 32
+
 
 @dataclass(frozen=True)
 class _Generator:
@@ -138,12 +141,21 @@ RANDOM_BITS = "random bits"
 
 def as_random_bits(seen: Array) -> Bounded:
     """Exact for the ops that use them. As an output they are judged as a sample, like any other draw."""
-    unsigned = np.dtype(f"uint{8 * seen.itemsize}")
+    return dataclasses.replace(exact(seen), own_test=_complaint_of_sample)
 
-    def test(got: Array) -> str | None:
-        return "; ".join(_bits(TensorType(unsigned, seen.shape), 0).complaints(got.view(unsigned))) or None
 
-    return dataclasses.replace(exact(seen), own_test=test)
+def _complaint_of_sample(bits: Array) -> str | None:
+    words = bits.view(f"uint{8 * bits.itemsize}")
+    return "; ".join(_bits(TensorType(words.dtype, words.shape), 0).complaints(words)) or None
+
+
+def complaint_of_bits(bits: Array) -> str | None:
+    """A sample that is too small for statistics can still be seen to be constant."""
+    if bits.size and (bits == (first := bits.flat[0])).all():
+        equal_bits = 8 * bits.itemsize * (bits.size - bool(first))
+        if equal_bits >= _BITS_BEYOND_CHANCE:
+            return f"each of its {bits.size} random words is {first}"
+    return _complaint_of_sample(bits)
 
 
 def is_random(node: Node) -> bool:

@@ -4,7 +4,16 @@ import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cinn_like.checking import HAZARDS, OptimizedHlo, Result, Symptom, Verdict, expectation_of, largest_size
+from cinn_like.checking import (
+    HAZARDS,
+    OptimizedHlo,
+    Result,
+    Symptom,
+    Verdict,
+    expectation_of,
+    is_only_at_sites,
+    largest_size,
+)
 from cinn_like.drivers import EXECUTE, BackendWorker, Controls, Execution
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
@@ -44,6 +53,8 @@ def find_departure(job: Job, result: Result, worker: BackendWorker, timeout: flo
     """Simulates the job once more, on the path through the compiler that gave `result`."""
     environment = worker.ready()
     if not environment.is_simulated or result.verdict != Verdict.WRONG or result.symptom == Symptom.NOT_RANDOM:
+        return Departure()
+    if is_only_at_sites(job, result):
         return Departure()
     try:
         execution = worker.call(EXECUTE, job, Controls(result.xla_options, locates=True), timeout=timeout)

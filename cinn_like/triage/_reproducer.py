@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like import checking, drivers
-from cinn_like.checking import FAILING, Result, Verdict
+from cinn_like.checking import FAILING, Result
 from cinn_like.drivers import STANDALONE, TRIVIAL, Ability, BackendWorker, Environment
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
@@ -55,10 +55,12 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
     It fails wherever `judge` would, and allows the backend `timeout` seconds. `Error` if JAX cannot lower the job.
     """
     environment = worker.ready()
-    if job.sites and result.verdict == Verdict.WRONG and all(each.output is None for each in result.failures):
+    if checking.is_only_at_sites(job, result):
         raise Error("A script judges a module's outputs, and this fault was seen at an op inside it.")
     if job.observation is None:
         job = checking.observed(job, worker, timeout)
+    if job.observation and any(job.sites[visit.site].callback is None for visit in job.observation.seen):
+        story += "\nThe expected values follow from results that this backend chose. Another may rightly choose others."
     module, options = _compiler_input(job, worker)
     caveat = gpu_caveat(result, environment)
     if needs_gpu := caveat is not None:

@@ -176,7 +176,7 @@ def test_an_element_that_is_left_out_is_named_with_its_cause():
 
 def test_random_bits_are_not_called_ill_conditioned():
     result = judged(lambda key: jax.random.normal(jax.random.wrap_key_data(key, impl="rbg"), [8]), np.ones(4, "uint32"))
-    assert result.verdict == "inconclusive" and "random bits" in result.message
+    assert result.verdict == "unchecked" and "cannot see the results of rng_bit_generator" in result.message
 
 
 def test_results_that_are_nan_are_said_to_be():

@@ -66,7 +66,7 @@ def rebuilt(op: MlirOp, operands: Sequence[MlirValue], further: Sequence[ir.Type
     """Replaces a loop or a branch by one with the same regions and further results, which it returns."""
     count, types = len(op.results), [*(x.type for x in op.results), *further]
     place = dict(loc=op.location, ip=ir.InsertionPoint(op))
-    new = ir.Operation.create(op.name, types, list(operands), regions=len(op.regions), **place)  # type: ignore[arg-type]
+    new = ir.Operation.create(op.name, types, list(operands), regions=len(op.regions), **place)
     for old_region, region in zip(op.regions, new.regions, strict=True):
         old_region.blocks[0].append_to(region)
     results = list(new.results)

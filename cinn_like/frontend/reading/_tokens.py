@@ -8,8 +8,11 @@ from jax.interpreters import mlir
 from ._editing import body_of, constant, replace, returned_by, retype, set_returned
 from ._values import MlirOp, ops_in
 
-CALLBACKS = tuple(
-    f"xla_ffi{kind}_python_{device}_callback" for kind in ("", "_partitioned") for device in ("cpu", "gpu")
+CALLBACKS = (
+    "xla_ffi_python_cpu_callback",
+    "xla_ffi_python_gpu_callback",
+    "xla_ffi_partitioned_python_cpu_callback",
+    "xla_ffi_partitioned_python_gpu_callback",
 )
 
 #: Marks a callback whose first operand and first result were tokens.
