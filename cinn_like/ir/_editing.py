@@ -38,13 +38,20 @@ def producers_of(nodes: Iterable[Node]) -> dict[Variable, Node]:
     return {x: node for node in nodes for x in node.outputs}
 
 
+def has_side_effect(node: Node) -> bool:
+    """Only a module's callback has one, and a loop or a branch that holds such a callback."""
+    inner = (each for region in regions_of(node) for each in region.nodes)
+    return bool(node.attrs.get("has_side_effect")) or any(map(has_side_effect, inner))
+
+
 def nodes_needed(
     nodes: Sequence[Node], outputs: Iterable[Variable], given: Collection[Variable] = ()
 ) -> tuple[Node, ...]:
-    """Those that compute `outputs`, in their order. The variables in `given` need no computing."""
+    """Those that compute `outputs` or have a side effect, in their order. Variables in `given` need no computing."""
     needed, kept = set(outputs), []
     for node in reversed(nodes):
-        if any(x in needed and x not in given for x in node.outputs):
+        computed = [x for x in node.outputs if x not in given]
+        if not needed.isdisjoint(computed) or (computed and has_side_effect(node)):
             needed.update(node.inputs)
             kept.append(node)
     return tuple(reversed(kept))

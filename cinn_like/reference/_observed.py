@@ -78,5 +78,7 @@ def observer_of(name: str) -> Observer:
     return observer
 
 
-def _observer_and_visit(operands: Sequence[Bounded], site: int, depth: int, name: str) -> tuple[Observer, Visit]:
+def _observer_and_visit(
+    operands: Sequence[Bounded], site: int, depth: int, name: str, **_: Any
+) -> tuple[Observer, Visit]:
     return observer_of(name), Visit(site, tuple(int(x.value) for x in operands[len(operands) - depth :]))

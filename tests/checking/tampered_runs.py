@@ -1,4 +1,4 @@
-"""Checks a function on the CPU backend, and changes what that gives. No further worker is started, and nothing shrunk."""
+"""Checks a function on the CPU backend, and changes what that gives. Nothing is shrunk, which is slow."""
 
 import contextlib
 import dataclasses

@@ -10,12 +10,12 @@ from jax.sharding import AbstractMesh, AxisType
 from jax.sharding import PartitionSpec as P
 
 import cinn_like as cl
-from cinn_like.checking import _observing
+from cinn_like.checking import _observing, judge, observed
 from cinn_like.frontend.tracing import module_of
 from cinn_like.ir import nodes_in
 from cinn_like.shrink import lowerable
 from cinn_like.worker import Stage, error_of
-from tests.checking.tampered_runs import checked, job_of, scaled, tampered, zeros
+from tests.checking.tampered_runs import WORKER, checked, job_of, scaled, zeros
 
 X = np.linspace(0.1, 1, 4, dtype=np.float32)
 
@@ -200,10 +200,11 @@ def test_a_loop_with_idle_callbacks_can_be_cut_down():
     assert "while_loop" in ops and "observed" not in ops
 
 
-def test_a_fault_behind_a_callback_is_cut_down_to_its_op():
-    with tampered(module=scaled(0), copy=scaled(0)):
-        result = check(with_sine, X)
-    assert result.verdict == "wrong" and "Cut down to" in result.message and "observed" not in str(result.shrunk)
+def test_the_rest_of_a_program_is_compiled_alone_on_what_a_callback_returned():
+    job, callbacks = job_of(with_sine, X)
+    part = lowerable(observed(job, WORKER, 60, None, callbacks))
+    assert [feed.tolist() for feed in part.feeds.values()] == [np.sin(X * 1.5).tolist()]
+    assert judge(part, WORKER, 60).verdict == "pass"
 
 
 def test_branches_and_loops_may_have_no_result():

@@ -124,7 +124,8 @@ class Call:
         assert self.add_site is not None
         trips = list(map(self.scope.variable, self.scope.trips()))
         number, site = self.add_site(depth=len(trips), **facts)
-        return self.unlisted(OBSERVED, [*operands, *trips], results, site=number, depth=site.depth, name=site.name)
+        attrs = dict(site=number, depth=site.depth, name=site.name, has_side_effect=site.callback is not None)
+        return self.unlisted(OBSERVED, [*operands, *trips], results, **attrs)
 
     def bodies(self, is_loop: bool = False) -> list[tuple[Scope, list[Variable]]]:
         """Each of the op's regions, read into a scope of its own, with what it returns."""

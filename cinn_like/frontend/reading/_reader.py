@@ -115,7 +115,7 @@ class Reader(abc.ABC):
         self._note_shardings(results, "res_attrs")
         if not results:  # JAX dumps such modules
             raise Unchecked("anything to check: @main returns nothing")
-        return self.root.program(results)
+        return self.root.builder.build(*map(self.root.variable, results))
 
     def _note_shardings(self, values: Sequence[Value], name: str) -> None:
         for value, note in zip(values, notes_on(self.main, name, len(values)), strict=True):

@@ -1,10 +1,10 @@
 """The program or region that is being built. MLIR's regions may use values from outside, and ours are closed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
-from cinn_like.ir import Program, Region, TensorType, Variable
+from cinn_like.ir import Region, TensorType, Variable
 from cinn_like.ir.dtypes import BOOL, INT32, Array, is_complex
 from cinn_like.ops import NetBuilder
 
@@ -44,8 +44,6 @@ class Scope:
         is_of_a_loop: bool = False,
     ) -> None:
         self.builder, self.outer, self._is_of_a_loop = NetBuilder(name), outer, is_of_a_loop
-        #: A result of each node that must run even if nothing uses it, such as a callback.
-        self.effects: list[Variable] = []
         #: In a loop's region: a further parameter that counts the trips, once something has asked for it.
         self.counter: Variable | None = None
         self.parameters = [self.builder.create_input(x.dtype, x.shape, f"arg{i}") for i, x in enumerate(types)]
@@ -65,10 +63,6 @@ class Scope:
         """The trip number of each enclosing loop, from the outermost in."""
         outer = [] if self.outer is None else self.outer.trips()
         return [*outer, Computed(self, self.counted())] if self._is_of_a_loop else outer
-
-    def program(self, results: Sequence[Value]) -> Program:
-        whole = self.builder.build(*map(self.variable, results), *self.effects)
-        return replace(whole, outputs=whole.outputs[: len(results)])
 
     def variable(self, value: Value) -> Variable:
         if isinstance(value, Computed):
@@ -97,6 +91,6 @@ class Scope:
 
     def region(self, results: Sequence[Value], outside: Sequence[Variable] = ()) -> Region:
         """Its inputs are the parameters, and then one for each of `outside`, which must hold all that it captures."""
-        program = self.program(results)
+        program = self.builder.build(*map(self.variable, results))
         further = [self.captured.get(x, Variable(f"unused{i}", x.type)) for i, x in enumerate(outside)]
         return Region((*self.parameters, *further), program.nodes, program.outputs)

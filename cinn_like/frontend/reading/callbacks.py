@@ -14,5 +14,4 @@ def _callback(call: Call) -> list[Variable | Value]:
     facts = dict(callback=call.integer("index"), returned=returned, is_ordered=bool(tokens))
     # A node must have a result, so one that nobody uses stands in where the callback has none.
     results = call.visit(operands, returned or [NOTHING], recorded=tuple(x.type for x in operands), **facts)
-    call.scope.effects.append(results[0])
     return [*call.values[:tokens], *results[: len(returned)]]

@@ -8,8 +8,6 @@ from ._call import Call, reads
 from ._importing import trip_count_of
 from ._scope import NOTHING, Scope, Value
 
-_Bodies = Sequence[tuple[Scope, list[Variable]]]
-
 reads("optimization_barrier")(lambda call: call.b.optimization_barrier(call.operands))
 
 
@@ -17,6 +15,7 @@ reads("optimization_barrier")(lambda call: call.b.optimization_barrier(call.oper
 def _while(call: Call) -> list[Variable]:
     bodies, carry = call.bodies(is_loop=True), call.operands
     (cond_scope, _), (scope, carried) = bodies
+    # A site is told its trip by a counter. A loop that carries nothing gets one too, since a node must have a result.
     if not carry or cond_scope.counter or scope.counter:
         cond_scope.counted()
         carried.append(scope.builder.add(scope.counted(), scope.builder.fill_constant([], 1, dtype=INT32)))
@@ -24,8 +23,8 @@ def _while(call: Call) -> list[Variable]:
     (cond, body), outside = call.regions(bodies)
     if (trips := trip_count_of(call.op)) is not None:
         # XLA's runtime makes as many trips as the compiler has worked out, and never looks at the condition.
-        return _own_results(call, bodies, call.b.scan(carry, [], body, outside, length=max(trips, 0)))
-    return _own_results(call, bodies, call.b.while_loop(carry, cond, body, outside))
+        return call.b.scan(carry, [], body, outside, length=max(trips, 0))[: len(call.results)]
+    return call.b.while_loop(carry, cond, body, outside)[: len(call.results)]
 
 
 @reads("case")
@@ -41,14 +40,7 @@ def _if(call: Call) -> list[Variable]:
     return _branching(call, call.b.cast(call.x, INT32), [if_false, if_true])
 
 
-def _branching(call: Call, index: Variable, bodies: _Bodies) -> list[Variable]:
+def _branching(call: Call, index: Variable, bodies: Sequence[tuple[Scope, list[Variable]]]) -> list[Variable]:
     if not call.results:
         bodies = [(scope, [scope.builder.fill_constant(NOTHING.shape, 0, dtype=NOTHING.dtype)]) for scope, _ in bodies]
-    return _own_results(call, bodies, call.b.case(index, *call.regions(bodies)))
-
-
-def _own_results(call: Call, bodies: _Bodies, results: list[Variable]) -> list[Variable]:
-    """Without those that were added. A loop or a branch that holds an effect is one itself."""
-    if any(scope.effects for scope, _ in bodies):
-        call.scope.effects.append(results[0])
-    return results[: len(call.results)]
+    return call.b.case(index, *call.regions(bodies))[: len(call.results)]
