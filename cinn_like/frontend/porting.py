@@ -35,13 +35,15 @@ def copy_for_another_jaxlib(module: Any) -> Any:
 def ported(module: Any, expand_chlo: bool, version: str | None) -> PortableModule:
     """Changes `module`. The text has no locations, and each function's signature is on one line."""
     if expand_chlo:
-        _apply(_EXPAND_CHLO, module, Unchecked("cinn_like cannot expand its CHLO into StableHLO"))
+        apply_passes(_EXPAND_CHLO, module, Unchecked("cinn_like cannot expand its CHLO into StableHLO"))
     if version is not None:
         version = stablehlo.get_smaller_version(version, current := stablehlo.get_current_version())
         lack = Unsupported(f"StableHLO {version} cannot express it")
-        _apply(f"stablehlo-compatibility-expander{{target={version}}}", module, lack)
-        _apply(f"stablehlo-legalize-to-vhlo{{allow-other-dialects}},vhlo-to-version{{target={version}}}", module, lack)
-        _apply(f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo", module, lack)
+        apply_passes(f"stablehlo-compatibility-expander{{target={version}}}", module, lack)
+        apply_passes(
+            f"stablehlo-legalize-to-vhlo{{allow-other-dialects}},vhlo-to-version{{target={version}}}", module, lack
+        )
+        apply_passes(f"vhlo-to-version{{target={current}}},vhlo-legalize-to-stablehlo", module, lack)
     text, contents = text_of(module), contents_of(module)
     artifact = None if version is None else stablehlo.serialize_portable_artifact(module, version, True)
     return PortableModule(text, contents, artifact)
@@ -52,7 +54,7 @@ def text_of(module: Any) -> str:
     return str(module).replace(", , sizes = []", ", sizes = []")
 
 
-def _apply(passes: str, module: Any, lack: Unchecked | Unsupported) -> None:
+def apply_passes(passes: str, module: Any, lack: Exception) -> None:
     """If the passes fail, raises `lack` with their reason."""
     _register_passes()
     try:

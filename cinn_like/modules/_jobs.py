@@ -42,12 +42,14 @@ def job_of_module(
     """
     accuracy = accuracy_of(worker, platform)
     require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
+    arrays = None if inputs is None else _arrays("inputs", inputs)
+    shapes = None if arrays is None else [array.shape for array in arrays]
     try:
-        job: ModuleJob = worker.call(READ, source, timeout=_READING_SECONDS)
+        job: ModuleJob = worker.call(READ, source, shapes, timeout=_READING_SECONDS)
     except Unchecked as lack:
         raise Unchecked(f"the reference lacks {lack}") from None
     except (Crash, Timeout) as failure:
-        raise Error(f"MLIR's parser fails on it: {failure.ending}") from None
+        raise Error(f"jaxlib's parser fails on it: {failure.ending}") from None
     if platform is None and job.side_effects:
         raise Unchecked(f"the reference lacks {', '.join(job.side_effects)}")
     if platform is None and job.special_arguments:
@@ -55,7 +57,7 @@ def job_of_module(
         raise Unchecked(f"cinn_like cannot pass an argument with {asked}")
     parameters = job.program.inputs[: len(job.parameters)]
     require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
-    arrays = _generated(job, parameters, seed) if inputs is None else _checked_inputs(parameters, inputs)
+    arrays = _generated(job, parameters, seed) if arrays is None else _checked_inputs(parameters, arrays)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
     wide_sums = Promise.FLOAT32_SUMS in accuracy.promises
     is_generated = inputs is None and bool(parameters)
@@ -92,9 +94,9 @@ def _generated(job: Job, parameters: Sequence[Variable], seed: int) -> list[Arra
     return [scaled(finite(x)) for x in parameters]
 
 
-def _checked_inputs(parameters: Sequence[Variable], inputs: Sequence[Any]) -> list[Array]:
+def _checked_inputs(parameters: Sequence[Variable], inputs: Sequence[Array]) -> list[Array]:
     """Nothing is converted: a dtype is part of what is tested."""
-    arrays = _arrays("inputs", inputs, parameters, f"takes {len(parameters)}. {_OTHER_ARGUMENTS}")
+    arrays = _one_for_each("inputs", inputs, parameters, f"takes {len(parameters)}. {_OTHER_ARGUMENTS}")
     for position, (array, x) in enumerate(zip(arrays, parameters, strict=True)):
         found, wanted = (f"{each.dtype}{list(each.shape)}" for each in (array, x))
         require(found == wanted, f"input {position} is {found}, but @main takes {wanted}")
@@ -104,16 +106,20 @@ def _checked_inputs(parameters: Sequence[Variable], inputs: Sequence[Any]) -> li
 def checked_outputs(job: Job, inputs: Sequence[Any] | None, outputs: Sequence[Any]) -> list[Array]:
     """A wrong dtype or shape is left for the comparison to find, since the backend may be to blame."""
     require(inputs is not None or not job.parameters, "outputs can be judged only with the inputs that gave them")
-    return _arrays("outputs", outputs, job.program.outputs, f"returns {len(job.program.outputs)}")
+    results = job.program.outputs
+    return _one_for_each("outputs", _arrays("outputs", outputs), results, f"returns {len(results)}")
 
 
-def _arrays(name: str, given: Sequence[Any], variables: Sequence[Variable], wanted: str) -> list[Array]:
+def _arrays(name: str, given: Sequence[Any]) -> list[Array]:
     require(isinstance(given, list | tuple), f"{name} must be a list of arrays, not a {type(given).__name__}")
-    require(len(given) == len(variables), f"there are {len(given)} {name}, but @main {wanted}")
     try:
-        arrays = list(map(np.asarray, given))
+        return list(map(np.asarray, given))
     except (ValueError, TypeError) as cause:
         raise Error(f"one of the {name} is no array: {cause}") from None
+
+
+def _one_for_each(name: str, arrays: Sequence[Array], variables: Sequence[Variable], wanted: str) -> list[Array]:
+    require(len(arrays) == len(variables), f"there are {len(arrays)} {name}, but @main {wanted}")
     return list(map(_as_saved, arrays, variables))
 
 

@@ -1,4 +1,4 @@
-"""Turns optimized HLO into a module of StableHLO, with MHLO's ops for what only XLA has.
+"""Turns HLO into a module of StableHLO, with MHLO's ops for what only XLA has.
 
 XLA's importer drops some facts that the runtime obeys. So they are first copied into attributes that it keeps.
 """
@@ -10,10 +10,12 @@ from jax.extend import mlir
 from jax.extend.mlir import ir
 from jax.interpreters.mlir import make_ir_context
 
-from ._values import MlirOp
+from ._values import MlirOp, all_ops
 
 _CONVOLUTION_CALL = re.compile(r"(custom-call\(.*?\), )(.*?dim_labels=.*?)(, custom_call_target=.*?backend_config=\{)")
 _LOOP = re.compile(r"( while\(.*?)(, backend_config=)(\{.*\})$", re.MULTILINE)
+
+_OF_BUFFERS = re.compile(r"(xla_shape|result_layout|mhlo\.input_output_alias|mhlo\.xla_entry_computation_\w+)$")
 
 _NOTES = "frontend_attributes={"
 _TRIP_COUNT = "cinn_like_trip_count"
@@ -29,6 +31,18 @@ def imported(serialized: bytes) -> ir.Module:
         text = _CONVOLUTION_CALL.sub(_with_window_in_config, hlo.to_string(options))
         hlo = xla_client.hlo.hlo_module_from_text(_LOOP.sub(_with_trip_count_in_notes, text))
     return ir.Module.parse(mlir.hlo_to_stablehlo(hlo.as_serialized_hlo_module_proto()), make_ir_context())
+
+
+def imported_text(text: str) -> ir.Module:
+    """A user's HLO. It is compiled again from its StableHLO, so where its buffers lay is dropped."""
+    from jaxlib import xla_client
+
+    hlo = xla_client.hlo.hlo_module_from_text(_CONVOLUTION_CALL.sub(_with_window_in_config, text))
+    module = ir.Module.parse(mlir.hlo_to_stablehlo(hlo.as_serialized_hlo_module_proto()), make_ir_context())
+    for op in all_ops(module):
+        for name in [name for name in op.attributes if _OF_BUFFERS.match(name)] if op.name != "mhlo.bitcast" else ():
+            del op.attributes[name]
+    return module
 
 
 def trip_count_of(loop: MlirOp) -> int | None:

@@ -1,29 +1,36 @@
 """Makes a job of a module: the graph that the reader gives, and what the module says of its arguments and results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.stablehlo import DONORS
+from cinn_like.worker import Unchecked
 from ._call import row_major
+from ._converting import converted
 from ._expansions import without_expansions
 from ._importing import imported
 from ._instrumenting import with_answers
 from ._manual import ManualReader
-from ._parsing import parsed
 from ._reader import notes_on
 from ._tokens import is_callback
 from ._values import MlirOp, ops_in
 
 
-def read(source: str | bytes) -> ModuleJob:
-    """A job with no feeds for its parameters yet. `Error` if it is no module; `Unchecked` names what we lack."""
-    module = parsed(source)
+def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> ModuleJob:
+    """A job with no feeds for its parameters yet. `Error` if it is no module; `Unchecked` names what we lack.
+
+    `shapes` are those of the inputs. A module with dynamic shapes needs them.
+    """
+    stored = converted(source, shapes)
+    if stored.has_made_up_constants:
+        raise Unchecked("the constants that the dump leaves out as {...}. Dump with --xla_dump_large_constants")
+    module = stored.module
     with module.context:
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
         program = without_expansions(reader.read_main())
-        is_plain_text = isinstance(source, str) and source.isascii()
-        text = source if is_plain_text else module.operation.get_asm(enable_debug_info=True)
+        text = stored.text
         has_callbacks = any(map(is_callback, ops_in(module.operation)))
         as_read = str(module.operation.get_asm(enable_debug_info=True)) if reader.sites or has_callbacks else ""
         if has_callbacks:

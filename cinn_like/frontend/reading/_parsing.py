@@ -8,36 +8,61 @@ from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
 from cinn_like.ir import NOT_UTF_8, Error
+from ._importing import imported_text
 
 _BYTECODE = b"ML\xefR"
 #: Bytecode begins with a version and its producer's name. This producer writes VHLO, the versioned dialect.
 _PORTABLE = re.compile(rb"ML\xefR.StableHLO_v", re.DOTALL)
 
+#: XLA's parser does without the first line of a dump.
+_HLO = re.compile(r"^[ \t]*(HloModule|ENTRY)\s", re.MULTILINE)
+#: A dump leaves out a constant of more than ten elements. XLA's parser then makes up values.
+_ELIDED_IN_HLO = re.compile(r'\bconstant\([^\n"]*\{\.\.\.\}')
+
 _LONGEST_COMPLAINT = 400
 
 
-def parsed(source: str | bytes) -> ir.Module:
-    """Parses text, MLIR bytecode, a portable artifact, or what `jax.export` serializes."""
-    context = mlir.make_ir_context()
+def decoded(source: str | bytes) -> str | bytes:
+    """Text as a str. MLIR bytecode and a portable artifact stay bytes, and the latter is taken out of an export."""
+    if isinstance(source, str):
+        return source.removeprefix("\ufeff")
+    if source.startswith(_BYTECODE):
+        return source
+    # `jax.export` writes a flatbuffer, which has no signature of its own but holds a portable artifact.
+    if _PORTABLE.search(source):
+        return _exported_module(source)
     try:
-        # `jax.export` writes a flatbuffer, which has no signature of its own but holds a portable artifact.
-        if isinstance(source, bytes) and not source.startswith(_BYTECODE) and _PORTABLE.search(source):
-            source = _exported_module(source)
+        return source.decode("utf-8-sig")
+    except UnicodeError:
+        raise Error(f"it is no MLIR bytecode, and {NOT_UTF_8}") from None
+
+
+def is_hlo(source: str | bytes) -> bool:
+    return isinstance(source, str) and _HLO.search(source) is not None
+
+
+def has_elided_hlo_constants(source: str | bytes) -> bool:
+    return isinstance(source, str) and is_hlo(source) and _ELIDED_IN_HLO.search(source) is not None
+
+
+def parsed(source: str | bytes) -> ir.Module:
+    """Parses MLIR's text or bytecode, a portable artifact, what `jax.export` serializes, or XLA's HLO text."""
+    source, context = decoded(source), mlir.make_ir_context()
+    language = "HLO" if is_hlo(source) else "StableHLO"
+    try:
+        if language == "HLO":
+            return imported_text(str(source))
         if isinstance(source, bytes) and _PORTABLE.match(source):
             module: ir.Module = stablehlo.deserialize_portable_artifact(context, source)
             return module
-        if isinstance(source, bytes) and not source.startswith(_BYTECODE):
-            source = source.decode("utf-8")
-        return ir.Module.parse(source.removeprefix("\ufeff") if isinstance(source, str) else source, context)
-    except UnicodeError:
-        raise Error(f"it is no MLIR bytecode, and {NOT_UTF_8}") from None
-    except Error:
-        raise
-    except (ir.MLIRError, ValueError, TypeError) as cause:
-        complaint = " ".join(str(cause).split()).removeprefix("Unable to parse module assembly: ")
-        raise Error(
-            f"jaxlib {jax.__version__} cannot parse it as StableHLO: {complaint:.{_LONGEST_COMPLAINT}}"
-        ) from None
+        return ir.Module.parse(source, context)
+    except (ir.MLIRError, ValueError, TypeError, RuntimeError) as cause:
+        complaint = in_one_line(cause).removeprefix("Unable to parse module assembly: ")
+        raise Error(f"jaxlib {jax.__version__} cannot parse it as {language}: {complaint}") from None
+
+
+def in_one_line(complaint: Exception) -> str:
+    return " ".join(str(complaint).split())[:_LONGEST_COMPLAINT]
 
 
 def _exported_module(data: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -30,7 +30,7 @@ _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
 def type_of(value: MlirValue) -> TensorType:
-    return _tensor_type(value.type)
+    return tensor_type(value.type)
 
 
 def ops_in(op: MlirOp) -> Iterator[MlirOp]:
@@ -38,6 +38,28 @@ def ops_in(op: MlirOp) -> Iterator[MlirOp]:
     yield op
     for inner in (each for region in op.regions for block in region.blocks for each in block.operations):
         yield from ops_in(inner.operation)
+
+
+def all_ops(module: ir.Module) -> list[MlirOp]:
+    """Each op comes after those in its regions, so it may be erased when its turn comes."""
+    ops: list[MlirOp] = []
+
+    def visit(op: MlirOp) -> ir.WalkResult:
+        ops.append(op)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(visit, ir.WalkOrder.POST_ORDER)
+    return ops
+
+
+def main_of(module: ir.Module) -> MlirOp:
+    return ir.SymbolTable(module.operation)["main"].operation
+
+
+def replace_op(op: MlirOp, values: Sequence[MlirValue]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
 
 
 def returns_tuple(op: MlirOp) -> bool:
@@ -49,10 +71,10 @@ def result_types(op: MlirOp) -> list[TensorType]:
     if not returns_tuple(op):
         return list(map(type_of, op.results))
     whole = op.results[0].type
-    return [_tensor_type(whole.get_type(position)) for position in range(whole.num_types)]
+    return [tensor_type(whole.get_type(position)) for position in range(whole.num_types)]
 
 
-def _tensor_type(tensor: ir.Type) -> TensorType:
+def tensor_type(tensor: ir.Type) -> TensorType:
     if not isinstance(tensor, ir.RankedTensorType):
         raise Unchecked(f"the type {tensor}")
     if not tensor.has_static_shape:
