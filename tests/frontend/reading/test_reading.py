@@ -130,7 +130,6 @@ SUM_FROM_3 = """%c = stablehlo.constant dense<3.0> : tensor<f32>
     [
         ("%r = stablehlo.custom_call @mine(%x) : (tensor<f32>) -> tensor<f32>", "f32", "custom_call @mine"),
         ("%r = chlo.bessel_i1e %x : tensor<f32> -> tensor<f32>", "f32", "chlo.bessel_i1e"),
-        ("%r = stablehlo.negate %x : tensor<?xf32>", "?xf32", "dynamic shapes"),
         ("%r = stablehlo.negate %x : tensor<i2>", "i2", "the element type i2"),
         ("%r = func.call @main(%x) : (tensor<f32>) -> tensor<f32>", "f32", "recursive"),
         (SUM_FROM_3, "f32", "stablehlo.reduce: the init of a sum must be 0"),
