@@ -66,12 +66,10 @@ def expectation_of(job: Job, accuracy: Accuracy | None = None, deadline: float =
 
 def verdict_on_ending(job: Job, accuracy: Accuracy) -> Result:
     """For a module whose run has ended at a callback, and so has no outputs."""
-    with reference.observing(observer := Observer(job)), reference.allowing(accuracy):
-        try:
-            reference.expect(job.program, job.feeds, job.wide_sums)
-        except Ended:
-            return observer.of_the_ending(is_reached=True)
-    return observer.of_the_ending(is_reached=False)
+    observer = Observer(job)
+    with reference.observing(observer), reference.allowing(accuracy), reference.giving_up(), contextlib.suppress(Ended):
+        reference.expect(job.program, job.feeds, job.wide_sums)
+    return observer.of_the_ending()
 
 
 def recalling(job: Job) -> contextlib.AbstractContextManager[None]:

@@ -5,28 +5,18 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Job, Observation, Site, TensorType, Variable, Visit, nodes_in, regions_of
+from cinn_like.ir import Job, Observation, TensorType, Variable, Visit, nodes_in, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OBSERVED
-from cinn_like.reference import (
-    DEFINITIONS,
-    Bounded,
-    NotVisited,
-    Residual,
-    expect_input,
-    is_blunt,
-    root_mean_square,
-    span_of,
-)
-from cinn_like.reference.random import RANDOM_BITS, as_random_bits, complaint_of_bits
+from cinn_like.reference import Bounded, NotVisited, expect_input, is_blunt, root_mean_square
+from cinn_like.reference.random import RANDOM_BITS, as_random_bits
 from ._claim import rounded_up
-from ._compare import compare
 from ._failure import HAZARDS, Failure, Symptom
 from ._verdict import Result, Verdict
+from ._visits import Finding, finding_of, name_of
 
 #: Values that may be further off than this, relative to their size, were not judged.
 _BLUNTEST = 1 / 8
@@ -38,14 +28,8 @@ class Ended(Exception):
     """The reference has come to the callback at which the backend's run ended."""
 
 
-class _Finding(NamedTuple):
-    failure: Failure | None
-    #: How far off the values may have been, relative to their size.
-    tolerance: float
-
-
 class Observer:
-    """Serves all runs of the reference on one job. A later run's ranges are narrower, so its findings count."""
+    """Serves all runs of the reference on one job. Each has ranges of its own, and a visit must satisfy them all."""
 
     def __init__(self, job: Job) -> None:
         self._job, self._sites = job, job.sites
@@ -53,11 +37,11 @@ class Observer:
         #: Whether a visit that was not seen was not made.
         self._has_seen_all = observation.outputs is not None
         self._last_visits = {visit.site: visit for visit in observation.seen}
-        self._findings: dict[Visit, _Finding] = {}
+        self._findings: dict[Visit, Finding] = {}
         #: The sites that the reference came to without seeing them, and those at which a backend may have had a choice.
         self._unseen: set[int] = set()
         self._open: set[int] = set()
-        self._missed: Failure | None = None
+        self._missed: Visit | None = None
         #: Whether narrower ranges of some site's operands would be worth having.
         self.has_blunt_operands = False
 
@@ -70,7 +54,9 @@ class Observer:
                 raise NotVisited(visit)
             self._unseen.add(visit.site)
             return _left_out(types)
-        self._findings[visit] = _finding(site, visit, operands, seen)
+        found = finding_of(site, visit, operands, seen)
+        earlier = self._findings.get(visit, found)
+        self._findings[visit] = Finding(earlier.failure or found.failure, min(earlier.tolerance, found.tolerance))
         self.has_blunt_operands |= visit.site in self._open and any(map(is_blunt, operands))
         if ending is not None and visit == ending.visit:
             raise Ended
@@ -91,14 +77,17 @@ class Observer:
 
     def note_missed(self, visit: Visit) -> None:
         """The program is sure to make this visit, so the backend is wrong. From here on, no other is demanded."""
-        self._missed = Failure(Symptom.WRONG_VALUES, detail=f"the backend never reached {self._named(visit)}")
-        self._has_seen_all = False
+        self._missed, self._has_seen_all = visit, False
 
     @property
     def failures(self) -> tuple[Failure, ...]:
         """The first at each site."""
         found = {visit.site: each.failure for visit, each in reversed(self._findings.items()) if each.failure}
-        return tuple(filter(None, [*reversed(found.values()), self._missed]))
+        # Rounding may give a loop further trips, which the reference does not follow.
+        stray = [visit for visit in self._observation.seen if not visit.trips and visit not in self._findings]
+        details = [f"the backend reached {self._named(visit)}, which the program does not" for visit in stray[:1]]
+        details += [f"the backend never reached {self._named(self._missed)}"] if self._missed else []
+        return (*reversed(found.values()), *(Failure(Symptom.WRONG_VALUES, detail=each) for each in details))
 
     @property
     def lack(self) -> str | None:
@@ -134,20 +123,17 @@ class Observer:
             return _without_claims(result, Verdict.INCONCLUSIVE, "\n".join(filter(None, [*doubts, result.message])))
         return replace(result, message="\n".join(filter(None, [result.message, *self._notes()])))
 
-    def of_the_ending(self, is_reached: bool) -> Result:
-        """The verdict on a run that has ended at a callback. `is_reached` says that the reference came there too."""
+    def of_the_ending(self) -> Result:
+        """The verdict on a run that has ended at a callback."""
         assert self._observation.ending is not None
         visit, error = self._observation.ending
         name, failures = self._named(visit), self.failures
-        # Rounding may give a loop further trips, which the reference does not follow.
-        if not is_reached and not visit.trips and not self._unseen:
-            detail = f"the backend reached {name}, which the program does not"
-            failures += (Failure(Symptom.WRONG_VALUES, detail=f"{detail}. It raised {error}" if error else detail),)
         if failures:
-            return Result(Verdict.WRONG, "\n".join(map(str, failures)), failures=failures)
+            lines = [*map(str, failures), *([f"{name} raised {error}"] if error else [])]
+            return Result(Verdict.WRONG, "\n".join(lines), failures=failures)
         if error is None:
             return Result(Verdict.UNCHECKED, f"a module does not hold the function of {name}; `check_jax` can call it")
-        return Result(Verdict.INCONCLUSIVE, f"the program has no results at these inputs, since {name} raised {error}")
+        return Result(Verdict.INCONCLUSIVE, f"the run gave no results to judge, since {name} raised {error}")
 
     def _unexcused(
         self, failures: Sequence[Failure], failures_in: Callable[[Sequence[Array]], Sequence[Failure]]
@@ -208,7 +194,7 @@ class Observer:
         return " and ".join([*names[:_SITES_SHOWN], *rest])
 
     def _named(self, visit: Visit) -> str:
-        return _name_of(self._sites[visit.site], visit)
+        return name_of(self._sites[visit.site], visit)
 
 
 def is_only_at_sites(job: Job, result: Result) -> bool:
@@ -218,57 +204,9 @@ def is_only_at_sites(job: Job, result: Result) -> bool:
     return bool(job.sites) and result.verdict == Verdict.WRONG and are_inside
 
 
-def _name_of(site: Site, visit: Visit) -> str:
-    return f"{site.name} in trip {', '.join(map(str, visit.trips))}" if visit.trips else site.name
-
-
 def _left_out(types: Sequence[TensorType], is_used: bool = True) -> list[Bounded]:
     return [expect_input(np.zeros(x.shape, x.dtype)).leaving_out(is_used) for x in types]
 
 
 def _without_claims(result: Result, verdict: Verdict, message: str, failures: tuple[Failure, ...] = ()) -> Result:
     return replace(result, verdict=verdict, message=message, failures=failures, noticed=None, claims=())
-
-
-def _finding(site: Site, visit: Visit, operands: Sequence[Bounded], seen: Sequence[Array]) -> _Finding:
-    name = _name_of(site, visit)
-    if site.callback is not None:
-        failures = compare(seen, operands, [f"operand {i} of {name}" for i in range(len(seen))]).failures
-        failure = replace(failures[0], output=None) if failures else None
-        return _Finding(failure, max(map(_relative_width, operands), default=0.0))
-    if site.definition == RANDOM_BITS:
-        complaint = complaint_of_bits(seen[0])
-        is_telling = not seen[0].size or complaint_of_bits(np.zeros_like(seen[0]))
-        failure = Failure(Symptom.NOT_RANDOM, name=name, detail=complaint) if complaint else None
-        return _Finding(failure, 0.0 if is_telling else math.inf)
-    residuals = DEFINITIONS[site.definition](list(operands), list(seen), **site.attrs)
-    complaint = next(filter(None, map(_complaint, residuals)), None)
-    failure = Failure(Symptom.WRONG_VALUES, name=name, detail=complaint) if complaint else None
-    return _Finding(failure, max(map(_tolerance, residuals), default=0.0))
-
-
-def _complaint(residual: Residual) -> str | None:
-    error, allowed = (x.astype(np.longdouble) for x in np.broadcast_arrays(residual.error, residual.allowed))
-    if not (is_broken := ~(error <= allowed) & (allowed < np.inf)).any():
-        return None
-    worst = np.argmax(np.where(is_broken, error - allowed, -np.inf))  # a NaN counts as the largest
-    figures = f"off by {error.flat[worst]:.3g} (allowed {allowed.flat[worst]:.3g})"
-    return f"its results break {residual.equation}: {figures}"
-
-
-def _tolerance(residual: Residual) -> float:
-    allowed, size = (x.astype(np.longdouble) for x in np.broadcast_arrays(residual.allowed, residual.size))
-    # Where the size is 0, as that of a matrix of zeros is, what is allowed is no more than an underflow.
-    shares = np.where((size == 0) & np.isfinite(allowed), 0, allowed / size)
-    return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).max(initial=0))
-
-
-def _relative_width(x: Bounded) -> float:
-    """The median half-range, over the size of a typical element."""
-    x = x.split
-    if not x.value.size or (x.is_exact and not x.left_out.any()):
-        return 0.0
-    spans = np.where(x.left_out, np.inf, np.nan_to_num(span_of(x), nan=0))
-    half = float(np.quantile(spans, 0.5, method="higher")) / 2
-    size = root_mean_square(x.value[~x.left_out])
-    return half / size if size else (math.inf if half > float(np.finfo(np.float32).tiny) else 0.0)

@@ -39,8 +39,8 @@ def _traced_back(
 
 
 def _is_nan(x: Variable, program: Program) -> bool:
-    nodes = nodes_needed(list(filter(can_be_lowered, program.nodes)), [x])
+    nodes = nodes_needed(program.nodes, [x], with_effects=False)
     own = producers_of(nodes)
-    if x not in own or not all(y in own for node in nodes for y in node.inputs):
+    if x not in own or not all(can_be_lowered(node) and own.keys() >= set(node.inputs) for node in nodes):
         return False
     return bool(np.isnan(expect(Program("constant", (), nodes, (x,)), {})[0].value).all())

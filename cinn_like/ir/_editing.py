@@ -45,13 +45,13 @@ def has_side_effect(node: Node) -> bool:
 
 
 def nodes_needed(
-    nodes: Sequence[Node], outputs: Iterable[Variable], given: Collection[Variable] = ()
+    nodes: Sequence[Node], outputs: Iterable[Variable], given: Collection[Variable] = (), with_effects: bool = True
 ) -> tuple[Node, ...]:
     """Those that compute `outputs` or have a side effect, in their order. Variables in `given` need no computing."""
     needed, kept = set(outputs), []
     for node in reversed(nodes):
         computed = [x for x in node.outputs if x not in given]
-        if not needed.isdisjoint(computed) or (computed and has_side_effect(node)):
+        if not needed.isdisjoint(computed) or (with_effects and computed and has_side_effect(node)):
             needed.update(node.inputs)
             kept.append(node)
     return tuple(reversed(kept))

@@ -83,12 +83,12 @@ def _cost_of_a_trip(cond: Region, body: Region) -> int:
 
 def _is_adaptive(cond: Region, body: Region) -> bool:
     """Whether the predicate depends on a float that the loop computes."""
-    nodes, carried = nodes_needed(cond.nodes, cond.outputs), set[int]()
+    nodes, carried = nodes_needed(cond.nodes, cond.outputs, with_effects=False), set[int]()
     while not any(not is_integral(x.dtype) for x in results_of(node for node in nodes if node.inputs)):
         sources = {x for node in nodes for x in node.inputs} | {*cond.outputs, *(body.outputs[i] for i in carried)}
         found = {i for i in range(len(body.outputs)) if not sources.isdisjoint((cond.inputs[i], body.inputs[i]))}
         if found <= carried:
             return False
         carried |= found
-        nodes += nodes_needed(body.nodes, [body.outputs[i] for i in carried])
+        nodes += nodes_needed(body.nodes, [body.outputs[i] for i in carried], with_effects=False)
     return True

@@ -137,6 +137,15 @@ def test_a_backend_that_raises_or_fails_to_on_its_own_is_wrong(limit, count, wor
     assert result.verdict == "wrong" and words in result.message
 
 
+def test_a_print_that_the_program_does_not_make_is_wrong():
+    def fn(x):
+        lax.cond(x[0] > 5, lambda: jax.debug.print("large"), lambda: None)
+        return x / 3
+
+    assert checked(fn, X).verdict == "pass"
+    assert checked(fn, X, copy=lambda results: [results[0], np.int32(1), results[2]]).verdict == "wrong"
+
+
 def test_an_error_that_rounding_might_have_raised_does_not_spoil_the_result():
     def fn(x, y):
         return error_if(x, (jnp.tanh(x) - y)[0] > 1e-7) / 3
