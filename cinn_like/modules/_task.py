@@ -42,9 +42,8 @@ class ModuleTask(Task[ModuleOutcome]):
         if so_far.stored is not None:
             whole = judge_outputs(job, so_far.stored, accuracy_of(runner.worker, self.platform))
             return replace(so_far, result=answered(job, whole, None))
-        so_far = replace(
-            so_far, job=(job := observed(job, runner.worker, runner.flags.case_timeout, None, self.callbacks))
-        )
+        job = observed(job, runner.worker, runner.flags.case_timeout, None, self.callbacks)
+        so_far = replace(so_far, job=job)
         whole, survey = super().examine(job, so_far, runner, controls).result, None
         if needs_windows(whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))

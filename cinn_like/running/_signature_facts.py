@@ -62,7 +62,9 @@ def draft_facts(job: Job) -> _Table:
 
 
 def non_default(node: Node) -> list[str]:
-    """The names of the attributes that have no default, or another value."""
+    """The names of the attributes that have no default, or another value. Only a listed op has defaults to go by."""
+    if node.op not in OPS:
+        return []
     defaults = OPS[node.op].signature.parameters
     return [name for name, value in node.attrs.items() if format_value(value) != format_value(defaults[name].default)]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cinn_like.ir import job_to_json
+from cinn_like.ops import can_be_lowered
 from cinn_like.report import FINDINGS, Record, draft_limits, free_finding_folder, writing_to
 from cinn_like.running import draft_facts, signature_text
 from ._bug_report import upstream_text
@@ -84,6 +85,8 @@ def _write(finding: Finding, report: Path) -> Path:
         "report.md": upstream_text(finding),
         "signature.toml": signature_text({key: value for key, value in signature.items() if value}),
     }
+    if not all(map(can_be_lowered, finding.job.program.nodes)):  # no saved program or signature can have such a node
+        del files["program.json"], files["signature.toml"]
     with writing_to(folder):
         folder.mkdir(parents=True)
         for name, text in files.items():

@@ -212,8 +212,20 @@ def test_a_loop_with_idle_callbacks_can_be_cut_down():
 def test_the_rest_of_a_program_is_compiled_alone_on_what_a_callback_returned():
     job, callbacks = job_of(with_sine, X)
     part = lowerable(observed(job, WORKER, 60, None, callbacks))
-    assert [feed.tolist() for feed in part.feeds.values()] == [np.sin(X * 1.5).tolist()]
+    assert [feed.tolist() for feed in part.feeds.values()] == [X.tolist(), np.sin(X * 1.5).tolist()]
+    assert len(part.program.outputs) == 2  # the second is the callback's operand
     assert judge(part, WORKER, 60).verdict == "pass"
+
+
+def test_a_fault_that_only_a_print_shows_is_reported_without_a_script(cinn_like, tmp_path):
+    def fn(x):
+        return lax.fori_loop(0, 2, lambda _, y: (jax.debug.print("{}", jnp.maximum(y, 0.5)), y / 3)[1], x)
+
+    (file := tmp_path / "module.mlir").write_text(jax.jit(fn).lower(X).as_text())
+    backend = "--backend=tests.drivers.mock_compilers:Moody"
+    status, printed = cinn_like("check", file, backend, "--jobs=1", f"--report={tmp_path / 'report'}")
+    assert status == 1 and "operand 0 of the callback in trip 0" in printed and "There is no script" in printed
+    assert sorted(each.name for each in tmp_path.glob("report/findings/*/*")) == ["report.md", "stablehlo.mlir"]
 
 
 def test_branches_and_loops_may_have_no_result():
