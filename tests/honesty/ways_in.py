@@ -149,6 +149,10 @@ def check_jax_outputs(trial):
     return bool(cl.check_jax(network, X, kwargs=dict(w=W), outputs=outputs))
 
 
+def check_jax_with_a_callback(trial):
+    return bool(cl.check_jax(lambda x, w: jax.pure_callback(np.sin, x, network(x, w)), X, W, backend=trial.backend))
+
+
 def check_program(trial):
     b = cl.NetBuilder()
     return bool(cl.check(b.build(b.softmax(b.create_input("float32", [3, 5], "x"), [1])), backend=trial.backend))
@@ -159,4 +163,12 @@ WITH_KNOWN_FAULTS = [pytest, absl, replay, check, judge]
 OF_REPORTS = [merge, diff, page, junit]
 #: Those that use this process's worker, and keep it after a failure.
 IN_THIS_PROCESS = [replay, check_program]
-WAYS_IN = [*WITH_KNOWN_FAULTS, *OF_REPORTS, fuzz, check_jax, check_jax_outputs, check_program]
+WAYS_IN = [
+    *WITH_KNOWN_FAULTS,
+    *OF_REPORTS,
+    fuzz,
+    check_jax,
+    check_jax_outputs,
+    check_jax_with_a_callback,
+    check_program,
+]
