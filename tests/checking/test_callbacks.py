@@ -174,6 +174,14 @@ def test_a_file_that_prints_in_order_is_judged_without_its_tokens():
     assert stored.verdict == "pass" and "operands of the callback were not judged" in stored.message
 
 
+def test_a_callback_in_hlo_returns_a_tuple():
+    def fn(x):
+        pair = lax.cond(x[0] > 5, lambda: jax.pure_callback(np.modf, (x, x), x), lambda: (x, x * 3))
+        return printing(pair[1]), pair[0]
+
+    assert cl.check_module(jax.jit(fn).lower(X).as_text("hlo"), [X], backend="cpu").verdict == "pass"
+
+
 def test_a_copy_that_fails_is_not_blamed_on_the_module():
     def fails(_):
         raise error_of(Stage.COMPILING, "no pattern matches")

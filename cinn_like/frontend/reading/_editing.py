@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
 from ._values import MlirOp, MlirValue
@@ -36,6 +37,20 @@ def set_returned(block: Any, values: Sequence[MlirValue]) -> None:
 def replace(op: MlirOp, values: Sequence[MlirValue]) -> None:
     for old, new in zip(op.results, values, strict=True):
         old.replace_all_uses_with(new)
+    op.erase()
+
+
+def flatten_results(op: MlirOp) -> None:
+    """Replaces an op that returns a tuple by one that returns its elements."""
+    whole, attributes = op.results[0], {name: op.attributes[name] for name in op.attributes}
+    with ir.InsertionPoint(op), op.location:
+        types = [whole.type.get_type(position) for position in range(whole.type.num_types)]
+        elements = list(ir.Operation.create(op.name, types, list(op.operands), attributes).results)
+        for user in [use.owner.operation for use in whole.uses]:
+            if user.name == "stablehlo.get_tuple_element":
+                replace(user, [elements[user.attributes["index"].value]])
+        if list(whole.uses):
+            whole.replace_all_uses_with(stablehlo.tuple(elements))
     op.erase()
 
 

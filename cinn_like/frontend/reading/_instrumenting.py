@@ -16,7 +16,7 @@ from cinn_like.ir import Site, TensorType
 from cinn_like.ir.dtypes import INT32, Array
 from ._editing import body_of, constant, ops_of, rebuilt, replace, returned_by, retype, set_returned, spliced
 from ._tokens import IS_ORDERED, is_callback
-from ._values import MlirOp, MlirValue, ops_in, type_of
+from ._values import MlirOp, MlirValue, ops_in, returns_tuple, type_of
 
 #: Notes on ops, while the module is rewritten: an op's position among the original ops, and the number of its site.
 _POSITION, _SITE = "cinn_like.position", "cinn_like.site"
@@ -232,7 +232,7 @@ class _Recording(_Rewriter):
     def visit(self, op: MlirOp, number: int, state: _State, trips: Sequence[MlirValue]) -> list[MlirValue]:
         site, count = self.sites[number], _counted(state, (number, "count"))
         place = stablehlo.concatenate([_as_row(x) for x in (_counted(state, _CLOCK), *trips)], 0)
-        values = list(op.operands)[_tokens_of(op) :] if is_callback(op) else [op.results[i] for i in site.positions]
+        values = list(op.operands)[_tokens_of(op) :] if is_callback(op) else _results_at(op, site.positions)
         for position, x in enumerate([place, *values]):
             table = state[number, position]
             state[number, position] = stablehlo.dynamic_update_slice(table, _as_row(x), _start_of(table, count))
@@ -259,6 +259,10 @@ def _meshes_named_by(op: MlirOp) -> list[str]:
 
 def _tokens_of(callback: MlirOp) -> int:
     return int(IS_ORDERED in callback.attributes)
+
+
+def _results_at(op: MlirOp, positions: Sequence[int]) -> list[MlirValue]:
+    return [stablehlo.get_tuple_element(op.result, i) if returns_tuple(op) else op.results[i] for i in positions]
 
 
 def _replace_callback(op: MlirOp, returned: Sequence[MlirValue]) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
-from ._editing import body_of, constant, replace, returned_by, retype, set_returned
-from ._values import MlirOp, ops_in
+from ._editing import body_of, constant, flatten_results, replace, returned_by, retype, set_returned
+from ._values import MlirOp, ops_in, returns_tuple
 
 CALLBACKS = (
     "xla_ffi_python_cpu_callback",
@@ -29,8 +29,10 @@ def is_callback(op: MlirOp) -> bool:
 
 def remove_tokens(module: MlirOp, main: MlirOp) -> None:
     """Each token becomes a bool that means nothing, and @main neither takes nor returns one."""
-    if not any(map(is_callback, ops_in(module.operation))):
+    if not (callbacks := list(filter(is_callback, ops_in(module.operation)))):
         return
+    for op in filter(returns_tuple, callbacks):  # as in HLO, where a token would be an element of the tuple
+        flatten_results(op)
     with ir.Location.unknown():
         token, stand_in = ir.Type.parse(_TOKEN), ir.Type.parse("tensor<i1>")
         _remove_from_signature(main, token)
