@@ -25,9 +25,9 @@ CLASSES = BUILT_IN | {ELSEWHERE: "cinn_like.drivers._elsewhere:Elsewhere"}
 
 #: The platforms that have a custom call, by how its target begins.
 _PLATFORMS_OF_CALLS = {
-    ("lapack_", "cpu_"): "cpu",
-    ("cusolver_", "cu_", "__cublas$", "__cudnn$", "__gpu$", "xla.gpu."): "cuda",
-    ("hip_",): "rocm",
+    ("lapack_", "cpu_", "tridiagonal_solve_perturbed_ffi"): "cpu",
+    ("cusolver_", "cusparse_", "cuhybrid_", "cu_", "__cublas$", "__cudnn$", "__gpu$", "xla.gpu."): "cuda",
+    ("hipsolver_", "hipsparse_", "hiphybrid_", "hip_"): "rocm",
 }
 
 

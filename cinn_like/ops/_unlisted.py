@@ -29,3 +29,11 @@ def can_be_lowered(node: Node) -> bool:
 
 #: A visit to a `Site`. Its operands end with the trip numbers of the enclosing loops.
 OBSERVED = unlisted("observed", never_rounds=True)
+
+# What LAPACK computes beyond our own ops. An ideal one is a library's call in HLO, where any right result will do.
+for _name in ("lu", "complex_cholesky", "complex_triangular_solve", "tridiagonal_solve", "reflect", "cholesky_update"):
+    unlisted(_name, sums=True)
+for _name in ("eigenvalues", "singular_values"):
+    unlisted(_name, sums=True)
+for _name in ("pivots_to_permutation", "ideal_lu", "ideal_eigh", "ideal_svd"):
+    unlisted(_name)

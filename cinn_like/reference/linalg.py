@@ -9,50 +9,23 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import TensorType
-from cinn_like.ir.dtypes import FLOAT64, INT32, Array, DType, finfo
+from cinn_like.ir.dtypes import FLOAT64, INT32, Array, finfo
 from cinn_like.ops import Context
 from cinn_like.ops.linalg import SPECTRAL, relative_cutoff
 from cinn_like.profiles import Promise
 from ._accuracy import is_promised
 from ._bounded import Bounded, around, exact, moved
 from ._interpreter import reference
-
-#: A matrix that may be perturbed by more than this share of its distance from a singular one is left out.
-_LARGEST_PERTURBATION = 1 / 8
-
-_MATRIX = (-2, -1)
-
-
-def _backward_error(dtype: DType, n: int) -> float:
-    """The relative backward error of elimination: the worst case up to n = 64, and statistical beyond."""
-    return 4 * (1 + math.sqrt(n)) * float(finfo(dtype).eps)
-
-
-def _svd_error(x: Bounded) -> float:
-    """LAPACK stops iterating at 5 eps in float32 and 50 in float64. In float64 the reference has that error too."""
-    stopping = (128 if x.dtype == FLOAT64 else 8) * float(finfo(x.dtype).eps)
-    return stopping + 2 * _backward_error(x.dtype, max(x.shape[-2:]))
-
-
-def _is_moderate(size: Array, dtype: DType) -> Array:
-    """Whether an algorithm can work at this magnitude with no overflow, and no underflow that matters."""
-    info = finfo(dtype)
-    room = float(info.eps) ** 2
-    return np.asarray((size > float(info.tiny) / room) & (size < float(info.max) * room))
-
-
-def _length(a: Array, axis: Any = -2) -> Array:
-    """The Euclidean norm of each column, or along `axis`. The squares are summed where they cannot overflow."""
-    return np.asarray(np.sqrt(np.square(a, dtype=np.longdouble).sum(axis, keepdims=True)), FLOAT64)
-
-
-def _has_unknown(x: Bounded, axis: Any) -> Array:
-    return np.asarray((x.poison | ~np.isfinite(x.wide)).any(axis, keepdims=True))
-
-
-def _or_identity(a: Array, unusable: Array) -> Array:
-    """Matrices that NumPy's LAPACK takes without raising."""
-    return np.where(unusable, np.eye(*a.shape[-2:]), a).astype(FLOAT64)
+from ._matrices import (
+    LARGEST_PERTURBATION,
+    MATRIX,
+    backward_error,
+    has_unknown,
+    is_moderate,
+    length,
+    or_identity,
+    spectral_error,
+)
 
 
 def _transposed(x: Bounded) -> Bounded:
@@ -69,7 +42,7 @@ def _lower_factor(a: Array) -> Array:
     for j in range(a.shape[-1]):
         column = a[..., j:, j] - (factor[..., j:, :j] @ factor[..., j, :j, None])[..., 0]
         factor[..., j:, j] = column / np.sqrt(column[..., :1])
-    return np.where(np.isnan(factor).any(_MATRIX, keepdims=True), np.tril(np.full_like(a, np.nan)), factor)
+    return np.where(np.isnan(factor).any(MATRIX, keepdims=True), np.tril(np.full_like(a, np.nan)), factor)
 
 
 @reference("cholesky", context=True)
@@ -85,14 +58,14 @@ def _cholesky(ctx: Context, x: Bounded, upper: bool) -> Bounded:
     diagonal = abs(np.linalg.diagonal(x.wide))[..., None]
     scale = np.sqrt(diagonal) * np.sqrt(diagonal).mT
     scaled = (x.wide / scale).astype(FLOAT64)
-    unusable = (x.poison | ~np.isfinite(scaled) | ~_is_moderate(diagonal, x.dtype)).any(_MATRIX, keepdims=True)
-    eigenvalues = np.linalg.eigvalsh(_or_identity(scaled, unusable))[..., None]
+    unusable = (x.poison | ~np.isfinite(scaled) | ~is_moderate(diagonal, x.dtype)).any(MATRIX, keepdims=True)
+    eigenvalues = np.linalg.eigvalsh(or_identity(scaled, unusable))[..., None]
     least, largest = eigenvalues[..., :1, :], abs(eigenvalues).max(-2, keepdims=True)
-    drift = (_backward_error(x.dtype, n) * largest + _length(x.radius / scale, _MATRIX)) / abs(least)
-    is_clear = ~unusable & (drift < _LARGEST_PERTURBATION)
+    drift = (backward_error(x.dtype, n) * largest + length(x.radius / scale, MATRIX)) / abs(least)
+    is_clear = ~unusable & (drift < LARGEST_PERTURBATION)
 
     # Wherever a backend finds that the matrix is not positive definite, the last pivot must be NaN.
-    must_fail = (is_clear & (least < 0)) | (np.isnan(x.wide) & ~x.poison).any(_MATRIX, keepdims=True)
+    must_fail = (is_clear & (least < 0)) | (np.isnan(x.wide) & ~x.poison).any(MATRIX, keepdims=True)
     last_pivot = np.arange(n * n).reshape(n, n) == n * n - 1
     judged = (is_clear & (least > 0)) | (must_fail & last_pivot & is_promised(Promise.CHOLESKY_NAN))
     slack = np.where(triangle, np.sqrt(diagonal) * drift / (1 - drift) ** 2, 0)
@@ -114,20 +87,20 @@ def _solve_lower(a: Bounded, b: Bounded, unit_diagonal: bool) -> Bounded:
     a = moved(lambda m: np.tril(m, -unit_diagonal), a)
     lower = a.wide + np.eye(n) * unit_diagonal
     diagonal = abs(np.linalg.diagonal(lower))[..., None].astype(FLOAT64)
-    unusable = _has_unknown(a, _MATRIX) | ~_is_moderate(diagonal, a.dtype).all(-2, keepdims=True)
-    matrix = _or_identity(lower, unusable)
+    unusable = has_unknown(a, MATRIX) | ~is_moderate(diagonal, a.dtype).all(-2, keepdims=True)
+    matrix = or_identity(lower, unusable)
     inverse = abs(np.linalg.inv(matrix.mT).mT)  # an upper triangle is inverted without pivoting
 
     # A backend may invert blocks and multiply by them, so errors follow |inverse| @ |b| and not the solution.
     size = inverse @ abs(b.wide).astype(FLOAT64)
-    perturbation = _backward_error(a.dtype, n) * abs(matrix) + a.radius.astype(FLOAT64)
+    perturbation = backward_error(a.dtype, n) * abs(matrix) + a.radius.astype(FLOAT64)
     flushed = float(info.tiny) * (n + diagonal)
     first_order = inverse @ (perturbation @ size + b.radius.astype(FLOAT64) + flushed)
-    converges = inverse @ (perturbation @ first_order) <= _LARGEST_PERTURBATION * first_order
-    largest = np.maximum(np.maximum(size, abs(matrix) @ size), inverse.max(_MATRIX, keepdims=True))
-    judged = (converges & (largest < float(info.max) / 4)).all(-2, keepdims=True) & ~unusable & ~_has_unknown(b, -2)
+    converges = inverse @ (perturbation @ first_order) <= LARGEST_PERTURBATION * first_order
+    largest = np.maximum(np.maximum(size, abs(matrix) @ size), inverse.max(MATRIX, keepdims=True))
+    judged = (converges & (largest < float(info.max) / 4)).all(-2, keepdims=True) & ~unusable & ~has_unknown(b, -2)
     judged = judged | (np.isnan(b.wide) & ~b.poison)
-    return around(a.dtype, _substituted(lower, b.wide), first_order / (1 - _LARGEST_PERTURBATION), ~judged)
+    return around(a.dtype, _substituted(lower, b.wide), first_order / (1 - LARGEST_PERTURBATION), ~judged)
 
 
 @reference("triangular_solve", context=True)
@@ -153,13 +126,13 @@ def _triangular_solve(
 
 def _pivot_growth(a: Array) -> Array:
     """How much larger than a's the entries become in elimination with partial pivoting."""
-    start = largest = abs(a).max(_MATRIX, keepdims=True)
+    start = largest = abs(a).max(MATRIX, keepdims=True)
     while a.shape[-1] > 1:
         row = abs(a[..., :1]).argmax(-2, keepdims=True)
         pivots = np.take_along_axis(a, row, -2)
         rest = np.where(np.arange(a.shape[-2])[:, None] == row, a[..., :1, :], a)[..., 1:, :]
         a = rest[..., 1:] - rest[..., :1] / pivots[..., :1] * pivots[..., 1:]
-        largest = np.maximum(largest, abs(a).max(_MATRIX, keepdims=True))
+        largest = np.maximum(largest, abs(a).max(MATRIX, keepdims=True))
     return np.asarray(largest / start)
 
 
@@ -168,22 +141,22 @@ def _cond(ctx: Context, x: Bounded, p: Any) -> Bounded:
     """The relative error of each norm is the backward error over the least singular value."""
     if x.value.size == 0:
         return _zeros(ctx.out)
-    unusable, n = _has_unknown(x, _MATRIX), x.shape[-1]
-    matrix = _or_identity(x.wide, unusable)
+    unusable, n = has_unknown(x, MATRIX), x.shape[-1]
+    matrix = or_identity(x.wide, unusable)
     singular = np.linalg.svdvals(matrix)[..., None]
-    error = _svd_error(x) * (1 if p in SPECTRAL else _pivot_growth(matrix))
-    drift = (error * singular[..., :1, :] + _length(x.radius, _MATRIX)) / singular[..., -1:, :]
+    error = spectral_error(x) * (1 if p in SPECTRAL else _pivot_growth(matrix))
+    drift = (error * singular[..., :1, :] + length(x.radius, MATRIX)) / singular[..., -1:, :]
     if p not in (*SPECTRAL, "fro", "nuc"):
         drift *= math.sqrt(n)  # from a row's or a column's length to the sum of its magnitudes
-    in_range = _is_moderate(singular**2 if p == "fro" else singular, x.dtype).all(-2, keepdims=True)
+    in_range = is_moderate(singular**2 if p == "fro" else singular, x.dtype).all(-2, keepdims=True)
 
     # Most norms invert the matrix, and NumPy may raise on the NaN that it gets from a singular one.
     has_no_inverse = (
         np.zeros_like(unusable) if p in SPECTRAL else ~np.isfinite(np.linalg.cond(matrix, 1))[..., None, None]
     )
-    value = np.linalg.cond(_or_identity(matrix, has_no_inverse), p)
+    value = np.linalg.cond(or_identity(matrix, has_no_inverse), p)
     value = np.select([unusable[..., 0, 0], has_no_inverse[..., 0, 0]], [np.nan, np.inf], value).astype(x.wide.dtype)
-    judged = ~unusable & ~has_no_inverse & in_range & (drift < _LARGEST_PERTURBATION)
+    judged = ~unusable & ~has_no_inverse & in_range & (drift < LARGEST_PERTURBATION)
     return around(x.dtype, value, value * (2 * drift / (1 - drift))[..., 0, 0], ~judged[..., 0, 0])
 
 
@@ -191,34 +164,34 @@ def _cond(ctx: Context, x: Bounded, p: Any) -> Bounded:
 def _lstsq(x: Bounded, y: Bounded, rcond: float | None) -> list[Bounded]:
     """Wedin's bound, with the gap below the last singular value that is kept. Singular values form a column."""
     (m, n), wide, info = x.shape[-2:], x.wide.dtype, finfo(x.dtype)
-    unusable, unknown_columns = _has_unknown(x, _MATRIX), _has_unknown(y, -2)
-    matrix, b = _or_identity(x.wide, unusable), y.wide.astype(FLOAT64)
+    unusable, unknown_columns = has_unknown(x, MATRIX), has_unknown(y, -2)
+    matrix, b = or_identity(x.wide, unusable), y.wide.astype(FLOAT64)
     u, singular, vt = np.linalg.svd(matrix, full_matrices=False)
     singular, along = singular[..., None], dict[str, Any](axis=-2, keepdims=True)
     largest = singular.max(initial=0, **along)
-    unusable = unusable | ~(_is_moderate(largest, x.dtype) | (largest == 0))
-    x_error = _svd_error(x) * largest + _length(x.radius, _MATRIX)
-    y_error = _svd_error(x) * _length(b) + _length(y.radius) + m * float(info.tiny)
+    unusable = unusable | ~(is_moderate(largest, x.dtype) | (largest == 0))
+    x_error = spectral_error(x) * largest + length(x.radius, MATRIX)
+    y_error = spectral_error(x) * length(b) + length(y.radius) + m * float(info.tiny)
 
     cutoff = relative_cutoff(rcond, x.shape, x.dtype)
     kept = singular > cutoff * largest
     surely_kept = singular - x_error > cutoff * (largest + x_error)
     maybe_kept = (singular + x_error > cutoff * np.maximum(largest - x_error, 0)) & (cutoff < 1)
-    ranks = [mask.sum(_MATRIX, dtype=INT32) for mask in (kept, surely_kept, maybe_kept)]
+    ranks = [mask.sum(MATRIX, dtype=INT32) for mask in (kept, surely_kept, maybe_kept)]
 
     solution = vt.mT @ np.where(kept, u.mT @ b / singular, 0)
-    size, miss = _length(solution), _length(b - matrix @ solution)
+    size, miss = length(solution), length(b - matrix @ solution)
     least = singular.min(where=kept, initial=np.inf, **along)
     drift = x_error / (least - singular.max(where=~kept, initial=0, **along))
     slack = (drift * (2 * size + miss / least) + y_error / least) / (1 - drift) ** 2 + n * float(info.tiny)
     # The solution errs most along the least singular vector, which the matrix then scales down again.
     miss_slack = (np.minimum(least, largest) + x_error) * slack + 2 * x_error * size + y_error
-    in_range = np.maximum(_length(b), _length(b) / least) < float(info.max * info.eps)
-    is_clear = (surely_kept == maybe_kept).all(**along) & (drift < _LARGEST_PERTURBATION)
+    in_range = np.maximum(length(b), length(b) / least) < float(info.max * info.eps)
+    is_clear = (surely_kept == maybe_kept).all(**along) & (drift < LARGEST_PERTURBATION)
     left_out = unusable | unknown_columns | ~in_range | ~is_clear
 
     def result(value: Array, slack: Array, left_out: Array) -> Bounded:
-        return around(x.dtype, np.where(_has_unknown(x, _MATRIX), np.nan, value).astype(wide), slack, left_out)
+        return around(x.dtype, np.where(has_unknown(x, MATRIX), np.nan, value).astype(wide), slack, left_out)
 
     residuals = result(miss**2, miss_slack * (2 * miss + miss_slack) + m * float(info.tiny), left_out)
     return [

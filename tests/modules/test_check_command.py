@@ -26,7 +26,7 @@ def files(tmp_path, monkeypatch):
     write("minus.mlir", jnp.subtract, X, Y)
     write("half.mlir", jnp.negative, X.astype(jnp.bfloat16))
     write("angle.mlir", angle, X)
-    write("eigh.mlir", jnp.linalg.eigh, np.eye(2))
+    write("coarse.mlir", lambda x: jax.lax.exp(x, accuracy=jax.lax.Tolerance(rtol=0.1)), X)
     (tmp_path / "empty.mlir").write_text("module {}")
 
 
@@ -35,11 +35,11 @@ def check(*arguments):
 
 
 def test_each_file_gets_its_verdict_once_also_after_resuming(results, tmp_path):
-    assert check("minus.mlir", "./minus.mlir", "eigh.mlir", "--report=run") == 2
-    assert check("minus.mlir", "eigh.mlir", "half.mlir", "empty.mlir", "--report=run", "--resume", "--jobs=2") == 2
+    assert check("minus.mlir", "./minus.mlir", "coarse.mlir", "--report=run") == 2
+    assert check("minus.mlir", "coarse.mlir", "half.mlir", "empty.mlir", "--report=run", "--resume", "--jobs=2") == 2
     verdicts = [(record["id"], record["verdict"]) for record in results(tmp_path / "run")]
     assert verdicts == [
-        ("eigh.mlir", "unchecked"),
+        ("coarse.mlir", "unchecked"),
         ("empty.mlir", "malformed"),
         ("half.mlir", "pass"),
         ("minus.mlir", "pass"),

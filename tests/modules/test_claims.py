@@ -221,7 +221,8 @@ def test_a_few_blunt_results_among_many_are_named():
 
 def test_only_a_right_result_is_true():
     right, wrong = (judged(jnp.exp, X, outputs=np.exp(X) * factor) for factor in (1, 2))
-    unchecked, empty = cl.check_jax(jnp.linalg.eigvalsh, jnp.eye(3), backend="cpu"), judged(jnp.exp, X[:0])
+    unchecked = cl.check_jax(lambda x: jax.lax.exp(x, accuracy=jax.lax.Tolerance(rtol=0.1)), X, backend="cpu")
+    empty = judged(jnp.exp, X[:0])
     results = [right, wrong, unchecked, empty]
     assert [result.verdict for result in results] == ["pass", "wrong", "unchecked", "pass"]
     assert list(map(bool, results)) == [result.ok for result in results] == [True, False, False, False]

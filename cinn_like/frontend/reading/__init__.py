@@ -1,5 +1,18 @@
 """Reads a StableHLO module into the IR, for the reference. A module without a leading underscore is a family of ops."""
 
-from . import callbacks, contraction, control, cublas, cudnn, fold, hlo, linalg, movement, pointwise, sort
+from . import (
+    callbacks,
+    contraction,
+    control,
+    cublas,
+    cudnn,
+    factorisations,
+    fold,
+    hlo,
+    linalg,
+    movement,
+    pointwise,
+    sort,
+)
 from ._instrumenting import recording, with_answers
 from ._jobs import read, read_optimized

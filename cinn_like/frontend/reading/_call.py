@@ -33,6 +33,8 @@ class Call:
     add_site: Callable[..., tuple[int, Site]] | None = None
     #: The positions of the results that are observed.
     observes: Callable[["Call"], Sequence[int]] = lambda _: ()
+    #: See `Reader.has_ideal_libraries`.
+    is_ideal: bool = False
 
     @property
     def b(self) -> NetBuilder:

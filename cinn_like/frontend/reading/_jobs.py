@@ -63,6 +63,7 @@ def read_optimized(hlo: bytes) -> Job:
     module = imported(hlo)
     with module.context:
         reader = ManualReader(module)
+        reader.has_ideal_libraries = True
         return Job(reader.read_main(), reader.root.constants, frozenset(reader.root.constants))
 
 

@@ -72,6 +72,9 @@ def _lies_only_in_control_flow(op: MlirOp) -> bool:
 
 
 class Reader(abc.ABC):
+    #: Whether a library gives one right result of ours where there are many, as it must for HLO that no device runs.
+    has_ideal_libraries = False
+
     def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
         self._functions = {op.attributes["sym_name"].value: op for op in functions if len(op.regions[0].blocks)}
@@ -191,7 +194,9 @@ class Reader(abc.ABC):
         if name in ("sdy.sharding_constraint", "sdy.reshard"):
             self._note_sharding(values[0], op.attributes["sharding"])
         read_region, add_site = functools.partial(self.region, known), functools.partial(self._add_site, op)
-        call = Call(op, scope, values, attributes_of(op), read_region, add_site, OBSERVES[name])
+        call = Call(
+            op, scope, values, attributes_of(op), read_region, add_site, OBSERVES[name], self.has_ideal_libraries
+        )
         try:
             found = READINGS[name](call)
         except Error as obstacle:

@@ -6,6 +6,7 @@ from cinn_like.ir import Variable
 from cinn_like.ir.dtypes import INT32
 from ._call import Call, reads
 from ._importing import trip_count_of
+from ._pivots import as_permutation
 from ._scope import NOTHING, Scope, Value
 
 reads("optimization_barrier")(lambda call: call.b.optimization_barrier(call.operands))
@@ -13,6 +14,8 @@ reads("optimization_barrier")(lambda call: call.b.optimization_barrier(call.oper
 
 @reads("while")
 def _while(call: Call) -> list[Variable]:
+    if (results := as_permutation(call)) is not None:
+        return results
     bodies, carry = call.bodies(is_loop=True), call.operands
     (cond_scope, _), (scope, carried) = bodies
     # A site is told its trip by a counter. A loop that carries nothing gets one too, since a node must have a result.

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from cinn_like.ir import Error, TensorType, Variable, require
-from cinn_like.ir.dtypes import FLOAT8S, finfo, is_complex
+from cinn_like.ir.dtypes import FLOAT8S, finfo
 from ._algorithms import product_by
 from ._call import Call, reads, require_known_fields
 from ._epilogues import activated, scaled, working_dtype
+from .linalg import triangular_solve
 
 _EPILOGUE = re.compile(r"DEFAULT|(?P<bias>BIAS)?_?(?P<activation>RELU|GELU)?(?P<aux>_AUX)?")
 
@@ -120,9 +121,6 @@ def _fastest_axis(call: Call) -> int:
 
 @reads("@__cublas$triangularSolve")
 def _triangular_solve(call: Call) -> list[Variable]:
-    (a, b), config = call.operands, call.config
-    require_known_fields(config, "left_side lower transpose_a unit_diagonal")
-    require(not is_complex(a.dtype), "it is complex")
-    transposes = config["transpose_a"] != "NO_TRANSPOSE"
-    flags = (config["left_side"], not config["lower"], transposes, config["unit_diagonal"])
-    return call.with_workspace(call.b.triangular_solve(a, b, *flags))
+    fields = "left_side lower transpose_a unit_diagonal"
+    require_known_fields(call.config, fields)
+    return call.with_workspace(triangular_solve(call, *(call.config[name] for name in fields.split())))

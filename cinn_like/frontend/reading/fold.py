@@ -1,5 +1,6 @@
 """Ops with a region of scalars: reductions, scatters and sorts."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from jax.extend.mlir.dialects import stablehlo
 
 from cinn_like.ir import Error, Node, Region, Variable, require, with_dtypes
-from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_complex
+from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_complex, part_dtype
 from cinn_like.ops import init_number
 from ._call import Call, reads
 from ._idioms import jax_arg_reduction
@@ -71,8 +72,21 @@ def _reduce(call: Call) -> list[Variable]:
     (operands, inits, body), axes = _reduction(call), call.array("dimensions")
     if is_complex(call.out.dtype) and only_op(body) == "add" and inits == [0]:
         return [call.b.reduce_sum(operands[0], axes)] if axes else operands
-    require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a sum")
+    if is_complex(call.out.dtype) and only_op(body) == "multiply" and inits == [1] and operands[0].size:
+        return [_complex_product(call, operands[0], axes)]
+    require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a sum or a product")
     return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)
+
+
+def _complex_product(call: Call, x: Variable, axes: list[int]) -> Variable:
+    """In pairs. Relative errors add up, so every other order of the n - 1 multiplications has the same bound."""
+    b, kept = call.b, [axis for axis in range(x.rank) if axis not in axes]
+    x = b.reshape(b.transpose(x, [*axes, *kept]), [-1, *call.out.shape])
+    while (count := x.shape[0]) > 1:
+        ends = [0, count // 2, count // 2 * 2, count]
+        first, second, odd = (b.slice(x, [0], [start], [end]) for start, end in itertools.pairwise(ends))
+        x = b.concat([b.multiply(first, second), odd], 0)
+    return b.reshape(x, call.out.shape)
 
 
 def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: list[int]) -> list[Variable] | None:
@@ -140,12 +154,22 @@ def _select_and_scatter(call: Call) -> Variable:
 @reads("scatter", knows="scatter_dimension_numbers indices_are_sorted unique_indices")
 @_as_declared
 def _scatter(call: Call) -> list[Variable]:
-    count, body = len(call.results), _reducer(call)
+    b, count, body = call.b, len(call.results), _reducer(call)
+    inputs, updates = (_promoted(call, each, body) for each in (call.operands[:count], call.operands[count + 1 :]))
+    if count > 1 or not is_complex(call.out.dtype):
+        return _scattered(call, inputs, updates, body)
+    require(not body.nodes or only_op(body) == "add", "it combines complex numbers by other than a sum")
+    of_a_part = with_dtypes(body, part_dtype)
+    parts = (_scattered(call, [part(inputs[0])], [part(updates[0])], of_a_part)[0] for part in (b.real, b.imag))
+    return [b.complex(*parts)]
+
+
+def _scattered(call: Call, inputs: list[Variable], updates: list[Variable], body: Region) -> list[Variable]:
     numbers = stablehlo.ScatterDimensionNumbers(call.attributes["scatter_dimension_numbers"])
     return call.b.scatter_general(
-        _promoted(call, call.operands[:count], body),
-        call.operands[count],
-        _promoted(call, call.operands[count + 1 :], body),
+        inputs,
+        call.operands[len(inputs)],
+        updates,
         body,
         numbers.update_window_dims,
         numbers.inserted_window_dims,

@@ -18,6 +18,7 @@ from ._by_ranges import ByRanges
 from ._moves import moving_step
 from ._pointwise import pointwise_step
 from ._rounding import NOMINAL, Walks
+from ._solvers import solver_step
 from ._visits import Visits
 from ._walked import Step, Walked, in_groups, marked, moved, rejoined, stretched
 
@@ -80,7 +81,12 @@ class Runner:
         by_ranges = ByRanges(node, salt := next(self._salts), self._wide_sums, from_float8)
         if not all(x.size for x in (*node.inputs, *node.outputs)):
             return by_ranges
-        return moving_step(node, by_ranges) or pointwise_step(node, salt, by_ranges) or by_ranges
+        return (
+            moving_step(node, by_ranges)
+            or pointwise_step(node, salt, by_ranges)
+            or solver_step(node, salt)
+            or by_ranges
+        )
 
     def _counting(self, loop: Step) -> Step:
         def step(walks: Walks, inputs: Sequence[Walked]) -> Sequence[Walked]:

@@ -1,5 +1,6 @@
 """The backend that judges the GPU compiler's optimized HLO, from the outside."""
 
+import functools
 import importlib.util
 import json
 import shutil
@@ -75,9 +76,17 @@ def test_outputs_cannot_come_from_it():
         cl.check_module(module, [np.float32(1)], outputs=[np.float32(1)], backend="cuda-hlo")
 
 
-def test_a_library_call_that_is_not_understood_is_named(program_of):
-    result = cl.check(program_of(lambda b, x: list(b.lstsq(x, x)), x=LAYER[1][:3, :3]), backend="cuda-hlo")
-    assert result.verdict == "unchecked" and "cusolver_gesvdj_ffi" in result.message
+def test_a_library_call_that_is_not_understood_is_named():
+    polar = functools.partial(jax.lax.linalg.svd, algorithm=jax.lax.linalg.SvdAlgorithm.POLAR)
+    result = cl.check_jax(polar, LAYER[1][:3, :3], backend="cuda-hlo")
+    assert result.verdict == "unchecked" and "cusolver_gesvdp_ffi" in result.message
+
+
+@pytest.mark.parametrize("backend", ["cuda-hlo", "cuda-sim"])
+def test_any_right_singular_vectors_serve_for_least_squares(program_of, backend):
+    program = program_of(lambda b, x, y: list(b.lstsq(x, y)), x=LAYER[1][:5, :3], y=LAYER[1][:5, :2])
+    result = cl.check(program, backend=backend)
+    assert (result.verdict, result.left_out) == ("pass", 0), result.message
 
 
 def test_every_output_says_that_no_kernel_ran_and_both_paths_are_dumped(python, tmp_path):

@@ -12,7 +12,6 @@ from cinn_like.ir import Job
 from cinn_like.ir.dtypes import DTYPES, EVERY, bit_width, is_integral
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.ops import OPS, draw_program, ordinary
-from cinn_like.worker import Unchecked
 
 WORKER = worker_for(Backend("cpu"))
 
@@ -39,11 +38,7 @@ def test_what_an_op_is_lowered_to_is_read_and_judged_alike(op):
     direct = judge(job, WORKER, 60)
     assert direct.verdict in ("pass", "inconclusive"), direct.message
     text, _ = WORKER.call(STANDALONE, job, timeout=60)
-    try:
-        read = job_of_module(text, [job.feeds[name] for name in job.parameters], WORKER, None, 0, 2**20, "")
-    except Unchecked as lack:
-        assert op in ("cond", "lstsq") and "singular vectors" in str(lack)
-        return
+    read = job_of_module(text, [job.feeds[name] for name in job.parameters], WORKER, None, 0, 2**20, "")
     result = judge(read, WORKER, 60)
     assert result.verdict == "pass" or (op in ("empty", "rng_bit_generator") and result.verdict == "inconclusive")
 

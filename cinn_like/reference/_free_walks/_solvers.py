@@ -1,0 +1,38 @@
+"""The step for a solver. The walks are one more batch axis, and each has its own backward errors and pivots."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from cinn_like.ir import Node, TensorType
+from cinn_like.ir.dtypes import Array, join_parts, part_dtype, split_parts
+from .._backward import SOLVERS, Problem
+from .._bounded import point
+from ._rounding import Rounding, Walks
+from ._walked import Step, Walked, marked, shared_if_equal, stretched, unknown_in
+
+
+def solver_step(node: Node, salt: int) -> Step | None:
+    if node.op not in SOLVERS:
+        return None
+    rounding, rank = Rounding(node.op, part_dtype(node.outputs[0].dtype), salt), node.outputs[0].rank
+
+    def disturbed(walks: Walks, values: Array, reach: Array) -> Array:
+        values, reach = map(np.ascontiguousarray, np.broadcast_arrays(values, reach))
+        if not np.iscomplexobj(values):
+            return rounding(walks, values, reach)
+        parts = rounding(walks, split_parts(values), np.stack([reach, reach], -1))
+        return join_parts(parts[..., 0], parts[..., 1])
+
+    def step(walks: Walks, inputs: Sequence[Walked]) -> Sequence[Walked]:
+        def batched(a: Array) -> Array:
+            missing = range(1, rank + 2 - a.ndim) if node.op == "triangular_solve" else ()  # its batches broadcast
+            return np.expand_dims(stretched(a, len(walks)), tuple(missing))
+
+        operands = [point(node.outputs[0].dtype, batched(x.array), batched(unknown_in(x))) for x in inputs]
+        types = [TensorType(x.dtype, (len(walks), *x.shape)) for x in node.outputs]
+        results = Problem(node.op, operands, node.attrs, types).drawn(functools.partial(disturbed, walks))
+        return [shared_if_equal(marked(x.wide, x.left_out)) for x in results]
+
+    return step
