@@ -1,6 +1,7 @@
 """Calls to LAPACK run here. Those to the libraries of GPUs are only lowered, and judged by LAPACK's results."""
 
 import functools
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +23,12 @@ HERMITIAN = Z @ Z.conj().T + 6 * np.eye(6, dtype="float32")
 DIAGONALS = list(normal((3, 2, 6)))
 RANK_2 = B[0, :, :2] @ A[0, :2, :4]
 PACKED, TAUS = (np.asarray(x, "complex64") for x in np.linalg.qr(Z[:, :4], "raw"))
+
+
+@pytest.fixture(autouse=True)
+def recent_cusolver(monkeypatch):
+    """To lower `eig`, JAX asks cuSOLVER for its version, which needs a GPU."""
+    monkeypatch.setattr("jax._src.lax.linalg.cuda_versions", SimpleNamespace(cusolver_get_version=lambda: 11701))
 
 
 def lowered(fn, args, platform="cpu"):
@@ -111,8 +118,15 @@ QR_SVD = functools.partial(SVD, algorithm=linalg.SvdAlgorithm.QR)
 @pytest.mark.parametrize("platform", ["cuda", "rocm"])
 @pytest.mark.parametrize(
     ("fn", "x"),
-    [(linalg.eigh, HERMITIAN), (linalg.eig, Z), (linalg.tridiagonal, A), (QR_SVD, WIDE), (QR_SVD, WIDE.T)],
-    ids=["eigh", "eig", "tridiagonal", "wide_svd", "tall_svd"],
+    [
+        (linalg.eigh, HERMITIAN),
+        (linalg.eig, Z),
+        (jnp.linalg.eig, Z),
+        (linalg.tridiagonal, A),
+        (QR_SVD, WIDE),
+        (QR_SVD, WIDE.T),
+    ],
+    ids=["eigh", "eig", "right_eig", "tridiagonal", "wide_svd", "tall_svd"],
 )
 def test_factors_from_a_gpu_are_judged_where_they_are_outputs(fn, x, platform):
     text, (first, *others) = lowered(fn, [x], platform), results_of(fn, [x])
@@ -121,9 +135,15 @@ def test_factors_from_a_gpu_are_judged_where_they_are_outputs(fn, x, platform):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "rocm"])
-def test_each_qr_of_a_gpu_is_read(platform):
+def test_what_only_a_gpu_can_show_is_read(platform):
     job = read(lowered(lambda a: (linalg.qr(a), linalg.qr(a, pivoting=True), linalg.eig(a)), [A], platform))
     assert [site.definition for site in job.sites] == ["qr", "pivoted_qr", "eig"]
+    assert job.sites[-1].attrs == dict(gives="real imag left right")
+
+
+def test_cusolver_gives_the_eigenvalues_of_a_real_matrix_whole():
+    (site,) = read(lowered(jnp.linalg.eig, [A], "cuda")).sites
+    assert "cusolver_geev_ffi" in site.name and (site.positions, site.attrs) == ((1, 3), dict(gives="values right"))
 
 
 @pytest.mark.parametrize("fn", [SVD, QR_SVD, linalg.svd], ids=["jacobi", "qr", "full"])
