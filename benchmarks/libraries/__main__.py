@@ -1,12 +1,13 @@
 """Checks small programs that use JAX's libraries, and then their outputs with a change.
 
-    python -m benchmarks.libraries [--only=diffrax,jax_scipy.eigh] [--backend=cpu]
+    python -m benchmarks.libraries [--only=diffrax,jax_scipy.eigh] [--backend=cpu] [--repeats=1]
 
 A set of programs is a file or a folder of files beside this one, and has its own total. Each public function there is
 a program: it returns a function and its arguments. Most need the extra `benchmarks`.
 
 Each float result in turn is scaled by 1.001, and judged again. The factor is 1.01 if the program computes in float16,
 1.05 in bfloat16, and 1.25 in fewer bits. A result that is 0, or 0 but for rounding, has no scale, and is passed over.
+To look for false alarms, each further repeat scales every float argument by a factor of its own, from 0.9 to 1.1.
 Exits 0 if 95% of each set pass, the backend is blamed for none, and each pass notices a change.
 """
 
@@ -23,6 +24,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import equinox as eqx
+import jax
 import numpy as np
 
 import cinn_like as cl
@@ -62,6 +65,12 @@ def programs_in(set_of_programs: Path, only: Sequence[str]) -> Iterator[tuple[st
             is_program = inspect.isfunction(function) and function.__module__ == module.__name__ and name[0] != "_"
             if is_program and (wants_all or f"{file.stem}.{name}" in only):
                 yield f"{file.stem}.{name}", function
+
+
+def varied(call: Call, repeat: int) -> Call:
+    rng = np.random.default_rng(repeat)
+    arguments = jax.tree.map(lambda x: x * rng.uniform(0.9, 1.1) if eqx.is_inexact_array(x) else x, call[1:])
+    return (call[0], *arguments) if repeat else call
 
 
 def tried(call: Call, backend: str) -> Trial:
@@ -111,6 +120,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", type=comma_list, default=[], help="sets, files, or programs as FILE.NAME")
     parser.add_argument("--backend", default="cpu")
+    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
     sets = {path.stem: dict(programs_in(path, options.only)) for path in sorted(_HERE.glob("[a-z]*"))}
     found = {word for name, each in sets.items() for one in each for word in (name, one, one.partition(".")[0])}
@@ -119,8 +129,9 @@ def main() -> int:
     print(f"{'':40}verdict      seconds    claim  changes noticed")
     trials = collections.defaultdict(list)
     for set_name, programs in sets.items():
-        for name, program in programs.items():
-            trials[set_name].append(trial := tried(program(), options.backend))
+        calls = ((name, program()) for name, program in programs.items())
+        for name, call in ((name, varied(call, repeat)) for name, call in calls for repeat in range(options.repeats)):
+            trials[set_name].append(trial := tried(call, options.backend))
             print(f"{name:40}{trial}", flush=True)
             if not trial.result:
                 print(trial.result.message, flush=True)

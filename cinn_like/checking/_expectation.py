@@ -85,7 +85,7 @@ def _expectation(job: Job, accuracy: Accuracy | None, deadline: float, observer:
         is_blunt = any(map(reference.is_blunt, outputs)) or (observer is not None and observer.has_blunt_operands)
         if is_narrowed := patience is not None and is_long and (is_blunt or patience.has_given_up):
             del outputs  # they are large
-            outputs = reference.narrowed(job)
+            outputs = reference.narrowed(job, patience)
         gradients, in_time = _gradients(job, deadline)
         widths = reference.sharpness(job, outputs + gradients, is_model=is_narrowed or not job.is_lowered)
     return Expectation(job, outputs + gradients, widths, is_narrowed, in_time, observer)

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from cinn_like.ir import Region, nodes_in, nodes_needed, results_of
-from cinn_like.ir.dtypes import is_integral
+from cinn_like.ir.dtypes import is_float, is_integral
 from cinn_like.ops import Context
 from ._bounded import Bounded, exact, setting
 
-#: Through so many nodes of adaptive loops the ranges are followed. The free walks are many times as fast, if the
-#: nodes' results have on average no more elements than `_SMALL`.
-_MOST_NODES, _SMALL = 500, 1024
+#: Through so many nodes of loops the ranges are followed. A node of an adaptive loop counts many times, since its
+#: trips will mostly end up in doubt. The free walks are far faster, if the average result is `_SMALL`.
+_MOST_NODES, _ADAPTIVE_WEIGHT, _SMALL = 10_000, 20, 1024
 
 
 class _GivenUp(Exception):
@@ -36,9 +36,13 @@ _patience: ContextVar[Patience | None] = ContextVar("patience", default=None)
 
 
 @contextlib.contextmanager
-def giving_up() -> Iterator[Patience]:
-    """In the block, a loop that ranges cannot settle is not finished. Its results are left out, and have no values."""
-    with setting(_patience, patience := Patience()):
+def giving_up(earlier: Patience | None = None) -> Iterator[Patience]:
+    """In the block, a loop that ranges cannot settle is not finished. Its results are left out, and have no values.
+
+    What was too long for an `earlier` run of the program is not begun again.
+    """
+    is_too_long = earlier is not None and earlier.nodes_left < 0
+    with setting(_patience, patience := Patience(nodes_left=0 if is_too_long else _MOST_NODES)):
         yield patience
 
 
@@ -66,7 +70,14 @@ def before_deciding(condition: Bounded) -> None:
         raise _GivenUp
 
 
-def before_a_trip(cond: Region, body: Region) -> None:
+def at_the_limit_of_trips() -> None:
+    """The free walks allow more trips of nested loops."""
+    if (patience := _patience.get()) is not None:
+        patience.nodes_left = -1
+        raise _GivenUp
+
+
+def before_a_trip(cond: Region | None, body: Region) -> None:
     if (patience := _patience.get()) is not None:
         patience.nodes_left -= (cost := _cost_of_a_trip(cond, body))
         if cost and patience.nodes_left < 0:
@@ -74,11 +85,16 @@ def before_a_trip(cond: Region, body: Region) -> None:
 
 
 @functools.lru_cache(64)
-def _cost_of_a_trip(cond: Region, body: Region) -> int:
-    """Its nodes, or 0 for a loop that is followed for as long as its trips are certain."""
-    nodes = [*nodes_in(cond), *nodes_in(body)]
-    is_small = sum(x.size for x in results_of(nodes)) <= _SMALL * len(nodes)
-    return len(nodes) if is_small and _is_adaptive(cond, body) else 0
+def _cost_of_a_trip(cond: Region | None, body: Region) -> int:
+    """It is 0 for a loop that is followed for as long as its trips are certain."""
+    nodes = [*(cond.nodes if cond else ()), *nodes_in(body)]
+    results = results_of(nodes)
+    if sum(x.size for x in results) > _SMALL * len(nodes):
+        return 0
+    if cond and _is_adaptive(cond, body):
+        return _ADAPTIVE_WEIGHT * len(nodes)
+    # In 16 bits, only errors that are judged together are sharp, and that takes the lockstep.
+    return 0 if any(is_float(x.dtype) and x.dtype.itemsize < 4 for x in results) else len(nodes)
 
 
 def _is_adaptive(cond: Region, body: Region) -> bool:

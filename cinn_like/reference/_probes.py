@@ -109,6 +109,12 @@ class Probes:
             return None
 
 
+def unsettled(job: Job) -> list[Array]:
+    """For each output, the elements that are left out even if every node gets single values for operands."""
+    outputs = Probes(job, is_model=False)._plain
+    return [np.ones((), bool)] * len(job.program.outputs) if outputs is None else [x.poison for x in outputs]
+
+
 @dataclass(frozen=True)
 class _Tracer(Interpreter[Bounded]):
     """Notes the ops at which elements are first left open."""

@@ -12,7 +12,7 @@ from cinn_like.ops import Context
 from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
 from ._bounded import Bounded, exact, moved, setting
 from ._choice import or_else
-from ._giving_up import before_a_trip, before_deciding, may_be_given_up
+from ._giving_up import at_the_limit_of_trips, before_a_trip, before_deciding, may_be_given_up
 from ._interpreter import reference
 from ._observed import NotVisited
 from ._reducers import picked
@@ -41,6 +41,7 @@ def _counting_trips() -> Iterator[Callable[[], None]]:
 
     def count() -> None:
         if next(left, None) is None:
+            at_the_limit_of_trips()
             raise TooManyTrips
 
     with setting(_trips_left, left):
@@ -105,6 +106,7 @@ def _scan(
     with _counting_trips() as count_trip:
         for trip in range(trips_of_scan(xs, length))[::direction]:
             count_trip()
+            before_a_trip(None, body)
             results = ctx.call(body, carry + picked(xs, trip) + operands)
             carry = results[: len(carry)]
             further.append(results[len(carry) :])

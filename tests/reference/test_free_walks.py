@@ -18,10 +18,11 @@ from cinn_like.fuzz._planner import plans
 from cinn_like.fuzz._programs import grow
 from cinn_like.generate.growing import Vocabulary
 from cinn_like.profiles import Accuracy
-from cinn_like.reference import TooManyTrips, expect, expect_input, giving_up, narrowed
+from cinn_like.reference import TooManyTrips, _giving_up, expect, expect_input, giving_up, narrowed
 from cinn_like.reference._free_walks import _running
 from cinn_like.reference._free_walks._rounding import NOMINAL, Walks
 from cinn_like.reference._free_walks._walked import Walked, unknown_in
+from tests.checking.tampered_runs import checked
 
 f32 = np.float32
 
@@ -142,14 +143,76 @@ def test_what_is_unspecified_or_overflows_stays_left_out(then):
     assert found.left_out
 
 
-def test_only_an_adaptive_loop_is_given_up_for_its_length():
-    def is_given_up(goes_on):
-        job = job_of(lambda x: lax.while_loop(goes_on, lambda s: (s[0] + 1, s[1] * 2**0.25), (0, x)), f32(1))
-        with giving_up() as patience:
-            expect(job.program, job.feeds)
-        return patience.has_given_up
+@pytest.mark.parametrize(
+    ("goes_on", "dtype", "is_given_up"),
+    [
+        (lambda s: s[1] < 1.1 * 2.0**100, f32, True),
+        (lambda s: s[0] < 100, f32, False),
+        (lambda s: s[0] < 300, f32, True),
+        (lambda s: s[0] < 300, jnp.bfloat16, False),
+    ],
+)
+def test_a_long_loop_is_given_up_and_an_adaptive_one_sooner(goes_on, dtype, is_given_up, monkeypatch):
+    monkeypatch.setattr(_giving_up, "_MOST_NODES", 1000)
+    job = job_of(lambda x: lax.while_loop(goes_on, lambda s: (s[0] + 1, s[1] * 2), (0, x)), dtype(1))
+    with giving_up() as patience:
+        expect(job.program, job.feeds)
+    assert patience.has_given_up == is_given_up
 
-    assert is_given_up(lambda s: s[1] < 1.1 * 2.0**60) and not is_given_up(lambda s: s[0] < 240)
+
+def test_nested_loops_may_make_more_trips_than_ranges_follow():
+    def total(x):
+        return lax.fori_loop(0, 70, lambda _, x: lax.fori_loop(0, 70, lambda i, x: x + i, x), x)
+
+    job = job_of(total, np.int32(1))
+    assert [verdict(job, np.int32(70 * sum(range(70)) + extra)) for extra in (1, 2)] == ["pass", "wrong"]
+
+
+def test_a_tie_that_only_wide_ranges_put_in_doubt_is_settled():
+    """The outer edges of the bins are the least and the greatest element, times 1 plus the other times 0."""
+    x = np.random.default_rng(0).normal(size=50).astype(f32)
+    job, counts = job_of(lambda x: jnp.histogram(x, 5)[0], x), np.histogram(x, 5)[0].astype(f32)
+    assert [verdict(job, counts + change) for change in f32([[0] * 5, [1, -1, 0, 0, 0]])] == ["pass", "wrong"]
+
+
+def test_a_product_that_another_grouping_would_flush_gets_no_second_try():
+    (found,) = narrowed(job_of(lambda x: x * 1e-30 * 1e-30, f32(1e30)))
+    assert found.left_out
+
+
+def halving(x, inside):
+    return lax.while_loop(lambda x: x > 1e-12, lambda x: inside(x) / 2, x)
+
+
+def test_a_callback_late_in_a_solver_has_its_operand_judged():
+    def spoil_a_late_visit(results):
+        results[-1][35] *= 1.01
+        return results
+
+    def fn(x):
+        return halving(x, lambda x: jax.pure_callback(np.abs, x, x * 1.01))
+
+    assert checked(fn, f32(1)).verdict == "pass"
+    assert "in trip 35" in checked(fn, f32(1), copy=spoil_a_late_visit).message
+
+
+def raising_if(condition, x):
+    return lax.cond(condition, lambda: jax.pure_callback(lambda: 1 / 0, x), lambda: x)
+
+
+def test_an_error_that_only_some_walks_reach_is_one_that_the_backend_has_avoided():
+    def fn(x):
+        return raising_if(jnp.exp(0 * x - 4e-7) >= 1, halving(x, jnp.abs))
+
+    assert checked(fn, f32(1)).verdict == "pass"
+
+
+def test_an_error_that_every_walk_reaches_must_be_raised():
+    def skip_the_error(results):
+        return [results[0], *map(np.zeros_like, results[1:])]
+
+    result = checked(lambda x: raising_if((y := halving(x, jnp.abs)) > 0, y), f32(1), copy=skip_the_error)
+    assert result.verdict == "wrong" and "never reached" in result.message
 
 
 def test_an_endless_loop_is_still_refused(monkeypatch):

@@ -72,7 +72,7 @@ def _exact(node: Node) -> Callable[..., Array] | None:
 
 def _rounded(node: Node, salt: int) -> Callable[..., Array] | None:
     dtype = node.outputs[0].dtype
-    if dtype not in FLOATS or node.op not in (*_ARITHMETIC, "divide", "cast"):
+    if dtype not in FLOATS or node.op not in (*_ARITHMETIC, "divide", "cast", "fma"):
         return None
     rounding, eps, wide = Rounding(node.op, dtype, salt), float(finfo(dtype).eps), wide_dtype(dtype)
     is_scalar, divide_ulps = not node.outputs[0].shape, accuracy.get().arithmetic.divide_ulps if dtype == FLOAT32 else 2
@@ -84,7 +84,7 @@ def _rounded(node: Node, salt: int) -> Callable[..., Array] | None:
         return rounding(walks, value, np.minimum(LEAST_REACH * eps * abs(value), limit) * rounds)
 
     def sum_of(walks: Walks, x: Array, y: Array) -> Array:
-        value = _ARITHMETIC[node.op](x, y)
+        value = x - y if node.op == "subtract" else x + y
         # A small term cannot move a sum by more than its own size, unless the sum is kept in a wider dtype.
         smaller = np.minimum(abs(x), abs(y))
         if len(value) > 1 or len(walks) == 1:
@@ -95,14 +95,15 @@ def _rounded(node: Node, salt: int) -> Callable[..., Array] | None:
         return value if is_counter or not smaller.any() else rounding(walks, value, eps * size * (smaller > 0))
 
     def quotient(walks: Walks, x: Array, y: Array) -> Array:
-        """It may be a product with a rounded reciprocal."""
+        """It may be a product with a rounded reciprocal. That takes a budget of 2 ULP, and any more is noise too."""
         value, is_exact = x / y, abs(np.frexp(y)[0]) == 0.5
-        return rounding(walks, value, divide_ulps / 2 * eps * abs(value) * ~is_exact)
+        return rounding(walks, value, max(divide_ulps - 1, 1) / 2 * eps * abs(value) * ~is_exact)
 
     return dict(
         add=sum_of,
         subtract=sum_of,
         multiply=lambda walks, x, y: rounded_once(walks, x * y),
+        fma=lambda walks, x, y, z: sum_of(walks, rounded_once(walks, x * y), z),
         divide=quotient,
         cast=lambda walks, x: rounded_once(walks, x.astype(wide)),
     )[node.op]

@@ -5,25 +5,37 @@ import numpy as np
 from cinn_like.ir import Job, nodes_in, results_of
 from cinn_like.ir.dtypes import Array
 from .._bounded import Bounded, exact, moved
+from .._probes import unsettled
 from ._rounding import MOST_WALKS, Rounding, Walks
 from ._running import Runner
 from ._span import spanned
 from ._walked import Walked
 
 #: There are fewer walks where a computed tensor would otherwise have more elements than this in all of them.
-_MOST_ELEMENTS, _FEWEST_WALKS = 2**22, 16
+_MOST_ELEMENTS, _FEWEST_WALKS = 2**22, 24
+
+#: So many elements a program may compute, if the walks are only a second try at what wide ranges have left out.
+_MOST_FOR_A_SECOND_TRY = 2**19
 
 
-def with_free_walks(job: Job, outputs: list[Bounded]) -> list[Bounded]:
-    """Gives values and ranges to the elements that are left out."""
+def with_free_walks(job: Job, outputs: list[Bounded], has_parted: bool = True) -> list[Bounded]:
+    """Gives values and ranges to the elements that are left out.
 
-    def filled(x: Bounded, walked: Walked) -> Bounded:
-        if x.own_test is not None or not x.left_out.any():
-            return x
-        return moved(lambda old, new: np.where(x.left_out, new, old), x, spanned(x.dtype, walked))
-
+    `has_parted` says that ranges could not follow a loop or a pivot. Otherwise a small program gets the walks too, for
+    what was left out only because a range held a step, such as a tie among indices.
+    """
     with np.errstate(all="ignore"):
-        return list(map(filled, outputs, free_walks(job)))
+        gaps = [x.left_out & (x.own_test is None) for x in outputs]
+        if not has_parted and any(map(np.any, gaps)):
+            is_small = sum(x.size for x in results_of(nodes_in(job.program))) <= _MOST_FOR_A_SECOND_TRY
+            gaps = [gap & ~stays for gap, stays in zip(gaps, unsettled(job), strict=True)] if is_small else []
+        if not any(map(np.any, gaps)) and not (has_parted and job.sites):
+            return outputs
+        return list(map(_filled, outputs, gaps, free_walks(job)))
+
+
+def _filled(x: Bounded, gap: Array, walked: Walked) -> Bounded:
+    return moved(lambda old, new: np.where(gap, new, old), x, spanned(x.dtype, walked)) if gap.any() else x
 
 
 def free_walks(job: Job) -> list[Walked]:

@@ -22,16 +22,16 @@ LEAST_REACH = 0.75
 #: The first walk rounds correctly. The second keeps excess precision, and so does not overflow.
 NOMINAL, _UNROUNDED = 0, 1
 
-#: How a solver behaves depends on how much noise it meets, so the walks have from 1/8 to 2 times an op's reach.
-#: The louder ones take the decisions that a right backend seldom takes. Any first few span the whole scale.
-_LOUDNESS = np.array([0, 0, *(2 * 16 ** -(np.arange(MOST_WALKS - 2) * 0.618034 % 1))])
-
-#: These walks err the same way every time, by so much of the reach: the first two for all ops, and the others by op.
+#: These err the same way every time, by so much of an op's reach: the first two for all ops, and the others by op.
 _BIASED, _BIAS = range(2, 8), 0.5
 
-#: In the four quietest of the noisy walks, two copies of one computation round differently, as they do if only one
-#: is fused. A checkpointed gradient of a solver counts on its copies to take the same steps, so the others agree.
-_DIFFERS_BY_NODE = np.isin(np.arange(MOST_WALKS), 2 + np.argsort(_LOUDNESS[2:32])[:4])
+#: In these, two copies of one computation round differently, as they do if only one is fused. They are few and quiet,
+#: since the checkpointed gradient of a solver counts on its copies to take the same steps.
+_IS_DIFFERING = np.isin(np.arange(MOST_WALKS), range(8, 12))
+
+#: How a solver behaves depends on how much noise it meets, so the other walks have from 1/8 to 2 times an op's reach.
+#: The louder ones take the decisions that a right backend seldom takes. Any first few span the whole scale.
+_LOUDNESS = np.array([0, 0, *[1 / 4] * 10, *(2 * 16 ** -(np.arange(MOST_WALKS - 12) * 0.618034 % 1))])
 
 _MULTIPLIERS = np.random.default_rng(0).integers(2**64, size=MOST_WALKS, dtype=np.uint64) | np.uint64(1)
 _MIXER, _HALF = np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
@@ -82,7 +82,7 @@ class Rounding:
     def _prepare(self, walks: Walks, size: int) -> None:
         numbers, self._walks = walks.numbers[:, None], walks
         # Equal values may round alike wherever they stand. In the odd walks, each place has its own way.
-        places = np.arange(size, dtype=np.uint64) * (numbers % 2 == 1) + self._salt * _DIFFERS_BY_NODE[numbers]
+        places = np.arange(size, dtype=np.uint64) * (numbers % 2 == 1) + self._salt * _IS_DIFFERING[numbers]
         self._places = ~places * _MIXER
         self._multipliers, self._bias = _MULTIPLIERS[numbers], self._biases[numbers]
         self._loudness = _LOUDNESS[numbers] * 2.0**-63
