@@ -27,6 +27,15 @@ _TABLE = {
 }
 _BUDGETS = {name: budgets for names, budgets in _TABLE.items() for name in names}
 
+#: The limits that the usual formulas keep, whatever they round. XLA's `erf` does pass 1, and its `cosh` falls below it.
+_LIMITS = {
+    **dict.fromkeys(("exp", "acos", "acosh"), (-0.0, np.inf)),
+    **dict.fromkeys(("sin", "cos", "tanh"), (-1.0, 1.0)),
+    **dict.fromkeys(("sigmoid", "logistic"), (-0.0, 1.0)),
+    "erfc": (-0.0, 2.0),
+    "expm1": (-1.0, np.inf),
+}
+
 #: The accuracy of the backend whose results are being worked out.
 accuracy = ContextVar("accuracy", default=Accuracy())  # noqa: B039 - it is frozen
 
@@ -51,8 +60,12 @@ def budget(function: str, dtype: DType) -> float:
     return next(given, _BUDGETS[function][dtype not in HALVES])
 
 
+def limits_of(function: str) -> tuple[float, float] | None:
+    return None if function == "tanh" and not accuracy.get().arithmetic.tanh_saturates else _LIMITS.get(function)
+
+
 def approximated(name: str, function: Callable[[Array], Any], x: Bounded, slack: Any = None) -> Bounded:
-    return pointwise(function, x, ulps=budget(name, x.dtype), slack=slack, signed_zero=True)
+    return pointwise(function, x, ulps=budget(name, x.dtype), slack=slack, signed_zero=True, limits=limits_of(name))
 
 
 class BudgetedTable(OpTable[Bounded]):

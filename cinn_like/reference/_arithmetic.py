@@ -12,7 +12,7 @@ import numpy as np
 from cinn_like.ir import dtypes
 from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType
 from cinn_like.ops import Number, literal
-from ._accuracy import accuracy, budget
+from ._accuracy import accuracy, budget, limits_of
 from ._bounded import Bounded, OpenSum, exact, from_parts, is_whole, joined, part, rounded, wide_dtype
 from ._floats import greater, lesser, round_to
 from ._pointwise import pointwise
@@ -25,7 +25,7 @@ def number(value: float, dtype: DType) -> Bounded:
 
 
 def add(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
-    return _not_negative(_additive(np.add, x, y, chained), x, y)
+    return not_negative(_additive(np.add, x, y, chained), x, y)
 
 
 def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
@@ -35,8 +35,9 @@ def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
 def multiply(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     if not (chained and x.is_float):
         return basic(np.multiply, x, y).made_from(x, y)
-    product = _with_exponent_sums(basic(np.multiply, x, y, ulps=2), _exponent_sums(x), _exponent_sums(y))
-    return _not_negative(_keeping_zeros(product, x, y), x, y).made_from(x, y)
+    product = _keeping_whole_numbers(basic(np.multiply, x, y, ulps=2), x, y)
+    product = _with_exponent_sums(product, _exponent_sums(x), _exponent_sums(y))
+    return not_negative(_keeping_zeros(product, x, y), x, y).made_from(x, y)
 
 
 def multiply_add(x: Bounded, y: Bounded, z: Bounded, chained: bool = False) -> Bounded:
@@ -52,7 +53,7 @@ def multiply_add(x: Bounded, y: Bounded, z: Bounded, chained: bool = False) -> B
 
 def square(x: Bounded, chained: bool = True) -> Bounded:
     """Both factors err alike, so a range around 0 gives none below it."""
-    return _not_negative(multiply(x, x, chained))
+    return not_negative(multiply(x, x, chained))
 
 
 def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
@@ -62,16 +63,30 @@ def divide(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
     if not chained:
         return quotient
     quotient = _with_exponent_sums(quotient, _exponent_sums(x), _exponent_sums(y)[::-1])
-    return _not_negative(_keeping_zeros(quotient, x), x, y)
+    return not_negative(_keeping_zeros(quotient, x), x, y)
 
 
-def _not_negative(result: Bounded, *operands: Bounded) -> Bounded:
+def not_negative(result: Bounded, *operands: Bounded) -> Bounded:
     """Operands that are not negative give no negative result. A range below 0 would leave a later sqrt unjudged."""
     if not result.is_float or result.is_exact or not (is_below := result.low < 0).any():
         return result
     for x in operands:
         is_below = is_below & (x.low >= 0)
     return dataclasses.replace(result, low=np.where(is_below & (result.wide >= 0), -0.0, result.low))
+
+
+def _keeping_whole_numbers(product: Bounded, x: Bounded, y: Bounded) -> Bounded:
+    """A whole number times a power of two is exact in any grouping. A test such as 2 * round(n / 2) == n needs that."""
+    if product.is_exact or not (stays := (x.low == x.high) & (y.low == y.high)).any():
+        return product
+    (x_is_whole, x_is_power), (y_is_whole, y_is_power) = (
+        (np.rint(each.low) == each.low, abs(np.frexp(each.low)[0]) == 0.5) for each in (x, y)
+    )
+    if not (stays := stays & (x_is_whole & y_is_power | x_is_power & y_is_whole)).any():
+        return product
+    exactly = basic(np.multiply, x, y)
+    low, high = np.where(stays, exactly.low, product.low), np.where(stays, exactly.high, product.high)
+    return dataclasses.replace(product, low=low, high=high)
 
 
 def _keeping_zeros(product: Bounded, *factors: Bounded) -> Bounded:
@@ -86,11 +101,11 @@ def _keeping_zeros(product: Bounded, *factors: Bounded) -> Bounded:
 def exp(x: Bounded, chained: bool = True) -> Bounded:
     # exp(a) * exp(b) may become exp(a + b), whose argument is rounded.
     slack = _eps(x) * np.nan_to_num(abs(x.wide) * np.exp(x.high)) if chained else None
-    return pointwise(np.exp, x, ulps=budget("exp", x.dtype), slack=slack)
+    return pointwise(np.exp, x, ulps=budget("exp", x.dtype), slack=slack, limits=limits_of("exp"))
 
 
 def sqrt(x: Bounded, ulps: float = 2) -> Bounded:
-    return basic(np.sqrt, x, ulps=ulps, signed_zero=True)
+    return basic(np.sqrt, x, ulps=ulps, signed_zero=True, limits=(-0.0, np.inf))
 
 
 def basic(function: Callable[..., Any], *operands: Bounded, **latitude: Any) -> Bounded:
@@ -108,7 +123,7 @@ def basic(function: Callable[..., Any], *operands: Bounded, **latitude: Any) -> 
 def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: bool) -> Bounded:
     is_open = bool(x.open_sum or y.open_sum)
     if not ((chained or is_open) and x.is_float):
-        return basic(function, x, y)
+        return basic(function, x, y, keeps_overflow=True)
     size = abs(x.wide) + abs(y.wide)
     could_overflow = np.isfinite(size) & (size > float(dtypes.finfo(x.dtype).max) / 2)
     if size.ndim == 0 and size <= 1 / _eps(x) and is_whole(x) and is_whole(y):
@@ -119,7 +134,7 @@ def _additive(function: Callable[..., Any], x: Bounded, y: Bounded, chained: boo
         is_absorbed = could_overflow & (np.minimum(abs(x.wide) + x.radius, abs(y.wide) + y.radius) < slack / 16)
         slack, could_overflow = np.where(is_absorbed, 0, slack), could_overflow & ~is_absorbed
     if not is_open:
-        return basic(function, x, y, slack=slack).leaving_out(could_overflow)
+        return basic(function, x, y, slack=slack, keeps_overflow=True).leaving_out(could_overflow)
     result = basic(function, x, y, slack=slack + _joining_error(x, y) + _joining_error(y, x))
     both = OpenSum(*map(np.add, x.as_open_sum, y.as_open_sum))
     return dataclasses.replace(result, open_sum=both).leaving_out(could_overflow)

@@ -14,7 +14,7 @@ from ._accuracy import budget, is_promised
 from ._bounded import Bounded, picked_from, reshaped
 from ._floats import greater, lesser
 from ._interpreter import reference
-from ._pointwise import pointwise
+from ._pointwise import has_many_values, pointwise
 
 _Binary = Callable[[Bounded, Bounded], Bounded]
 
@@ -115,7 +115,8 @@ def _pow(x: Bounded, y: Bounded) -> Bounded:
         return pointwise(_integer_power, x, y)
     # A negative base has a power only at whole exponents.
     erratic = (x.low < 0) & (y.low < y.high) & (np.floor(y.high) >= y.low)
-    return pointwise(_float_power, x, y, ulps=budget("pow", x.dtype)).leaving_out(erratic)
+    power = pointwise(_float_power, x, y, ulps=budget("pow", x.dtype))
+    return arithmetic.not_negative(power, x).leaving_out(erratic)
 
 
 @_binary("atan2")
@@ -136,20 +137,37 @@ def _predicate(function: np.ufunc, x: Bounded, y: Bounded, axis: int) -> Bounded
     return pointwise(function, *aligned(x, y, axis), dtype=BOOL)
 
 
-reference.each(_predicate, greater_than=np.greater, greater_equal=np.greater_equal)
-reference.each(_predicate, less_than=np.less, less_equal=np.less_equal)
+def _comparison(function: np.ufunc, x: Bounded, y: Bounded, axis: int) -> Bounded:
+    return pointwise(function, *aligned(x, y, axis), dtype=BOOL, is_monotone=True)
+
+
+reference.each(_comparison, greater_than=np.greater, greater_equal=np.greater_equal)
+reference.each(_comparison, less_than=np.less, less_equal=np.less_equal)
 reference.each(_predicate, logical_and=np.logical_and, logical_or=np.logical_or, logical_xor=np.logical_xor)
 
 
-@_binary("bitwise_and")
-def _bitwise_and(x: Bounded, y: Bounded) -> Bounded:
-    """Clearing the low bits never reverses an order. JAX splits a float that way, to square it exactly."""
-    clears_low_bits = (
-        x.dtype in INTEGERS and not x.is_exact and y.is_exact and (y.low != 0) & (~y.low & (~y.low + 1) == 0)
-    )
-    if not np.all(clears_low_bits):
-        return pointwise(np.bitwise_and, x, y)
-    return Bounded(x.value & y.value, x.low & y.low, x.high & y.low, x.left_out | y.left_out)
+def _bitwise(function: np.ufunc, x: Bounded, y: Bounded, axis: int) -> Bounded:
+    """JAX masks the bits of floats, whose ranges hold many integers: to split a float, or to set its sign."""
+    x, y = aligned(x, y, axis)
+    if x.dtype not in INTEGERS or (x.is_exact and y.is_exact):
+        return pointwise(function, x, y)
+    is_monotone = _is_monotone(function, x, y) | _is_monotone(function, y, x)
+    unusable = (has_many_values(x) | has_many_values(y)) & ~is_monotone
+    return pointwise(function, x, y, is_monotone=True).leaving_out(unusable)
+
+
+def _is_monotone(function: np.ufunc, x: Bounded, mask: Bounded) -> Array:
+    """Whether the mask is one number, and treats the bits that vary within the range of x in a way that keeps order."""
+    varying, bits = bits_of(np.asarray(x.low ^ x.high)), bits_of(mask.low)
+    for step in range(bit_width(x.dtype).bit_length() - 1):
+        varying = varying | (varying >> 2**step)
+    if function is np.bitwise_xor:
+        return np.asarray((mask.low == mask.high) & ((bits & varying == 0) | (~bits & varying == 0)))
+    overwritten = (~bits if function is np.bitwise_and else bits) & varying
+    return np.asarray((mask.low == mask.high) & (overwritten & (overwritten + 1) == 0))  # only the lowest of them
+
+
+reference.each(_bitwise, bitwise_and=np.bitwise_and, bitwise_or=np.bitwise_or, bitwise_xor=np.bitwise_xor)
 
 
 def _logical_right_shift(x: Array, count: Array) -> Any:
@@ -159,12 +177,13 @@ def _logical_right_shift(x: Array, count: Array) -> Any:
 def _shifted(shift: Callable[[Array, Array], Any], x: Bounded, y: Bounded, axis: int) -> Bounded:
     """NumPy too shifts everything out for a count that is negative or too large."""
     x, count = aligned(x, y, axis)
-    result = pointwise(shift, x, count)
+    # A shift to the right keeps the order, unless it takes a negative number for a large one.
+    keeps_order = shift is np.right_shift or (shift is _logical_right_shift and (x.low < 0) == (x.high < 0))
+    unusable = has_many_values(count) | (has_many_values(x) & ~np.asarray(keeps_order))
+    result = pointwise(shift, x, count, is_monotone=True).leaving_out(unusable)
     if is_promised(Promise.WIDE_SHIFTS):
         return result
     return result.leaving_out((count.low < 0) | (count.high >= bit_width(x.dtype)))
 
 
 reference.each(_shifted, left_shift=np.left_shift, right_shift=np.right_shift, logical_right_shift=_logical_right_shift)
-_binary("bitwise_or")(functools.partial(pointwise, np.bitwise_or))
-_binary("bitwise_xor")(functools.partial(pointwise, np.bitwise_xor))

@@ -1,5 +1,7 @@
 """Ops that change the dtype."""
 
+import functools
+
 import numpy as np
 
 from cinn_like.ir.dtypes import FLOATS, INTEGERS, Array, finfo
@@ -37,6 +39,13 @@ def _with_ends(result: Bounded, x: Bounded) -> Bounded:
     is_new = is_ordered & (x.low < x.high) & ~x.poison
     low = np.where(is_new, lesser(first.low, last.low), result.low)
     high = np.where(is_new, greater(first.high, last.high), result.high)
+    if x.is_float:
+        # Across zero the bits make two runs, which start at those of -0 and of +0. The range holds both.
+        is_across = np.signbit(x.low) & ~np.signbit(x.high) & (x.low < x.high) & ~x.poison
+        runs = [*(np.array(zero, x.dtype).view(result.dtype) for zero in (-0.0, 0.0)), first.low, last.low]
+        low = np.where(is_across, functools.reduce(np.minimum, runs), low)
+        high = np.where(is_across, functools.reduce(np.maximum, runs), high)
+        is_new = is_new | is_across
     return Bounded(result.value, low, high, result.left_out & ~is_new)
 
 

@@ -93,7 +93,9 @@ def _to_whole(function: Callable[[Array], Any], x: Bounded) -> Bounded:
 
 
 reference.each(_to_whole, floor=np.floor, ceil=np.ceil, trunc=np.trunc, round=np.rint)
-reference.each(_exactly, abs=np.abs, negative=np.negative, bitwise_not=np.invert)
+reference.each(_exactly, bitwise_not=np.invert)
+reference("negative")(lambda x: pointwise(np.negative, x, signed_zero=True, keeps_overflow=True))
+reference("abs")(lambda x: pointwise(np.abs, x, signed_zero=True, limits=(0.0, np.inf), keeps_overflow=True))
 reference.each(_exactly, sign=lambda a: np.where(a == 0, a, np.sign(a)))
 reference.each(_exactly, popc=lambda a: np.bitwise_count(bits_of(a)).astype(a.dtype))
 

@@ -4,22 +4,18 @@ Ranges are slow and blunt there: the formulas split a number into parts, and the
 errors cancel. An expansion is known by a digest of all its ops and constants, so any other is still judged as written.
 """
 
-import dataclasses
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from cinn_like.ir import Node, Program, Region, Variable, labelled_regions, nodes_needed, producers_of, regions_of
+from cinn_like.ir import Node, Variable
 from cinn_like.ir.dtypes import FLOAT32, HALVES
 from cinn_like.ops import NetBuilder
-
-_Graph = TypeVar("_Graph", Program, Region)
-_Function = Callable[[NetBuilder, Variable], Variable]
+from ._rewriting import Formula, Producers, at_end_of
 
 #: No expansion has more nodes.
-_MOST_NODES = 400
+_MOST_NODES = 2500
 
 
 def _times(b: NetBuilder, x: Variable, factor: float) -> Variable:
@@ -54,10 +50,23 @@ def _gaussian(scale: float, b: NetBuilder, x: Variable) -> Variable:
     return _with_inner_errors(b, b.exp(_times(b, b.multiply(x, x), -scale)))
 
 
+def _of_half_turns(op: str, b: NetBuilder, x: Variable) -> Variable:
+    """sin(pi * x), or the like."""
+    return _with_inner_errors(b, getattr(b, op)(_times(b, x, math.pi)))
+
+
+def _log2p1(b: NetBuilder, x: Variable) -> Variable:
+    return _times(b, _with_inner_errors(b, b.log1p(x)), 1 / math.log(2))
+
+
+def _digamma(b: NetBuilder, x: Variable) -> Variable:
+    return _with_inner_errors(b, b.digamma(x))
+
+
 class _Expansion(NamedTuple):
-    #: The ops from the result back to the argument, each the first operand of the last that is no constant.
+    #: The ops from the result back to the argument.
     path: str
-    function: _Function
+    function: Formula
     digests: str
 
 
@@ -68,86 +77,75 @@ _EXPANSIONS = [
     _Expansion(
         "select less_than",
         _erfc,
-        """5ce89a60684a4761 c10fd8a0b2e29084 621e4c123ee7e2c1 b4a1e4156cd83da7 bd562db1f168ec01
-        f018cb521ccef2ec dbdadca2271515ba 1a964622d2fdc862 c8fdb3d682d83016""",
+        """6375c110c94dbe65 8fcfa82b0340ab78 e413b7e45e89d5bf d205049a5ef5b06d 6dd252b0df713376 30282bb668630d6f
+        47217cacf39085d8 2bfedc54c9d3fa21 77fe57c987f28774 a3c1082bab94ae3c""",
     ),
     _Expansion(
         "cast select less_than cast",
         _erfc,
-        "3cccf0c595c0ff7d d1b1a024b960eef3 c8f4bb5831aede5d 82ba22369e67b0e8 22b26b90dc1f3ca0 e3ac9f147774d0d9",
+        "a63848d3ad908fae dca696993ee166aa 890ca9c32c44a5e2 033351df7a498223 789e1c0e6067ab89 3bf0f7af212295cd",
     ),
-    _Expansion("select less_than abs", _ndtr, "d98e689e4c07e5b4 75f24e3281eba2d3 647c34eb4bcab53b 36ae9ae0e015b4e9"),
+    _Expansion("select less_than abs", _ndtr, "4a12f1d6a7375cc7 a3cc1655fdfe8d44 e7e167bcd4cdf6b4 2e49ca1906f8f775"),
     _Expansion(
         f"add exp negative {_SPLIT}",
         functools.partial(_gaussian, 1),
-        "f2f9f05bba92ee26 5870de19e2d1cb53 842a47b140159963 a689f80440b10226",
+        "9a475adb740408aa 702252a072331a7c 07f1970ab2bcc79b e5f4e2a60ae02069",
     ),
     _Expansion(
         f"add exp multiply {_SPLIT}",
         functools.partial(_gaussian, 0.5),
-        "59f8cd3690c9ea41 181ad00ebc0f3aae 45350cfe685821d7 8d41a4ec4bf3f7f1",
+        "a19e12297cebbc68 d0505f6aa6a0d80b cc91303b4fab8df3 de59fd6897d0e132",
     ),
+    _Expansion(
+        "select less_than abs",
+        functools.partial(_of_half_turns, "sin"),
+        "6938e12c37346483 485460433bb93c5b 8248afa0a9398a4b 2f4e2f556dc5ae10",
+    ),
+    _Expansion(
+        "select less_than abs",
+        functools.partial(_of_half_turns, "cos"),
+        "e1bfc46edce654b3 a82e266b21a9d780 8f12f6b795a41f25 35e9efae817d16bc",
+    ),
+    _Expansion(
+        "select less_than abs",
+        functools.partial(_of_half_turns, "tan"),
+        "c9411ef42252a437 f6b3a5d3bf718a14 c0c8894e4d8e83b2 898a4f7617f1ddb5",
+    ),
+    _Expansion(
+        "select bitwise_and greater_equal",
+        _log2p1,
+        "8fb29d941cf74189 6861c867328a8a07 eefb4e7b45175976 88e646f61c0feb40",
+    ),
+    _Expansion("select equal", _digamma, "51008cc5f4f7aee5 7c74725c394ecfb1 dbc0964b575db96e 4c4f1089cc93c37c"),
 ]
 
 
-def without_expansions(graph: _Graph) -> _Graph:
-    """Each variable that is left keeps its name."""
-    producers, nodes = producers_of(graph.nodes), []
-    for node in graph.nodes:
-        found = next(filter(None, (_replacement(each, node, producers) for each in _EXPANSIONS)), None)
-        nodes.extend(found or [_in_regions(node) if regions_of(node) else node])
-    return dataclasses.replace(graph, nodes=nodes_needed(nodes, graph.outputs))
+def expansion(last: Node, producers: Producers) -> tuple[Formula, Variable] | None:
+    for path, function, digests in _EXPANSIONS:
+        if (x := at_end_of(path, last, producers)) and digest_of(last.outputs[0], x, producers) in digests.split():
+            return function, x
+    return None
 
 
-def _in_regions(node: Node) -> Node:
-    attrs = dict(node.attrs)
-    for name, regions in labelled_regions(node).items():
-        new = tuple(map(without_expansions, regions))
-        attrs[name] = new if isinstance(attrs[name], tuple) else new[0]
-    return dataclasses.replace(node, attrs=attrs)
+def digest_of(y: Variable, x: Variable, producers: Producers) -> str | None:
+    """Of how y is computed from x, whatever their shape. None unless it depends on x alone, element by element."""
+    names, lines, reached = {x: "x"}, [x.dtype.name], [y]
 
+    def name_of(z: Variable) -> str:
+        if z not in names and z in producers and not producers[z].inputs:
+            names[z] = _described(producers[z])  # so that it does not matter whether equal constants are shared
+        elif z not in names:
+            names[z] = str(len(reached))
+            reached.append(z)
+        return names[z]
 
-def _replacement(expansion: _Expansion, last: Node, producers: Mapping[Variable, Node]) -> list[Node] | None:
-    x = _argument(expansion.path, last, producers)
-    if x is None or digest_of(last.outputs[0], x, producers) not in expansion.digests.split():
-        return None
-    b, (y,) = NetBuilder(), last.outputs
-    argument = b.create_input(x.dtype, x.shape, "x")
-    formula = b.build(expansion.function(b, argument))
-
-    def renamed(own: Variable) -> Variable:
-        return {argument: x, formula.outputs[0]: y}.get(own, Variable(f"{y.name}_{own.name}", own.type))
-
-    return [
-        dataclasses.replace(node, operands=node.map_operands(renamed), outputs=tuple(map(renamed, node.outputs)))
-        for node in formula.nodes
-    ]
-
-
-def _argument(path: str, last: Node, producers: Mapping[Variable, Node]) -> Variable | None:
-    node: Node | None = last
-    x = None
-    for op in path.split():
-        if node is None or node.op != op:
-            return None
-        x = next((each for each in node.inputs if each not in producers or producers[each].inputs), None)
-        node = None if x is None else producers.get(x)
-    return x
-
-
-def digest_of(y: Variable, x: Variable, producers: Mapping[Variable, Node]) -> str | None:
-    """Of how y is computed from x, whatever their shape. None unless it depends on x alone, by a few ops."""
-    numbers, lines = {x: 0}, [x.dtype.name]
-    for z in (reached := [y]):
-        if z == x:
-            continue
+    for z in reached:
         if z not in producers or z.shape != x.shape or len(reached) > _MOST_NODES:
             return None
-        node = producers[z]
-        for operand in node.inputs:
-            if operand not in numbers:
-                numbers[operand] = len(reached)
-                reached.append(operand)
-        attrs = {name: str(value) for name, value in node.attrs.items() if name != "shape"}
-        lines.append(f"{z.dtype.name} {node.op} {[numbers[each] for each in node.inputs]} {sorted(attrs.items())}")
+        lines.append(f"{_described(producers[z])} {list(map(name_of, producers[z].inputs))}")
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+def _described(node: Node) -> str:
+    attrs = sorted(f"{name}={value}" for name, value in node.attrs.items() if name != "shape")
+    return f"{node.outputs[0].dtype.name} {node.op} {attrs}"

@@ -8,12 +8,14 @@ from cinn_like.ir.stablehlo import DONORS
 from cinn_like.worker import Unchecked
 from ._call import row_major
 from ._converting import converted
-from ._expansions import without_expansions
+from ._expansions import expansion
 from ._importing import imported
 from ._instrumenting import with_answers
 from ._manual import ManualReader
 from ._reader import notes_on
+from ._rewriting import rewritten
 from ._tokens import is_callback
+from ._truncation import truncation
 from ._values import MlirOp, ops_in
 
 
@@ -29,7 +31,7 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> 
     with module.context:
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
-        program = without_expansions(reader.read_main())
+        program = rewritten(reader.read_main(), [expansion, truncation])
         text = stored.text
         has_callbacks = any(map(is_callback, ops_in(module.operation)))
         as_read = str(module.operation.get_asm(enable_debug_info=True)) if reader.sites or has_callbacks else ""

@@ -1,6 +1,7 @@
 """Ops that work element by element."""
 
 import functools
+import math
 
 from cinn_like.ir import Variable, require, results_of
 from cinn_like.ir.dtypes import BOOL, FLOATS, holds, is_complex, is_float, is_integral, is_unsigned
@@ -9,7 +10,7 @@ from ._scope import Constant, Value
 
 #: Our op for each op of StableHLO or CHLO that means the same.
 _SAME = {
-    **{name: name for name in ("abs", "add", "atan2", "cbrt", "ceil", "clamp", "complex", "divide", "floor", "fma")},
+    **{name: name for name in ("abs", "add", "atan2", "cbrt", "ceil", "clamp", "complex", "floor", "fma")},
     **{name: name for name in ("is_finite", "log", "log2", "logistic", "multiply", "rsqrt", "sign", "sqrt")},
     **{name: name for name in ("subtract", "tan", "tanh")},
     **{f"chlo.{name}": name for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan")},
@@ -71,6 +72,15 @@ reads("bitcast_convert")(lambda call: call.b.bitcast_convert(call.x, call.out.dt
 def _exp2(call: Call) -> Variable:
     _require_no_tolerance(call)
     return call.b.pow(call.filled(call.x, 2), call.x)
+
+
+@reads("divide")
+def _divide(call: Call) -> Variable:
+    """Any compiler divides by a constant power of two exactly, which a test of parity relies on."""
+    divisor = call.number(1)
+    if call.out.dtype in FLOATS and divisor is not None and math.frexp(divisor)[0] == 0.5 and 1 < divisor <= 2**14:
+        return call.b.multiply(call.x, call.filled(call.x, 1 / divisor))
+    return call.b.divide(*call.operands)
 
 
 @reads("convert")

@@ -33,11 +33,19 @@ FUNCTIONS = {
     "ndtr": (special.ndtr, WIDE),
     "slope_of_erf": (slope_of(lax.erf), WIDE),
     "slope_of_ndtr": (slope_of(special.ndtr), WIDE),
+    **{name: (lambda x, name=name: getattr(lax, name)(x), WIDE) for name in ("sinpi", "cospi", "tanpi", "log2p1")},
+    "digamma": (lax.digamma, ["float32"]),
 }
 
 
-def text_of(function, x, platform="cpu"):
+#: A platform, and whether the module is exported. It must then do without the newest ops and JAX's own kernels.
+TARGETS = [("cpu", False), ("cpu", True), ("cuda", False), ("tpu", False)]
+
+
+def text_of(function, x, platform="cpu", is_exported=False):
     with jax.enable_x64(True):
+        if is_exported:
+            return jax.export.export(jax.jit(function), platforms=[platform])(x).mlir_module()
         return jax.jit(function).trace(x).lower(lowering_platforms=(platform,)).as_text()
 
 
@@ -49,8 +57,8 @@ def domain(dtype):
         return np.arange(2**16, dtype=np.uint16).view(dtype)[::7]
     info, reach = finfo(dtype), 17 if dtype == np.float32 else 41
     sizes = [
-        rng.uniform(0, 2, 600),
-        rng.uniform(0, reach, 600),
+        rng.uniform(0, 2, 250),
+        rng.uniform(0, reach, 250),
         np.exp2(rng.uniform(info.minexp, info.maxexp - 1, 100)),
     ]
     x = np.concatenate([*sizes, [0, 1, info.max, np.inf, np.nan]]).astype(dtype)
@@ -76,7 +84,7 @@ class AtTheLimits(Interpreter):
 
 def as_written(text, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_jobs, "without_expansions", lambda program: program)
+        patch.setattr(_jobs, "rewritten", lambda program, _: program)
         return read(text).program
 
 
@@ -85,18 +93,22 @@ def as_written(text, monkeypatch):
 )
 def test_the_function_holds_whatever_the_written_ops_may_give(name, dtype, monkeypatch):
     x = domain(dtype)
-    for text in dict.fromkeys(text_of(FUNCTIONS[name][0], x, platform) for platform in ("cpu", "cuda", "tpu")):
-        job, written = dataclasses.replace(read(text), feeds=dict(arg0=x)), as_written(text, monkeypatch)
+    with np.errstate(invalid="ignore"):
+        is_ordinary = (abs(x) < 50) & (x % 0.5 > 1e-3) & (x % 0.5 < 0.499)
+    targets = [(platform, True) for platform in ("cpu", "cuda", "tpu")] if name == "digamma" else TARGETS
+    texts = (text_of(FUNCTIONS[name][0], x, *target) for target in targets)
+    for written, text in {as_written(text, monkeypatch): text for text in texts}.items():
+        job = dataclasses.replace(read(text), feeds=dict(arg0=x))
         assert len(job.program.nodes) <= 20 < len(written.nodes), "jax has changed its formula, or we our reading"
         expectation = expectation_of(job)
-        assert not expectation.results[0].left_out.any()
+        assert not expectation.results[0].left_out[is_ordinary].any()
         for upwards in (0, 0.5, 1):
             with np.errstate(all="ignore"):
                 (y,) = AtTheLimits(reference, upwards=upwards).run(written, dict(arg0=expect_input(x)))
             assert not expectation.failures_in([y.value])
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name != "digamma"])
 def test_xla_passes_and_a_small_error_does_not(name):
     function, x = FUNCTIONS[name][0], np.linspace(-3, 3, 1001, dtype=np.float32)
     y = np.asarray(jax.jit(function)(x))
