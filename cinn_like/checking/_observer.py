@@ -1,6 +1,5 @@
 """Gives the reference the values at a module's sites, judges them, and says what they make of a verdict."""
 
-import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cinn_like.ir import Job, Observation, TensorType, Variable, Visit, nodes_in, regions_of
+from cinn_like.ir import Job, Observation, Site, TensorType, Variable, Visit, nodes_in, regions_of
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import OBSERVED
 from cinn_like.reference import Bounded, NotVisited, expect_input, is_blunt, root_mean_square
@@ -101,11 +100,12 @@ class Observer:
 
     def margins(self, results: Sequence[Bounded], given: Sequence[Array | float] | None) -> list[Array | float]:
         """An error within a site's tolerance passes, and is passed on to each output that comes from the site."""
-        tolerances, margins = self._tolerances(), list(given or [0.0] * len(results))
+        sharp = {number: each for number, each in self._tolerances().items() if each <= _BLUNTEST}
+        unnoticed = {number: self._unnoticed_error(self._sites[number], each) for number, each in sharp.items()}
+        margins = list(given or [0.0] * len(results))
         for position, (x, sites) in enumerate(zip(results, self._sites_behind_outputs(), strict=False)):
-            tolerance = max((tolerances[n] for n in sites if tolerances.get(n, math.inf) <= _BLUNTEST), default=0)
-            if tolerance and not x.is_integral:
-                margins[position] = margins[position] + tolerance * root_mean_square(x.value[~x.left_out])
+            if (error := max((unnoticed.get(number, 0) for number in sites), default=0)) and not x.is_integral:
+                margins[position] = margins[position] + error * root_mean_square(x.value[~x.left_out])
         return margins
 
     def settled(self, result: Result, failures_in: Callable[[Sequence[Array]], Sequence[Failure]]) -> Result:
@@ -134,6 +134,13 @@ class Observer:
         if error is None:
             return Result(Verdict.UNCHECKED, f"a module does not hold the function of {name}; `check_jax` can call it")
         return Result(Verdict.INCONCLUSIVE, f"the run gave no results to judge, since {name} raised {error}")
+
+    def _unnoticed_error(self, site: Site, tolerance: float) -> float:
+        """As a multiple of a typical element. It may take a value from one end of its tolerance to the other."""
+        if site.callback is not None or self._observation.outputs is not None:
+            return 2 * tolerance
+        # Stored outputs meet only the property. That goes by norms, in which an error in one of n elements is diluted.
+        return 2 * tolerance * max((size for x in site.recorded for size in x.shape[-2:]), default=1)
 
     def _unexcused(
         self, failures: Sequence[Failure], failures_in: Callable[[Sequence[Array]], Sequence[Failure]]

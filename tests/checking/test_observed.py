@@ -64,3 +64,53 @@ def test_stored_bits_are_seen_only_if_they_are_an_output():
     assert cl.check_jax(fn, KEY, outputs=(bits, shifted + 1)).verdict == "wrong"
     assert cl.check_jax(fn, KEY, outputs=(bits * 0, bits * 0)).verdict == "wrong"
     assert cl.check_jax(dropout, KEY, X, outputs=dropout(KEY, X)).verdict == "unchecked"
+
+
+A = np.float32(np.diag([1, 2, 4, 8]) + 0.3)
+
+
+def square_root(a):
+    values, vectors = jnp.linalg.eigh(a)
+    return (vectors * jnp.sqrt(values)) @ vectors.T
+
+
+def test_a_value_that_breaks_its_property_is_wrong_and_its_trip_is_named():
+    def fn(a):
+        def trip(i, a):
+            return lax.cond(i % 2 == 0, square_root, lambda a: a * 3, a)
+
+        return lax.fori_loop(0, 2, lambda _, a: lax.fori_loop(0, 3, trip, a), square_root(a))
+
+    def spoiled(results):
+        results[-1][2] *= 1.01  # the eigenvalues of the third visit to the site in the loop
+        return results
+
+    checked(fn, A).require(notices=1e-3)
+    result = checked(fn, A, copy=spoiled)
+    assert result.verdict == "wrong" and "in trip 1, 0: its results break" in result.message
+
+
+def test_another_right_choice_in_the_module_itself_is_no_false_alarm():
+    def fn(a):
+        return jnp.linalg.eigh(a)[1]
+
+    assert checked(fn, A, module=lambda results: [-results[0]]).verdict == "inconclusive"
+    assert checked(fn, A, module=zeros, copy=zeros).verdict == "wrong"
+
+
+def test_the_claim_for_an_observed_output_is_kept():
+    values, vectors = map(np.array, jnp.linalg.eigh(A))
+
+    def judged(*outputs):
+        return cl.check_jax(lambda a: tuple(jnp.linalg.eigh(a)), A, outputs=outputs)
+
+    result = judged(values, -vectors)
+    errors = [claim.error for claim in result.claims]
+    assert result.verdict == "pass" and all(0 < error < 1e-3 for error in errors)
+    for index in np.ndindex(A.shape):
+        spoiled = vectors.copy()
+        spoiled[index] += errors[1]
+        assert judged(values, spoiled).verdict == "wrong"
+    for index in range(len(A)):
+        assert judged(values + np.float32(np.eye(4)[index] * errors[0]), vectors).verdict == "wrong"
+    assert cl.check_jax(square_root, A, outputs=square_root(A)).verdict == "unchecked"
