@@ -12,6 +12,7 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
+from cinn_like.frontend.porting import text_of
 from cinn_like.ir import Site, TensorType
 from cinn_like.ir.dtypes import INT32, Array
 from ._editing import body_of, constant, ops_of, rebuilt, replace, returned_by, retype, set_returned, spliced
@@ -49,7 +50,7 @@ def _rewritten(text: str, rewriter: Callable[[MlirOp], "_Rewriter"]) -> str:
     with mlir.make_ir_context(), ir.Location.unknown():
         module = ir.Module.parse(text)
         rewriter(module.operation).rewrite()
-        return str(module.operation.get_asm(enable_debug_info=True)).replace(", , sizes = []", ", sizes = []")
+        return text_of(module.operation.get_asm(enable_debug_info=True))
 
 
 class _Rewriter:

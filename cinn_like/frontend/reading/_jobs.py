@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from cinn_like.frontend.porting import text_of
 from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.stablehlo import DONORS
 from cinn_like.worker import Unchecked
@@ -34,7 +35,7 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> 
         program = rewritten(reader.read_main(), [expansion, truncation])
         text = stored.text
         has_callbacks = any(map(is_callback, ops_in(module.operation)))
-        as_read = str(module.operation.get_asm(enable_debug_info=True)) if reader.sites or has_callbacks else ""
+        as_read = text_of(module.operation.get_asm(enable_debug_info=True)) if reader.sites or has_callbacks else ""
         if has_callbacks:
             text = with_answers(as_read, reader.sites, {})
         names = _result_names(main, len(program.outputs))
