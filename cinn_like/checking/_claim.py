@@ -2,7 +2,7 @@
 
 import decimal
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Claim:
     errors: Array = field(repr=False)
     #: The elements that decide the claim. Padding, copies and masked places do not, if others have a range.
     computed: Array = field(repr=False)
+    #: Errors with this root mean square over the rounded elements would have been noticed too, wherever they lie. So
+    #: would the result times 1 plus or minus `scale`. None if its errors were not judged together.
+    together: float | None = None
+    scale: float | None = None
 
     @property
     def covered(self) -> Array:
@@ -63,7 +67,10 @@ def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0
         deciding = is_sharp & computed if (is_sharp & computed).any() else is_sharp
         sizes = abs(x.wide.astype(np.float64) if x.is_integral else x.wide)
         error = _claimed(errors[deciding], sizes[deciding]) if deciding.any() else None
-        return Claim(name, error, found.size, errors, computed)
+        claim = Claim(name, error, found.size, errors, computed)
+    if x.spread is None or not x.spread.is_sharp:
+        return claim
+    return replace(claim, together=rounded_up(x.spread.noticed), scale=rounded_up(x.spread.noticed_scale))
 
 
 def _computed(x: Bounded, spans: Array) -> Array:

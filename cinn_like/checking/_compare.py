@@ -1,4 +1,4 @@
-"""Holds a backend's outputs against the reference: dtype, then shape, then every element."""
+"""Holds a backend's outputs against the reference: dtype, then shape, then every element, then all errors together."""
 
 import dataclasses
 import itertools
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cinn_like.ir.dtypes import Array, bits_of, split_parts
-from cinn_like.reference import Bounded, ulp
+from cinn_like.reference import Bounded, joint_complaint, ulp
 from ._checker import type_mismatch, wrong_elements
 from ._classify import symptom_of_element
 from ._failure import Failure, Symptom
@@ -65,7 +65,12 @@ def _compare_one(got: Array, expected: Bounded, is_deep: bool) -> _Comparison:
         complaint = expected.own_test(got)
         return _Comparison(None if complaint is None else Failure(Symptom.NOT_RANDOM, detail=complaint))
 
-    return (_compare_complex if expected.is_complex else _compare_real)(got, expected, is_deep)
+    comparison = (_compare_complex if expected.is_complex else _compare_real)(got, expected, is_deep)
+    if comparison.failure is not None or (spread := expected.spread) is None:
+        return comparison
+    complaint, used = joint_complaint(got, expected.wide + spread.shift, spread.deviation, spread.limits)
+    failure = None if complaint is None else Failure(Symptom.IMPRECISE, detail=complaint)
+    return comparison._replace(failure=failure, allowance_used=max(comparison.allowance_used or 0, used))
 
 
 def _compare_complex(got: Array, expected: Bounded, is_deep: bool) -> _Comparison:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cinn_like import reference
-from cinn_like.ir import Job, regions_of
+from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy
@@ -17,9 +17,6 @@ from ._evidence import Evidence
 from ._failure import Failure
 from ._observer import Ended, Observer
 from ._verdict import Result
-
-#: The ranges of a shorter program without regions are wide for other reasons than its depth.
-_FEWEST_NODES_TO_NARROW = 6
 
 
 @dataclass(frozen=True)
@@ -78,14 +75,8 @@ def recalling(job: Job) -> contextlib.AbstractContextManager[None]:
 
 
 def _expectation(job: Job, accuracy: Accuracy | None, deadline: float, observer: Observer | None) -> Expectation:
-    is_long = len(job.program.nodes) >= _FEWEST_NODES_TO_NARROW or any(map(regions_of, job.program.nodes))
     with reference.allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
-        with reference.giving_up() if job.narrows else contextlib.nullcontext() as patience:
-            outputs = reference.expect(job.program, job.feeds, job.wide_sums)
-        is_blunt = any(map(reference.is_blunt, outputs)) or (observer is not None and observer.has_blunt_operands)
-        if is_narrowed := patience is not None and is_long and (is_blunt or patience.has_given_up):
-            del outputs  # they are large
-            outputs = reference.narrowed(job, patience)
+        outputs, is_narrowed = reference.expected_outputs(job, lambda: bool(observer and observer.has_blunt_operands))
         gradients, in_time = _gradients(job, deadline)
         widths = reference.sharpness(job, outputs + gradients, is_model=is_narrowed or not job.is_lowered)
     return Expectation(job, outputs + gradients, widths, is_narrowed, in_time, observer)

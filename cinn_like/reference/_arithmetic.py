@@ -25,7 +25,13 @@ def number(value: float, dtype: DType) -> Bounded:
 
 
 def add(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:
-    return not_negative(_additive(np.add, x, y, chained), x, y)
+    result = _additive(np.add, x, y, chained)
+    if not result.is_float or result.is_exact or not (result.low < result.wide / 2).any():
+        return result
+    # However wide the range of a variance is, adding an epsilon keeps it away from zero.
+    least = np.maximum((x.low + y.low) / 2 - dtypes.underflow(result.dtype), 0)
+    is_raised = (x.low >= 0) & (y.low >= 0) & (result.low < least) & (least <= result.wide) & ~result.poison
+    return dataclasses.replace(result, low=np.where(is_raised, np.where(least > 0, least, -0.0), result.low))
 
 
 def subtract(x: Bounded, y: Bounded, chained: bool = True) -> Bounded:

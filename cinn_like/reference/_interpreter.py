@@ -36,7 +36,7 @@ def expect(program: Program, feeds: Mapping[str, Array], wide_sums: bool = False
 
 def expect_with(interpreter: Interpreter[Bounded], program: Program, feeds: Mapping[str, Array]) -> list[Bounded]:
     with np.errstate(all="ignore"):
-        return interpreter.run(program, {name: exact(array) for name, array in feeds.items()}, _chained(program))
+        return interpreter.run(program, {name: exact(array) for name, array in feeds.items()}, chained_in(program))
 
 
 def expect_input(feed: Array) -> Bounded:
@@ -54,10 +54,10 @@ def expect_node(
 
 def propagate(program: Program, inputs: Mapping[str, Bounded]) -> list[Bounded]:
     with np.errstate(all="ignore"):
-        return Interpreter(reference).run(program, inputs, _chained(program))
+        return Interpreter(reference).run(program, inputs, chained_in(program))
 
 
-def _chained(program: Program) -> set[Node]:
+def chained_in(program: Program) -> set[Node]:
     """The nodes that a compiler may reassociate with an ancestor or a descendant."""
     chained = set()
     for forwards in (True, False):

@@ -1,10 +1,11 @@
 """Narrows each node's range to what a few noisy runs of the program show. docs/numerics.md explains the method.
 
-A walk is one such run: each op gets single values, and its result is moved by noise as large as its own range.
+A walk is one such run: each op gets single values, and its result is moved by noise that follows its own range.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,80 +13,136 @@ import numpy as np
 from cinn_like.ir import Node, Variable
 from cinn_like.ir.dtypes import BOOL, Array, join_parts, split_parts
 from cinn_like.ops import OBSERVED, OPS, Interpreter, Role
+from ._blocks import BLOCK, in_blocks, is_pointwise
 from ._bounded import Bounded, exact, joined, point, setting, values_only
 from ._cut_operands import loosened, operand_error
-from ._noise import Noise, reach_of
+from ._linear import is_linear, through_linear
+from ._moving import MOVES, through_move
+from ._noise import FACTOR, WALKS, cutting_noise, mean_and_deviation, noise_of, salt_from
 from ._observed import observe
-
-WALKS = 16
-
-#: A range reaches this many standard deviations from the mean of the walks.
-FACTOR = 8
+from ._walks import LARGE, PACKED_DTYPES, Packed, Sampled, packed, unpacked, walks_of, with_walks
+from .contraction import adds_wide
 
 #: The op that is blamed for a range that no node gave, such as that of a subnormal input.
 _ANY_ROUNDING = "cast"
 
-#: The first walk to which `Noise` gives no bias of its own.
-_TRUNCATING_WALK = 2
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Sampled(Bounded):
-    #: The wide value in each walk, along a first axis.
-    walks: Array
-    #: The elements that are left out however narrow the operands' ranges are.
-    unspecified: Array
-
 
 @dataclass(frozen=True)
 class Lockstep(Interpreter[Bounded]):
-    """Takes all walks through each node together. A tensor that is not `Sampled` is the same in all."""
+    """Takes all walks through each node together. A tensor that has no walks is the same in all."""
 
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     #: The loops whose results were left out, since rounding could change their number of trips.
     doubtful_loops: list[Node] = field(default_factory=list)
 
+    def apply(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
+        """Checks no types, since that would read the ranges of packed tensors."""
+        return self.results(node, values, chained)
+
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         if node.op == OBSERVED:
-            return observe(node, values)
+            return observe(node, lambda x: unpacked(values(x)))
         if (op := OPS[node.op]).passes_operands:  # its regions' nodes come back here
             results = super().results(node, values, chained)
-            if op.parameters_with(Role.CONDITION) and all(x.left_out.all() for x in results):
+            if op.parameters_with(Role.CONDITION) and all(_is_left_out(x) for x in results):
                 self.doubtful_loops.append(node)
-                return [_in_doubt(x) for x in results]
+                return [_in_doubt(unpacked(x)) for x in results]
             return results
-        operands = {x: self._with_walks(values(x)) for x in node.inputs}
-        for name in op.parameters_with(Role.PRECISION):
+        step = _Step(node, Interpreter(self.table, wide_sums=self.wide_sums), chained, salt_from(self.rng))
+        operands = {x: step.sampled_operand(values(x)) for x in node.inputs}
+        if max(x.size for x in (*node.inputs, *node.outputs)) < LARGE:
+            return step.with_ranges(operands)
+        if (result := self._without_ranges(step, operands)) is not None:
+            return [result]
+        if is_pointwise(node) and node.outputs[0].size > BLOCK and all(x.own_test is None for x in operands.values()):
+            return [in_blocks(node, operands, lambda part, start: step.at(start).with_ranges(part)[0])]
+        return [packed(x) if _is_worth_packing(x) else x for x in step.with_ranges(operands)]
+
+    def _without_ranges(self, step: "_Step", operands: Mapping[Variable, Bounded]) -> Packed | None:
+        node = step.node
+        tensors = [*OPS[node.op].data_of(node), *node.outputs]
+        if any(x.dtype not in PACKED_DTYPES for x in tensors) or any(x.own_test for x in operands.values()):
+            return None
+        if node.op in MOVES:
+            return through_move(node, operands)
+        if not is_linear(node):
+            return None
+        each = {name: packed(x) for name, x in operands.items()}
+        return through_linear(node, [each[x] for x in node.inputs], step.salt, self.wide_sums)
+
+
+def _is_worth_packing(x: Bounded) -> bool:
+    return isinstance(x, Sampled) and x.dtype in PACKED_DTYPES and x.value.size >= LARGE
+
+
+def _is_left_out(x: Bounded) -> bool:
+    return not (isinstance(x, Packed) and x.stored is None) and bool(x.left_out.all())
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One run of one node, which gives both ranges and walks."""
+
+    node: Node
+    plain: Interpreter[Bounded]
+    chained: bool
+    #: Decides all that is random in this run.
+    salt: int
+    #: See `Noise`.
+    start: int = 0
+
+    def at(self, start: int) -> "_Step":
+        return dataclasses.replace(self, start=start)
+
+    def with_ranges(self, given: Mapping[Variable, Bounded]) -> list[Bounded]:
+        node, operands = self.node, {name: unpacked(x) for name, x in given.items()}
+        for name in OPS[node.op].parameters_with(Role.PRECISION):
             if not any(operand_error(x.dtype, node.attrs[name]) for x in operands):
                 continue  # an algorithm may still name a 16-bit accumulator
             # Treat a lower precision as noise on the operands, which mostly cancels, and not as a worst-case bound.
-            operands = {x: self._loosened(each, node.attrs[name]) for x, each in operands.items()}
+            sides = enumerate(operands.items(), 1)
+            operands = {x: self.at(side << 28)._loosened(each, node.attrs[name]) for side, (x, each) in sides}
             node = dataclasses.replace(node, attrs={**node.attrs, name: "highest"})
-        plain = Interpreter(self.table, wide_sums=self.wide_sums)
-        ranges = plain.results(node, operands.__getitem__, chained)
-        if not any(isinstance(x, Sampled) for x in operands.values()):
-            return [self._with_walks(x, node.op) for x in ranges]
-        if [x.dtype for x in ranges] == [BOOL] and len(node.inputs) == 2:
-            ranges = [_settled(ranges[0], *(operands[x] for x in node.inputs))]
-        owns = plain.results(node, lambda x: _nominal(operands[x]), chained)
-        walked = _walked(plain, node, operands, ranges)
-        return [self._sampled(node.op, x, own, walks) for x, own, walks in zip(ranges, owns, walked, strict=True)]
+        ranges = self.plain.results(node, operands.__getitem__, self.chained)
+        inputs = [operands[x] for x in node.inputs]
+        if not any(isinstance(x, Sampled) for x in inputs):
+            return [self._sampled(node.op, x, x, walks_of(x), inputs) if _needs_walks(x) else x for x in ranges]
+        if [x.dtype for x in ranges] == [BOOL] and len(inputs) == 2:
+            ranges = [_settled(ranges[0], *inputs)]
+        nominals = {name: _nominal(x) for name, x in operands.items()}
+        owns = self.plain.results(node, nominals.__getitem__, self.chained)
+        walked = _walked(self.plain, node, operands, ranges)
+        likely = functools.cache(lambda: self.plain.results(node, lambda x: _likely(operands[x]), self.chained))
+        return [
+            self._sampled(node.op, x, own, walks, inputs, lambda k=k: likely()[k])  # type: ignore[misc]
+            for k, (x, own, walks) in enumerate(zip(ranges, owns, walked, strict=True))
+        ]
 
-    def _with_walks(self, x: Bounded, op: str = _ANY_ROUNDING) -> Bounded:
-        if isinstance(x, Sampled) or x.is_exact or not (x.split.low < x.split.high).any():
-            return x
-        return self._sampled(op, x, x, _repeated(x))
+    def sampled_operand(self, x: Bounded) -> Bounded:
+        return self.at(3 << 28)._sampled(_ANY_ROUNDING, x, x, walks_of(x)) if _needs_walks(x) else x
 
     def _loosened(self, x: Bounded, precision: str) -> Bounded:
         if not (error := operand_error(x.dtype, precision)):
             return x
-        walks = x.walks.copy() if isinstance(x, Sampled) else _repeated(x)
-        # Rounding errs by up to half of `error` either way. Truncation does the same around a bias towards zero.
-        walks[_TRUNCATING_WALK] *= 1 - error / 2
-        return self._sampled(_ANY_ROUNDING, loosened(x, error), loosened(_nominal(x), error / 2), walks)
+        real = x.split
+        errors = cutting_noise(real.value, error, self.salt + self.start)
+        walks = np.stack([np.nan_to_num(errors(walk), posinf=0, neginf=0) for walk in range(WALKS)])
+        walks = join_parts(walks[..., 0], walks[..., 1]) if x.is_complex else walks
+        return with_walks(loosened(x, error), walks_of(x) + walks, _nominal(x).poison)
 
-    def _sampled(self, op: str, x: Bounded, own: Bounded, walks: Array) -> Bounded:
-        """x comes from the operands' ranges, `own` from their nominal values, and `walks` have no noise yet."""
+    def _sampled(
+        self,
+        op: str,
+        x: Bounded,
+        own: Bounded,
+        walks: Array,
+        operands: Sequence[Bounded] = (),
+        likely: Callable[[], Bounded] | None = None,
+    ) -> Bounded:
+        """x comes from the operands' ranges, `own` from their nominal values, and `walks` have no noise yet.
+
+        `likely` gives the result for the likely parts of the operands' ranges.
+        """
         if x.own_test is not None:
             return x
         if x.is_complex:
@@ -93,52 +150,71 @@ class Lockstep(Interpreter[Bounded]):
             assert isinstance(parts, Sampled)
             x, walks = joined(parts), join_parts(parts.walks[..., 0], parts.walks[..., 1])
         elif x.is_integral:
-            self._take_both_sides(x, walks)
+            self._take_both_sides(x, walks, likely or (lambda: x))
         else:
             if not (OPS[op].never_rounds or own.is_exact):
-                self._add_noise(op, x, own, walks)
-            x = self._reconciled(x, own, walks, narrows=own is not x and (OPS[op].regroups or OPS[op].sums))
-        kept = (x.value, x.low, x.high, x.left_out, x.exponent_sums, x.open_sum)
-        return Sampled(*kept, from_float8=x.from_float8, walks=walks, unspecified=own.poison)
+                wide_sums = adds_wide(self.plain.wide_sums, self.node.attrs.get("precision", ""))
+                noise = noise_of(op, own, self.salt, x.low < x.high, operands, self.start, wide_sums)
+                for walk in range(WALKS):
+                    walks[walk] += noise.draw(walk)
+                if (is_positive := x.low >= 0).any():  # or the root of one walk would be NaN
+                    np.negative(walks, out=walks, where=is_positive & (walks < 0))
+            narrows = own is not x and (OPS[op].regroups or OPS[op].sums)
+            x = self._reconciled(x, own, walks, narrows, likely or (lambda: x))
+        return with_walks(x, walks, own.poison & x.poison)
 
-    def _add_noise(self, op: str, x: Bounded, own: Bounded, walks: Array) -> None:
-        reach, noise = np.where(x.low < x.high, reach_of(own), 0), Noise(op, x.wide, self.rng)
-        for walk in range(WALKS):
-            walks[walk] += reach * noise.draw(walk)
-
-    def _reconciled(self, x: Bounded, own: Bounded, walks: Array, narrows: bool) -> Bounded:
+    def _reconciled(
+        self, x: Bounded, own: Bounded, walks: Array, narrows: bool, likely: Callable[[], Bounded]
+    ) -> Bounded:
         """Narrows a smooth op's range to the spread of the walks. Elsewhere, spreads the walks to cover the range."""
         mean, deviation = mean_and_deviation(walks)
         radius = np.maximum(FACTOR * deviation, own.high - own.low)
         # An op that may round and does not, such as a maximum with a reducer, has a kink.
         is_cut = narrows & (own.low < own.high) & np.isfinite(radius)
-        furthest = np.where(x.high - mean > mean - x.low, x.high, x.low) - mean
-        if (missed := ~is_cut & ~x.poison & (abs(furthest) > 2 * radius)).any():
+        if (missed := ~is_cut & ~x.poison & (abs(_furthest(x, mean)) > 2 * radius)).any():
+            furthest = _furthest(likely(), mean)
+            missed &= abs(furthest) > radius
             # One walk that is this far out makes FACTOR deviations reach the end of the range.
-            walks[self.rng.integers(WALKS)] += np.where(missed, furthest * np.sqrt(WALKS) / FACTOR, 0)
+            walks[self.salt % WALKS] += np.where(missed, furthest * np.sqrt(WALKS) / FACTOR, 0)
         if not narrows:
             return x
         low = np.where(is_cut, np.maximum(x.low, np.minimum(mean - radius, own.low)), x.low)
         high = np.where(is_cut, np.minimum(x.high, np.maximum(mean + radius, own.high)), x.high)
         return dataclasses.replace(x, low=low, high=high)
 
-    def _take_both_sides(self, x: Bounded, walks: Array) -> None:
+    def _take_both_sides(self, x: Bounded, walks: Array, likely: Callable[[], Bounded]) -> None:
         """If an integer or bool is in doubt but all walks agree, flips it in one walk, and at random in another."""
         if not (missed := (x.low < x.high) & (walks == walks[0]).all(0)).any():
             return
+        missed &= likely().is_ambiguous
         other = np.where(walks[0] == x.low, x.high, x.low)
-        always, sometimes = self.rng.permutation(WALKS)[:2]
+        always, sometimes = np.random.default_rng(self.salt).permutation(WALKS)[:2]
+        coins = np.random.default_rng([self.salt, self.start]).random(x.shape) < 0.5
         walks[always] = np.where(missed, other, walks[always])
-        walks[sometimes] = np.where(missed & (self.rng.random(x.shape) < 0.5), other, walks[sometimes])
+        walks[sometimes] = np.where(missed & coins, other, walks[sometimes])
 
 
-def mean_and_deviation(walks: Array) -> tuple[Array, Array]:
-    mean = walks.mean(0)
-    return mean, np.sqrt(sum(np.square(walk - mean) for walk in walks) / (len(walks) - 1))
+def _furthest(x: Bounded, mean: Array) -> Array:
+    return np.asarray(np.where(x.high - mean > mean - x.low, x.high, x.low) - mean)
 
 
-def _repeated(x: Bounded) -> Array:
-    return np.repeat(x.wide[None], WALKS, 0)
+def _likely(x: Bounded) -> Bounded:
+    """A range's outer half is a margin. Were the walks sent out so far, 16-bit programs would drown in their noise."""
+    if not isinstance(x, Sampled) or x.is_complex:
+        return x
+    if x.is_integral:
+        low, high = np.minimum(x.walks.min(0), x.value), np.maximum(x.walks.max(0), x.value)
+        return dataclasses.replace(x, low=low.astype(x.low.dtype), high=high.astype(x.low.dtype))
+    mean, deviation = mean_and_deviation(x.walks)
+    reach = FACTOR / 2 * deviation
+    # What cannot be negative, such as a variance, is about as likely to halve as to double.
+    low = np.where((x.low >= 0) & (mean > 0), mean * np.exp(-reach / mean), mean - reach)
+    low, high = np.minimum(low, x.wide), np.maximum(mean + reach, x.wide)
+    return dataclasses.replace(x, low=np.where(low > x.low, low, x.low), high=np.where(high < x.high, high, x.high))
+
+
+def _needs_walks(x: Bounded) -> bool:
+    return not (isinstance(x, Sampled | Packed) or x.is_exact) and bool((x.split.low < x.split.high).any())
 
 
 def _settled(comparison: Bounded, x: Bounded, y: Bounded) -> Bounded:
@@ -154,9 +230,7 @@ def _settled(comparison: Bounded, x: Bounded, y: Bounded) -> Bounded:
 
 def _in_doubt(x: Bounded) -> Bounded:
     """What a doubtful loop leaves out is not unspecified: a higher precision would settle it."""
-    if isinstance(x, Sampled):
-        return x
-    return Sampled(x.value, x.low, x.high, x.left_out, walks=_repeated(x), unspecified=np.zeros(x.shape, bool))
+    return x if isinstance(x, Sampled) else with_walks(x, walks_of(x), np.zeros(x.shape, bool))
 
 
 def _nominal(x: Bounded) -> Bounded:
@@ -170,8 +244,12 @@ def _walked(
 ) -> list[Array]:
     """For each result of the node, its value in every walk."""
     stacks = [np.empty((WALKS, *x.shape), x.low.dtype) for x in ranges]
-    points = {name: point(x.dtype, x.wide) for name, x in operands.items() if not isinstance(x, Sampled)}
     with setting(values_only, True):
+        if is_pointwise(node) and ranges[0].value.size < LARGE:  # one call for all, since Python's own time counts
+            stacked = {name: point(x.dtype, walks_of(x)) for name, x in operands.items()}
+            stacks[0][...] = plain.results(node, stacked.__getitem__, False)[0].wide
+            return stacks
+        points = {name: point(x.dtype, x.wide) for name, x in operands.items() if not isinstance(x, Sampled)}
         for walk in range(WALKS):
             points |= {name: point(x.dtype, x.walks[walk]) for name, x in operands.items() if isinstance(x, Sampled)}
             for stack, x in zip(stacks, plain.results(node, points.__getitem__, False), strict=True):

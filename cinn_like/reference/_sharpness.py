@@ -13,6 +13,7 @@ from ._bounded import Bounded
 from ._floats import root_mean_square
 from ._probes import Origin, Probes
 from ._scale import masked, negligible, rounded_size_of, size_of, span_of, wider_than
+from .figures import joint_complaint
 
 #: A median is taken of at most about so many elements.
 _SAMPLE = 4096
@@ -93,8 +94,10 @@ def _of_output(job: Job, result: Bounded, position: int, probes: Probes, is_mode
         if result.is_complex:  # a sharp real part does not vouch for its own imaginary part
             candidates = candidates & ~too_wide.any(-1, keepdims=True)
         # The count is tried first, since the probe is another run of the program.
-        is_conclusive = not doubtful or (
-            doubtful <= candidates.sum() and doubtful <= (candidates & probes.behind_doubt(position)).sum()
+        is_conclusive = (
+            not doubtful
+            or (not x.left_out.any() and _are_judged_together(x, too_wide))
+            or (doubtful <= candidates.sum() and doubtful <= (candidates & probes.behind_doubt(position)).sum())
         )
         return Sharpness(bool(is_conclusive), too_wide, typical, width, origins)
 
@@ -105,6 +108,17 @@ def _of_output(job: Job, result: Bounded, position: int, probes: Probes, is_mode
         return found
     blunt = wider_than(x, terms)
     return measured(blunt, ~blunt & ~np.isnan(x.value), 0.0, _width(x, terms))
+
+
+def _are_judged_together(x: Bounded, too_wide: Array) -> bool:
+    """Whether elements that are too wide one by one would not pass as zeros, nor the result as an unrelated one."""
+    if (spread := x.spread) is None or not spread.is_sharp or not (deviations := spread.deviation[too_wide]).all():
+        return False
+    if np.median(deviations) > spread.size / 4:
+        return False
+    centre = x.wide + spread.shift
+    complaint, _ = joint_complaint(np.where(too_wide, 0, centre), centre, spread.deviation, spread.limits)
+    return complaint is not None or 2 * np.count_nonzero(too_wide & ((x.low > 0) | (x.high < 0))) > deviations.size
 
 
 def _possible_witnesses(x: Bounded, sharp: Array, is_generated: bool) -> Array:

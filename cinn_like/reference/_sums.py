@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import Array, accumulator, finfo, join_parts
+from cinn_like.ir.dtypes import Array, DType, accumulator, finfo, join_parts, underflow
 from cinn_like.profiles import MANTISSA_BITS
 from ._accuracy import accuracy
 from ._bounded import Bounded, OpenSum, around, from_parts, is_whole, part, point, rounded, values_only
@@ -18,10 +18,10 @@ from ._cut_operands import cutting_error, may_overflow
 Step = Sequence[tuple[int, int]]
 
 #: Terms this many steps apart go into one accumulator: in a plain loop, and in a vectorised or unrolled one.
-_LAGS = (1, 64)
+LAGS = (1, 64)
 
 #: Up to this many terms, no pattern of signs can take the error past the bound for random signs.
-_FEW_TERMS = 16
+FEW_TERMS = 16
 
 
 def summed(
@@ -60,14 +60,13 @@ def summed(
     parts_info = finfo(dtype) if parts > 1 else wide_info
     left_out = _reached(add_up, [x.poison for x in operands]) | (total_size > float(parts_info.max))
     norm = np.sqrt(add_up(*(s * s for s in sizes)))
-    one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > _FEW_TERMS else 0
+    one_sided = _one_sided_share(add_up, operands, steps) if np.max(count, initial=0) > FEW_TERMS else 0
     partial_size = np.maximum(abs(value), one_sided * total_size)
     unit = max(float(wide_info.eps) / 2, _float8_unit(operands))
-    slack = _rounding_error(partial_size, total_size, norm, count, unit, float(wide_info.tiny))
+    slack = rounding_error(partial_size, total_size, norm, count, unit, float(wide_info.tiny))
     slack += float(finfo(dtype).eps) / 2 * abs(value)
     if parts_info.nmant < wide_info.nmant:
-        underflows = np.where(total_size > 0, count * float(parts_info.smallest_subnormal) / 2, 0)
-        slack += (parts + 2) / 4 * float(parts_info.eps) * np.minimum(3 * norm + partial_size, total_size) + underflows
+        slack += error_of_parts(partial_size, total_size, norm, count, parts, dtype)
 
     if all(is_whole(x) for x in operands):
         slack = np.where(total_size < min(2.0 ** (parts_info.nmant + 1), 1 / unit), 0, slack)
@@ -82,6 +81,9 @@ def summed(
         slack += cutting_error(add_up, x, y, operand_error, value, norm, total_size)
         left_out = left_out | _reached(add_up, [may_overflow(size, operand_error) for size in sizes])
     result = rounded(dtype, value, value, value, left_out, slack=slack)
+    if not all(x.is_exact for x in operands):
+        kept = share_kept(count, max(unit, float(parts_info.eps) / 2), dtype) * (1 - operand_error) ** 2
+        result = _keeping_sign(result, add_up, operands, kept, count * underflow(dtype))
     if not is_open:
         return result
     error_share = np.broadcast_to((count - 1) * float(wide_info.eps) / 2, value.shape)
@@ -107,7 +109,7 @@ def _one_sided_share(add_up: Callable[..., Any], operands: Sequence[Bounded], st
     """
     signs = [(x.wide > 0).astype(np.float32) - (x.wide < 0) for x in operands]
     share: Any = 0
-    for step, lag in itertools.product(steps, _LAGS):
+    for step, lag in itertools.product(steps, LAGS):
         if all(lag * abs(by) < sign.shape[axis] for sign, (axis, by) in zip(signs, step, strict=True)):
             products = [sign * _ahead(sign, axis, lag * by) for sign, (axis, by) in zip(signs, step, strict=True)]
             agreement, pairs = abs(add_up(*products)), add_up(*map(abs, products))
@@ -135,7 +137,43 @@ def _float8_unit(operands: Sequence[Bounded]) -> float:
     return 2.0**-bits if is_short else 0
 
 
-def _rounding_error(size: Array, total_size: Array, norm: Array, count: Any, unit: float, tiny: float) -> Array:
+def share_kept(count: Any, unit: float, dtype: DType) -> Any:
+    """The least share that rounding leaves of a sum of terms of one sign. It keeps at least the largest term."""
+    return np.maximum(1 - (count + 1) * unit - 2 * float(finfo(dtype).eps), 0.25 / np.maximum(count, 1))
+
+
+def _keeping_sign(
+    result: Bounded, add_up: Callable[..., Any], operands: Sequence[Bounded], kept: Any, flushed: Any
+) -> Bounded:
+    """Terms of one sign cannot add up to the other, however wide their ranges. So a softmax divides by no zero."""
+    if not ((result.low < result.high) & (abs(result.wide) <= 2 * result.radius)).any():
+        return result
+    least = [np.nan_to_num(np.maximum(np.maximum(x.low, -x.high), 0)) for x in operands]
+    if len(operands) == 1:
+        (x,) = operands
+        above, below = (np.logical_not(_reached(add_up, [other])) for other in (~(x.low >= 0), ~(x.high <= 0)))
+    else:
+        is_square = operands[0] is operands[1] and operands[0].rank == 1 and result.rank == 0
+        above, below = is_square | np.logical_not(_reached(add_up, [~(x.low >= 0) for x in operands])), np.False_
+    if not (above.any() or below.any()):
+        return result
+    bound = np.maximum(kept * add_up(*least) - flushed, 0)
+    low = np.where(above & (bound > result.low), np.where(bound > 0, bound, -0.0), result.low)
+    high = np.where(below & (-bound < result.high), np.where(bound > 0, -bound, 0.0), result.high)
+    is_usable = ~result.poison & np.isfinite(result.wide)
+    low, high = np.minimum(low, result.wide), np.maximum(high, result.wide)
+    low, high = np.where(is_usable, low, result.low), np.where(is_usable, high, result.high)
+    return dataclasses.replace(result, low=low, high=high).with_free_zero_sign()
+
+
+def error_of_parts(size: Array, total_size: Array, norm: Array, count: Any, parts: int, dtype: DType) -> Array:
+    """What it costs to round each term to 16 bits, and each of so many parts of the sum."""
+    info = finfo(dtype)
+    underflows = np.where(total_size > 0, count * float(info.smallest_subnormal) / 2, 0)
+    return np.asarray((parts + 2) / 4 * float(info.eps) * np.minimum(3 * norm + size, total_size) + underflows)
+
+
+def rounding_error(size: Array, total_size: Array, norm: Array, count: Any, unit: float, tiny: float) -> Array:
     """`size` is how large the partial sums grow, beyond what random signs give."""
     scatter = 8 * unit * np.sqrt(count) * (norm + size)
     # Terms of one sign make the partial sums grow, and their rounding errors need not cancel.

@@ -1,0 +1,66 @@
+"""Takes packed tensors through the ops that only move elements."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from cinn_like.ir import Node, TensorType, Variable
+from cinn_like.ir.dtypes import Array
+from cinn_like.ops import OPS, Interpreter, checked_axes
+from ._bounded import Bounded
+from ._interpreter import reference
+from ._noise import WALKS
+from ._walks import LARGE, Packed, packed
+
+_VIEWS = ("reshape", "transpose", "reverse", "identity")
+_COPIES = ("slice", "concat", "pad", "dynamic_slice", "dynamic_update_slice", "gather_general", "select")
+MOVES = (*_VIEWS, *_COPIES, "broadcast_in_dim", "fill_constant")
+
+
+def through_move(node: Node, operands: Mapping[Variable, Bounded]) -> Packed | None:
+    """None if an index or a condition is in doubt."""
+    shape, data = node.outputs[0].shape, {x: packed(operands[x]) for x in OPS[node.op].data_of(node)}
+    if node.op == "fill_constant":
+        scalar = Variable("scalar", TensorType(node.outputs[0].dtype, ()))
+        (x,) = Interpreter(reference).results(dataclasses.replace(node, outputs=(scalar,)), operands.__getitem__, False)
+        return packed(x).viewed(lambda a: np.broadcast_to(a, shape)) if x.is_exact and not x.left_out else None
+    if node.op == "broadcast_in_dim":
+        return _broadcast(data[node.inputs[0]], node)
+    if any(operands[x].is_ambiguous.any() for x in node.inputs if x not in data):
+        return None
+
+    def result(of: Callable[[Packed], Bounded], node: Node = node) -> Bounded:
+        return Interpreter(reference).results(node, lambda x: of(data[x]) if x in data else operands[x], False)[0]
+
+    def move(array_of: Callable[[Packed], Array], filling: bool = False) -> Bounded:
+        """Padding has no offset, and is not unspecified."""
+        own = dataclasses.replace(node, attrs={**node.attrs, "value": 0}) if node.op == "pad" and not filling else node
+        return result(lambda x: Bounded(a := array_of(x), a, a, np.False_), own)
+
+    def offsets(walk: int) -> Array:
+        return move(lambda x: x.offsets(walk) if x.offsets else np.broadcast_to(np.float32(0), x.shape)).value
+
+    if (moved := move(lambda x: x.value, filling=True)).left_out.any():  # a gather's broken promise
+        return None
+    tensors, stored, unspecified, floor = data.values(), None, np.False_, None
+    if any(x.stored is not None for x in tensors):
+        stored = result(lambda x: x.ranges)
+        if any(x.unspecified.any() for x in tensors):
+            unspecified = move(lambda x: x.unspecified).value
+    if all(x.offsets is None for x in tensors):
+        return Packed(moved.value, None, stored, unspecified)
+    if stored is None and node.op != "pad" and all(x.floor is not None for x in tensors):
+        floor = move(lambda x: x.floor).value  # type: ignore[arg-type, return-value]
+    if node.op in _VIEWS and (steps := max(x.steps for x in tensors)):
+        return Packed(moved.value, offsets, stored, unspecified, floor, steps)
+    return Packed(moved.value, list(map(offsets, range(WALKS))).__getitem__, stored, unspecified, floor)
+
+
+def _broadcast(x: Packed, node: Node) -> Packed:
+    shape = node.outputs[0].shape
+    axes = checked_axes(node.attrs["dimensions"], len(shape))
+    new_axes = tuple(axis for axis in range(len(shape)) if axis not in axes)
+    if x.offsets is not None and x.value.size < max(LARGE, node.outputs[0].size // 2):
+        x.ranges  # noqa: B018 - they are worked out now, and not once for each copy
+    return x.viewed(lambda a: np.broadcast_to(np.expand_dims(a.transpose(np.argsort(axes)), new_axes), shape))
