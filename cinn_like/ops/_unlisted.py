@@ -37,3 +37,8 @@ for _name in ("eigenvalues", "singular_values"):
     unlisted(_name, sums=True)
 for _name in ("pivots_to_permutation", "ideal_lu", "ideal_eigh", "ideal_svd"):
     unlisted(_name)
+
+# Functions of CHLO and of JAX.
+for _name in ("bessel_i1e", "zeta"):
+    unlisted(_name)
+unlisted("cumlogsumexp", sums=True)

@@ -27,18 +27,18 @@ def _draw_fft(d: Draw) -> Arguments:
 
 
 class ComplexOps(Builder):
-    @op(FusionClass.ElementWise, dtypes=WIDE_FLOATS, draw=draw_alike("real", "imag"))
+    @op(FusionClass.ElementWise, dtypes=WIDE_FLOATS, draw=draw_alike("real", "imag"), never_rounds=True)
     def complex(self, real: Variable, imag: Variable) -> TensorType:
         """The complex number with these parts, which have one shape."""
         require(real.shape == imag.shape, "real and imag must have equal shapes")
         return TensorType(complex_dtype(real.dtype), real.shape)
 
-    @unary(COMPLEX)
+    @unary(COMPLEX, never_rounds=True)
     def real(self, x: Variable) -> TensorType:
         """The real part."""
         return TensorType(part_dtype(x.dtype), x.shape)
 
-    @unary(COMPLEX)
+    @unary(COMPLEX, never_rounds=True)
     def imag(self, x: Variable) -> TensorType:
         """The imaginary part."""
         return TensorType(part_dtype(x.dtype), x.shape)

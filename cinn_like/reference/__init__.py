@@ -3,7 +3,7 @@
 import importlib
 
 from cinn_like.ops import FAMILIES
-from . import factorisations, nonsymmetric, solvers
+from . import chlo, factorisations, nonsymmetric, solvers
 from ._accuracy import allowing
 from ._bounded import Bounded
 from ._floats import root_mean_square, ulp

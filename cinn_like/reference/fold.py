@@ -70,18 +70,18 @@ def _winners(ctx: Context, select: Region, values: Bounded, cells: Array) -> tup
     return winners, np.asarray(is_in_doubt)
 
 
-def _running(ufunc: np.ufunc, a: Array, axis: int, reverse: bool) -> Array:
+def running(ufunc: np.ufunc, a: Array, axis: int, reverse: bool) -> Array:
     turned = (axis,) if reverse else ()
     return np.flip(ufunc.accumulate(np.flip(a, turned), axis, a.dtype), turned)
 
 
 def _running_total(form: str, x: Bounded, axis: int, reverse: bool) -> Bounded:
-    fold = functools.partial(_running, axis=axis, reverse=reverse)
+    fold = functools.partial(running, axis=axis, reverse=reverse)
     return sum_or_product(form, fold, x, fold(np.add, np.ones(x.shape)), along([axis]))
 
 
 def _running_extreme(ufunc: np.ufunc, x: Bounded, axis: int, reverse: bool) -> Bounded:
-    fold = functools.partial(_running, axis=axis, reverse=reverse)
+    fold = functools.partial(running, axis=axis, reverse=reverse)
     return ordered(functools.partial(fold, ufunc), x, fold(np.logical_or, x.left_out))
 
 

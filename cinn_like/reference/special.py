@@ -19,13 +19,13 @@ reference("log1p")(functools.partial(approximated, "log1p", np.log1p))
 reference("expm1")(functools.partial(approximated, "expm1", np.expm1))
 
 
-def _scipy(name: str) -> Callable[[Array], Array]:
+def from_scipy(name: str) -> Callable[..., Array]:
     import scipy.special  # late, since it takes as long to import as the rest of the reference
 
-    return lambda a: np.asarray(getattr(scipy.special, name)(a.astype(FLOAT64)), a.dtype)
+    return lambda *xs: np.asarray(getattr(scipy.special, name)(*(x.astype(FLOAT64) for x in xs)), xs[0].dtype)
 
 
-def _eps(x: Bounded) -> float:
+def inner_eps(x: Bounded) -> float:
     """The epsilon of the arithmetic inside the function, which is in float32 for a 16-bit float."""
     return float(finfo(accumulator(x.dtype)).eps)
 
@@ -41,18 +41,18 @@ def _round_away(x: Bounded) -> Bounded:
 def _erfc(x: Bounded) -> Bounded:
     def erfc(a: Array) -> Any:
         # SciPy's own erfc rounds a * a to float64, and so is hundreds of ULP off in the tail.
-        return np.where(a > 0.5, np.exp(-a * a) * _scipy("erfcx")(a), _scipy("erfc")(a))
+        return np.where(a > 0.5, np.exp(-a * a) * from_scipy("erfcx")(a), from_scipy("erfc")(a))
 
     # The argument of exp(-x * x) is rounded.
-    return approximated("erfc", erfc, x, slack=_eps(x) * np.clip(x.wide, 0, 30) ** 2 * erfc(x.wide))
+    return approximated("erfc", erfc, x, slack=inner_eps(x) * np.clip(x.wide, 0, 30) ** 2 * erfc(x.wide))
 
 
 @reference("erf_inv")
 def _erf_inv(x: Bounded) -> Bounded:
     # The usual formulas start from log(1 - x * x), so near 1 they magnify the rounding of x * x by the slope.
-    slope = np.exp(_scipy("erfinv")(x.wide) ** 2)
-    slack = _eps(x) * abs(x.wide) * slope / 2
-    return approximated("erf_inv", lambda a: np.copysign(_scipy("erfinv")(a), a), x, slack=slack)
+    slope = np.exp(from_scipy("erfinv")(x.wide) ** 2)
+    slack = inner_eps(x) * abs(x.wide) * slope / 2
+    return approximated("erf_inv", lambda a: np.copysign(from_scipy("erfinv")(a), a), x, slack=slack)
 
 
 def _may_meet_a_pole(x: Bounded) -> Array:
@@ -62,12 +62,12 @@ def _may_meet_a_pole(x: Bounded) -> Array:
 @reference("lgamma")
 def _lgamma(x: Bounded) -> Bounded:
     def lgamma(a: Array) -> Any:
-        return np.where(np.isinf(a), np.inf, _scipy("gammaln")(a))
+        return np.where(np.isinf(a), np.inf, from_scipy("gammaln")(a))
 
     # The usual formulas add terms that cancel at the function's zeros, so the error follows those terms.
-    slack = 16 * _eps(x) * (1 + abs(lgamma(1 + abs(x.wide))))
+    slack = 16 * inner_eps(x) * (1 + abs(lgamma(1 + abs(x.wide))))
     # Between two poles the function is convex, so its tangent bounds it from below.
-    slack = slack + np.where(x.radius > 0, abs(_scipy("digamma")(x.wide)) * x.radius, 0)
+    slack = slack + np.where(x.radius > 0, abs(from_scipy("digamma")(x.wide)) * x.radius, 0)
     result = pointwise(lgamma, x, ulps=budget("lgamma", x.dtype), slack=slack)
     return result.leaving_out(_may_meet_a_pole(x) & x.is_ambiguous)
 
@@ -77,9 +77,11 @@ def _digamma(x: Bounded) -> Bounded:
     def digamma(a: Array) -> Any:
         # SciPy's own reflection loses digits to the right of each pole.
         pi = np.arccos(a.dtype.type(-1))
-        return np.where(a < 0, _scipy("digamma")(1 - a) - pi / np.tan(pi * (a - np.rint(a))), _scipy("digamma")(a))
+        return np.where(
+            a < 0, from_scipy("digamma")(1 - a) - pi / np.tan(pi * (a - np.rint(a))), from_scipy("digamma")(a)
+        )
 
-    slack = 16 * _eps(x) * (1 + np.log1p(abs(x.wide)))  # for terms that cancel, as in lgamma
+    slack = 16 * inner_eps(x) * (1 + np.log1p(abs(x.wide)))  # for terms that cancel, as in lgamma
     result = pointwise(digamma, x, ulps=budget("digamma", x.dtype), slack=slack)
     return result.leaving_out(_may_meet_a_pole(x))
 

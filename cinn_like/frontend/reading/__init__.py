@@ -1,7 +1,9 @@
 """Reads a StableHLO module into the IR, for the reference. A module without a leading underscore is a family of ops."""
 
 from . import (
+    batchnorm,
     callbacks,
+    chlo,
     contraction,
     control,
     cublas,
@@ -12,6 +14,7 @@ from . import (
     linalg,
     movement,
     pointwise,
+    ragged,
     sort,
 )
 from ._instrumenting import recording, with_answers

@@ -2,7 +2,7 @@
 
 from jax.extend.mlir import ir
 
-from cinn_like.ir import spelled
+from cinn_like.ir import Region, spelled
 from ._values import MlirOp, MlirValue, array_of
 
 #: No idiom is nested deeper, and a formula's length may double with each level.
@@ -19,6 +19,16 @@ def is_jax_order(sort: MlirOp) -> bool:
     return answer == f"LT_TOTAL({canonical(first)}, {canonical(second)})"
 
 
+def direction_of_comparator(call: MlirOp) -> str | None:
+    """ "GT" or the like, if the function that a custom call names only compares its first two arguments."""
+    module = call
+    while module.parent is not None:
+        module = module.parent
+    (name,) = call.attributes["called_computations"]
+    (first, second, *_), (answer,) = _formulas(ir.SymbolTable(module)[name.value])
+    return answer[:2] if answer[2:] == f"({first}, {second})" else None
+
+
 def jax_arg_reduction(reduce: MlirOp) -> str | None:
     """ "max" or "min", if it reduces a tensor and its positions along one axis as `argmax` or `argmin` does."""
     if len(reduce.results) != 2 or isinstance(positions := reduce.operands[1].owner, ir.Block):
@@ -32,6 +42,19 @@ def jax_arg_reduction(reduce: MlirOp) -> str | None:
         if results == [f"select({wins}, {x}, {y})", f"select(or({wins}, and(EQ({x}, {y}), LT({i}, {j}))), {i}, {j})"]:
             return op
     return None
+
+
+def is_logaddexp(body: Region) -> bool:
+    """Whether a reducer is `jax.numpy.logaddexp`. JAX may put that in a function, so this looks at what was read."""
+    if len(body.inputs) != 2 or len(body.nodes) > 12:
+        return False
+    texts = dict(zip(body.inputs, "xy", strict=True))
+    for node in body.nodes:
+        texts[node.outputs[0]] = f"{node.op}({', '.join(texts[x] for x in node.inputs)})"
+    gap = "subtract(x, y)"
+    return (
+        texts[body.outputs[0]] == f"select(is_nan({gap}), add(x, y), add(max(x, y), log1p(exp(negative(abs({gap}))))))"
+    )
 
 
 def _formulas(op: MlirOp) -> tuple[list[str], list[str]]:

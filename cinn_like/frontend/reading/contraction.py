@@ -11,7 +11,7 @@ from ._algorithms import DotAxes, name_of_algorithm, product_by
 from ._call import Call, reads
 
 
-def _precision(call: Call) -> Any:
+def precision_of(call: Call) -> Any:
     """The lower of the two operands' precisions."""
     return min(call.words("precision_config") or ["DEFAULT"], key=["DEFAULT", "HIGH", "HIGHEST"].index).lower()
 
@@ -22,7 +22,7 @@ def _product(call: Call, axes: DotAxes) -> Variable:
         return call.converted(product_by(call, name_of_algorithm(call), x, y, axes), dtype)
     if dtype == BOOL:
         return b.cast(b.dot_general(b.cast(x, INT32), b.cast(y, INT32), *axes), BOOL)
-    return b.dot_general(x, y, *axes, dtype, _precision(call))
+    return b.dot_general(x, y, *axes, dtype, precision_of(call))
 
 
 @reads("dot_general", knows="dot_dimension_numbers precision_config algorithm")
@@ -62,7 +62,7 @@ def _convolution(call: Call) -> Variable:
         feature_groups=call.integer("feature_group_count"),
         batch_groups=call.integer("batch_group_count"),
         result_dtype=call.out.dtype,
-        precision=_precision(call),
+        precision=precision_of(call),
     )
 
 

@@ -1,6 +1,6 @@
 """Ops with a region of scalars: reductions, scatters and sorts."""
 
-import itertools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,8 @@ from cinn_like.ir import Error, Node, Region, Variable, require, with_dtypes
 from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_complex, part_dtype
 from cinn_like.ops import init_number
 from ._call import Call, reads
-from ._idioms import jax_arg_reduction
+from ._complex_folds import by_parts, product, running_product
+from ._idioms import is_logaddexp, jax_arg_reduction
 
 #: By the reducer's op: the op for its running total, and its identity.
 _RUNNING = {"add": ("cumsum", 0), "multiply": ("cumprod", 1), "max": ("cummax", "lowest"), "min": ("cummin", "highest")}
@@ -73,20 +74,10 @@ def _reduce(call: Call) -> list[Variable]:
     if is_complex(call.out.dtype) and only_op(body) == "add" and inits == [0]:
         return [call.b.reduce_sum(operands[0], axes)] if axes else operands
     if is_complex(call.out.dtype) and only_op(body) == "multiply" and inits == [1] and operands[0].size:
-        return [_complex_product(call, operands[0], axes)]
-    require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a sum or a product")
+        return [product(call.b, operands[0], axes)]
+    if is_complex(call.out.dtype) and len(operands) == 1:
+        return [by_parts(call.b, lambda *parts: call.b.reduce(*parts, axes), operands[0], inits[0], body)]
     return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)
-
-
-def _complex_product(call: Call, x: Variable, axes: list[int]) -> Variable:
-    """In pairs. Relative errors add up, so every other order of the n - 1 multiplications has the same bound."""
-    b, kept = call.b, [axis for axis in range(x.rank) if axis not in axes]
-    x = b.reshape(b.transpose(x, [*axes, *kept]), [-1, *call.out.shape])
-    while (count := x.shape[0]) > 1:
-        ends = [0, count // 2, count // 2 * 2, count]
-        first, second, odd = (b.slice(x, [0], [start], [end]) for start, end in itertools.pairwise(ends))
-        x = b.concat([b.multiply(first, second), odd], 0)
-    return b.reshape(x, call.out.shape)
 
 
 def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: list[int]) -> list[Variable] | None:
@@ -106,11 +97,20 @@ def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: lis
 @_as_declared
 def _reduce_window(call: Call) -> list[Variable]:
     operands, inits, body = _reduction(call)
-    if total := _running_total(call, operands[0], inits[0], only_op(body)):
+    if all(set(call.array(name)) <= {1} for name in ("window_dimensions", "window_strides", "base_dilations")):
+        is_padded = any(map(any, call.array("padding")))
+        if is_logaddexp(body) and inits == [-math.inf] and not is_padded:  # a running total of one element
+            return operands
+    if total := _running_total(call, operands[0], inits[0], "logaddexp" if is_logaddexp(body) else only_op(body)):
         return [total]
-    require(not is_complex(call.out.dtype), "it reduces complex numbers by other than a running sum")
     names = ("window_dimensions", "window_strides", "padding", "base_dilations", "window_dilations")
-    return call.b.reduce_window_general(operands, inits, body, *map(call.array, names))
+
+    def reduce(operands: list[Variable], inits: list[Any], body: Any) -> list[Variable]:
+        return call.b.reduce_window_general(operands, inits, body, *map(call.array, names))
+
+    if is_complex(call.out.dtype) and len(operands) == 1:
+        return [by_parts(call.b, reduce, operands[0], inits[0], body)]
+    return reduce(operands, inits, body)
 
 
 def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variable | None:
@@ -118,13 +118,19 @@ def _running_total(call: Call, x: Variable, init: Any, op: str | None) -> Variab
     window, paddings = call.array("window_dimensions"), call.array("padding")
     steps = [*call.array("window_strides"), *call.array("base_dilations"), *call.array("window_dilations")]
     long = [axis for axis, size in enumerate(window) if size > 1]
-    if op not in _RUNNING or len(long) != 1 or not paddings or set(steps) - {1} or call.out.shape != x.shape:
+    totals = {**_RUNNING, "logaddexp": ("cumlogsumexp", "lowest")}
+    if op not in totals or len(long) != 1 or not paddings or set(steps) - {1} or call.out.shape != x.shape:
         return None
-    (axis,), (name, identity) = long, _RUNNING[op]
+    (axis,), (name, identity) = long, totals[op]
     is_running = window[axis] == x.shape[axis] and sorted(paddings[axis]) == [0, window[axis] - 1]
     if not is_running or sum(map(any, paddings)) > 1 or init != init_number(identity, x.dtype):
         return None
-    total: Variable = getattr(call.b, name)(x, axis, reverse=not paddings[axis][0])
+    reverse = not paddings[axis][0]
+    if op == "logaddexp":
+        return call.unlisted(name, [x], [x.type], axis=axis, reverse=reverse)[0]
+    if op == "multiply" and is_complex(x.dtype):
+        return running_product(call.b, x, axis, reverse)
+    total: Variable = getattr(call.b, name)(x, axis, reverse=reverse)
     return total
 
 

@@ -14,6 +14,7 @@ reads("transpose", knows="permutation")(lambda call: call.b.transpose(call.x, ca
 reads("reverse", knows="dimensions")(lambda call: call.b.reverse(call.x, call.array("dimensions")))
 reads("concatenate", knows="dimension")(lambda call: call.b.concat(call.operands, call.integer("dimension")))
 reads("dynamic_update_slice")(lambda call: call.b.dynamic_update_slice(call.x, call.operands[1], call.operands[2:]))
+reads("replica_id")(lambda call: Constant(np.array(0, np.uint32)))  # the reader refuses several replicas
 
 # These only say where a value is kept.
 reads("sdy.sharding_constraint", "sdy.reshard", knows="sharding")(lambda call: call.values[0])
@@ -45,6 +46,16 @@ def _reshape(call: Call) -> Variable | Value:
 @reads("broadcast_in_dim", knows="broadcast_dimensions")
 def _broadcast_in_dim(call: Call) -> Variable | Value:
     return _as_splat(call) or call.b.broadcast_in_dim(call.x, call.out.shape, call.array("broadcast_dimensions"))
+
+
+@reads("broadcast", knows="broadcast_sizes")
+def _broadcast(call: Call) -> Variable | Value:
+    return _as_splat(call) or call.b.broadcast_to(call.x, call.out.shape)
+
+
+@reads("get_dimension_size", knows="dimension")
+def _get_dimension_size(call: Call) -> Value:
+    return Constant(np.array(call.x.shape[call.integer("dimension")], np.int32))
 
 
 @reads("slice", knows="start_indices limit_indices strides")

@@ -4,7 +4,7 @@ import functools
 import math
 
 from cinn_like.ir import Variable, require, results_of
-from cinn_like.ir.dtypes import BOOL, FLOATS, holds, is_complex, is_float, is_integral, is_unsigned
+from cinn_like.ir.dtypes import BOOL, FLOATS, bit_width, holds, is_complex, is_float, is_integral, is_unsigned
 from ._call import LAYOUTS, Call, reads
 from ._scope import Constant, Value
 
@@ -54,14 +54,28 @@ def _kernel_of_jax(op: str, call: Call) -> Variable:
     return _same(op, call)
 
 
+def _extreme(call: Call, of_numbers: str, of_bools: str, beats: str) -> Variable:
+    """Complex numbers go by their real parts, and then by their imaginary parts. A NaN has no place in that order."""
+    if not is_complex(call.out.dtype):
+        return _same(of_bools if call.out.dtype == BOOL else of_numbers, call)
+    b, (x, y) = call.b, call.operands
+    reals, imaginaries = ([part(x), part(y)] for part in (b.real, b.imag))
+    wins = b.select(b.equal(*reals), getattr(b, beats)(*imaginaries), getattr(b, beats)(*reals))
+    has_nan = functools.reduce(b.logical_or, map(b.is_nan, reals + imaginaries))
+    # Where they are equal but for the sign of a zero, either may be picked.
+    bits = [b.bitcast_convert(part, f"int{bit_width(part.dtype)}") for part in reals + imaginaries]
+    is_open = b.select(b.equal(x, y), b.logical_or(b.not_equal(*bits[:2]), b.not_equal(*bits[2:])), has_nan)
+    return b.select(b.select(is_open, call.unspecified(wins), wins), x, y)
+
+
 for _theirs, _ours in _SAME.items():
     reads(_theirs, knows="result_accuracy")(functools.partial(_same, _ours))
 for _ours in ("digamma", "lgamma"):
     _targets = (f"@{prefix}{_ours}_ffi" for prefix in ("cpu_", "cu_", "hip_"))
     reads(*_targets, knows=LAYOUTS)(functools.partial(_kernel_of_jax, _ours))
 
-reads("maximum")(lambda call: _same("bitwise_or" if call.out.dtype == BOOL else "max", call))
-reads("minimum")(lambda call: _same("bitwise_and" if call.out.dtype == BOOL else "min", call))
+reads("maximum")(lambda call: _extreme(call, "max", "bitwise_or", "greater_than"))
+reads("minimum")(lambda call: _extreme(call, "min", "bitwise_and", "less_than"))
 reads("real")(lambda call: call.b.real(call.x) if is_complex(call.x.dtype) else call.x)
 reads("imag")(lambda call: call.b.imag(call.x) if is_complex(call.x.dtype) else call.filled(call.x, 0))
 reads("chlo.square")(lambda call: call.b.multiply(call.x, call.x))

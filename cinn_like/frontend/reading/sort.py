@@ -6,7 +6,7 @@ from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import BOOL, INT32, finfo, is_float
 from cinn_like.ops import NetBuilder
 from ._call import Call, reads
-from ._idioms import is_jax_order
+from ._idioms import direction_of_comparator, is_jax_order
 
 
 @reads("sort", knows="dimension is_stable")
@@ -22,9 +22,13 @@ def _sort(call: Call) -> list[Variable]:
 
 
 def _by_key(b: NetBuilder, key: Variable, others: list[Variable], axis: int, ascending: bool) -> list[Variable]:
-    order, rest = b.argsort(key, axis, ascending), [other for other in range(key.rank) if other != axis]
-    taken = [b.gather_general(x, order, [1] * x.rank, [], [axis], [axis], rest, rest, x.rank) for x in others]
-    return [b.sort(key, axis, ascending), *taken]
+    order = b.argsort(key, axis, ascending)
+    return [b.sort(key, axis, ascending), *(_taken(b, x, order, axis) for x in others)]
+
+
+def _taken(b: NetBuilder, x: Variable, positions: Variable, axis: int) -> Variable:
+    rest = [other for other in range(x.rank) if other != axis]
+    return b.gather_general(x, positions, [1] * x.rank, [], [axis], [axis], rest, rest, x.rank)
 
 
 @reads("@xla.gpu.ext.cub_sort_keys", "@xla.gpu.ext.cub_sort_pairs", knows="batch_size descending")
@@ -54,6 +58,24 @@ def _top_k(call: Call) -> list[Variable]:
     if not call.integer("is_stable", 1):
         indices = b.select(_are_tied(b, x, k), call.unspecified(indices), indices)
     return call.with_workspace(values, indices)
+
+
+@reads(
+    "@ApproxTopK", knows="reduction_dim recall_target aggregate_to_topk reduction_input_size_override top_k is_fallback"
+)
+def _approx_top_k(call: Call) -> list[Variable]:
+    """Its fallback, which JAX asks for everywhere but on a TPU, is exact. Ties may come in any order."""
+    require(call.flag("is_fallback"), "it is approximate")
+    require(len(call.results) == 2, "it carries other than one further operand")
+    b, axis, direction = call.b, call.integer("reduction_dim"), direction_of_comparator(call.op)
+    require(direction in ("GT", "LT"), "its comparator is no plain comparison of the first operand's elements")
+    last, k = [*(other for other in range(call.x.rank) if other != axis), axis], call.out.shape[axis]
+    x, carried = (b.transpose(each, last) for each in call.operands[:2])
+    x = b.select(b.is_nan(x), call.unspecified(x), x)
+    values, order = b.top_k(x, k, -1, direction == "GT")
+    taken = _taken(b, carried, order, x.rank - 1)
+    taken = b.select(_are_tied(b, x if direction == "GT" else b.negative(x), k), call.unspecified(taken), taken)
+    return [b.transpose(each, [last.index(own) for own in range(x.rank)]) for each in (values, taken)]
 
 
 def _are_tied(b: NetBuilder, x: Variable, k: int) -> Variable:
