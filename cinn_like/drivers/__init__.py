@@ -12,6 +12,7 @@ from ._backend import (
     described,
     is_class,
     is_jax_variable,
+    is_standard_call,
     known_faults_file,
     lack_of_call,
 )

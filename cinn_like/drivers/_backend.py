@@ -30,6 +30,9 @@ _PLATFORMS_OF_CALLS = {
     ("hipsolver_", "hipsparse_", "hiphybrid_", "hip_"): "rocm",
 }
 
+#: XLA rewrites these calls itself, on any platform.
+_CALLS_OF_XLA = ("Sharding", "LayoutConstraint", "AllocateBuffer", "mhlo.", "xla.sdy.")
+
 
 def is_jax_variable(name: str) -> bool:
     """Whether an environment variable can change what JAX or XLA does with a program."""
@@ -108,6 +111,11 @@ def lack_of_call(target: str, platform: str) -> str | None:
         if target.startswith(prefixes) and platform != owner:
             return f"the module was lowered for {owner}: {platform} has no custom_call @{target}"
     return None
+
+
+def is_standard_call(target: str) -> bool:
+    """Whether a custom call is one of XLA's or jaxlib's own. Only its user can register any other."""
+    return target.startswith(_CALLS_OF_XLA) or any(map(target.startswith, _PLATFORMS_OF_CALLS))
 
 
 def described(backend: str, versions: Mapping[str, str]) -> str:

@@ -2,13 +2,26 @@
 
 from dataclasses import dataclass
 
+from cinn_like.ir import ModuleJob
 from cinn_like.worker import Contents
 
-#: The name by which the parent calls the reader in a worker. It takes a module's text or bytes.
+#: The name by which the parent calls the reader in a worker. It takes a module, and its inputs' shapes.
 READ = "cinn_like.frontend.reading:read"
+#: The same for a module that the reader has refused.
+READ_SIGNATURE = "cinn_like.frontend.reading:read_signature"
 #: The same for the functions that rewrite a module with sites.
 RECORDING = "cinn_like.frontend.reading:recording"
 WITH_ANSWERS = "cinn_like.frontend.reading:with_answers"
+
+
+@dataclass(frozen=True)
+class UnreadModule:
+    #: Its program has the module's parameters, and an unspecified value for each result.
+    job: ModuleJob
+    #: How many elements its largest tensor has.
+    largest: int
+    #: What the job's text has made-up values for, if anything.
+    stand_ins: str | None
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,10 @@ class ModuleJob(Job):
     #: If it has sites: the module in which their paths count ops.
     text_as_read: str = ""
     observation: Observation | None = None
+    #: Why its values cannot be judged, if they cannot. The program then gives only the types of its results.
+    lack: str | None = None
+    #: Why no backend should be given it, if there is a reason. Outputs from elsewhere can still be judged.
+    obstacle: str | None = None
 
     is_lowered = False
 

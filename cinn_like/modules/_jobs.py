@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from cinn_like.checking import generate_feeds
 from cinn_like.drivers import BackendWorker, accuracy_of_stored_outputs
-from cinn_like.frontend import READ
+from cinn_like.frontend import READ, READ_SIGNATURE, UnreadModule
 from cinn_like.ir import Error, FusionClass, Job, ModuleJob, Variable, nodes_in, require, require_size
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
@@ -20,6 +20,8 @@ from cinn_like.worker import Crash, Timeout, Unchecked
 MAX_ELEMENTS = 2**24
 
 _READING_SECONDS = 300
+
+_Shapes: TypeAlias = Sequence[tuple[int, ...]] | None
 
 _OTHER_ARGUMENTS = (
     "JAX drops an argument that is not used, and may put closed-over arrays, or an export's platform number, first"
@@ -35,7 +37,7 @@ def job_of_module(
     max_elements: int,
     setting: str,
 ) -> Job:
-    """`Error` for bad input, and `Unchecked` for what the reference lacks.
+    """`Error` for bad input, and `Unchecked` for a module that can be neither judged nor run.
 
     `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
     `setting` is how the user raises `max_elements`.
@@ -45,13 +47,11 @@ def job_of_module(
     arrays = None if inputs is None else _arrays("inputs", inputs)
     shapes = None if arrays is None else [array.shape for array in arrays]
     try:
-        job: ModuleJob = worker.call(READ, source, shapes, timeout=_READING_SECONDS)
+        job = _read(source, shapes, worker, is_run=platform is None)
     except Unchecked as lack:
-        raise Unchecked(f"the reference lacks {lack}") from None
-    except (Crash, Timeout) as failure:
-        raise Error(f"jaxlib's parser fails on it: {failure.ending}") from None
-    if platform is None and job.side_effects:
-        raise Unchecked(f"the reference lacks {', '.join(job.side_effects)}")
+        job = _unjudged(f"the reference lacks {lack}", source, shapes, worker, platform is None, max_elements, setting)
+    if platform is None and job.obstacle:
+        raise Unchecked(f"cinn_like can judge only outputs of it that are given, since {job.obstacle}")
     if platform is None and job.special_arguments:
         asked = ", ".join(job.special_arguments)
         raise Unchecked(f"cinn_like cannot pass an argument with {asked}")
@@ -60,8 +60,50 @@ def job_of_module(
     arrays = _generated(job, parameters, seed) if arrays is None else _checked_inputs(parameters, arrays)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
     wide_sums = Promise.FLOAT32_SUMS in accuracy.promises
-    is_generated = inputs is None and bool(parameters)
-    return dataclasses.replace(job, feeds=feeds, narrows=True, wide_sums=wide_sums, has_generated_inputs=is_generated)
+    is_generated = job.has_generated_inputs or (inputs is None and bool(parameters))
+    job = dataclasses.replace(job, feeds=feeds, has_generated_inputs=is_generated)
+    return dataclasses.replace(job, narrows=job.lack is None, wide_sums=wide_sums)
+
+
+def _read(source: str | bytes, shapes: _Shapes, worker: BackendWorker, is_run: bool) -> ModuleJob:
+    try:
+        job: ModuleJob = worker.call(READ, source, shapes, timeout=_READING_SECONDS)
+    except (Crash, Timeout) as failure:
+        raise Error(f"jaxlib's parser fails on it: {failure.ending}") from None
+    if is_run and job.side_effects:
+        raise Unchecked(", ".join(job.side_effects))
+    return job
+
+
+def _unjudged(
+    lack: str,
+    source: str | bytes,
+    shapes: _Shapes,
+    worker: BackendWorker,
+    is_run: bool,
+    max_elements: int,
+    setting: str,
+) -> ModuleJob:
+    """A job that can still show an error, a crash, or a result of the wrong type. `Unchecked` if there is none."""
+    unread: UnreadModule | None = worker.call(READ_SIGNATURE, source, shapes, timeout=_READING_SECONDS)
+    if unread is None:
+        raise Unchecked(lack)
+    job, obstacle = unread.job, unread.job.obstacle
+    if job.special_arguments:
+        obstacle = f"cinn_like cannot pass an argument with {', '.join(job.special_arguments)}"
+    if max(unread.largest, *(x.size for x in (*job.program.inputs, *job.program.outputs))) > max_elements:
+        raise Unchecked(
+            f"{lack}\nIt was not run, since it has a tensor above the limit of {setting.rstrip('=')}."
+            if is_run
+            else lack
+        )
+    if is_run and obstacle:
+        raise Unchecked(f"{lack}\nIt was not run, since {obstacle}.")
+    if is_run and unread.stand_ins:
+        return dataclasses.replace(
+            job, lack=f"{lack}\nMade-up values stand in for {unread.stand_ins}.", has_generated_inputs=True
+        )
+    return dataclasses.replace(job, lack=lack)
 
 
 def with_names_of_refs(job: Job, count: int) -> Job:

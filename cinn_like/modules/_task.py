@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cinn_like.checking import Callbacks, judge, judge_outputs, observed
+from cinn_like.checking import FAILING, Callbacks, Result, Verdict, judge, judge_outputs, observed
 from cinn_like.drivers import Controls
-from cinn_like.ir import Job
+from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.dtypes import Array
 from cinn_like.running import CaseRunner, Task, TaskOutcome
 from cinn_like.triage import Finding, investigate_module, sketch
 from ._answer import answered, needs_windows
 from ._jobs import accuracy_of
+from ._unjudged import of_a_run, of_stored_outputs, without_values
 from ._windows import surveyed
 
 _MOST_SOURCES = 4
+_SECONDS_FOR_A_LONG_LOOP = 5
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,17 @@ class ModuleTask(Task[ModuleOutcome]):
     def examine(self, job: Job, so_far: ModuleOutcome, runner: CaseRunner, controls: Controls) -> ModuleOutcome:
         if so_far.stored is not None:
             whole = judge_outputs(job, so_far.stored, accuracy_of(runner.worker, self.platform))
+            if isinstance(job, ModuleJob) and job.lack:
+                return replace(so_far, result=of_stored_outputs(job, whole))
             return replace(so_far, result=answered(job, whole, None))
+        if isinstance(job, ModuleJob) and job.lack:
+            result = super().examine(job, so_far, runner, controls).result
+            return replace(so_far, result=of_a_run(job, result, runner.environment))
         job = observed(job, runner.worker, runner.flags.case_timeout, None, self.callbacks)
         so_far = replace(so_far, job=job)
         whole, survey = super().examine(job, so_far, runner, controls).result, None
+        if isinstance(job, ModuleJob) and _is_given_up(job, whole):
+            return _tried(job, replace(so_far, result=answered(job, whole, None)), runner, controls)
         if needs_windows(whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))
             if survey.failure is not None:
@@ -77,6 +86,22 @@ class ModuleTask(Task[ModuleOutcome]):
     def fields(self, job: Job | None) -> dict[str, Any]:
         # The program may have thousands of nodes, and the message has those that matter.
         return dict(op="module", dtype=job.program.outputs[0].dtype.name if job else "", rerun=None, program=None)
+
+
+def _is_given_up(job: Job, result: Result) -> bool:
+    """Whether the reference stopped at a long loop. The backend's answer was then not waited for."""
+    return result.verdict == Verdict.INCONCLUSIVE and result.width is None and not job.sites
+
+
+def _tried(job: ModuleJob, so_far: ModuleOutcome, runner: CaseRunner, controls: Controls) -> ModuleOutcome:
+    """The loop may be endless, so the backend gets little time, and is not blamed if it needs more."""
+    job = without_values(job, so_far.result.message)
+    result = judge(job, runner.worker, min(runner.flags.case_timeout, _SECONDS_FOR_A_LONG_LOOP), controls)
+    if result.verdict == Verdict.TIMEOUT:
+        return so_far
+    if (result := of_a_run(job, result, runner.environment)).verdict in FAILING:
+        return replace(so_far, job=job, result=result)
+    return replace(so_far, result=replace(so_far.result, message=result.message))
 
 
 def _sources(whole: Job, part: Job | None) -> list[str]:

@@ -88,6 +88,9 @@ def investigate_module(job: Job, result: Result, runner: CaseRunner) -> tuple[Fi
     No known fault is matched, since the user needs the script all the same.
     """
     with contextlib.closing(_Triage(runner, faults=[])) as triage:
+        if isinstance(job, ModuleJob) and job.lack:
+            note = f"It was not cut down, and its values were not judged: {job.lack}"
+            return triage.new(job, result, False, lambda: [note]), None
         if cut := bisected(job, result, triage.examine, time.monotonic() + _BISECTING_SECONDS):
             return triage.investigate(*cut, time.monotonic() + _MOST_SECONDS), cut[0]
         note = "It was not cut down, since it is right when it is lowered again from the graph that was read."

@@ -4,6 +4,7 @@ Each file in `forms` computes `layer`. jax 0.10.2 wrote the two dumps and the VH
 """
 
 import importlib.util
+import json
 import re
 from pathlib import Path
 
@@ -99,6 +100,23 @@ def test_a_bitcast_keeps_the_bytes(before, after, x, y):
     assert [cl.check_module(text, [x], outputs=[got]).verdict for got in (y, y + 1)] == ["pass", "wrong"]
 
 
+PRECISE = dict(operand_precision=["HIGHEST", "HIGHEST"], algorithm="ALG_UNSET")
+GEMM = """ENTRY e {
+  x = f32[4,3] parameter(0)
+  w = f32[3,2] parameter(1)
+  ROOT y = f32[4,2] custom-call(x, w), custom_call_target="__cublas$gemm", backend_config=%s
+}"""
+
+
+def test_hlo_with_xlas_own_library_calls_is_judged_but_not_compiled_again():
+    axes = dict(lhs_contracting_dimensions=["1"], rhs_contracting_dimensions=["0"])
+    axes |= dict(lhs_batch_dimensions=[], rhs_batch_dimensions=[])
+    config = dict(alpha_real=1, alpha_imag=0, beta=0, dot_dimension_numbers=axes, epilogue="DEFAULT")
+    text = GEMM % json.dumps(dict(gemm_backend_config=config | dict(precision_config=PRECISE)))
+    assert verdicts(text, [X, W], [X @ W]) == ["unchecked", "pass", "wrong"]
+    assert "cannot be compiled a second time" in cl.check_module(text, backend="cpu").message
+
+
 def resource(kind, data):
     blob = f'{{-# dialect_resources: {{ builtin: {{ "a b": "0x08000000{data.tobytes().hex()}" }} }} #-}}'
     constant = f'%0 = stablehlo.constant dense_resource<"a b"> : tensor<{kind}>'
@@ -164,7 +182,7 @@ def changed(name, old, new):
         (FORMS["dynamic.mlir"].read_text(), [np.float64(X)], r"input 0 is float64\[4, 3\]"),
         (changed("another_name.mlir", "private ", ""), None, "2 that could be meant: @activation, @forward"),
         (changed("another_name.mlir", "@model", "") * 2, None, "it holds 2 modules"),
-        (changed("resources.mlir", '80BF"', '"'), None, "the resource layer.weight has 22 bytes"),
+        (changed("resources.mlir", '80BF"', '"'), None, "<layer.weight> : tensor<3x2xf32> cannot have 22 bytes"),
         (changed("by_hand.hlo", "tanh(product)", "tanh(nothing)"), None, "cannot parse it as HLO: .*nothing"),
         (changed("by_hand.hlo", "half = f32[4,2]", "half = f32[5,2]"), None, "cannot parse it as HLO"),
     ],

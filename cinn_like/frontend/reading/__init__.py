@@ -19,3 +19,4 @@ from . import (
 )
 from ._instrumenting import recording, with_answers
 from ._jobs import read, read_optimized
+from ._unread import read_signature

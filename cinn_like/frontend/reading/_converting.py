@@ -14,14 +14,13 @@ from cinn_like.ir import Error, require
 from cinn_like.worker import Unchecked
 from ._parsing import decoded, has_elided_hlo_constants, is_hlo, parsed
 from ._refining import refined
-from ._values import MlirOp, MlirValue, all_ops, main_of, replace_op
+from ._values import MlirOp, MlirValue, all_ops, is_in_a_resource, main_of, replace_op
 from ._xla_ops import lower_xla_ops
 
 #: A resource is printed after its op, as hexadecimal bytes. The first four give its alignment.
 _BLOB = re.compile(r'dialect_resources:.*"0x[0-9A-F]{8}([0-9A-F]*)"', re.DOTALL)
-#: The printer shows any other large constant as a resource of this name.
-_RESOURCE = re.compile(r"dense_resource<(?!__elided__>)([^>]*)>")
 _CONSTANTS = ("stablehlo.constant", "chlo.constant", "arith.constant")
+_CALLS_OF_PASSES = ("__", "xla.gpu.")
 _MOST_NAMES = 5
 
 
@@ -32,10 +31,16 @@ class Converted:
     verbatim: str | None
     #: Whether XLA's parser has made up values for constants that a dump leaves out.
     has_made_up_constants: bool
+    #: Why the conversion has left it unfit for a compiler, if it has.
+    obstacle: str | None
 
-    @functools.cached_property
+    @property
     def text(self) -> str:
-        return self.verbatim or text_of(self.module.operation.get_asm(enable_debug_info=True))
+        return self.verbatim or self.printed()
+
+    def printed(self) -> str:
+        """The module as it is now, with its locations."""
+        return text_of(self.module.operation.get_asm(enable_debug_info=True))
 
 
 def converted(source: str | bytes, shapes: Sequence[Sequence[int]] | None) -> Converted:
@@ -47,7 +52,19 @@ def converted(source: str | bytes, shapes: Sequence[Sequence[int]] | None) -> Co
         static = refined(module, shapes)
     is_plain = isinstance(source, str) and source.isascii()
     verbatim = str(source) if is_plain and not any(changes) and static is module else None
-    return Converted(static, verbatim, has_elided_hlo_constants(source))
+    obstacle = _obstacle_in(static, is_hlo(source)) if any(changes) else None
+    return Converted(static, verbatim, has_elided_hlo_constants(source), obstacle)
+
+
+def _obstacle_in(module: ir.Module, was_hlo: bool) -> str | None:
+    """The importer drops parts of the library calls that XLA's passes have made, and XLA then crashes on them."""
+    for op in all_ops(module):
+        if op.name.startswith("mhlo."):
+            return f"StableHLO has nothing for {op.name}"
+        is_call = was_hlo and op.name == "stablehlo.custom_call"
+        if is_call and (target := op.attributes["call_target_name"].value).startswith(_CALLS_OF_PASSES):
+            return f"XLA's call to @{target} cannot be compiled a second time"
+    return None
 
 
 # Each of these steps changes the module in place, and says whether it did.
@@ -133,17 +150,16 @@ def _plain_constants(module: ir.Module) -> bool:
 
 def _plain_constant(op: MlirOp) -> MlirValue | None:
     """The bindings give no access to a resource or to complex numbers, so a detached copy of the op is printed."""
-    copy = op.clone(False)
-    if (resource := _RESOURCE.search(copy.get_asm(large_elements_limit=0, large_resource_limit=0))) is not None:
-        if (blob := _BLOB.search(str(copy))) is None:
+    if is_in_a_resource(op):
+        if (blob := _BLOB.search(str(op.clone(False)))) is None:
             return None  # the file does not hold it, as the reader will say
         data = np.frombuffer(bytes.fromhex(blob[1]), np.uint8)
         try:
             return stablehlo.ConstantOp(ir.DenseElementsAttr.get(data.data, type=op.results[0].type)).result
         except ValueError:
-            raise Error(f"the resource {resource[1]} has {data.size} bytes, and is no {op.results[0].type}") from None
+            raise Error(f"{op.attributes['value']} cannot have {data.size} bytes") from None
     if op.name != "arith.constant":
         return None
-    made: MlirOp = ir.Operation.parse(str(copy).replace("arith.constant", "stablehlo.constant", 1))
+    made: MlirOp = ir.Operation.parse(str(op.clone(False)).replace("arith.constant", "stablehlo.constant", 1))
     ir.InsertionPoint.current.insert(made)
     return made.result

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cinn_like.frontend.porting import text_of
-from cinn_like.ir import Job, ModuleJob
+from cinn_like.ir import Job, ModuleJob, Variable
 from cinn_like.ir.stablehlo import DONORS
 from cinn_like.worker import Unchecked
 from ._call import row_major
@@ -35,29 +34,25 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> 
         program = rewritten(reader.read_main(), [expansion, truncation])
         text = stored.text
         has_callbacks = any(map(is_callback, ops_in(module.operation)))
-        as_read = text_of(module.operation.get_asm(enable_debug_info=True)) if reader.sites or has_callbacks else ""
+        as_read = stored.printed() if reader.sites or has_callbacks else ""
         if has_callbacks:
             text = with_answers(as_read, reader.sites, {})
-        names = _result_names(main, len(program.outputs))
-        notes = dict(zip(scope.parameters, notes_on(main, "arg_attrs", len(scope.parameters)), strict=True))
-        donated = frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS))
-        special = tuple(dict.fromkeys(each for x, note in notes.items() for each in _special_in(note, x.rank)))
+        interface = interface_of(main, scope.parameters, len(program.outputs))
     return ModuleJob(
         program,
         scope.constants,
         frozenset(scope.constants),
         sharding=reader.sharding.within(program),
-        donated=donated,
-        text=str(text),
-        names_of_results=names,
+        text=text,
         sources=reader.sources,
         side_effects=tuple(sorted(reader.side_effects)),
-        special_arguments=special,
         custom_calls=tuple(sorted(reader.custom_calls)),
         devices=reader.devices,
         sites=tuple(reader.sites),
         text_as_read=as_read,
         has_unchecked_replicas=reader.has_unchecked_replicas,
+        obstacle=stored.obstacle,
+        **interface,
     )
 
 
@@ -68,6 +63,16 @@ def read_optimized(hlo: bytes) -> Job:
         reader = ManualReader(module)
         reader.has_ideal_libraries = True
         return Job(reader.read_main(), reader.root.constants, frozenset(reader.root.constants))
+
+
+def interface_of(main: MlirOp, parameters: Sequence[Variable], results: int) -> dict[str, Any]:
+    """The fields of a `ModuleJob` that come from the attributes of the arguments and results of @main."""
+    notes = dict(zip(parameters, notes_on(main, "arg_attrs", len(parameters)), strict=True))
+    return dict(
+        names_of_results=_result_names(main, results),
+        donated=frozenset(x.name for x, note in notes.items() if any(donor in note for donor in DONORS)),
+        special_arguments=tuple(dict.fromkeys(each for x, note in notes.items() for each in _special_in(note, x.rank))),
+    )
 
 
 def _special_in(note: Any, rank: int) -> list[str]:

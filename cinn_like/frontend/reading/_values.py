@@ -105,6 +105,19 @@ def array_of(constant: ir.Operation) -> Array:
     return np.broadcast_to(flat.reshape(()), x.shape) if flat.size == 1 else flat.reshape(x.shape)
 
 
+def is_in_a_resource(constant: MlirOp) -> bool:
+    """The bindings cannot even give the attribute of some constants, such as a complex one."""
+    try:
+        value = constant.attributes["value"]
+    except TypeError:
+        return False
+    return (
+        isinstance(value, ir.Attribute)
+        and not isinstance(value, ir.DenseElementsAttr)
+        and "dense_resource<" in str(value)
+    )
+
+
 def _from_bytes(data: bytes, dtype: DType) -> Array:
     if bit_width(dtype) < 8:
         return np.asarray(np.frombuffer(data, np.uint8) & (2 ** bit_width(dtype) - 1)).view(dtype)
