@@ -8,6 +8,7 @@ from ._backend import (
     BUILT_IN,
     ELSEWHERE,
     Backend,
+    accelerator_of,
     accuracy_of_stored_outputs,
     described,
     is_class,

@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from cinn_like.ir import require
 from cinn_like.profiles import Accuracy, Profile, shipped_profile
@@ -103,6 +104,13 @@ def accuracy_of_stored_outputs(platform: str, own_profile: Profile) -> Accuracy:
     """Nothing says which version gave them, so they get the budgets of all."""
     require(platform not in WITHOUT_A_GPU, f"the backend {platform} is no platform; name the one that gave the outputs")
     return Backend(platform, own_profile=own_profile).profile.accuracy(platform, {})
+
+
+def accelerator_of(device: Any) -> str | None:
+    """The platform of one of JAX's devices, unless it is the CPU. JAX calls those of both vendors `gpu`."""
+    if device.platform == "gpu":
+        return "rocm" if "rocm" in device.client.platform_version.lower() else "cuda"
+    return None if device.platform == ALWAYS_THERE else str(device.platform)
 
 
 def lack_of_call(target: str, platform: str) -> str | None:

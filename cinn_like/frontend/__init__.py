@@ -13,6 +13,9 @@ READ_SIGNATURE = "cinn_like.frontend.reading:read_signature"
 RECORDING = "cinn_like.frontend.reading:recording"
 WITH_ANSWERS = "cinn_like.frontend.reading:with_answers"
 
+#: How the reader begins to name an attribute that it does not know.
+UNKNOWN_ATTRIBUTE = "the attribute"
+
 
 @dataclass(frozen=True)
 class UnreadModule:

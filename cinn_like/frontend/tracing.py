@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import functools
+import io
 import logging
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,11 +12,14 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.mlir import ir
+from jax.interpreters.mlir import make_ir_context
 
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Unchecked
 from ._jit_internals import callbacks_of, lowered_for, parameters_of, settings_of
 from ._leaves import as_in_a_module, results_in
+from .porting import text_of
 
 #: `jax.stages.Wrapped` would also take in other libraries' wrappers, which treat their arguments in their own ways.
 _Jitted = type(jax.jit(abs))
@@ -38,12 +42,17 @@ class TracedCall:
         jaxpr = self.traced.jaxpr
         return sum(isinstance(x.aval, jax.ref.AbstractRef) for x in (*jaxpr.constvars, *jaxpr.invars))
 
-    def module_for(self, platform: str) -> tuple[str, list[Array], list[Callable[..., Any]]]:
-        """The StableHLO with its locations, an array for each of its parameters, and its Python callbacks."""
+    def module_for(self, platform: str) -> tuple[bytes, list[Array], list[Callable[..., Any]]]:
+        """The StableHLO, an array for each of its parameters, and its Python callbacks.
+
+        It is bytecode, since the module may hold the weights that are closed over, and text would double them.
+        """
         with _without_complaints_of_cuda():
             lowered = lowered_for(self.traced, platform)
             inputs = list(map(_as_passed, parameters_of(lowered, self.leaves)))
-            return lowered.as_text(debug_info=True), inputs, callbacks_of(lowered)
+        module: Any = lowered.compiler_ir("stablehlo")
+        module.operation.write_bytecode(bytecode := io.BytesIO())
+        return bytecode.getvalue(), inputs, callbacks_of(lowered)
 
     def as_results(self, outputs: Any) -> list[Any]:
         """The leaves of a pytree that the call has returned, as the module returns them."""
@@ -60,8 +69,9 @@ def traced_call(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str
 
 
 def module_of(fn: Callable[..., Any], args: Sequence[Any], platform: str) -> tuple[str, list[Array]]:
-    """The StableHLO of `fn(*args)`, and an array for each of its parameters."""
-    return traced_call(fn, args, {}).module_for(platform)[:2]
+    """The StableHLO of `fn(*args)` as text with its locations, and an array for each of its parameters."""
+    bytecode, inputs, _ = traced_call(fn, args, {}).module_for(platform)
+    return text_of(ir.Module.parse(bytecode, make_ir_context()).operation.get_asm(enable_debug_info=True)), inputs
 
 
 def compiler_options_of(fn: Callable[..., Any]) -> dict[str, Any]:

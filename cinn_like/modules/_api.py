@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cinn_like.checking import DEFAULT_TIMEOUT, Callbacks, Result, Verdict, checked_timeout, with_caveat
-from cinn_like.drivers import ALWAYS_THERE, Backend, lowers_for
+from cinn_like.drivers import ALWAYS_THERE, Backend, accelerator_of, lowers_for
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked
 from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module, with_names_of_refs
@@ -51,8 +51,7 @@ def check_jax(
     kwargs = {} if kwargs is None else kwargs
     has_names = isinstance(kwargs, Mapping) and all(isinstance(name, str) for name in kwargs)
     require(has_names, f"kwargs must be a dict of fn's arguments by name, not {reprlib.repr(kwargs)}")
-    platform = None if outputs is None else _platform_of_outputs(backend)
-    if platform is None:
+    if outputs is None:
         runner = _runner(backend, profile, timeout, _compiler_settings())
     else:
         runner = _runner(ALWAYS_THERE, profile, timeout)
@@ -62,12 +61,13 @@ def check_jax(
     try:
         call = traced_call(fn, args, kwargs)
         results = None if outputs is None else call.as_results(outputs)
+        platform = None if results is None else _platform_of(results, backend)
         target = runner.worker.ready().lowers_for if platform is None else lowers_for(platform)
-        text, inputs, callbacks = call.module_for(target)
+        module, inputs, callbacks = call.module_for(target)
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(runner, text, inputs, results, platform, max_elements, options, callbacks, call.refs)
+    return _check(runner, module, inputs, results, platform, max_elements, options, callbacks, call.refs)
 
 
 def check_module(
@@ -83,17 +83,17 @@ def check_module(
     """Whether a backend gets a StableHLO module right but for rounding. A failure is cut down, and gets a script.
 
     Args:
-        text: A module with a @main: text, MLIR bytecode, a portable artifact, or what `jax.export` serializes.
-        inputs: An array for each argument of @main. If left out, seeded data is generated.
+        text: StableHLO, VHLO or MHLO as text or bytecode, what `jax.export` serializes, or XLA's HLO text.
+        inputs: An array for each argument of @main. They fix any dynamic shapes. If left out, data is generated.
         outputs: An array for each result. These are then judged, and no backend runs.
-        backend: As for `check`. With `outputs`, the platform that gave them: by default the CPU.
+        backend: As for `check`. With `outputs`, the platform that gave them: by default where they lie, or the CPU.
         profile: A file that says what the backend lacks and how accurate it is, as for `--profile`.
         timeout: Seconds that the backend has to compile and run the module.
         max_elements: A module with a larger tensor is refused. The reference takes up to 600 bytes an element.
     """
     require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
     source = text if isinstance(text, str) else bytes(text)
-    platform = None if outputs is None else _platform_of_outputs(backend)
+    platform = None if outputs is None else _platform_of(outputs, backend)
     runner = _runner(backend if outputs is None else ALWAYS_THERE, profile, timeout)
     return _check(runner, source, inputs, outputs, platform, max_elements, {})
 
@@ -123,8 +123,11 @@ def _check(
     return with_caveat(outcome.result, runner.environment)
 
 
-def _platform_of_outputs(backend: str | None) -> str:
-    return Backend(backend).name or ALWAYS_THERE
+def _platform_of(outputs: Sequence[Any], backend: str | None) -> str:
+    """A GPU's right results may be wrong for the CPU, so JAX's arrays are asked where they lie."""
+    arrays = outputs if isinstance(outputs, list | tuple) else []
+    devices = (device for x in arrays if hasattr(x, "devices") for device in x.devices())
+    return Backend(backend).name or next(filter(None, map(accelerator_of, devices)), ALWAYS_THERE)
 
 
 def _compiler_settings() -> tuple[tuple[str, str], ...]:

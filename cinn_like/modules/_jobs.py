@@ -67,7 +67,7 @@ def job_of_module(
 
 def _read(source: str | bytes, shapes: _Shapes, worker: BackendWorker, is_run: bool) -> ModuleJob:
     try:
-        job: ModuleJob = worker.call(READ, source, shapes, timeout=_READING_SECONDS)
+        job: ModuleJob = worker.call(READ, source, shapes, is_run, timeout=_READING_SECONDS)
     except (Crash, Timeout) as failure:
         raise Error(f"jaxlib's parser fails on it: {failure.ending}") from None
     if is_run and job.side_effects:

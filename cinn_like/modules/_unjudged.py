@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cinn_like.checking import FAILING, Failure, Result, Symptom, Verdict
 from cinn_like.drivers import Ability, Environment, is_standard_call
+from cinn_like.frontend import UNKNOWN_ATTRIBUTE
 from cinn_like.ir import ModuleJob
 from cinn_like.ops import NetBuilder
 from cinn_like.worker import Stage
@@ -54,9 +55,12 @@ def _excuse(job: ModuleJob, failure: Failure) -> str | None:
     if failure.symptom in _ALWAYS_WRONG:
         return None
     for target in job.custom_calls:
-        # A release may also have dropped a call of its own library, and then says which.
-        if not is_standard_call(target) or (failure.symptom == Symptom.ERROR and target in failure.error):
+        # A call to jaxlib's own libraries may be of another release, which had other names and attributes.
+        is_strange = target in failure.error or f"@{target}" in str(job.lack)
+        if not is_standard_call(target) or (is_strange and failure.symptom == Symptom.ERROR):
             return f"the backend need not have its custom call @{target}"
+    if failure.symptom == Symptom.ERROR and UNKNOWN_ATTRIBUTE in str(job.lack):
+        return "an attribute that cinn_like does not know may allow a backend to refuse it"
     if failure.symptom == Symptom.HANG:
         may_be_endless = failure.stage == Stage.RUNNING and job.has_generated_inputs and "stablehlo.while" in job.text
         return "its loop may never end on data that cinn_like has made up" if may_be_endless else None

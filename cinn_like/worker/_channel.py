@@ -28,9 +28,9 @@ class Channel:
 
     def send(self, message: object, seconds: float = math.inf) -> None:
         data, deadline = pickle.dumps(message), time.monotonic() + seconds
-        rest = memoryview(len(data).to_bytes(_HEADER_BYTES) + data)
-        while rest:
-            rest = rest[self._transfer(self._socket.send, rest, deadline) :]
+        for rest in map(memoryview, (len(data).to_bytes(_HEADER_BYTES), data)):  # joining them would copy the weights
+            while rest:
+                rest = rest[self._transfer(self._socket.send, rest, deadline) :]
 
     def receive(self, seconds: float = math.inf) -> Any:
         size = int.from_bytes(self._read(_HEADER_BYTES, seconds))

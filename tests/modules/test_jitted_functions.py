@@ -11,7 +11,7 @@ import pytest
 from jax import lax
 
 import cinn_like as cl
-from cinn_like.drivers import Backend, combined, worker_for
+from cinn_like.drivers import EXECUTE, Backend, combined, worker_for
 from cinn_like.frontend.reading import read
 from cinn_like.frontend.tracing import module_of
 from cinn_like.modules import _task
@@ -154,7 +154,7 @@ def test_a_ref_from_outside_is_judged_and_left_as_it_was():
 
 
 def test_a_private_name_that_jax_has_dropped_is_a_lack_of_ours(monkeypatch):
-    monkeypatch.setattr(jax.stages.Traced, "lower", lambda *_, **__: type("Lowered", (), {"as_text": dict})())
+    monkeypatch.setattr(jax.stages.Traced, "lower", lambda *_, **__: object())
     result = check(jnp.exp, X)
     assert result.verdict == "unchecked" and "cannot find the parameters" in result.message
 
@@ -187,7 +187,7 @@ def test_a_function_that_chooses_between_triton_and_cublas_is_compiled_only_its_
     calling = worker.calling
 
     def watched(function, *arguments, **settings):
-        paths.extend(controls.options for controls in arguments[1:])
+        paths.extend(controls.options for controls in arguments[1:] if function == EXECUTE)
         return calling(function, *arguments, **settings)
 
     monkeypatch.setattr(worker, "calling", watched)

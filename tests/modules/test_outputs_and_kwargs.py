@@ -2,6 +2,8 @@
 
 import collections
 import functools
+import pickle
+import types
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,8 @@ import pytest
 
 import cinn_like as cl
 from cinn_like.checking import _judge
+from cinn_like.frontend.reading import read
+from cinn_like.frontend.tracing import traced_call
 
 X = np.float32([1, 2, 3])
 State = collections.namedtuple("State", "weights key")
@@ -85,6 +89,27 @@ def test_outputs_get_the_precision_of_the_platform_that_gave_them():
     results = {name: cl.check_jax(jnp.dot, x, x, outputs=rounded @ rounded, backend=name) for name in (None, "cuda")}
     assert (results[None].verdict, results["cuda"].verdict) == ("wrong", "pass")
     assert cl.check_jax(jnp.dot, x, x, outputs=x @ x, backend="mine").verdict == "pass"
+
+
+class OnAGpu(np.ndarray):
+    def devices(self):
+        return [types.SimpleNamespace(platform="gpu", client=types.SimpleNamespace(platform_version="cuda 12090"))]
+
+
+def test_outputs_that_lie_on_a_gpu_are_a_gpus_unless_another_platform_is_named():
+    x = np.float32(np.random.default_rng(0).normal(size=(16, 16)))
+    rounded = np.asarray(jax.lax.reduce_precision(x, 8, 10))
+    got = (rounded @ rounded).view(OnAGpu)
+    assert [cl.check_jax(jnp.dot, x, x, outputs=got, backend=name).verdict for name in (None, "cpu")] == [
+        "pass",
+        "wrong",
+    ]
+
+
+def test_weights_that_are_closed_over_travel_at_their_own_size():
+    weights = np.random.default_rng(0).random((256, 256), "float32")
+    module, *_ = traced_call(lambda x: x @ weights, [weights[0]], {}).module_for("cpu")
+    assert max(len(module), len(pickle.dumps(read(module, is_run=False)))) < 1.1 * weights.nbytes
 
 
 def head(x, *, bias, count, timeout=1.0):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cinn_like.ir import Job, ModuleJob, Variable
+from cinn_like.ir import Job, ModuleJob, Site, Variable
 from cinn_like.ir.stablehlo import DONORS
 from cinn_like.worker import Unchecked
 from ._call import row_major
-from ._converting import converted
+from ._converting import Converted, converted
 from ._expansions import expansion
 from ._importing import imported
 from ._instrumenting import with_answers
@@ -19,10 +19,11 @@ from ._truncation import truncation
 from ._values import MlirOp, ops_in
 
 
-def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> ModuleJob:
+def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None, is_run: bool = True) -> ModuleJob:
     """A job with no feeds for its parameters yet. `Error` if it is no module; `Unchecked` names what we lack.
 
-    `shapes` are those of the inputs. A module with dynamic shapes needs them.
+    `shapes` are those of the inputs. A module with dynamic shapes needs them. Unless it `is_run`, the job gets
+    no text, which would hold the constants once more at twice their size.
     """
     stored = converted(source, shapes)
     if stored.has_made_up_constants:
@@ -32,11 +33,7 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> 
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
         program = rewritten(reader.read_main(), [expansion, truncation])
-        text = stored.text
-        has_callbacks = any(map(is_callback, ops_in(module.operation)))
-        as_read = stored.printed() if reader.sites or has_callbacks else ""
-        if has_callbacks:
-            text = with_answers(as_read, reader.sites, {})
+        text, as_read = _texts(stored, reader.sites) if is_run else ("", "")
         interface = interface_of(main, scope.parameters, len(program.outputs))
     return ModuleJob(
         program,
@@ -54,6 +51,15 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None) -> 
         obstacle=stored.obstacle,
         **interface,
     )
+
+
+def _texts(stored: Converted, sites: Sequence[Site]) -> tuple[str, str]:
+    """What a backend is given, and the module in which the paths of the sites count ops."""
+    has_callbacks = any(map(is_callback, ops_in(stored.module.operation)))
+    if not sites and not has_callbacks:
+        return stored.text, ""
+    as_read = stored.printed()
+    return with_answers(as_read, sites, {}) if has_callbacks else stored.verbatim or as_read, as_read
 
 
 def read_optimized(hlo: bytes) -> Job:

@@ -15,7 +15,8 @@ _BYTECODE = b"ML\xefR"
 _PORTABLE = re.compile(rb"ML\xefR.StableHLO_v", re.DOTALL)
 
 #: XLA's parser does without the first line of a dump.
-_HLO = re.compile(r"^[ \t]*(HloModule|ENTRY)\s", re.MULTILINE)
+_OF_HLO = ("HloModule", "ENTRY")
+_HLO = re.compile(rf"^[ \t]*({'|'.join(_OF_HLO)})\s", re.MULTILINE)
 #: A dump leaves out a constant of more than ten elements. XLA's parser then makes up values.
 _ELIDED_IN_HLO = re.compile(r'\bconstant\([^\n"]*\{\.\.\.\}')
 
@@ -38,7 +39,8 @@ def decoded(source: str | bytes) -> str | bytes:
 
 
 def is_hlo(source: str | bytes) -> bool:
-    return isinstance(source, str) and _HLO.search(source) is not None
+    """The plain search comes first, since it is many times faster on a text that holds weights."""
+    return isinstance(source, str) and any(word in source for word in _OF_HLO) and _HLO.search(source) is not None
 
 
 def has_elided_hlo_constants(source: str | bytes) -> bool:

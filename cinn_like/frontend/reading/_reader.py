@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
+from cinn_like.frontend import UNKNOWN_ATTRIBUTE
 from cinn_like.ir import Error, Program, Sharding, Site, Variable, require
 from cinn_like.ops import reason_for
 from cinn_like.worker import Unchecked
@@ -143,7 +144,7 @@ class Reader(abc.ABC):
         elif len(op.results) or is_callback(op):
             known = KNOWN_ATTRIBUTES[name] if name in READINGS else _STRUCTURAL[name].split()
             for attribute in unknown_attributes(op, known, name in _INLINED):
-                self._unknown.add(f"the attribute {attribute} of {_for_users(name)}")
+                self._unknown.add(f"{UNKNOWN_ATTRIBUTE} {attribute} of {_for_users(name)}")
         return ir.WalkResult.ADVANCE
 
     @contextlib.contextmanager

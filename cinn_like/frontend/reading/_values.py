@@ -87,7 +87,11 @@ def tensor_type(tensor: ir.Type) -> TensorType:
 def array_of(constant: ir.Operation) -> Array:
     """A constant's data. If all its elements are equal, it is a broadcast view of one."""
     x = type_of(constant.results[0])
-    # The bindings give no access to complex numbers or to most floats, so the elements are read from the op's text.
+    if x.dtype.kind in "iuf" and x.dtype.isbuiltin == 1 and x.size > 1:
+        value: Any = constant.attributes["value"]
+        if isinstance(value, ir.DenseElementsAttr) and not value.is_splat:
+            return np.array(value, x.dtype).reshape(x.shape)
+    # The bindings give no access to complex numbers or to the other floats, so those are read from the op's text.
     # A detached copy is printed, since printing an op numbers every value of its function.
     copy = constant.clone(False)
     for name in [name for name in copy.attributes if name != "value"]:  # a layout is printed like the elements

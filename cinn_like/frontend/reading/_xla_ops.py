@@ -72,9 +72,11 @@ def _bitcast(op: MlirOp) -> MlirValue:
         x = stablehlo.transpose(x, source)
     if x.type.element_type != out.element_type:
         before, after = math.prod(x.type.shape), math.prod(out.shape)
-        count, parts = min(before, after), max(before, after) // max(min(before, after), 1)
-        x = _reshaped(x, [count, parts] if before > after else [count])
-        shape = [count, parts] if after > before else [count]
+        shape = x.type.shape
+        if before > after:  # the parts of a wider element lie along a last axis
+            x, shape = _reshaped(x, [after, before // after]), [after]
+        elif before < after:
+            shape = [*shape, after // before]
         x = stablehlo.bitcast_convert(ir.RankedTensorType.get(shape, out.element_type), x)
     x = _reshaped(x, [out.shape[axis] for axis in result])
     return x if result == sorted(result) else stablehlo.transpose(x, np.argsort(result).tolist())

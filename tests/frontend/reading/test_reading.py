@@ -140,7 +140,7 @@ def test_a_call_without_results_matters_only_to_a_backend():
     body = """stablehlo.custom_call @print(%x) {has_side_effect = true} : (tensor<f32>) -> ()
     %r = stablehlo.negate %x : tensor<f32>"""
     text, x = module(body, dict(x="f32"), "f32"), np.float32(2)
-    assert cl.check_module(text, [x], backend="cpu").message == "the reference lacks custom_call @print"
+    assert cl.check_module(text, [x], backend="cpu").message.startswith("the reference lacks custom_call @print\n")
     assert [cl.check_module(text, [x], outputs=[y]).verdict for y in (-x, x)] == ["pass", "wrong"]
 
 
