@@ -46,6 +46,11 @@ def test_a_backend_is_given_static_stablehlo_with_a_main(name):
     assert not re.search(r"= \"?(mhlo|vhlo|arith|tensor|shape)\.|dense_resource|\?x|tuple<|xla_shape", text)
 
 
+def test_any_line_ends_will_do():
+    saved = FORMS["by_hand.hlo"].read_bytes().replace(b"\n", b"\r")
+    assert cl.check_module(saved, [X], outputs=[layer(X)]).verdict == "pass"
+
+
 def test_a_module_that_needs_no_change_is_given_as_it_stands():
     text = FORMS["another_name.mlir"].read_text().replace("forward", "main")
     assert read(text).text == read(text.encode()).text == text
@@ -111,10 +116,14 @@ GEMM = """ENTRY e {
 def test_hlo_with_xlas_own_library_calls_is_judged_but_not_compiled_again():
     axes = dict(lhs_contracting_dimensions=["1"], rhs_contracting_dimensions=["0"])
     axes |= dict(lhs_batch_dimensions=[], rhs_batch_dimensions=[])
-    config = dict(alpha_real=1, alpha_imag=0, beta=0, dot_dimension_numbers=axes, epilogue="DEFAULT")
+    config = dict(
+        alpha_real=1, alpha_imag=0, beta=0, dot_dimension_numbers=axes, epilogue="DEFAULT", damax_output=False
+    )
     text = GEMM % json.dumps(dict(gemm_backend_config=config | dict(precision_config=PRECISE)))
     assert verdicts(text, [X, W], [X @ W]) == ["unchecked", "pass", "wrong"]
     assert "cannot be compiled a second time" in cl.check_module(text, backend="cpu").message
+    older = cl.check_module(text.replace('"beta": 0,', ""), [X, W], outputs=[X @ W])
+    assert older.verdict == "unchecked" and "its backend config lacks beta" in older.message
 
 
 def resource(kind, data):

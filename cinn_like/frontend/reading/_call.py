@@ -20,6 +20,13 @@ from ._values import result_types, type_of
 LAYOUTS = "operand_layouts result_layouts"
 
 
+class _Config(dict[str, Any]):
+    """A user's HLO may come from a release with other fields."""
+
+    def __missing__(self, name: str) -> Any:
+        raise Error(f"its backend config lacks {name}")
+
+
 @dataclass
 class Call:
     op: ir.Operation
@@ -76,7 +83,10 @@ class Call:
     @functools.cached_property
     def config(self) -> Any:
         """The backend config of a call that XLA has made to a library."""
-        return json.loads(ir.StringAttr(self.op.attributes["backend_config"]).value)
+        try:
+            return json.loads(ir.StringAttr(self.op.attributes["backend_config"]).value, object_hook=_Config)
+        except (KeyError, ValueError):
+            raise Error("it has no backend config in JSON") from None
 
     def layouts(self, side: Literal["operand", "result"]) -> list[list[int]]:
         """How a custom call's tensors lie in memory. Each lists its axes from the fastest to the slowest."""

@@ -1,5 +1,6 @@
 """Parses the forms in which a module is stored."""
 
+import io
 import re
 
 import jax
@@ -33,7 +34,7 @@ def decoded(source: str | bytes) -> str | bytes:
     if _PORTABLE.search(source):
         return _exported_module(source)
     try:
-        return source.decode("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(source), "utf-8-sig").read()
     except UnicodeError:
         raise Error(f"it is no MLIR bytecode, and {NOT_UTF_8}") from None
 
