@@ -3,6 +3,7 @@
 import graphlib
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from jax.extend.mlir import ir
 
@@ -64,7 +65,8 @@ def read_signature(source: str | bytes, shapes: Sequence[Sequence[int]] | None) 
 
 def _obstacles(module: ir.Module, ops: Sequence[MlirOp], tensors: Sequence[ir.ShapedType]) -> Iterator[str]:
     """Why a right backend may fail on the module, or wait for ever."""
-    names, attributes = {op.name for op in ops}, module.operation.attributes
+    names = {op.name for op in ops}
+    attributes: Any = module.operation.attributes
     yield from (f"{name} is no op of StableHLO" for name in sorted(names) if not name.startswith(_DIALECTS))
     yield from (f"no host would answer its {name}" for name in sorted(names & _WITH_THE_HOST))
     if "mhlo.num_replicas" in attributes and attributes["mhlo.num_replicas"].value > 1:
