@@ -15,9 +15,10 @@ from cinn_like.ir import TensorType
 from cinn_like.ir.dtypes import Array, finfo
 from ._bounded import Bounded, around, exact, point, values_only, wide_dtype
 from ._matrices import LARGEST_PERTURBATION, MATRIX, in_double
+from ._noise import FACTOR, WALKS
 
-#: Operands without walks get so many, and a range reaches so many standard deviations of them.
-_WALKS, _FACTOR = 16, 8
+#: A lone walk may happen to err little, so it takes a matrix for singular if its determinant moves by this share.
+_DRIFT_OF_ONE = LARGEST_PERTURBATION / 8
 
 
 class Solution(NamedTuple):
@@ -75,7 +76,7 @@ class Problem:
             return self._points(self._stated, np.zeros((), bool))
         rng = np.random.default_rng(0)
         draws = [_noise(x.wide, x.radius, rng) for x in self.operands]
-        walks = ([x.wide + draw(walk) for x, draw in zip(self.operands, draws, strict=True)] for walk in range(_WALKS))
+        walks = ([x.wide + draw(walk) for x, draw in zip(self.operands, draws, strict=True)] for walk in range(WALKS))
         return self.sampled(walks, rng).ranges
 
     def ideal(self) -> list[Bounded]:
@@ -88,7 +89,7 @@ class Problem:
         operands = zip(self._values, self._reach.operands, strict=True)
         solution = self._solve([a if reach is None else disturbed(a, reach) for a, reach in operands])
         solution = solution._replace(matrix=disturbed(solution.matrix, self._reach.result))
-        is_singular = ~(abs(solution.log_det - self._nominal.log_det) < LARGEST_PERTURBATION / _FACTOR)
+        is_singular = ~(abs(solution.log_det - self._nominal.log_det) < _DRIFT_OF_ONE)
         return self._points(solution, is_singular[..., None, None] | np.isnan(self._reach.result))
 
     def sampled(self, walks: Iterable[Sequence[Array]], rng: np.random.Generator) -> Solved:
@@ -182,7 +183,7 @@ def _spread(errors: Array) -> Array:
     """How far from 0 an error may be, given a sample along the first axis."""
     largest = abs(errors).max(0)  # the squares of float64's errors could underflow
     scaled = errors / np.where(largest > 0, largest, 1)
-    return np.asarray(largest * (abs(scaled.mean(0)) + _FACTOR * scaled.std(0, ddof=1)))
+    return np.asarray(largest * (abs(scaled.mean(0)) + FACTOR * scaled.std(0, ddof=1)))
 
 
 def _may_tip(nominal: Solution, solutions: Sequence[Solution]) -> Array:

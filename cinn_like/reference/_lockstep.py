@@ -20,6 +20,7 @@ from ._linear import is_linear, through_linear
 from ._moving import MOVES, through_move
 from ._noise import FACTOR, WALKS, cutting_noise, mean_and_deviation, noise_of, salt_from
 from ._observed import observe
+from ._solving import is_solver, through_solver
 from ._walks import LARGE, PACKED_DTYPES, Packed, Sampled, packed, unpacked, walks_of, with_walks
 from .contraction import adds_wide
 
@@ -33,6 +34,7 @@ class Lockstep(Interpreter[Bounded]):
 
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     #: The loops whose results were left out, since rounding could change their number of trips.
+    #: An elimination whose pivots are in doubt counts as one.
     doubtful_loops: list[Node] = field(default_factory=list)
 
     def apply(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
@@ -50,6 +52,8 @@ class Lockstep(Interpreter[Bounded]):
             return results
         step = _Step(node, Interpreter(self.table, wide_sums=self.wide_sums), chained, salt_from(self.rng))
         operands = {x: step.sampled_operand(values(x)) for x in node.inputs}
+        if is_solver(node):
+            return self._solved(step, {name: unpacked(x) for name, x in operands.items()})
         if max(x.size for x in (*node.inputs, *node.outputs)) < LARGE:
             return step.with_ranges(operands)
         if (result := self._without_ranges(step, operands)) is not None:
@@ -57,6 +61,14 @@ class Lockstep(Interpreter[Bounded]):
         if is_pointwise(node) and node.outputs[0].size > BLOCK and all(x.own_test is None for x in operands.values()):
             return [in_blocks(node, operands, lambda part, start: step.at(start).with_ranges(part)[0])]
         return [packed(x) if _is_worth_packing(x) else x for x in step.with_ranges(operands)]
+
+    def _solved(self, step: "_Step", operands: Mapping[Variable, Bounded]) -> list[Bounded]:
+        node = step.node
+        bounds = functools.partial(step.plain.results, node, operands.__getitem__, step.chained)
+        results, may_tip = through_solver(node, [operands[x] for x in node.inputs], bounds, step.salt)
+        if may_tip:
+            self.doubtful_loops.append(node)
+        return [packed(x) if _is_worth_packing(x) else x for x in results]
 
     def _without_ranges(self, step: "_Step", operands: Mapping[Variable, Bounded]) -> Packed | None:
         node = step.node
