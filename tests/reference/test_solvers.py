@@ -105,3 +105,12 @@ def test_a_matrix_that_is_not_positive_definite_leaves_the_others_of_its_batch_j
     a = np.stack([A, A.T, A])
     right = np.asarray(jax.jit(factors)(a))
     assert [verdict(factors, [a], right * np.float32(factor)) for factor in (1, 1.01)] == ["pass", "wrong"]
+
+
+def test_a_matrix_that_only_rounding_makes_regular_gets_no_verdict():
+    def solved(x, b):
+        return jnp.linalg.solve(x @ x.T, b)
+
+    x = normal((6, 5)) @ normal((5, 256), seed=1)
+    for answer in (np.zeros(6, "float32"), np.full(6, np.inf, "float32")):
+        assert verdict(solved, [x, B[:6, 0]], answer) == "inconclusive"

@@ -16,6 +16,9 @@ from ._values import MlirOp, MlirValue, ops_in
 
 _WITHOUT_OPERANDS = ("stablehlo.constant", "stablehlo.iota")
 
+#: A platform that JAX has never heard of gets the loop, as do all that have no kernel for it.
+_ANY_PLATFORM = "generic"
+
 #: JAX nests its calls less deeply, and a module may have recursive ones.
 _DEEPEST = 8
 
@@ -26,10 +29,9 @@ def as_permutation(call: Call) -> list[Variable] | None:
     tensors = [position for position, x in enumerate(types) if x.shape]
     if len(tensors) != 2 or any(types[position].dtype != INT32 for position in tensors):
         return None
-    pivots, order = sorted(
-        tensors, key=lambda position: _name_of_source(call.op.operands[position]) == "stablehlo.iota"
-    )
-    if _name_of_source(call.op.operands[order]) != "stablehlo.iota" or not 0 < types[pivots].size <= types[order].size:
+    is_iota = [_name_of_source(x) == "stablehlo.iota" for x in call.op.operands]
+    pivots, order = sorted(tensors, key=is_iota.__getitem__)
+    if not is_iota[order] or not 0 < types[pivots].size <= types[order].size:
         return None
     if _digest(call.op, pivots) not in _digests_of_jax(types[pivots].shape, types[order].shape[-1]):
         return None
@@ -53,7 +55,8 @@ def _digests_of_jax(shape: Shape, size: int) -> list[str]:
     for has_x64 in (False, True):
         with jax.enable_x64(has_x64):
             function = jax.jit(functools.partial(jax.lax.linalg.lu_pivots_to_permutation, permutation_size=size))
-            module = function.trace(jax.ShapeDtypeStruct(shape, INT32)).lower(lowering_platforms=("cpu",)).compiler_ir()
+            traced = function.trace(jax.ShapeDtypeStruct(shape, INT32))
+            module = traced.lower(lowering_platforms=(_ANY_PLATFORM,)).compiler_ir()
         for loop in (op for op in ops_in(module.operation) if op.name == "stablehlo.while"):
             digests += [_digest(loop, position) for position, x in enumerate(loop.operands) if not _name_of_source(x)]
     return digests

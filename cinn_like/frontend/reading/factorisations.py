@@ -4,21 +4,28 @@ from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import is_complex
 from ._call import LAYOUTS, Call, reads
 from ._lapack import is_lower, lapack, letter, on_gpus, require_layouts, status
-from ._values import returns_tuple
+from ._values import MlirOp, MlirValue, returns_tuple
 
 
 def _is_used(call: Call, position: int) -> bool:
     """Whether an op without results, such as a return, depends on that result. JAX leaves unused ops in place."""
-    is_tuple = returns_tuple(call.op)
-    reached = [call.op.results[0 if is_tuple else position]]
-    for value in reached:
-        for user in (use.owner.operation for use in value.uses):
-            if not len(user.results):
-                return True
-            takes_one = is_tuple and value == reached[0] and user.name == "stablehlo.get_tuple_element"
-            if not takes_one or user.attributes["index"].value == position:
-                reached.extend(result for result in user.results if result not in reached)
+    if returns_tuple(call.op):
+        users = _users_of(call.op.results[0])
+        users = [op for op in users if "index" not in op.attributes or op.attributes["index"].value == position]
+    else:
+        users = _users_of(call.op.results[position])
+    seen = set()
+    while users:
+        if not len((op := users.pop()).results):
+            return True
+        if op not in seen:
+            seen.add(op)
+            users += [user for result in op.results for user in _users_of(result)]
     return False
+
+
+def _users_of(value: MlirValue) -> list[MlirOp]:
+    return [use.owner.operation for use in value.uses]
 
 
 def _filled_in(call: Call, positions: tuple[int, ...], found: list[Variable]) -> list[Variable]:
@@ -43,9 +50,8 @@ def _eigh(call: Call) -> list[Variable]:
     # On a GPU, any algorithm but 1 may be Jacobi's.
     attrs = dict(lower=is_lower(call), jacobi=call.integer("algorithm", 1) != 1)
     if (positions := _of_eigh(call)) and call.is_ideal:
-        return _filled_in(
-            call, positions, call.unlisted("ideal_eigh", [call.x], call.results[:2], lower=is_lower(call))
-        )
+        ideal = call.unlisted("ideal_eigh", [call.x], call.results[:2], lower=is_lower(call))
+        return _filled_in(call, positions, ideal)
     if positions:
         return _filled_in(call, positions, call.observed("eigh", call.x, **attrs))
     return _filled_in(call, (1,), call.unlisted("eigenvalues", [call.x], [call.results[1]], **attrs))

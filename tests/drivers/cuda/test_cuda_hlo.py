@@ -83,7 +83,8 @@ def test_a_library_call_that_is_not_understood_is_named():
 
 
 @pytest.mark.parametrize("backend", ["cuda-hlo", "cuda-sim"])
-def test_any_right_singular_vectors_serve_for_least_squares(program_of, backend):
+def test_any_right_factors_serve_where_the_result_is_unique(program_of, backend):
+    assert cl.check_jax(jnp.linalg.eigvalsh, LAYER[1][:3, :3], backend=backend).verdict == "pass"
     program = program_of(lambda b, x, y: list(b.lstsq(x, y)), x=LAYER[1][:5, :3], y=LAYER[1][:5, :2])
     result = cl.check(program, backend=backend)
     assert (result.verdict, result.left_out) == ("pass", 0), result.message
