@@ -7,10 +7,11 @@ errors cancel. An expansion is known by a digest of all its ops and constants, s
 import functools
 import hashlib
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from cinn_like.ir import Node, Variable
-from cinn_like.ir.dtypes import FLOAT32, HALVES
+from cinn_like.ir.dtypes import FLOAT32, HALVES, Array
 from cinn_like.ops import NetBuilder
 from ._rewriting import Formula, Producers, at_end_of
 
@@ -59,8 +60,8 @@ def _log2p1(b: NetBuilder, x: Variable) -> Variable:
     return _times(b, _with_inner_errors(b, b.log1p(x)), 1 / math.log(2))
 
 
-def _digamma(b: NetBuilder, x: Variable) -> Variable:
-    return _with_inner_errors(b, b.digamma(x))
+def _function(op: str, b: NetBuilder, x: Variable) -> Variable:
+    return _with_inner_errors(b, getattr(b, op)(x))
 
 
 class _Expansion(NamedTuple):
@@ -116,18 +117,29 @@ _EXPANSIONS = [
         _log2p1,
         "8fb29d941cf74189 6861c867328a8a07 eefb4e7b45175976 88e646f61c0feb40",
     ),
-    _Expansion("select equal", _digamma, "51008cc5f4f7aee5 7c74725c394ecfb1 dbc0964b575db96e 4c4f1089cc93c37c"),
+    _Expansion(
+        "select equal",
+        functools.partial(_function, "digamma"),
+        "51008cc5f4f7aee5 7c74725c394ecfb1 dbc0964b575db96e 4c4f1089cc93c37c",
+    ),
+    _Expansion(
+        "select is_nan",
+        functools.partial(_function, "lgamma"),
+        "e29a9f90924df9bc 7ed9ed87fb848196 6bfc67b33fb5290d d4718e363197490b",
+    ),
 ]
 
 
-def expansion(last: Node, producers: Producers) -> tuple[Formula, Variable] | None:
+def expansion(constants: Mapping[Variable, Array], last: Node, producers: Producers) -> tuple[Formula, Variable] | None:
+    """`constants` has the data of the program's inputs that stand for constants."""
     for path, function, digests in _EXPANSIONS:
-        if (x := at_end_of(path, last, producers)) and digest_of(last.outputs[0], x, producers) in digests.split():
+        x = at_end_of(path, last, producers)
+        if x and digest_of(last.outputs[0], x, producers, constants) in digests.split():
             return function, x
     return None
 
 
-def digest_of(y: Variable, x: Variable, producers: Producers) -> str | None:
+def digest_of(y: Variable, x: Variable, producers: Producers, constants: Mapping[Variable, Array]) -> str | None:
     """Of how y is computed from x, whatever their shape. None unless it depends on x alone, element by element."""
     names, lines, reached = {x: "x"}, [x.dtype.name], [y]
 
@@ -142,8 +154,23 @@ def digest_of(y: Variable, x: Variable, producers: Producers) -> str | None:
     for z in reached:
         if z not in producers or z.shape != x.shape or len(reached) > _MOST_NODES:
             return None
-        lines.append(f"{_described(producers[z])} {list(map(name_of, producers[z].inputs))}")
+        node = producers[z]
+        if (index := _index_of_look_up(node, producers)) and node.inputs[0] in constants:
+            lines.append(f"{z.dtype.name} {constants[node.inputs[0]].tobytes().hex()} at {name_of(index)}")
+        else:
+            lines.append(f"{_described(node)} {list(map(name_of, node.inputs))}")
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+def _index_of_look_up(node: Node, producers: Producers) -> Variable | None:
+    """The i of `table[i]`, for a table with one axis. JAX first gives i a last axis of size 1."""
+    if node.op != "gather_general" or (spread := producers.get(node.inputs[1])) is None or node.inputs[0].rank != 1:
+        return None
+    if spread.op != "broadcast_in_dim" or node.attrs["offset_dims"] or node.attrs["start_index_map"] != (0,):
+        return None
+    (index,), shape = spread.inputs, node.outputs[0].shape
+    keeps_order = spread.attrs["dimensions"] == tuple(range(index.rank))
+    return index if keeps_order and index.shape == shape and spread.outputs[0].shape == (*shape, 1) else None
 
 
 def _described(node: Node) -> str:

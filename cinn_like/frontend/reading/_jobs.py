@@ -1,5 +1,6 @@
 """Makes a job of a module: the graph that the reader gives, and what the module says of its arguments and results."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,7 +33,9 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None, is_
     with module.context:
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
-        program = rewritten(reader.read_main(), [expansion, truncation])
+        program = reader.read_main()
+        constants = {x: scope.constants[x.name] for x in program.inputs if x.name in scope.constants}
+        program = rewritten(program, [functools.partial(expansion, constants), truncation])
         text, as_read = _texts(stored, reader.sites) if is_run else ("", "")
         interface = interface_of(main, scope.parameters, len(program.outputs))
     return ModuleJob(

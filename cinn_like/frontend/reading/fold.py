@@ -164,10 +164,19 @@ def _scatter(call: Call) -> list[Variable]:
     inputs, updates = (_promoted(call, each, body) for each in (call.operands[:count], call.operands[count + 1 :]))
     if count > 1 or not is_complex(call.out.dtype):
         return _scattered(call, inputs, updates, body)
+
+    def part_by_part(x: Variable, body: Region) -> Variable:
+        of_a_part = with_dtypes(body, part_dtype)
+        return b.complex(*(_scattered(call, [part(x)], [part(updates[0])], of_a_part)[0] for part in (b.real, b.imag)))
+
+    if only_op(body) == "multiply" and call.flag("unique_indices"):
+        ones, replacing = (
+            b.cast(b.fill_constant(call.out.shape, True), call.out.dtype),
+            Region(body.inputs, (), body.inputs[1:]),
+        )
+        return [b.multiply(inputs[0], part_by_part(ones, replacing))]
     require(not body.nodes or only_op(body) == "add", "it combines complex numbers by other than a sum")
-    of_a_part = with_dtypes(body, part_dtype)
-    parts = (_scattered(call, [part(inputs[0])], [part(updates[0])], of_a_part)[0] for part in (b.real, b.imag))
-    return [b.complex(*parts)]
+    return [part_by_part(inputs[0], body)]
 
 
 def _scattered(call: Call, inputs: list[Variable], updates: list[Variable], body: Region) -> list[Variable]:

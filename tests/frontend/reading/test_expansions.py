@@ -35,6 +35,7 @@ FUNCTIONS = {
     "slope_of_ndtr": (slope_of(special.ndtr), WIDE),
     **{name: (lambda x, name=name: getattr(lax, name)(x), WIDE) for name in ("sinpi", "cospi", "tanpi", "log2p1")},
     "digamma": (lax.digamma, ["float32"]),
+    "lgamma": (lax.lgamma, ["float32"]),
 }
 
 
@@ -95,20 +96,22 @@ def test_the_function_holds_whatever_the_written_ops_may_give(name, dtype, monke
     x = domain(dtype)
     with np.errstate(invalid="ignore"):
         is_ordinary = (abs(x) < 50) & (x % 0.5 > 1e-3) & (x % 0.5 < 0.499)
-    targets = [(platform, True) for platform in ("cpu", "cuda", "tpu")] if name == "digamma" else TARGETS
+    targets = [(platform, True) for platform in ("cpu", "cuda", "tpu")] if "gamma" in name else TARGETS
     texts = (text_of(FUNCTIONS[name][0], x, *target) for target in targets)
     for written, text in {as_written(text, monkeypatch): text for text in texts}.items():
-        job = dataclasses.replace(read(text), feeds=dict(arg0=x))
+        job = read(text)
+        job = dataclasses.replace(job, feeds={**job.feeds, "arg0": x})
+        inputs = {name: expect_input(feed) for name, feed in job.feeds.items()}
         assert len(job.program.nodes) <= 20 < len(written.nodes), "jax has changed its formula, or we our reading"
         expectation = expectation_of(job)
         assert not expectation.results[0].left_out[is_ordinary].any()
         for upwards in (0, 0.5, 1):
             with np.errstate(all="ignore"):
-                (y,) = AtTheLimits(reference, upwards=upwards).run(written, dict(arg0=expect_input(x)))
+                (y,) = AtTheLimits(reference, upwards=upwards).run(written, inputs)
             assert not expectation.failures_in([y.value])
 
 
-@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name != "digamma"])
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if "gamma" not in name])
 def test_xla_passes_and_a_small_error_does_not(name):
     function, x = FUNCTIONS[name][0], np.linspace(-3, 3, 1001, dtype=np.float32)
     y = np.asarray(jax.jit(function)(x))

@@ -151,6 +151,10 @@ def test_a_fold_of_complex_numbers(function):
     assert_function(lambda z: function(z, 0), Z)
 
 
+def test_a_slice_of_complex_numbers_is_multiplied():
+    assert_function(lambda z: z.at[1:-1, ::2].multiply(2 + 1j), Z)
+
+
 @pytest.mark.parametrize("function", [lax.approx_max_k, lax.approx_min_k])
 @pytest.mark.parametrize(("k", "axis", "aggregates"), [(3, 1, True), (1, 0, True), (2, 1, False)])
 def test_the_fallback_of_an_approximate_top_k_is_exact(function, k, axis, aggregates):
