@@ -59,6 +59,17 @@ def assert_close(got, expected):
     np.testing.assert_allclose(got, expected, atol=1e-5, rtol=1e-5)
 
 
+def test_a_gemm_may_name_an_algorithm():
+    x, y = normal(3, 4), normal(4, 5)
+
+    def product(algorithm):
+        return gemm(["f32[3,5]"], x, y, precision_config=dict(operand_precision=["DEFAULT"] * 2, algorithm=algorithm))
+
+    assert_close(product("ALG_DOT_BF16_BF16_F32_X6")[0], x @ y)
+    with pytest.raises(Unchecked, match="it names the algorithm F4_F4_F32"):
+        product("ALG_DOT_F4_F4_F32")
+
+
 def test_a_bitcast_follows_both_layouts():
     x = normal(2, 3, 4)
     (got,) = evaluated("a = f32[2,3,4]{0,2,1} copy(p0)\nROOT b = f32[4,6]{0,1} bitcast(a)", x)
