@@ -1,5 +1,6 @@
 """Ops with a region of scalars: reductions, scatters and sorts."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -76,7 +77,7 @@ def _reduce(call: Call) -> list[Variable]:
     if is_complex(call.out.dtype) and only_op(body) == "multiply" and inits == [1] and operands[0].size:
         return [product(call.b, operands[0], axes)]
     if is_complex(call.out.dtype) and len(operands) == 1:
-        return [by_parts(call.b, lambda *parts: call.b.reduce(*parts, axes), operands[0], inits[0], body)]
+        return [by_parts(call.b, functools.partial(call.b.reduce, axes=axes), operands[0], inits[0], body)]
     return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)
 
 

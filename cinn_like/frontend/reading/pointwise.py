@@ -60,11 +60,13 @@ def _extreme(call: Call, of_numbers: str, of_bools: str, beats: str) -> Variable
         return _same(of_bools if call.out.dtype == BOOL else of_numbers, call)
     b, (x, y) = call.b, call.operands
     reals, imaginaries = ([part(x), part(y)] for part in (b.real, b.imag))
-    wins = b.select(b.equal(*reals), getattr(b, beats)(*imaginaries), getattr(b, beats)(*reals))
+    wins = b.select(b.equal(reals[0], reals[1]), getattr(b, beats)(*imaginaries), getattr(b, beats)(*reals))
     has_nan = functools.reduce(b.logical_or, map(b.is_nan, reals + imaginaries))
     # Where they are equal but for the sign of a zero, either may be picked.
     bits = [b.bitcast_convert(part, f"int{bit_width(part.dtype)}") for part in reals + imaginaries]
-    is_open = b.select(b.equal(x, y), b.logical_or(b.not_equal(*bits[:2]), b.not_equal(*bits[2:])), has_nan)
+    is_open = b.select(
+        b.equal(x, y), b.logical_or(b.not_equal(bits[0], bits[1]), b.not_equal(bits[2], bits[3])), has_nan
+    )
     return b.select(b.select(is_open, call.unspecified(wins), wins), x, y)
 
 
@@ -94,7 +96,7 @@ def _divide(call: Call) -> Variable:
     divisor = call.number(1)
     if call.out.dtype in FLOATS and divisor is not None and math.frexp(divisor)[0] == 0.5 and 1 < divisor <= 2**14:
         return call.b.multiply(call.x, call.filled(call.x, 1 / divisor))
-    return call.b.divide(*call.operands)
+    return call.b.divide(call.x, call.operands[1])
 
 
 @reads("convert")
