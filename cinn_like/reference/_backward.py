@@ -157,7 +157,7 @@ class Problem:
         matrix = point(dtype, solution.matrix, left_out | may_overflow | np.isnan(size))
         if solution.pivots is None:
             return [matrix]
-        return [matrix, exact(solution.pivots, matrix.left_out.any(MATRIX, keepdims=True)[..., 0])]
+        return [matrix, exact(solution.pivots, np.expand_dims(matrix.left_out.any(MATRIX), -1))]
 
 
 def _noise(values: Array, reach: Array | None, rng: np.random.Generator) -> Callable[[int], Any]:

@@ -8,6 +8,9 @@ from jax.scipy import linalg as scipy_linalg
 from scipy import linalg
 
 import cinn_like as cl
+from cinn_like.ir import Job
+from cinn_like.reference import narrowed
+from cinn_like.reference._free_walks._ranges import free_walks
 from tests.reference.test_factorisations import normal
 
 POINTS = np.linspace(0, 5, 32, dtype="float32")
@@ -114,3 +117,14 @@ def test_a_matrix_that_only_rounding_makes_regular_gets_no_verdict():
     x = normal((6, 5)) @ normal((5, 256), seed=1)
     for answer in (np.zeros(6, "float32"), np.full(6, np.inf, "float32")):
         assert verdict(solved, [x, B[:6, 0]], answer) == "inconclusive"
+
+
+def test_the_batches_of_a_triangular_solve_broadcast_in_the_walks():
+    b = cl.NetBuilder()
+    feeds = dict(a=A[:4, :4], b=normal((3, 4, 2)))
+    a, rhs = (b.exp(b.create_input(x.dtype, x.shape, name)) for name, x in feeds.items())
+    job = Job(b.build(b.triangular_solve(a, rhs)), feeds)
+    true = linalg.inv(np.tril(np.exp(feeds["a"], dtype=float))) @ np.exp(feeds["b"], dtype=float)
+    (x,), (walked,) = narrowed(job), free_walks(job)
+    assert ((x.low <= true) & (true <= x.high) & (x.high - x.low < 1e-3 * abs(true).max())).all()
+    np.testing.assert_allclose(walked.array, np.broadcast_to(true, walked.array.shape), atol=1e-4 * abs(true).max())

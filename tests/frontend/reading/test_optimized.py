@@ -8,8 +8,8 @@ import pytest
 from jaxlib import xla_client
 from ml_dtypes import float8_e4m3fn
 
-import cinn_like as cl
 from cinn_like.frontend.reading import read_optimized
+from cinn_like.reference import expect
 from cinn_like.worker import Unchecked
 
 RNG = np.random.default_rng(0)
@@ -29,7 +29,8 @@ def evaluated(body, *arrays, before=""):
     parameters = "\n".join(f"p{i} = {shape_of(array)} parameter({i})" for i, array in enumerate(arrays))
     module = xla_client.hlo.hlo_module_from_text(f"HloModule m\n{before}\nENTRY e {{{parameters}\n{body}}}")
     job = read_optimized(module.as_serialized_hlo_module_proto())
-    return cl.evaluate(job.program, {**{f"arg{i}": array for i, array in enumerate(arrays)}, **job.feeds})
+    feeds = {f"arg{i}": array for i, array in enumerate(arrays)} | dict(job.feeds)
+    return [x.value for x in expect(job.program, feeds)]
 
 
 def called(target, results, arrays, config, attributes=""):
