@@ -115,7 +115,8 @@ def test_padding_may_be_computed():
     assert value_of(module(body, dict(x="2xi32", y="i32"), "4xi32"), np.int32([1, 2]), np.int32(9)) == [[9, 1, 9, 2]]
 
 
-EINSUM = '%r = stablehlo.unary_einsum %x, config = "->" : (tensor<f32>) -> tensor<f32>'
+RANDOM = """%shape = stablehlo.constant dense<> : tensor<0xi64>
+%r = stablehlo.rng %x, %x, %shape, distribution = NORMAL : (tensor<f32>, tensor<f32>, tensor<0xi64>) -> tensor<f32>"""
 SUM_FROM_3 = """%c = stablehlo.constant dense<3.0> : tensor<f32>
 %r = stablehlo.reduce(%x init: %c) applies stablehlo.add across dimensions = []
   : (tensor<f32>, tensor<f32>) -> tensor<f32>"""
@@ -125,7 +126,7 @@ SUM_FROM_3 = """%c = stablehlo.constant dense<3.0> : tensor<f32>
     ("body", "t", "named"),
     [
         ("%r = stablehlo.custom_call @mine(%x) : (tensor<f32>) -> tensor<f32>", "f32", "custom_call @mine"),
-        (EINSUM, "f32", "stablehlo.unary_einsum"),
+        (RANDOM, "f32", "stablehlo.rng"),
         ("%r = stablehlo.negate %x : tensor<i2>", "i2", "the element type i2"),
         ("%r = func.call @main(%x) : (tensor<f32>) -> tensor<f32>", "f32", "recursive"),
         (SUM_FROM_3, "f32", "stablehlo.reduce: the init of a sum must be 0"),
