@@ -21,7 +21,8 @@ from cinn_like.checking._expectation import Expectation
 from cinn_like.drivers import EXECUTE, Backend, BackendWorker, Controls, worker_for
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, finfo, is_integral
-from cinn_like.modules._jobs import MAX_ELEMENTS, job_of_module
+from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.running import comma_list
 from cinn_like.worker import BackendError, Unsupported
 from .round_trip import fuzz_jobs
@@ -76,7 +77,7 @@ def model_jobs(options: argparse.Namespace, worker: BackendWorker) -> Iterator[t
     for name, dtype, seed in itertools.product(options.model or MODELS, options.dtype, range(options.seeds)):
         model = MODELS[name](jax.random.key(seed)).astype(dtype)
         text, inputs = module_of(model.function, model.arguments, "cpu")
-        yield f"{name} {dtype} {seed}", job_of_module(text, inputs, worker, None, 0, MAX_ELEMENTS, "")
+        yield f"{name} {dtype} {seed}", job_of_module(text, inputs, worker, None, 0, Limits())
 
 
 def main() -> int:

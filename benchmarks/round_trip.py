@@ -22,6 +22,7 @@ from cinn_like.fuzz._programs import grow
 from cinn_like.generate.growing import Vocabulary
 from cinn_like.ir import DEFAULT_MAX_ELEMENTS, Error, Job
 from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.reference import narrowed
 from cinn_like.testing.suite import cases_of, suite_groups
 from cinn_like.worker import Unchecked
@@ -45,7 +46,7 @@ def as_a_module(job: Job, worker: BackendWorker) -> Result:
     inputs = job.arguments
     try:
         text, _ = worker.call(STANDALONE, job, timeout=DEFAULT_TIMEOUT)
-        return judge(job_of_module(text, inputs, worker, None, 0, DEFAULT_MAX_ELEMENTS, ""), worker, DEFAULT_TIMEOUT)
+        return judge(job_of_module(text, inputs, worker, None, 0, Limits()), worker, DEFAULT_TIMEOUT)
     except (Unchecked, Error) as lack:  # StableHLO cannot parse a dynamic_slice of rank 0 that it has printed
         return Result(Verdict.UNCHECKED, str(lack))
 

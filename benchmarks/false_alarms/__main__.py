@@ -21,7 +21,8 @@ import numpy as np
 
 from cinn_like.checking import Result, Verdict, judge
 from cinn_like.frontend.tracing import module_of
-from cinn_like.modules._jobs import MAX_ELEMENTS, job_of_module
+from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.running import CaseRunner, RunFlags
 from .._spoiling import Comparison, first_comparison, root_mean_square, with_noise
 from .programs import DTYPES, arguments, program
@@ -62,7 +63,7 @@ def outcomes(runner: CaseRunner, seed: int, numbers: range) -> Iterator[Outcome]
             (weights, x), data = arguments(seed, number, drawn)
             text = text or module_of(drawn.fn, (weights, x), runner.environment.lowers_for)[0]
             inputs = [*(weights[name] for name in sorted(weights)), x]
-            job = job_of_module(text, inputs, runner.worker, None, 0, MAX_ELEMENTS, "")
+            job = job_of_module(text, inputs, runner.worker, None, 0, Limits())
             with first_comparison() as seen:
                 result = judge(job, runner.worker, runner.flags.case_timeout)
             rng = np.random.default_rng(number)

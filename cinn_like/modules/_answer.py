@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from cinn_like.checking import Result, Verdict
+from cinn_like.checking import Result, Verdict, rounded_up
 from cinn_like.ir import Job, nodes_in, results_of
 from cinn_like.ir.dtypes import is_float
+from cinn_like.reference import is_large_and_deep
 from ._windows import Survey
 
 #: With wider ranges than this, the program's windows are checked too.
@@ -13,9 +14,11 @@ _SHARP = 1 / 32
 _MOST_LINES = 8
 
 
-def needs_windows(result: Result) -> bool:
+def needs_windows(job: Job, result: Result) -> bool:
     """Whether the whole was judged too coarsely. Without a width, the reference gave up, and windows cannot help."""
     if result.width is None:
+        return False
+    if is_large_and_deep(job.program):  # it would take thousands of compiles
         return False
     if result.verdict != Verdict.PASS:
         return result.verdict == Verdict.INCONCLUSIVE
@@ -29,7 +32,7 @@ def answered(job: Job, whole: Result, survey: Survey | None) -> Result:
         return replace(whole, message=_shortened(whole.message))
     lines = [whole.message]
     if whole.verdict == Verdict.PASS:
-        lines = [_sharpness(whole), *lines]
+        lines = [_sharpness(whole), *lines, _sharpness_together(whole)]
     elif whole.too_wide:
         lines.append(_why_too_wide(job))
     if survey is not None and survey.passed:
@@ -59,6 +62,19 @@ def _sharpness(result: Result) -> str:
     if result.allowance_used is None:  # no device has rounded anything
         return noticed
     return f"{noticed} The backend used {result.allowance_used:.1%} of its allowance."
+
+
+def _sharpness_together(result: Result) -> str:
+    """The same for errors taken together, if that is sharper. It holds for the elements that were named too."""
+    claims = [claim for claim in result.claims if claim.together and claim.scale and claim.size]
+    if not claims or len(claims) < sum(bool(claim.error and claim.size) for claim in result.claims):
+        return ""
+    together = rounded_up(max((claim.together or 0) / claim.size for claim in claims))
+    if result.noticed is not None and together >= result.noticed:
+        return ""
+    scale = max(claim.scale or 0 for claim in claims)
+    errors = f"errors with an RMS of {together:g} times a typical element"
+    return f"Over a result's rounded elements together, {errors} would have been noticed, or a factor of 1 ± {scale:g}."
 
 
 def _why_too_wide(job: Job) -> str:

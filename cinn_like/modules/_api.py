@@ -11,7 +11,8 @@ from cinn_like.checking import DEFAULT_TIMEOUT, Callbacks, Result, Verdict, chec
 from cinn_like.drivers import ALWAYS_THERE, Backend, accelerator_of, lowers_for
 from cinn_like.ir import require
 from cinn_like.worker import Unchecked
-from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module, with_names_of_refs
+from ._jobs import checked_outputs, job_of_module, with_names_of_refs
+from ._limits import MAX_ELEMENTS, MAX_MEMORY, Limits
 
 if TYPE_CHECKING:
     from cinn_like.running import CaseRunner
@@ -36,6 +37,7 @@ def check_jax(
     profile: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     max_elements: int = MAX_ELEMENTS,
+    max_memory: float = MAX_MEMORY,
 ) -> Result:
     """Whether `jax.jit(fn)(*args, **kwargs)` is right but for rounding. See `check_module` for the other keywords.
 
@@ -67,7 +69,9 @@ def check_jax(
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(runner, module, inputs, results, platform, max_elements, options, callbacks, call.refs)
+    return _check(
+        runner, module, inputs, results, platform, Limits(max_elements, max_memory), options, callbacks, call.refs
+    )
 
 
 def check_module(
@@ -79,6 +83,7 @@ def check_module(
     profile: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     max_elements: int = MAX_ELEMENTS,
+    max_memory: float = MAX_MEMORY,
 ) -> Result:
     """Whether a backend gets a StableHLO module right but for rounding. A failure is cut down, and gets a script.
 
@@ -89,13 +94,14 @@ def check_module(
         backend: As for `check`. With `outputs`, the platform that gave them: by default where they lie, or the CPU.
         profile: A file that says what the backend lacks and how accurate it is, as for `--profile`.
         timeout: Seconds that the backend has to compile and run the module.
-        max_elements: A module with a larger tensor is refused. The reference takes up to 600 bytes an element.
+        max_elements: A module with a larger tensor is refused.
+        max_memory: So is one whose check would take more memory than this, in GB, by an estimate from its shapes.
     """
     require(isinstance(text, str | bytes | bytearray), f"text must be a str or bytes, not a {type(text).__name__}")
     source = text if isinstance(text, str) else bytes(text)
     platform = None if outputs is None else _platform_of(outputs, backend)
     runner = _runner(backend if outputs is None else ALWAYS_THERE, profile, timeout)
-    return _check(runner, source, inputs, outputs, platform, max_elements, {})
+    return _check(runner, source, inputs, outputs, platform, Limits(max_elements, max_memory), {})
 
 
 def _check(
@@ -104,7 +110,7 @@ def _check(
     inputs: Sequence[Any] | None,
     outputs: Sequence[Any] | None,
     platform: str | None,
-    max_elements: int,
+    limits: Limits,
     compiler_options: Mapping[str, Any],
     callbacks: Callbacks = (),
     refs: int = 0,
@@ -112,7 +118,7 @@ def _check(
     from ._task import ModuleOutcome, ModuleTask
 
     try:
-        job = job_of_module(source, inputs, runner.worker, platform, 0, max_elements, "max_elements=")
+        job = job_of_module(source, inputs, runner.worker, platform, 0, limits)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
     job = dataclasses.replace(job, compiler_options=compiler_options)

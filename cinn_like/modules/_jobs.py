@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,14 +9,12 @@ import numpy as np
 from cinn_like.checking import generate_feeds
 from cinn_like.drivers import BackendWorker, accuracy_of_stored_outputs
 from cinn_like.frontend import READ, READ_SIGNATURE, UnreadModule
-from cinn_like.ir import Error, FusionClass, Job, ModuleJob, Variable, nodes_in, require, require_size
+from cinn_like.ir import Error, FusionClass, Job, ModuleJob, Variable, nodes_in, require
 from cinn_like.ir.dtypes import FLOATS, Array
 from cinn_like.ops import ordinary
 from cinn_like.profiles import Accuracy, Promise
 from cinn_like.worker import Crash, Timeout, Unchecked
-
-#: Lower than for a builder's program, since each element of a deep one is held for every walk.
-MAX_ELEMENTS = 2**24
+from ._limits import Limits
 
 _READING_SECONDS = 300
 
@@ -34,29 +31,26 @@ def job_of_module(
     worker: BackendWorker,
     platform: str | None,
     seed: int,
-    max_elements: int,
-    setting: str,
+    limits: Limits,
 ) -> Job:
     """`Error` for bad input, and `Unchecked` for a module that can be neither judged nor run.
 
     `platform` is the one that gave the outputs, or None if the worker's backend is to run the module.
-    `setting` is how the user raises `max_elements`.
     """
     accuracy = accuracy_of(worker, platform)
-    require(isinstance(max_elements, Real), f"max_elements must be a number, not {max_elements!r}")
     arrays = None if inputs is None else _arrays("inputs", inputs)
     shapes = None if arrays is None else [array.shape for array in arrays]
     try:
         job = _read(source, shapes, worker, is_run=platform is None)
     except Unchecked as lack:
-        job = _unjudged(f"the reference lacks {lack}", source, shapes, worker, platform is None, max_elements, setting)
+        job = _unjudged(f"the reference lacks {lack}", source, shapes, worker, platform is None, limits)
     if platform is None and job.obstacle:
         raise Unchecked(f"cinn_like can judge only outputs of it that are given, since {job.obstacle}")
     if platform is None and job.special_arguments:
         asked = ", ".join(job.special_arguments)
         raise Unchecked(f"cinn_like cannot pass an argument with {asked}")
     parameters = job.program.inputs[: len(job.parameters)]
-    require_size(dataclasses.replace(job.program, outputs=parameters), max_elements, setting)
+    limits.admit(job.program)
     arrays = _generated(job, parameters, seed) if arrays is None else _checked_inputs(parameters, arrays)
     feeds = dict(zip(job.parameters, arrays, strict=True)) | dict(job.feeds)
     wide_sums = Promise.FLOAT32_SUMS in accuracy.promises
@@ -81,8 +75,7 @@ def _unjudged(
     shapes: _Shapes,
     worker: BackendWorker,
     is_run: bool,
-    max_elements: int,
-    setting: str,
+    limits: Limits,
 ) -> ModuleJob:
     """A job that can still show an error, a crash, or a result of the wrong type. `Unchecked` if there is none."""
     unread: UnreadModule | None = worker.call(READ_SIGNATURE, source, shapes, timeout=_READING_SECONDS)
@@ -91,9 +84,9 @@ def _unjudged(
     job, obstacle = unread.job, unread.job.obstacle
     if job.special_arguments:
         obstacle = f"cinn_like cannot pass an argument with {', '.join(job.special_arguments)}"
-    if max(unread.largest, *(x.size for x in (*job.program.inputs, *job.program.outputs))) > max_elements:
+    if max(unread.largest, *(x.size for x in (*job.program.inputs, *job.program.outputs))) > limits.max_elements:
         raise Unchecked(
-            f"{lack}\nIt was not run, since it has a tensor above the limit of {setting.rstrip('=')}."
+            f"{lack}\nIt was not run, since it has a tensor above the limit of {limits.spelled('max_elements').rstrip('=')}."
             if is_run
             else lack
         )

@@ -9,7 +9,8 @@ from cinn_like.checking import FAILING, Callbacks, Result, Verdict, judge, judge
 from cinn_like.drivers import Controls
 from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.dtypes import Array
-from cinn_like.running import CaseRunner, Task, TaskOutcome
+from cinn_like.reference import reporting_to
+from cinn_like.running import CaseRunner, LongCheck, Task, TaskOutcome
 from cinn_like.triage import Finding, investigate_module, sketch
 from ._answer import answered, needs_windows
 from ._jobs import accuracy_of
@@ -41,6 +42,10 @@ class ModuleTask(Task[ModuleOutcome]):
         return self.given
 
     def examine(self, job: Job, so_far: ModuleOutcome, runner: CaseRunner, controls: Controls) -> ModuleOutcome:
+        with reporting_to(LongCheck(self.id)):
+            return self._examined(job, so_far, runner, controls)
+
+    def _examined(self, job: Job, so_far: ModuleOutcome, runner: CaseRunner, controls: Controls) -> ModuleOutcome:
         if so_far.stored is not None:
             whole = judge_outputs(job, so_far.stored, accuracy_of(runner.worker, self.platform))
             if isinstance(job, ModuleJob) and job.lack:
@@ -54,7 +59,7 @@ class ModuleTask(Task[ModuleOutcome]):
         whole, survey = super().examine(job, so_far, runner, controls).result, None
         if isinstance(job, ModuleJob) and _is_given_up(job, whole):
             return _tried(job, replace(so_far, result=answered(job, whole, None)), runner, controls)
-        if needs_windows(whole):
+        if needs_windows(job, whole):
             survey = surveyed(job, lambda window: judge(window, runner.worker, runner.flags.case_timeout))
             if survey.failure is not None:
                 window, failure = survey.failure

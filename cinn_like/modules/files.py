@@ -16,7 +16,8 @@ from cinn_like.running import CaseRunner, Recorder, RunFlags, flag, run_all
 from cinn_like.triage import Findings
 from cinn_like.worker import Unchecked
 from ._archives import arrays_in, digest_of_arrays
-from ._jobs import MAX_ELEMENTS, checked_outputs, job_of_module
+from ._jobs import checked_outputs, job_of_module
+from ._limits import MAX_ELEMENTS, MAX_MEMORY, Limits
 from ._task import ModuleOutcome, ModuleTask
 
 
@@ -25,6 +26,7 @@ class CheckFlags(RunFlags):
     inputs: str | None = flag(None, "an array for each argument (default: generated from --seed)", metavar="FILE.npz")
     outputs: str | None = flag(None, "judge these results of --backend, and run nothing", metavar="FILE.npz")
     max_elements: int = flag(MAX_ELEMENTS, "refuse a module with a larger tensor", type=int, metavar="N")
+    max_memory: float = flag(MAX_MEMORY, "refuse a module whose check would take more", type=float, metavar="GB")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +98,7 @@ def _still_holds(record: Record) -> bool:
     file, then = Path(record.id), (record.digests or {}).get("module")
     if not file.exists():
         return True
-    if record.verdict == Verdict.INCONCLUSIVE and not record.ops:  # --max-elements may have been raised
+    if record.verdict == Verdict.INCONCLUSIVE and not record.ops:  # a limit on its size may have been raised
         return False
     try:
         return file.is_file() and then == digest_of_source(_source(record.id))
@@ -108,7 +110,9 @@ def job_of_file(record: Record, flags: Mapping[str, Any], runner: CaseRunner) ->
     """What a run with these flags, as in its run.json, gave the backend. `Error` if it ran nothing, or other files."""
     require(not flags.get("outputs"), "the run judged stored outputs, so there is no backend for a script to show")
     require(record.config, f"{record.id} names no file to read it from")
-    own = CheckFlags(**{name: flags[name] for name in ("seed", "inputs", "max_elements") if name in flags})
+    own = CheckFlags(
+        **{name: flags[name] for name in ("seed", "inputs", "max_elements", "max_memory") if name in flags}
+    )
     file, then = str(record.config), record.digests
     source = _source(file)
     if then is not None:
@@ -134,5 +138,6 @@ def _source(file: str) -> bytes:
 
 def _read(source: bytes, flags: CheckFlags, runner: CaseRunner, platform: str | None) -> tuple[Job, list[Array] | None]:
     inputs = None if flags.inputs is None else arrays_in(flags.inputs)
-    job = job_of_module(source, inputs, runner.worker, platform, flags.seed, flags.max_elements, "--max-elements")
+    limits = Limits(flags.max_elements, flags.max_memory, are_flags=True)
+    job = job_of_module(source, inputs, runner.worker, platform, flags.seed, limits)
     return job, None if flags.outputs is None else checked_outputs(job, inputs, arrays_in(flags.outputs))

@@ -16,6 +16,7 @@ from cinn_like.profiles import Accuracy, Budget, Promise
 from ._bounded import Bounded, joined, rounded, setting, values_only
 from ._floats import ulp
 from ._pointwise import pointwise
+from ._progress import report
 
 #: Functions: the budget for 16-bit floats, and for float32 and float64.
 _TABLE = {
@@ -70,6 +71,7 @@ def approximated(name: str, function: Callable[[Array], Any], x: Bounded, slack:
 
 class BudgetedTable(OpTable[Bounded]):
     def call(self, node: Node, context: Context, operands: dict[str, Any]) -> list[Bounded]:
+        report()
         results, budgets = super().call(node, context, operands), accuracy.get().budgets
         if not budgets or values_only.get():
             return results

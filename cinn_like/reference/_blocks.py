@@ -1,4 +1,4 @@
-"""Works out a pointwise op on large tensors block by block, so that its temporaries stay small."""
+"""Works out a pointwise op on large tensors block by block, so that its temporaries stay in the cache."""
 
 import dataclasses
 import math
@@ -8,14 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from cinn_like.ir import Node, Shape, TensorType, Variable
-from cinn_like.ir.dtypes import Array
+from cinn_like.ir.dtypes import FLOAT32, Array
 from cinn_like.ops import OPS
 from ._bounded import Bounded, moved
 from ._noise import WALKS
 from ._threads import in_parallel
 from ._walks import PACKED_DTYPES, Packed, Sampled, packed, viewed, walks_of, with_walks
-
-BLOCK = 2**15
 
 Index = tuple[slice, ...]
 
@@ -29,47 +27,70 @@ def is_pointwise(node: Node) -> bool:
     return len(node.outputs) == 1 and bool(node.inputs) and all(x.shape == node.outputs[0].shape for x in node.inputs)
 
 
-def blocks_of(shape: Shape, size: int = BLOCK) -> Iterator[Index]:
-    """In row-major order. Each has at most `size` elements."""
+def in_blocks(
+    operands: Mapping[Variable, Bounded],
+    result: TensorType,
+    size: int,
+    work: Callable[[dict[Variable, Bounded], int], Bounded],
+) -> Bounded:
+    """`work` gets at most `size` elements of each operand, and a position that no other block's elements have."""
+    indices = list(_blocks_of(result.shape, size))
+    whole = {name: x.kept() if isinstance(x, Packed) else x for name, x in operands.items()}
+
+    def block(number: int) -> Bounded:
+        return work({name: viewed(x, operator.itemgetter(indices[number])) for name, x in whole.items()}, number * size)
+
+    if result.dtype not in PACKED_DTYPES:
+        blocks = in_parallel(block, range(len(indices)), size)
+        ranges, join = _joined(result.shape, indices, blocks), _joining(result.shape, indices)
+        if not any(isinstance(x, Sampled) for x in blocks):
+            return ranges
+        unspecified = join(*(x.unspecified if isinstance(x, Sampled) else x.left_out for x in blocks))
+        return with_walks(ranges, np.stack(list(map(join, *map(walks_of, blocks)))), unspecified)
+
+    offsets = np.zeros((WALKS, *result.shape), FLOAT32)
+
+    def stored_block(number: int) -> Packed:
+        """Its offsets go straight to their place, or they would all be held twice."""
+        x, place = packed(block(number)), offsets[(slice(None), *indices[number])]
+        return x if x.offsets is None else x.kept(place)
+
+    return _joined_packed(offsets, indices, in_parallel(stored_block, range(len(indices)), size))
+
+
+def _blocks_of(shape: Shape, size: int) -> Iterator[Index]:
     if math.prod(shape) <= size:
         yield ()
     elif (row := math.prod(shape[1:])) <= size:
         yield from ((slice(first, first + size // row),) for first in range(0, shape[0], size // row))
     else:
-        yield from ((slice(i, i + 1), *rest) for i in range(shape[0]) for rest in blocks_of(shape[1:], size))
+        yield from ((slice(i, i + 1), *rest) for i in range(shape[0]) for rest in _blocks_of(shape[1:], size))
 
 
-def in_blocks(
-    node: Node, operands: Mapping[Variable, Bounded], work: Callable[[dict[Variable, Bounded], int], Bounded]
-) -> Bounded:
-    """`work` gets a block of each operand, and a position that no other block's elements have."""
-    shape, dtype = node.outputs[0].shape, node.outputs[0].dtype
-    indices = list(blocks_of(shape))
-    whole = {name: x.kept() if isinstance(x, Packed) else x for name, x in operands.items()}
-
-    def block(number: int) -> Bounded:
-        x = work({name: viewed(x, operator.itemgetter(indices[number])) for name, x in whole.items()}, number * BLOCK)
-        return packed(x) if dtype in PACKED_DTYPES else x
-
-    return _joined(TensorType(dtype, shape), indices, in_parallel(block, range(len(indices)), BLOCK))
-
-
-def _joined(whole: TensorType, indices: Sequence[Index], blocks: Sequence[Bounded]) -> Bounded:
+def _joining(shape: Shape, indices: Sequence[Index]) -> Callable[..., Array]:
     def join(*parts: Array) -> Array:
-        result = np.empty(whole.shape, parts[0].dtype)
+        result = np.empty(shape, parts[0].dtype)
         for index, part in zip(indices, parts, strict=True):
             result[index] = part
         return result
 
-    each = [x.ranges if isinstance(x, Packed) else x for x in blocks]
-    ranges = moved(join, *each)
-    if all(sums := [x.exponent_sums for x in each]):
-        up, down = zip(*sums, strict=True)  # type: ignore[misc]
-        ranges = dataclasses.replace(ranges, exponent_sums=(join(*up), join(*down)))
-    unspecified = join(*(x.unspecified if isinstance(x, Packed | Sampled) else x.left_out for x in blocks))
-    if any(isinstance(x, Sampled) for x in blocks):
-        return with_walks(ranges, np.stack(list(map(join, *map(walks_of, blocks)))), unspecified)
-    if not any(offsets := [x.offsets if isinstance(x, Packed) else None for x in blocks]):
+    return join
+
+
+def _joined(shape: Shape, indices: Sequence[Index], blocks: Sequence[Bounded]) -> Bounded:
+    """The ranges alone."""
+    join, sums = _joining(shape, indices), [x.exponent_sums for x in blocks if x.exponent_sums is not None]
+    ranges = moved(join, *blocks)
+    if len(sums) < len(blocks):
         return ranges
-    kept = [join(*(np.float32(0) if own is None else own(walk) for own in offsets)) for walk in range(WALKS)]
-    return Packed(ranges.value, kept.__getitem__, ranges, unspecified)
+    return dataclasses.replace(ranges, exponent_sums=(join(*(up for up, _ in sums)), join(*(down for _, down in sums))))
+
+
+def _joined_packed(offsets: Array, indices: Sequence[Index], blocks: Sequence[Packed]) -> Packed:
+    shape = offsets.shape[1:]
+    join, own = _joining(shape, indices), offsets.__getitem__ if any(x.offsets for x in blocks) else None
+    if any(x.stored is not None for x in blocks):
+        ranges = _joined(shape, indices, [x.ranges for x in blocks])
+        return Packed(ranges.value, own, ranges, join(*(x.unspecified for x in blocks)))
+    floors = [x.floor for x in blocks if x.floor is not None]
+    return Packed(join(*(x.value for x in blocks)), own, floor=join(*floors) if len(floors) == len(blocks) else None)

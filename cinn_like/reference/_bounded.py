@@ -6,16 +6,14 @@ import functools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cinn_like.ir import Shape, dtypes
 from cinn_like.ir.dtypes import COMPLEX128, DTYPES, FLOAT8S, FLOAT16, FLOAT32, FLOAT64, SMALL_INTEGERS, Array, DType
 from ._floats import cannot_hold, round_to, ulp
-
-if TYPE_CHECKING:
-    from ._spread import Spread
+from .figures import Spread
 
 #: The budget, in ULP, of an operation that must be correctly rounded.
 CORRECT = 0.5
@@ -77,7 +75,7 @@ class Bounded:
     #: Whether it was cast from float8, and since then only moved or scaled. A product may then take the float8 itself.
     from_float8: bool = False
     #: For an output whose walks were followed: the limits on its errors taken together.
-    spread: "Spread | None" = None
+    spread: Spread | None = None
 
     def __post_init__(self) -> None:
         # NumPy returns scalars where rank-0 arrays go in.

@@ -6,7 +6,7 @@ that does not hold, as beside an infinity or a pole, and the op then gets its ra
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,25 +15,27 @@ from cinn_like.ir import Node
 from cinn_like.ir.dtypes import FLOAT32, FLOAT64, Array, DType, accumulator, finfo, underflow
 from cinn_like.ops import closed_form
 from ._accuracy import accuracy
+from ._bounded import Bounded
 from ._cut_operands import operand_error
 from ._noise import WALKS, Noise, cutting_noise, half_ulp, share_of_budget
+from ._step import Step
 from ._sums import FEW_TERMS, LAGS, error_of_parts, rounding_error, share_kept
 from ._threads import in_parallel
 from ._walks import Offsets, Packed, compact
-from .contraction import Convolving, adds_wide, dot, parts_of_a_sum
+from .contraction import Convolving, dot, parts_of_a_sum
 
-#: A tensor this large that is so few ops from the inputs, as a cast weight is, works out a walk only when asked to.
+#: A weight of so many elements is not held once for each walk: for so many ops, a walk is worked out when it is read.
 _WEIGHT, _MOST_STEPS = 2**17, 3
 
 #: A positive divisor whose walks stay within this factor of its value is no residue of rounding.
 _STEADY = 8
 
 
-def through_linear(node: Node, operands: Sequence[Packed], salt: int, wide_sums: bool) -> Packed | None:
-    dtype = node.outputs[0].dtype
+def through_linear(step: Step, operands: Sequence[Packed]) -> Packed | None:
+    node, dtype = step.node, step.node.outputs[0].dtype
     if (node.op, dtype) in accuracy.get().budgets or not all(x.largest <= _room(x.dtype) for x in operands):
         return None
-    result = _sum(node, operands, salt, wide_sums) if node.op in _SUMS else _ARITHMETIC[node.op](node, salt, *operands)
+    result = _sum(step, operands) if node.op in _SUMS else _ARITHMETIC[node.op](step, *operands)
     return result if result is not None and result.largest <= _room(dtype) else None
 
 
@@ -41,6 +43,13 @@ def is_linear(node: Node) -> bool:
     if node.op == "reduce":
         return len(node.outputs) == 1 and closed_form(node.attrs["body"], 0) == "sum"
     return node.op in _SUMS or (node.op in _ARITHMETIC and all(x.shape == node.outputs[0].shape for x in node.inputs))
+
+
+def is_of_weights(node: Node, operands: Iterable[Bounded]) -> bool:
+    """Whether it casts or scales large tensors that are only a few such ops from the inputs."""
+    if node.op not in ("cast", "multiply") or node.outputs[0].size < _WEIGHT:
+        return False
+    return all(isinstance(x, Packed) and (0 < x.steps < _MOST_STEPS or not x.offsets) for x in operands)
 
 
 def _room(dtype: DType) -> float:
@@ -66,8 +75,7 @@ def _offset(x: Packed, walk: int) -> Any:
 
 
 def _rounded(
-    node: Node,
-    salt: int,
+    step: Step,
     operands: Sequence[Packed],
     unrounded: Array,
     moved_by: Offsets,
@@ -79,7 +87,8 @@ def _rounded(
 
     `reach` gives the noise from half a ULP, and `floor` the least result from the operands' floors.
     """
-    dtype, shape = node.outputs[0].dtype, node.outputs[0].shape
+    node, dtype = step.node, step.node.outputs[0].dtype
+    shape = node.outputs[0].shape if node.op in _SUMS else operands[0].shape  # they may be blocks
     unrounded, eps = np.asarray(unrounded), float(finfo(dtype).eps)
     nearest = unrounded.astype(FLOAT32)
     value = nearest.astype(dtype, copy=False)
@@ -90,7 +99,7 @@ def _rounded(
         noise = None
     else:
         bias = (noise_reach / 2 if dtype == FLOAT32 else 0) if bias is None else bias
-        noise = Noise(node.op, value, noise_reach, bias, salt, [nearest], _repeated(node, operands))
+        noise = Noise(node.op, value, noise_reach, bias, step.salt, [nearest], _repeated(node, operands), step.start)
 
     def offsets(walk: int) -> Array:
         if noise is None:
@@ -107,11 +116,10 @@ def _rounded(
     if floor is not None and all(x.floor is not None for x in operands):
         least = np.asarray(floor(*(x.floor for x in operands)), FLOAT32) * (1 - 4 * eps) - underflow(dtype)
         least = np.broadcast_to(np.maximum(least, 0), shape)
-    steps = 1 + max(x.steps or (_MOST_STEPS if x.offsets else 0) for x in operands)
     if node.op in _SUMS:  # the BLAS has threads of its own
         return Packed(whole, list(map(offsets, range(WALKS))).__getitem__, floor=least)
-    if steps <= _MOST_STEPS and value.size >= _WEIGHT:
-        return Packed(whole, offsets, floor=least, steps=steps)
+    if is_of_weights(node, operands):
+        return Packed(whole, offsets, floor=least, steps=1 + max(x.steps for x in operands))
     return Packed(whole, in_parallel(offsets, range(WALKS), value.size).__getitem__, floor=least)
 
 
@@ -124,21 +132,21 @@ def _repeated(node: Node, operands: Sequence[Packed]) -> Array | None:
     return compact(smallest.value) if is_shared else None
 
 
-def _cast(node: Node, salt: int, x: Packed) -> Packed:
-    dtype = node.outputs[0].dtype
+def _cast(step: Step, x: Packed) -> Packed:
+    dtype = step.node.outputs[0].dtype
     if dtype in (x.dtype, FLOAT32):
         value = np.broadcast_to(compact(x.value).astype(dtype), x.shape)
         return Packed(value, x.offsets, floor=x.floor if x.offsets else None, steps=x.steps)
     single = _single(x)
     rounds = True if x.offsets is not None else single.astype(dtype).astype(FLOAT32) != single
-    return _rounded(node, salt, [x], single, functools.partial(_offset, x), lambda half: half * rounds, lambda a: a)
+    return _rounded(step, [x], single, functools.partial(_offset, x), lambda half: half * rounds, lambda a: a)
 
 
-def _negative(node: Node, salt: int, x: Packed) -> Packed:
-    return _rounded(node, salt, [x], -_single(x), lambda walk: -_offset(x, walk), lambda half: 0)
+def _negative(step: Step, x: Packed) -> Packed:
+    return _rounded(step, [x], -_single(x), lambda walk: -_offset(x, walk), lambda half: 0)
 
 
-def _additive(function: np.ufunc, node: Node, salt: int, x: Packed, y: Packed) -> Packed | None:
+def _additive(function: np.ufunc, step: Step, x: Packed, y: Packed) -> Packed | None:
     if any(each.stored is not None and each.stored.open_sum for each in (x, y)):
         return None
     regrouping = float(finfo(x.dtype).eps) * (abs(_single(x)) + abs(_single(y)))
@@ -147,13 +155,13 @@ def _additive(function: np.ufunc, node: Node, salt: int, x: Packed, y: Packed) -
         return _offset(x, walk) if y.offsets is None else function(_offset(x, walk), _offset(y, walk))
 
     def reach(half: Array) -> Any:
-        return np.maximum(half, share_of_budget(node.op, x.dtype) * (half + regrouping))
+        return np.maximum(half, share_of_budget(step.node.op, x.dtype) * (half + regrouping))
 
     floor = np.add if function is np.add else None
-    return _rounded(node, salt, [x, y], function(_double(x), _double(y)), moved_by, reach, floor)
+    return _rounded(step, [x, y], function(_double(x), _double(y)), moved_by, reach, floor)
 
 
-def _multiply(node: Node, salt: int, x: Packed, y: Packed) -> Packed | None:
+def _multiply(step: Step, x: Packed, y: Packed) -> Packed | None:
     if (largest := max(x.largest, y.largest)) > _factor_room(x.dtype):
         return None
     x, y = (y, x) if x.offsets is None else (x, y)
@@ -168,9 +176,9 @@ def _multiply(node: Node, salt: int, x: Packed, y: Packed) -> Packed | None:
     def reach(half: Array) -> Any:
         # Another grouping of the factors may underflow where this one does not.
         lost = (product != 0) * np.float32(largest * underflow(x.dtype))
-        return lost if _is_power_of_two(y) else np.maximum(half * 4 * share_of_budget(node.op, x.dtype), lost)
+        return lost if _is_power_of_two(y) else np.maximum(half * 4 * share_of_budget(step.node.op, x.dtype), lost)
 
-    result = _rounded(node, salt, [x, y], product, moved_by, reach, np.multiply)
+    result = _rounded(step, [x, y], product, moved_by, reach, np.multiply)
     if x is y and result.offsets is not None and result.floor is None:
         return Packed(result.value, result.offsets, floor=np.broadcast_to(np.float32(0), x.shape), steps=result.steps)
     return result
@@ -181,7 +189,7 @@ def _is_power_of_two(x: Packed) -> bool:
     return x.offsets is None and compact(x.value).size == 1 and abs(math.frexp(_single(x).item())[0]) == 0.5
 
 
-def _divide(node: Node, salt: int, x: Packed, y: Packed) -> Packed | None:
+def _divide(step: Step, x: Packed, y: Packed) -> Packed | None:
     least = 1 / _factor_room(x.dtype)
     if max(x.largest, y.largest) > 1 / least or not _is_beyond(y, least):
         return None
@@ -195,8 +203,8 @@ def _divide(node: Node, salt: int, x: Packed, y: Packed) -> Packed | None:
         return (_offset(x, walk) - single * change) / (b + change)
 
     ulps = 1 + (accuracy.get().arithmetic.divide_ulps if x.dtype == FLOAT32 else 2)
-    halves = 2 * ulps * share_of_budget(node.op, x.dtype)
-    return _rounded(node, salt, [x, y], quotient, moved_by, lambda half: half * halves, lambda *_: 0)
+    halves = 2 * ulps * share_of_budget(step.node.op, x.dtype)
+    return _rounded(step, [x, y], quotient, moved_by, lambda half: half * halves, lambda *_: 0)
 
 
 def _is_beyond(x: Packed, distance: float) -> bool:
@@ -222,8 +230,9 @@ _ARITHMETIC: dict[str, Callable[..., Packed | None]] = dict(
 _SUMS = ("dot_general", "convolution", "reduce")
 
 
-def _sum(node: Node, operands: Sequence[Packed], salt: int, wide_sums: bool) -> Packed | None:
+def _sum(step: Step, operands: Sequence[Packed]) -> Packed | None:
     """The noise follows the bound of `summed`, from the same sizes. They are taken in float32, which is faster."""
+    node = step.node
     dtype, is_product = node.outputs[0].dtype, len(operands) == 2
     if any(dtype not in (x.dtype, FLOAT32) for x in operands):  # they are rounded first
         return None
@@ -235,22 +244,21 @@ def _sum(node: Node, operands: Sequence[Packed], salt: int, wide_sums: bool) -> 
     total, norm, partial = _sizes(add_up, values, axes, count)
     partial = np.maximum(partial, abs(unrounded))
 
-    carrier = accumulator(dtype) if is_product and adds_wide(wide_sums, node.attrs["precision"]) else dtype
+    carrier = accumulator(dtype) if is_product and step.adds_wide else dtype
     parts = parts_of_a_sum() if is_product and carrier != dtype else 1
     if not total.max(initial=0) <= _room(dtype if parts > 1 else carrier):
         return None
     unit = float(finfo(carrier).eps) / 2
     summing = rounding_error(partial, total, norm, count, unit, float(finfo(carrier).tiny))
     splitting = error_of_parts(partial, total, norm, count, parts, dtype) if parts > 1 else 0
-    share = share_of_budget(node.op, dtype)
+    share = share_of_budget(step.node.op, dtype)
 
     if is_product:
         errors = [operand_error(x.dtype, node.attrs["precision"]) for x in operands]
-        operands = [_cut(x, error, salt + side) for side, (x, error) in enumerate(zip(operands, errors, strict=True))]
+        operands = list(map(_cut, operands, errors, (step.salt + 1, step.salt + 2)))
     kept = share_kept(count, float(finfo(dtype if parts > 1 else carrier).eps) / 2, dtype)
     return _rounded(
-        node,
-        salt,
+        step,
         operands,
         unrounded,
         functools.partial(_change_of_sum, add_up, operands, values),

@@ -1,4 +1,4 @@
-"""Takes packed tensors through the ops that only move elements."""
+"""Takes packed tensors through the ops that move elements."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -7,11 +7,13 @@ import numpy as np
 
 from cinn_like.ir import Node, TensorType, Variable
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OPS, Interpreter, checked_axes
-from ._bounded import Bounded
+from cinn_like.ops import OPS, Interpreter, NetBuilder, checked_axes
+from ._bounded import Bounded, exact, moved
 from ._interpreter import reference
 from ._noise import WALKS
-from ._walks import LARGE, Packed, packed
+from ._step import Step
+from ._walks import LARGE, Packed, packed, viewed
+from .gather import places_of_updates
 
 _VIEWS = ("reshape", "transpose", "reverse", "identity")
 _COPIES = ("slice", "concat", "pad", "dynamic_slice", "dynamic_update_slice", "gather_general", "select")
@@ -39,9 +41,9 @@ def through_move(node: Node, operands: Mapping[Variable, Bounded]) -> Packed | N
         return result(lambda x: Bounded(a := array_of(x), a, a, np.False_), own)
 
     def offsets(walk: int) -> Array:
-        return move(lambda x: x.offsets(walk) if x.offsets else np.broadcast_to(np.float32(0), x.shape)).value
+        return move(lambda x: _offset(x, walk)).value
 
-    if (moved := move(lambda x: x.value, filling=True)).left_out.any():  # a gather's broken promise
+    if (plain := move(lambda x: x.value, filling=True)).left_out.any():  # a gather's broken promise
         return None
     tensors, stored, unspecified, floor = data.values(), None, np.False_, None
     if any(x.stored is not None for x in tensors):
@@ -49,12 +51,45 @@ def through_move(node: Node, operands: Mapping[Variable, Bounded]) -> Packed | N
         if any(x.unspecified.any() for x in tensors):
             unspecified = move(lambda x: x.unspecified).value
     if all(x.offsets is None for x in tensors):
-        return Packed(moved.value, None, stored, unspecified)
+        return Packed(plain.value, None, stored, unspecified)
     if stored is None and node.op != "pad" and all(x.floor is not None for x in tensors):
         floor = move(lambda x: x.floor).value  # type: ignore[arg-type, return-value]
     if node.op in _VIEWS and (steps := max(x.steps for x in tensors)):
-        return Packed(moved.value, offsets, stored, unspecified, floor, steps)
-    return Packed(moved.value, list(map(offsets, range(WALKS))).__getitem__, stored, unspecified, floor)
+        return Packed(plain.value, offsets, stored, unspecified, floor, steps)
+    return Packed(plain.value, list(map(offsets, range(WALKS))).__getitem__, stored, unspecified, floor)
+
+
+def through_scatter(step: Step, operands: Mapping[Variable, Bounded]) -> Packed | None:
+    """Gives ranges only to the elements that get updates: few rows of an embedding's gradient do."""
+    node = step.node
+    if len(node.outputs) > 1:
+        return None
+    base, indices, updates = (operands[x] for x in node.inputs)
+    positions, unknown = places_of_updates(base.shape, indices, updates.shape, **node.attrs)
+    cells, targets = np.unique(positions[positions >= 0], return_inverse=True)
+    if unknown.any() or not 0 < 2 * cells.size < base.value.size:
+        return None
+    old, places = packed(base).kept(), np.unravel_index(cells, base.shape)
+    parts = [viewed(old, lambda a: a[places]), exact(targets[:, None]), viewed(updates, lambda a: a[positions >= 0])]
+    b = NetBuilder("scatter")
+    inputs = [b.create_input(x.dtype, x.shape, name) for name, x in zip("xiu", parts, strict=True)]
+    (flat,) = b.build(*b.scatter_general(inputs[:1], inputs[1], inputs[2:], node.attrs["body"], (), [0], [0])).nodes
+    new = packed(dataclasses.replace(step, node=flat).with_ranges(dict(zip(inputs, parts, strict=True)))[0])
+
+    def write(whole: Array, part: Array) -> Array:
+        whole = np.array(whole)
+        whole[places] = part
+        return whole
+
+    ranges, unspecified = moved(write, old.ranges, new.ranges), write(old.unspecified, new.unspecified)
+    if old.offsets is None and new.offsets is None:
+        return Packed(ranges.value, None, ranges, unspecified)
+    offsets = [write(_offset(old, walk), _offset(new, walk)) for walk in range(WALKS)]
+    return Packed(ranges.value, offsets.__getitem__, ranges, unspecified)
+
+
+def _offset(x: Packed, walk: int) -> Array:
+    return x.offsets(walk) if x.offsets else np.broadcast_to(np.float32(0), x.shape)
 
 
 def _broadcast(x: Packed, node: Node) -> Packed:

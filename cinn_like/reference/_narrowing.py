@@ -11,6 +11,7 @@ from ._free_walks import with_free_walks
 from ._giving_up import Patience, giving_up
 from ._interpreter import chained_in, reference
 from ._lockstep import Lockstep
+from ._progress import at_stage, shares_before
 from ._schedule import scheduled
 from ._spread import spread_of
 from ._walks import LARGE, PACKED_DTYPES, Packed, packed_input
@@ -36,8 +37,9 @@ def _walked_through(job: Job, lockstep: Lockstep) -> list[Bounded]:
             values[x] = _input(job.feeds[x.name])
         return values[x]
 
-    for node in scheduled(program):
-        values.update(zip(node.outputs, lockstep.apply(node, value_of, node in chained), strict=True))
+    for node, share in zip(nodes := scheduled(program), shares_before(nodes), strict=True):
+        with at_stage(f"following the walks, {share:.0%} done"):
+            values.update(zip(node.outputs, lockstep.apply(node, value_of, node in chained), strict=True))
         uses.subtract(node.inputs)
         for x in dict.fromkeys((*node.inputs, *node.outputs)):
             if not uses[x] and x in outputs:

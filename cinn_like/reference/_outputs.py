@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cinn_like.ir import FusionClass, Job, Program, nodes_in, regions_of, results_of
+from cinn_like.ir import FusionClass, Job, Program, nodes_in, regions_of, results_of, variables_in
 from cinn_like.ir.dtypes import is_float
 from cinn_like.ops import OPS, Role
 from ._bounded import Bounded
@@ -13,6 +13,7 @@ from ._cut_operands import operand_error
 from ._giving_up import giving_up
 from ._interpreter import expect
 from ._narrowing import narrowed
+from ._schedule import memory_for_walks
 from ._sharpness import is_blunt
 from ._spread import FEWEST
 
@@ -21,6 +22,9 @@ _FEWEST_NODES = 6
 
 #: With so many products and computed elements, the worst case would be too wide to keep, and too slow to try.
 _DEEP_PRODUCTS, _MANY_ELEMENTS = 3, 2**22
+
+#: For each element of the largest tensor.
+_BYTES_FOR_THE_WORST_CASE = 200
 
 
 def expected_outputs(job: Job, has_blunt_operands: Callable[[], bool]) -> tuple[list[Bounded], bool]:
@@ -44,6 +48,12 @@ def is_large_and_deep(program: Program) -> bool:
     nodes = list(nodes_in(program))
     products = sum(node.fusion_class == FusionClass.OutFusible for node in nodes)
     return products >= _DEEP_PRODUCTS and sum(x.size for x in (*program.inputs, *results_of(nodes))) >= _MANY_ELEMENTS
+
+
+def memory_for(program: Program) -> int:
+    """An estimate of the bytes that a check of a user's program takes, in all its processes."""
+    largest = 0 if is_large_and_deep(program) else max((x.size for x in variables_in(program)), default=0)
+    return max(memory_for_walks(program), _BYTES_FOR_THE_WORST_CASE * largest)
 
 
 def _is_coarse(program: Program) -> bool:

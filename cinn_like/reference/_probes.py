@@ -6,13 +6,13 @@ In most of them every node gets single values for operands, so that no range bui
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from cinn_like.ir import Job, Node, Variable
+from cinn_like.ir import Job, Node, Variable, nodes_needed
 from cinn_like.ir.dtypes import Array, finfo
 from cinn_like.ops import OPS, Interpreter
 from ._bounded import Bounded, exact, joined, point, setting, values_only, zeroed
@@ -37,8 +37,10 @@ class Origin(NamedTuple):
 class Probes:
     """Each run is made when it is first needed. An output is known by its position, and a complex one is split."""
 
-    def __init__(self, job: Job, is_model: bool) -> None:
+    def __init__(self, job: Job, is_model: bool, positions: Sequence[int] | None = None) -> None:
+        """With `positions`, only those outputs are worked out."""
         self._job = job
+        self._positions = range(len(job.program.outputs)) if positions is None else positions
         self._walker = Interpreter(reference, _on_its_own if is_model else _pinned, job.wide_sums)
         self._tracer = _Tracer(**vars(self._walker))
 
@@ -72,20 +74,20 @@ class Probes:
         return np.ones((), bool) if self._marked is None else self._marked[position].split.left_out
 
     @functools.cached_property
-    def _marked(self) -> list[Bounded] | None:
+    def _marked(self) -> dict[int, Bounded] | None:
         return self._run(_Marker(reference, wide_sums=self._job.wide_sums))
 
     @functools.cached_property
-    def _plain(self) -> list[Bounded] | None:
+    def _plain(self) -> dict[int, Bounded] | None:
         return self._run(self._tracer)
 
     @functools.cached_property
-    def _unrounded(self) -> list[Bounded] | None:
+    def _unrounded(self) -> dict[int, Bounded] | None:
         with setting(values_only, True):
             return self._run(Interpreter(reference, _in_full))
 
     @functools.cached_property
-    def _disturbed(self) -> list[list[Bounded]]:
+    def _disturbed(self) -> list[dict[int, Bounded]]:
         """The outputs when every operand is off at random, by errors that add up to about one operand's size."""
         rng = np.random.default_rng(0)
         error = max(4, sum(len(node.inputs) for node in self._job.program.nodes)) ** -0.5
@@ -96,15 +98,17 @@ class Probes:
             return exact(np.asarray(x.wide * rng.normal(1, error, x.shape)).astype(x.dtype), x.poison)
 
         walker = dataclasses.replace(self._walker, operand=disturbed)
-        return list(itertools.takewhile(bool, (self._run(walker) or [] for _ in range(_TRIALS))))
+        return list(itertools.takewhile(bool, (self._run(walker) or {} for _ in range(_TRIALS))))
 
-    def _run(self, walker: Interpreter[Bounded]) -> list[Bounded] | None:
+    def _run(self, walker: Interpreter[Bounded]) -> dict[int, Bounded] | None:
         """None where the changed values keep a loop from ending."""
-        program = self._job.program
+        outputs = tuple(self._job.program.outputs[position] for position in self._positions)
+        nodes = nodes_needed(self._job.program.nodes, outputs)
+        program = dataclasses.replace(self._job.program, nodes=nodes, outputs=outputs)
         try:
             with np.errstate(all="ignore"):
-                inputs = {name: exact(feed) for name, feed in self._job.feeds.items()}
-                return walker.run(program, inputs, chained=set(program.nodes))
+                inputs = {x.name: exact(self._job.feeds[x.name]) for x in program.used_inputs}
+                return dict(zip(self._positions, walker.run(program, inputs, chained=set(nodes)), strict=True))
         except TooManyTrips:
             return None
 
@@ -112,7 +116,7 @@ class Probes:
 def unsettled(job: Job) -> list[Array]:
     """For each output, the elements that are left out even if every node gets single values for operands."""
     outputs = Probes(job, is_model=False)._plain
-    return [np.ones((), bool)] * len(job.program.outputs) if outputs is None else [x.poison for x in outputs]
+    return [np.ones((), bool)] * len(job.program.outputs) if outputs is None else [x.poison for x in outputs.values()]
 
 
 @dataclass(frozen=True)

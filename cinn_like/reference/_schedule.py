@@ -3,12 +3,33 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from cinn_like.ir import Graph, Node, producers_of
+from cinn_like.ir import Graph, Node, Program, Variable, producers_of, regions_of
+from cinn_like.ir.dtypes import is_integral
+from cinn_like.ops import OPS
+from ._blocks import is_pointwise
+from ._bounded import wide_dtype
+from ._linear import is_linear
+from ._moving import MOVES
+from ._noise import WALKS
+from ._walks import PACKED_DTYPES
+
+#: In bytes an element: a packed tensor with its ranges, and an output while it is compared.
+_PACKED, _OUTPUT = 4 * WALKS + 24, 40
+
+#: A weight is held by the caller and twice by the backend's process. A product makes further copies while it lasts.
+_COPIES_OF_INPUTS, _OPERAND_OF_A_SUM = 3, 16
 
 
 def scheduled(graph: Graph) -> Sequence[Node]:
     """The nodes in their own order, or output by output if that holds less at once, as in an optimizer's step."""
-    return min(graph.nodes, tuple(_depth_first(graph)), key=lambda nodes: _peak(graph, nodes))
+    return min(graph.nodes, tuple(_depth_first(graph)), key=lambda nodes: _peak(graph, nodes, set(graph.inputs)))
+
+
+def memory_for_walks(program: Program) -> int:
+    """An estimate of the bytes that it takes to run the program and to follow its walks."""
+    inputs = sum(x.size * x.dtype.itemsize for x in program.inputs)
+    outputs = sum(x.size for x in program.outputs)
+    return _COPIES_OF_INPUTS * inputs + _OUTPUT * outputs + _peak(program, scheduled(program), set(program.inputs))
 
 
 def _depth_first(graph: Graph) -> Iterator[Node]:
@@ -24,12 +45,40 @@ def _depth_first(graph: Graph) -> Iterator[Node]:
             yield stack.pop()
 
 
-def _peak(graph: Graph, nodes: Sequence[Node]) -> int:
-    uses = Counter(x for node in nodes for x in node.inputs)
-    inputs, held, peak = set(graph.inputs), 0, 0
+def _peak(graph: Graph, nodes: Sequence[Node], weights: set[Variable]) -> int:
+    """`weights` have no walks. What is only moved or cast from them is added to that set."""
+    uses, held = Counter(x for node in nodes for x in node.inputs), dict[Variable, int]()
+    total = peak = 0
     for node in nodes:
-        held += sum(x.size for x in node.outputs)
-        peak = max(peak, held)
+        if (node.op in MOVES or node.op == "cast") and weights.issuperset(node.inputs):
+            weights.update(node.outputs)
+        for x in node.outputs:
+            held[x] = _bytes_of(x, node, x in weights)
+            total += held[x]
+        peak = max(peak, total + _while_running(node, weights))
         uses.subtract(node.inputs)
-        held -= sum(x.size for x in {*node.inputs, *node.outputs} if not uses[x] and x not in inputs)
+        total -= sum(held.pop(x, 0) for x in (*node.inputs, *node.outputs) if not uses[x])
     return peak
+
+
+def _bytes_of(x: Variable, node: Node, is_weight: bool) -> int:
+    if x.dtype in PACKED_DTYPES and (OPS[node.op].passes_operands or node.op in ("broadcast_in_dim", "fill_constant")):
+        return 0  # it is held already
+    if is_weight or is_integral(x.dtype):
+        return 3 * x.size * wide_dtype(x.dtype).itemsize
+    return x.size * (_PACKED if x.dtype in PACKED_DTYPES else _sampled(x))
+
+
+def _sampled(x: Variable) -> int:
+    return (WALKS + 4) * wide_dtype(x.dtype).itemsize
+
+
+def _while_running(node: Node, weights: set[Variable]) -> int:
+    if OPS[node.op].passes_operands:
+        return max((_peak(region, region.nodes, set(region.inputs)) for region in regions_of(node)), default=0)
+    tensors = (*node.inputs, *node.outputs)
+    if is_pointwise(node) or node.op in MOVES:
+        return 0
+    if (is_linear(node) or node.op == "scatter_general") and all(x.dtype in PACKED_DTYPES for x in node.outputs):
+        return _OPERAND_OF_A_SUM * sum(x.size for x in tensors)
+    return sum(x.size * (_sampled(x) // 2 if x in weights else 2 * _sampled(x)) for x in tensors)

@@ -46,14 +46,21 @@ def sharpness(job: Job, results: Sequence[Bounded], is_model: bool = False) -> l
 
     A test of one op may leave most of it unspecified on purpose. In a model, unspecified elements count as doubt.
     """
-    probes = Probes(job, is_model)
     with np.errstate(all="ignore"):
+        outputs = range(len(job.program.outputs))
+        # Most results of a training step are sharp, and a probe need not work those out again.
+        due = [k for k in outputs if _has_wide_elements(results[k])] if is_model and len(outputs) > 1 else outputs
+        probes = Probes(job, is_model, due)
         return [
             _of_output(job, x, position, probes, is_model)
             if x.typical_size is None
             else _of_gradient(x.split, x.typical_size)
             for position, x in enumerate(results)
         ]
+
+
+def _has_wide_elements(x: Bounded) -> bool:
+    return x.own_test is None and bool(wider_than(x.split, rounded_size_of(x.split)).any())
 
 
 def is_blunt(x: Bounded) -> bool:
@@ -64,9 +71,11 @@ def is_blunt(x: Bounded) -> bool:
     with np.errstate(all="ignore"):
         size = max(size_of(x), negligible(x))
         wide = np.count_nonzero(wider_than(x, size))
-        return bool(wide > (x.value.size - wide) / 100) or (
-            x.is_float and _width(x, size) > min(256 * float(finfo(x.dtype).eps), 1 / 32)
-        )
+        if wide > (x.value.size - wide) / 100 or not x.is_float:
+            return bool(wide > (x.value.size - wide) / 100)
+        # A few large elements may decide the claim, and the median does not see them.
+        overall = root_mean_square(span_of(x)[~x.left_out & ~masked(x)]) / size / 8
+        return max(_width(x, size), overall) > min(256 * float(finfo(x.dtype).eps), 1 / 32)
 
 
 def _of_output(job: Job, result: Bounded, position: int, probes: Probes, is_model: bool) -> Sharpness:

@@ -1,7 +1,6 @@
 """What the walks say of a result's errors taken together. docs/numerics.md explains the method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,40 +11,13 @@ from ._noise import FACTOR, WALKS, mean_and_deviation
 from ._scale import masked
 from ._threads import in_parallel
 from ._walks import Packed, Sampled
-from .figures import Figures, Measure
+from .figures import Figures, Measure, Spread
 
 #: Fewer errors than this say no more together than one by one.
 FEWEST = 32
 
 #: A right backend's errors may be this many times the walks' on average, besides what chance adds.
 _LEEWAY = 1.5
-
-
-@dataclass(frozen=True, eq=False)
-class Spread:
-    #: How far the mean of the walks is from the result's value, and their standard deviation. The latter is 0 for an
-    #: element that takes no part: one that is exact, masked, left out or not finite.
-    shift: Array
-    deviation: Array
-    #: The most that each figure of a right result can be. The slope's holds in both directions.
-    limits: Figures
-    #: The root mean square of the elements that take part.
-    size: float
-
-    @property
-    def noticed(self) -> float:
-        """Errors with this root mean square take any right result beyond the limit on their norm."""
-        return 2 * self.limits.norm
-
-    @property
-    def noticed_scale(self) -> float:
-        """The same for the limit on their slope."""
-        return 2 * self.limits.slope / (1 - min(self.limits.slope, 0.5))
-
-    @property
-    def is_sharp(self) -> bool:
-        """Whether zeros, or an unrelated result, would be noticed."""
-        return self.noticed < self.size
 
 
 def spread_of(x: Bounded) -> Spread | None:

@@ -96,12 +96,14 @@ class Packed(Bounded):
     def leaving_out(self, mask: Any) -> Bounded:
         return unpacked(self).leaving_out(mask) if np.any(mask) else self
 
-    def kept(self) -> "Packed":
-        """With its offsets in memory, for an op that reads them many times."""
-        if self.offsets is None or not self.steps:
+    def kept(self, place: Array | None = None) -> "Packed":
+        """With its offsets in memory, for an op that reads them many times. They go to `place` if there is one."""
+        if self.offsets is None or (place is None and not self.steps):
             return self
-        offsets = [self.offsets(walk) for walk in range(WALKS)]
-        return Packed(self.value, offsets.__getitem__, self.stored, self.unspecified, self._floor)
+        place = np.empty((WALKS, *self.shape), FLOAT32) if place is None else place
+        for walk in range(WALKS):
+            place[walk] = self.offsets(walk)
+        return Packed(self.value, place.__getitem__, self.stored, self.unspecified, self._floor)
 
     def viewed(self, view: Callable[[Array], Array]) -> "Packed":
         """A block of it, or a broadcast. `view` copies nothing."""

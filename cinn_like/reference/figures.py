@@ -23,6 +23,34 @@ class Figures(NamedTuple):
     lanes: tuple[Array, ...]
 
 
+class Spread(NamedTuple):
+    """What right results of one program have in common."""
+
+    #: How far the mean of the walks is from the result's value, and their standard deviation. The latter is 0 for an
+    #: element that takes no part: one that is exact, masked, left out or not finite.
+    shift: Array
+    deviation: Array
+    #: The most that each figure of a right result can be. The slope's holds in both directions.
+    limits: Figures
+    #: The root mean square of the elements that take part.
+    size: float
+
+    @property
+    def noticed(self) -> float:
+        """Errors with this root mean square take any right result beyond the limit on their norm."""
+        return 2 * self.limits.norm
+
+    @property
+    def noticed_scale(self) -> float:
+        """The same for the limit on their slope."""
+        return 2 * self.limits.slope / (1 - min(self.limits.slope, 0.5))
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether zeros, or an unrelated result, would be noticed."""
+        return self.noticed < self.size
+
+
 class Measure:
     """`centre` is where right results lie on average. Elements whose `deviation` is 0 are passed over."""
 
@@ -39,7 +67,7 @@ class Measure:
         self._deviation = np.where(self.counts, np.maximum(deviation / self._unit, 1e-30), np.inf).astype(np.float32)
 
     def of(self, errors: Array) -> Figures:
-        rest = np.where(self.counts, errors / self._unit, 0).astype(np.float32, copy=False)
+        rest = np.divide(errors, self._unit, out=np.zeros(errors.shape, np.float32), where=self.counts)
         norm = (_dot(rest, rest) / self.count) ** 0.5 * self._unit
         along = _dot(rest, self._direction) / self._length
         slope = along * self._unit / self._largest
@@ -70,7 +98,7 @@ def joint_complaint(got: Array, centre: Array, deviation: Array, limits: Figures
 
 
 def _dot(a: Array, b: Array) -> float:
-    return float(np.sum(a * b, dtype=np.float64))
+    return float(np.einsum("i,i", a.reshape(-1), b.reshape(-1), dtype=np.float64))
 
 
 def _along_each_axis(a: Array) -> list[Array]:

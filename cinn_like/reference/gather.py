@@ -1,11 +1,12 @@
 """StableHLO's gather and scatter. Both work out, for each element of the slices, its coordinates in the operand."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cinn_like.ir import Region
+from cinn_like.ir import Region, Shape
 from cinn_like.ir.dtypes import INT64, Array, is_unsigned
 from cinn_like.ops import Context
 from cinn_like.ops.gather import GATHER_NUMBERS, SCATTER_NUMBERS, Addressing
@@ -80,20 +81,24 @@ def _scatter(
     indices: Bounded,
     updates: list[Bounded],
     body: Region,
-    indices_are_sorted: bool,
-    unique_indices: bool,
     **attrs: Any,
 ) -> list[Bounded]:
-    addressing = Addressing.of(SCATTER_NUMBERS, attrs, ctx.out.shape, indices.shape)
-    starts, sizes = _starts(addressing, indices.value), addressing.slice_sizes(updates[0].shape)
-    positions = _positions(addressing, starts, sizes)
-    is_inside = positions >= 0
-    targets = positions[is_inside]
+    positions, unknown = places_of_updates(ctx.out.shape, indices, updates[0].shape, **attrs)
     bases = [reshaped(x, (ctx.out.size,)) for x in inputs]
-    results = scattered(ctx, body, bases, picked(updates, is_inside), targets)
-
-    straddles = ~is_inside.all(tuple(addressing.window_axes), keepdims=True)
-    unknown = np.isin(np.arange(ctx.out.size), positions[straddles & is_inside]) | indices.is_ambiguous.any()
-    unknown |= indices_are_sorted and not _are_sorted(addressing, starts)
-    unknown |= unique_indices and np.unique(targets).size < targets.size
+    results = scattered(ctx, body, bases, picked(updates, positions >= 0), positions[positions >= 0])
     return [reshaped(x.leaving_out(unknown), ctx.out.shape) for x in results]
+
+
+def places_of_updates(
+    shape: Shape, indices: Bounded, updates: Shape, indices_are_sorted: bool, unique_indices: bool, **attrs: Any
+) -> tuple[Array, Array]:
+    """The flat position to which a scatter sends each update, or -1; and the flat results that are unspecified."""
+    addressing = Addressing.of(SCATTER_NUMBERS, attrs, shape, indices.shape)
+    starts = _starts(addressing, indices.value)
+    positions = _positions(addressing, starts, addressing.slice_sizes(updates))
+    is_inside = positions >= 0
+    unknown = np.full(math.prod(shape), indices.is_ambiguous.any())
+    unknown[positions[~is_inside.all(tuple(addressing.window_axes), keepdims=True) & is_inside]] = True
+    unknown |= indices_are_sorted and not _are_sorted(addressing, starts)
+    unknown |= unique_indices and np.unique(positions[is_inside]).size < np.count_nonzero(is_inside)
+    return positions, unknown

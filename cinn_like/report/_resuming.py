@@ -14,7 +14,7 @@ from ._settings import FILE_FLAGS, Run, as_flag
 Revision: TypeAlias = Callable[[Record], Record | None]
 
 #: Flags that change no result.
-_INCIDENTAL = ("report", "resume", "max_elements")
+_INCIDENTAL = ("report", "resume", "max_elements", "max_memory")
 
 #: These verdicts depend on a release's known faults and limits, so another release checks such cases again.
 _OF_THEIR_RELEASE = (Verdict.KNOWN, Verdict.FIXED, Verdict.UNCHECKED, Verdict.INCONCLUSIVE)

@@ -39,6 +39,7 @@ def settings_of(run: Run) -> dict[str, str]:
     flags = {name: value for name, value in run["flags"].items() if name not in (*_INCIDENTAL, "backend", "seed")}
     if not command_of(run).has_lines:  # elsewhere the limit only decides whether a case is refused
         flags.pop("max_elements", None)
+        flags.pop("max_memory", None)
     return (
         {key: str(run[key]) for key in ("cinn_like", "command", "backend", "device")}
         | {name: str(version) for name, version in run["versions"].items()}

@@ -11,4 +11,4 @@ from ._patterns import compile_pattern
 from ._reconciling import reconcile
 from ._recorder import Recorder
 from ._signature_facts import draft_facts, non_default
-from ._terminal import BAD_INPUT, INTERRUPTED, escape_what_the_terminal_cannot_show, print_error
+from ._terminal import BAD_INPUT, INTERRUPTED, LongCheck, escape_what_the_terminal_cannot_show, print_error

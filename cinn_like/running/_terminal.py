@@ -67,3 +67,17 @@ class Progress:
 
     def close(self) -> None:
         self._bar.close()
+
+
+class LongCheck:
+    """Says on stderr, now and then, how far the check of one program is. A quick one says nothing."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._started = self._last_line = time.monotonic()
+
+    def __call__(self, stage: str) -> None:
+        if (now := time.monotonic()) - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            line = f"{self._name}: {stage}, after {now - self._started:.0f} s"
+            print(printable(line), file=sys.stderr, flush=True)

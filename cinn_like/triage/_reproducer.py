@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cinn_like import checking, drivers
 from cinn_like.checking import FAILING, Result
 from cinn_like.drivers import STANDALONE, TRIVIAL, Ability, BackendWorker, Environment
@@ -15,7 +17,7 @@ from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
 from cinn_like.ir.dtypes import Array, split_parts
 from cinn_like.ops import devices_for
-from cinn_like.reference import Law
+from cinn_like.reference import Bounded, Law, joint_complaint
 from cinn_like.reference.random import law_of
 from cinn_like.worker import BackendError, Stage
 from ._expectations import demands
@@ -92,11 +94,13 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         undecided=_UNDECIDED,
     )
     if runs:
-        fields |= _fields_of_a_run(job, worker)
+        fields |= _fields_of_a_run(job, result, worker)
         sources += [
             drivers.source_of("cinn_like.drivers.results"),
             drivers.source_of(checking.wrong_elements.__module__),
         ]
+        if fields["together"]:
+            sources.append(drivers.source_of(joint_complaint.__module__))
         if fields["random"] and fields["random"]["laws"]:
             sources.append(drivers.source_of(Law.__module__))
     return Reproducer(_render(fields | dict(sources=sources)), module, needs_gpu)
@@ -110,19 +114,32 @@ def gpu_caveat(result: Result, environment: Environment) -> str | None:
     return f"That is for this GPU: {environment.device}. {environment.caveat}"
 
 
-def _fields_of_a_run(job: Job, worker: BackendWorker) -> dict[str, Any]:
+def _fields_of_a_run(job: Job, result: Result, worker: BackendWorker) -> dict[str, Any]:
     environment, arrays = worker.ready(), _Arrays()
     parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
-    expected = zip(job.result_names, checking.expectation_of(job, environment.accuracy).results, strict=True)
+    results = checking.expectation_of(job, environment.accuracy).results
+    expected = zip(job.result_names, results, strict=True)
+    # The limits on errors together double a script's size, so it has them only where no element was out of range.
+    in_range = [x.output for x in result.failures if x.count is None and x.output in range(len(results))]
+    together = {k: _limits_of(results[k], arrays) for k in in_range if k is not None and results[k].spread}
     buffers = dict(donated=job.donated_positions, must_agree=checking.must_replicas_agree(job, environment.accuracy))
     return dict(
         arguments=[(name, arrays.source(array)) for name, array in parameters.items()],
         expected=[(name or "output", arrays.sources(demands(x))) for name, x in expected],
         buffers=buffers if drivers.needs_buffers(job) and environment.can(Ability.BUFFERS) else None,
+        together=together,
         random=_random_fields(job, worker, arrays),
         packed=arrays.packed,
     )
+
+
+def _limits_of(x: Bounded, arrays: "_Arrays") -> tuple[dict[str, str], list[float], list[str]]:
+    assert x.spread is not None
+    *figures, lanes = x.spread.limits
+    spread = dict(centre=np.where(x.spread.deviation > 0, x.wide + x.spread.shift, 0), deviation=x.spread.deviation)
+    largest = float(np.finfo(float).max)  # a script cannot spell an infinity
+    return arrays.sources(spread), [min(each, largest) for each in figures], list(map(arrays.source, lanes))
 
 
 def run_script(script: Path, timeout: float, python: str | None = None) -> tuple[ScriptOutcome, str]:
