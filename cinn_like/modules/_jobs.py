@@ -85,11 +85,9 @@ def _unjudged(
     if job.special_arguments:
         obstacle = f"cinn_like cannot pass an argument with {', '.join(job.special_arguments)}"
     if max(unread.largest, *(x.size for x in (*job.program.inputs, *job.program.outputs))) > limits.max_elements:
-        raise Unchecked(
-            f"{lack}\nIt was not run, since it has a tensor above the limit of {limits.spelled('max_elements').rstrip('=')}."
-            if is_run
-            else lack
-        )
+        limit = limits.spelled("max_elements").rstrip("=")
+        obstacle = f"it has a tensor above the limit of {limit}"
+        raise Unchecked(f"{lack}\nIt was not run, since {obstacle}." if is_run else lack)
     if is_run and obstacle:
         raise Unchecked(f"{lack}\nIt was not run, since {obstacle}.")
     if is_run and unread.stand_ins:

@@ -59,7 +59,7 @@ def _room(dtype: DType) -> float:
 
 def _factor_room(dtype: DType) -> float:
     """Below this, no grouping of a few factors overflows."""
-    return 2.0 ** (finfo(dtype).maxexp / 4)
+    return math.exp2(finfo(dtype).maxexp / 4)
 
 
 def _single(x: Packed) -> Array:
@@ -291,7 +291,7 @@ def _sizes(
 ) -> tuple[Array, Array, Any]:
     """For each sum: the total of its terms' sizes, their norm, and how far terms of one sign make partial sums grow."""
     sizes = [abs(x) for x in values]
-    total, partial = np.asarray(add_up(*sizes), FLOAT64), 0
+    total, partial = np.asarray(add_up(*sizes), FLOAT64), np.zeros(())
     shares = []
     for x, own in zip(values, axes, strict=True):
         if count <= FEW_TERMS or not np.any(share := _one_sided_share(x, own)):

@@ -38,14 +38,14 @@ def through_move(node: Node, operands: Mapping[Variable, Bounded]) -> Packed | N
     def move(array_of: Callable[[Packed], Array], filling: bool = False) -> Bounded:
         """Padding has no offset, and is not unspecified."""
         own = dataclasses.replace(node, attrs={**node.attrs, "value": 0}) if node.op == "pad" and not filling else node
-        return result(lambda x: Bounded(a := array_of(x), a, a, np.False_), own)
+        return result(lambda x: Bounded(a := array_of(x), a, a, np.zeros((), bool)), own)
 
     def offsets(walk: int) -> Array:
         return move(lambda x: _offset(x, walk)).value
 
     if (plain := move(lambda x: x.value, filling=True)).left_out.any():  # a gather's broken promise
         return None
-    tensors, stored, unspecified, floor = data.values(), None, np.False_, None
+    tensors, stored, unspecified, floor = data.values(), None, np.zeros((), bool), None
     if any(x.stored is not None for x in tensors):
         stored = result(lambda x: x.ranges)
         if any(x.unspecified.any() for x in tensors):

@@ -127,7 +127,8 @@ def _are_judged_together(x: Bounded, too_wide: Array) -> bool:
         return False
     centre = x.wide + spread.shift
     complaint, _ = joint_complaint(np.where(too_wide, 0, centre), centre, spread.deviation, spread.limits)
-    return complaint is not None or 2 * np.count_nonzero(too_wide & ((x.low > 0) | (x.high < 0))) > deviations.size
+    not_zero = int(np.count_nonzero(too_wide & ((x.low > 0) | (x.high < 0))))
+    return complaint is not None or 2 * not_zero > deviations.size
 
 
 def _possible_witnesses(x: Bounded, sharp: Array, is_generated: bool) -> Array:

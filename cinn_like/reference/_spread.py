@@ -1,6 +1,7 @@
 """What the walks say of a result's errors taken together. docs/numerics.md explains the method."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,6 @@ def _limits(samples: Sequence[Figures], measure: Measure, size: float, eps: floa
     return Figures(float(_most(norms)), slope, float(_most(scatters)), along)
 
 
-def _most(figures: Sequence[Array | float]) -> Array:
+def _most(figures: Sequence[Any]) -> Array:
     """Errors that many elements share make a figure vary from walk to walk, and so widen its limit."""
     return np.asarray(_LEEWAY * np.mean(figures, 0) + FACTOR * np.std(figures, 0, ddof=1))

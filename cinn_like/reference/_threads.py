@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from ._bounded import setting
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 #: With fewer elements for each call, threads would mostly wait for the interpreter.
 _WORTH_THREADS = 2**15

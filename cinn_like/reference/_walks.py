@@ -144,7 +144,7 @@ def packed(x: Bounded) -> Packed:
 
 def packed_input(feed: Array) -> Packed:
     """A backend may flush a subnormal. The walks then do, and the value does not."""
-    magnitudes, tiny = _magnitude_bits(feed), bits_of(np.array(finfo(feed.dtype).tiny, feed.dtype))
+    magnitudes, tiny = _magnitude_bits(feed), int(bits_of(np.array(finfo(feed.dtype).tiny, feed.dtype)))
     magnitudes -= 1  # a zero wraps around
     if not DTYPES[feed.dtype].may_flush or magnitudes.min(initial=tiny) >= tiny - 1:
         return Packed(feed)

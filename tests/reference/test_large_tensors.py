@@ -1,0 +1,133 @@
+"""Large tensors take their walks through arithmetic and sums without ranges. That must lose nothing but time."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from cinn_like.ir import Job
+from cinn_like.profiles import Accuracy, Arithmetic
+from cinn_like.reference import _lockstep, allowing, expect, memory_for, narrowed, reporting_to, span_of
+
+
+def normal(seed, shape, dtype="float32", scale=1):
+    return (np.random.default_rng(seed).normal(size=shape) * scale).astype(dtype)
+
+
+def product(b, x, w, precision="highest"):
+    return b.dot_general(x, w, [1], [0], precision=precision)
+
+
+def spread_over(b, rows, like):
+    return b.broadcast_in_dim(rows, like.shape, [0])
+
+
+def row_sums(b, x):
+    return b.reduce([x], [0], "add", [1])[0]
+
+
+def softmax_layers(b, x, w):
+    for _ in range(2):
+        scores = product(b, x, w)
+        powers = b.exp(b.subtract(scores, spread_over(b, b.reduce_max(scores, [1]), x)))
+        x = b.add(x, b.divide(powers, spread_over(b, row_sums(b, powers), x)))
+    return b.multiply(x, b.transpose(b.transpose(b.negative(x), [1, 0]), [1, 0]))
+
+
+def holds(x, value):
+    return bool(((x.low <= value) & (value <= x.high) & ~x.left_out).all())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_ranges_are_about_those_of_a_small_tensor(program_of, monkeypatch, dtype):
+    feeds = dict(x=normal(0, (64, 128), dtype), w=normal(1, (128, 128), dtype, 0.1))
+    job = Job(program_of(softmax_layers, **feeds), feeds, wide_sums=True)
+    (large,) = narrowed(job)
+    monkeypatch.setattr(_lockstep, "LARGE", 2**30)
+    (small,) = narrowed(job)
+    assert holds(large, small.wide) and holds(small, large.wide)
+    assert 0.7 < np.median(large.spread.deviation / small.spread.deviation) < 1.4
+
+
+@pytest.mark.parametrize("blocks", [(2**15, 2**18), (1000, 1500)])
+def test_blocks_keep_what_is_left_out_and_what_is_not_finite(program_of, monkeypatch, blocks):
+    monkeypatch.setattr(_lockstep, "_RANGED_BLOCK", blocks[0])
+    monkeypatch.setattr(_lockstep, "_LINEAR_BLOCK", blocks[1])
+    x = abs(normal(0, (3, 50, 60))) + 1
+    x[0, 0, :3], x[2, 49, 59] = [np.nan, np.inf, 3e38], -np.inf
+    feeds = dict(x=x, y=np.full(x.shape, 3, "float32"))
+    program = program_of(lambda b, x, y: b.log(b.abs(b.add(b.multiply(x, y), y))), **feeds)
+    (found,), (worst,) = narrowed(Job(program, feeds)), expect(program, feeds)
+    assert np.argwhere(found.left_out).tolist() == np.argwhere(worst.left_out).tolist() == [[0, 0, 2]]
+    assert np.isnan(found.low[0, 0, 0]) and found.low[0, 0, 1] == found.low[2, 49, 59] == np.inf
+    finite = np.isfinite(worst.wide)
+    assert (abs(found.wide - worst.wide)[finite] < span_of(found)[finite]).all() and span_of(found)[finite].max() < 1e-4
+
+
+def test_a_divisor_that_may_be_zero_is_left_out(program_of):
+    x = abs(normal(0, (64, 128))) + 1
+    y = x * 0
+    y[5, 7] = x[5, 7] * np.float32(1.1) * (1 - 2**-23)
+    feeds = dict(x=x, y=y, c=np.full(x.shape, 1.1, "float32"))
+    program = program_of(lambda b, x, y, c: b.divide(x, b.subtract(b.multiply(x, c), y)), **feeds)
+    (found,) = narrowed(Job(program, feeds))
+    assert np.argwhere(found.poison).tolist() == [[5, 7]]
+
+
+def test_a_subnormal_weight_may_be_flushed_or_kept(program_of):
+    feeds = dict(x=np.full((64, 128), 1e-39, "float32"), c=np.full((64, 128), 1e9, "float32"))
+    (found,) = narrowed(Job(program_of(lambda b, x, c: b.multiply(x, c), **feeds), feeds))
+    assert holds(found, 0) and holds(found, 1e-30) and found.high.max() < 1e-26
+
+
+def test_a_sum_whose_signs_come_in_runs_admits_a_plain_loop(program_of):
+    feeds = dict(x=np.full((4, 4096), 0.3, "float32"), w=np.repeat(np.float32([[0.1], [-0.07], [-0.03], [0]]), 1024, 0))
+    (found,) = narrowed(Job(program_of(product, **feeds), feeds))
+    assert holds(found, np.cumsum(feeds["x"][0] * feeds["w"][:, 0])[-1])
+
+
+def test_a_scatter_gives_ranges_to_the_rows_that_it_updates(program_of):
+    def body(b, table, rows, x):
+        return b.scatter_general([table], rows, [b.exp(x)], "add", [1], [0], [0])[0]
+
+    feeds = dict(table=normal(0, (200, 64)), rows=np.int32([[3], [150], [3], [999]]), x=normal(1, (4, 64)))
+    program = program_of(body, **feeds)
+    (found,), (worst,) = narrowed(Job(program, feeds)), expect(program, feeds)
+    assert np.array_equal(found.value, worst.value) and not found.left_out.any()
+    assert np.flatnonzero(span_of(found).any(1)).tolist() == [3, 150]
+
+
+@pytest.mark.parametrize("way", ["as it is", "cast", "cut to TF32"])
+def test_a_weight_is_not_held_once_for_each_walk(program_of, way):
+    def body(b, x, w):
+        if way == "cast":
+            x, w = b.cast(x, "bfloat16"), b.cast(w, "bfloat16")
+        return product(b, b.tanh(x), b.transpose(w, [1, 0]), "default")
+
+    feeds = dict(x=normal(0, (2, 512)), w=normal(1, (1024, 512)))
+    job = Job(program_of(body, **feeds), feeds, wide_sums=True)
+    with allowing(Accuracy(arithmetic=Arithmetic(default_precision="tf32" if way == "cut to TF32" else "float32"))):
+        tracemalloc.start()
+        (found,) = narrowed(job)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert peak < (5 if way == "as it is" else 14) * feeds["w"].nbytes
+    assert holds(found, np.tanh(feeds["x"].astype(float)) @ feeds["w"].T)
+
+
+def test_the_estimate_of_memory_covers_what_is_taken(program_of):
+    feeds = dict(x=normal(0, (512, 128)), w=normal(1, (128, 128), scale=0.1))
+    program = program_of(softmax_layers, **feeds)
+    tracemalloc.start()
+    narrowed(Job(program, feeds))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak / 4 < memory_for(program) < 4 * peak
+
+
+def test_progress_rises_with_the_work(program_of):
+    feeds = dict(x=normal(0, (8, 8)), w=normal(1, (8, 8)))
+    with reporting_to((lines := []).append):
+        narrowed(Job(program_of(softmax_layers, **feeds), feeds))
+    shares = [int(line.removeprefix("following the walks, ").removesuffix("% done")) for line in lines]
+    assert shares == sorted(shares) and shares[0] == 0 and 90 < shares[-1] < 100
