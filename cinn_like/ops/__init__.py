@@ -11,7 +11,7 @@ from ._graph_builder import GraphBuilder
 from ._net_builder import FAMILIES, NetBuilder, region_of
 from ._numbers import NestedNumbers, Number, literal
 from ._random_calls import draw_once, draw_program
-from ._reducers import Init, closed_form, init_number, never_rounds
+from ._reducers import Init, closed_form, init_number, never_rounds, only_op
 from ._regions import rebuilt_region
 from ._table import Context, Interpreter, OpTable
 from ._unlisted import OBSERVED, can_be_lowered

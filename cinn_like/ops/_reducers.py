@@ -75,6 +75,12 @@ def require_reducer(name: str, body: Region, operands: Sequence[Variable], inits
         require(closed_form(body, k) or never_rounds(body, k), rule)
 
 
+def only_op(body: Region) -> str | None:
+    """The name of the op, if the reducer does nothing but apply one op to its two inputs."""
+    is_plain = len(body.nodes) == 1 and set(body.nodes[0].inputs) == set(body.inputs) and len(body.inputs) == 2
+    return body.nodes[0].op if is_plain else None
+
+
 def closed_form(body: Region, k: int) -> Literal["sum", "product"] | None:
     """Whether result k is just the sum or the product of its own pair of floats."""
     return _plain_form(body, k) if is_float(body.outputs[k].dtype) else None

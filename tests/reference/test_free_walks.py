@@ -20,6 +20,7 @@ from cinn_like.generate.growing import Vocabulary
 from cinn_like.profiles import Accuracy
 from cinn_like.reference import TooManyTrips, _giving_up, expect, expect_input, giving_up, narrowed
 from cinn_like.reference._free_walks import _running
+from cinn_like.reference._free_walks._ranges import free_walks
 from cinn_like.reference._free_walks._rounding import NOMINAL, Walks
 from cinn_like.reference._free_walks._walked import Walked, unknown_in
 from tests.checking.tampered_runs import checked
@@ -213,6 +214,29 @@ def test_an_error_that_every_walk_reaches_must_be_raised():
 
     result = checked(lambda x: raising_if((y := halving(x, jnp.abs)) > 0, y), f32(1), copy=skip_the_error)
     assert result.verdict == "wrong" and "never reached" in result.message
+
+
+def test_a_few_walks_that_are_stuck_are_stopped_and_the_trips_left_open(monkeypatch):
+    """exp(x) is 19 ULP below 1. Only the loudest walks reach 1, and they never end."""
+
+    def stuck(x):
+        x, trips = lax.while_loop(lambda s: s[0] >= 1, lambda s: (s[0], s[1] + 1), (jnp.exp(x), 0))
+        return x, trips + (x > 1 - 19 * 2.0**-24)
+
+    monkeypatch.setattr(_running, "_LEAST_GRACE", 100)
+    x, trips = free_walks(job_of(stuck, f32(-19 * 2.0**-24)))
+    assert x.unknown is None and x.array.max() < 1 and trips.unknown.any()
+
+
+def test_a_step_that_hands_nan_to_a_solver_can_be_rejected():
+    def attempts(a, b):
+        def attempt(s):
+            return s[0] + 2, jnp.linalg.solve(a * jnp.sqrt(s[0]), b)
+
+        return lax.while_loop(lambda s: ~jnp.isfinite(s[1]).all(), attempt, (f32(-1), b / 0))[1]
+
+    job = job_of(attempts, f32([[2, 1], [1, 3]]), f32([3, 4]))
+    assert [verdict(job, f32([1, value])) for value in (1, 1.001)] == ["pass", "wrong"]
 
 
 def test_an_endless_loop_is_still_refused(monkeypatch):

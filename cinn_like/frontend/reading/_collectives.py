@@ -7,10 +7,10 @@ import numpy as np
 
 from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import is_complex
+from cinn_like.ops import only_op
 from ._call import Call
 from ._shardings import groups_of
 from ._values import MlirOp
-from .fold import only_op
 
 #: A function takes what each device of one group holds, and gives what each of them gets.
 _InGroup = Callable[[Call, Sequence[Variable]], Sequence[Variable]]

@@ -10,7 +10,7 @@ from jax.extend.mlir.dialects import stablehlo
 
 from cinn_like.ir import Error, Node, Region, Variable, require, with_dtypes
 from cinn_like.ir.dtypes import FLOATS, NUMBERS, is_complex, part_dtype
-from cinn_like.ops import init_number
+from cinn_like.ops import init_number, only_op
 from ._call import Call, reads
 from ._complex_folds import by_parts, product, running_product
 from ._idioms import is_logaddexp, jax_arg_reduction
@@ -60,12 +60,6 @@ def _reduction(call: Call) -> tuple[list[Variable], list[Any], Region]:
     count, body = len(call.results), _reducer(call)
     operands = list(map(call.scope.variable, call.values[:count]))
     return _promoted(call, operands, body), [call.init(count + k) for k in range(count)], body
-
-
-def only_op(body: Region) -> str | None:
-    """The name of the op, if the reducer does nothing but apply one op to its two inputs."""
-    is_plain = len(body.nodes) == 1 and set(body.nodes[0].inputs) == set(body.inputs) and len(body.inputs) == 2
-    return body.nodes[0].op if is_plain else None
 
 
 @reads("reduce", knows="dimensions")

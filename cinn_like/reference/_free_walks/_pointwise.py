@@ -7,6 +7,7 @@ import numpy as np
 
 from cinn_like.ir import Node
 from cinn_like.ir.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, Array, bits_of, finfo
+from cinn_like.ops import init_number, only_op
 from cinn_like.profiles import Promise
 from .._accuracy import accuracy, is_promised
 from .._bounded import wide_dtype
@@ -30,7 +31,7 @@ _TESTS: dict[str, Callable[..., Any]] = dict(
 )
 _NEVER_ROUND: dict[str, Callable[..., Any]] = dict(abs=np.abs, negative=np.negative, max=greater, min=lesser)
 _ARITHMETIC: dict[str, Callable[..., Any]] = dict(add=np.add, subtract=np.subtract, multiply=np.multiply)
-_BITWISE: dict[str, Callable[..., Any]] = dict(
+_BITWISE: dict[str, np.ufunc] = dict(
     bitwise_and=np.bitwise_and, bitwise_or=np.bitwise_or, bitwise_xor=np.bitwise_xor, bitwise_not=np.invert
 )
 _SHIFTS: dict[str, Callable[..., Any]] = dict(
@@ -55,6 +56,24 @@ def pointwise_step(node: Node, salt: int, otherwise: Step) -> Step | None:
                 return otherwise(walks, inputs)
         result = Walked(function(walks, *[x.array for x in inputs]))
         return [shared_if_equal(result) if out.dtype == BOOL else result]
+
+    return step
+
+
+def any_or_all_step(node: Node, otherwise: Step) -> Step | None:
+    """A predicate of a vector mostly ends in one of these."""
+    if node.op != "reduce" or [x.dtype for x in node.outputs] != [BOOL]:
+        return None
+    function = _BITWISE.get(only_op(node.attrs["body"]) or "")
+    if function not in (np.bitwise_and, np.bitwise_or):
+        return None
+    axes = tuple(axis + (axis >= 0) for axis in node.attrs["axes"])
+    init = bool(init_number(node.attrs["inits"][0], BOOL))
+
+    def step(walks: Walks, inputs: Sequence[Walked]) -> Sequence[Walked]:
+        if inputs[0].unknown is not None:
+            return otherwise(walks, inputs)
+        return [shared_if_equal(Walked(function.reduce(inputs[0].array, axes, initial=init)))]
 
     return step
 

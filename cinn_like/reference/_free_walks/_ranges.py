@@ -4,12 +4,13 @@ import numpy as np
 
 from cinn_like.ir import Job, nodes_in, results_of
 from cinn_like.ir.dtypes import Array
+from .._backward import SOLVERS
 from .._bounded import Bounded, exact, moved
 from .._probes import unsettled
 from ._rounding import MOST_WALKS, Rounding, Walks
 from ._running import Runner
 from ._span import spanned
-from ._walked import Walked
+from ._walked import Walked, marked, unknown_in
 
 #: There are fewer walks where a computed tensor would otherwise have more elements than this in all of them.
 _MOST_ELEMENTS, _FEWEST_WALKS = 2**22, 24
@@ -45,7 +46,15 @@ def free_walks(job: Job) -> list[Walked]:
     runner, inputs = Runner(len(walks), job.wide_sums), [_fed(job.feeds[x.name], walks) for x in job.program.inputs]
     outputs = runner.step_of_graph(job.program)(walks, inputs)
     runner.visits.judge()
+    if runner.has_stopped_some:  # an integer in doubt may count trips
+        outputs = [_unknown_where(x, (x.array != x.array[0]) & (x.array.dtype.kind in "iu")) for x in outputs]
+    if any(node.op in SOLVERS for node in nodes_in(job.program)):  # its NaN stands for any value
+        outputs = [_unknown_where(x, x.array != x.array) for x in outputs]
     return list(outputs)
+
+
+def _unknown_where(x: Walked, mask: Array) -> Walked:
+    return marked(x.array, unknown_in(x) | mask)
 
 
 def _fed(feed: Array, walks: Walks) -> Walked:

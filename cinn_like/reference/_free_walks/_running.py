@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +17,7 @@ from .._observed import NotVisited
 from ..control import TooManyTrips
 from ._by_ranges import ByRanges
 from ._moves import moving_step
-from ._pointwise import pointwise_step
+from ._pointwise import any_or_all_step, pointwise_step
 from ._rounding import NOMINAL, Walks
 from ._solvers import solver_step
 from ._visits import Visits
@@ -24,6 +25,10 @@ from ._walked import Step, Walked, in_groups, marked, moved, rejoined, stretched
 
 #: The trips that an outermost loop may make together with those inside it.
 _MOST_NESTED_TRIPS = 16 * MOST_TRIPS
+
+#: A few walks may get stuck where no backend does, as a stiff solver can with a step that shrinks for ever. The last
+#: eighth get as many nodes again as the loop has taken, and at least these. They then take the others' results.
+_LAST, _LEAST_GRACE = 1 / 8, 100_000
 
 _Results = Sequence[Walked]
 
@@ -33,7 +38,9 @@ class Runner:
         """`count` is of all walks."""
         self._count, self._wide_sums, self._salts = count, wide_sums, itertools.count(1)
         self.visits = Visits(count)
-        self._depth = self._trips = 0
+        self._depth = self._trips = self._nodes = 0
+        #: Whether some walks were stopped, so that a backend may make more trips than any walk shows.
+        self.has_stopped_some = False
 
     def step_of_graph(self, graph: Graph, from_float8: Sequence[bool] = ()) -> Step:
         """Chooses the step for each node once, since a region runs many times."""
@@ -51,6 +58,7 @@ class Runner:
 
         def run(walks: Walks, arguments: Sequence[Walked]) -> Sequence[Walked]:
             values = list(arguments)
+            self._nodes += len(plan)
             for step, inputs, dead in plan:
                 values += step(walks, [values[place] for place in inputs])
                 for place in dead:
@@ -84,6 +92,7 @@ class Runner:
         return (
             moving_step(node, by_ranges)
             or pointwise_step(node, salt, by_ranges)
+            or any_or_all_step(node, by_ranges)
             or solver_step(node, salt)
             or by_ranges
         )
@@ -109,6 +118,7 @@ class Runner:
     def _while_loop(self, node: Node, cond: Step, body: Step, walks: Walks, inputs: Sequence[Walked]) -> _Results:
         count, positions, trips = len(node.outputs), np.arange(len(walks)), self._allowed_trips()
         values, groups, results = list(inputs), [], []
+        start, limit, few = self._nodes, math.inf, _LAST * len(walks)
         while True:
             ((goes_on, unknown),) = cond(walks, values)
             if unknown is not None or not goes_on.all():
@@ -123,6 +133,11 @@ class Runner:
                 if not stays.any():
                     return rejoined(groups, results)
                 walks, positions, values = walks.of(stays), positions[stays], [x.of(stays) for x in values]
+                if len(walks) <= few and NOMINAL not in walks.numbers:
+                    limit = min(limit, self._nodes + max(self._nodes - start, _LEAST_GRACE))
+            if self._nodes > limit:
+                self.has_stopped_some = True
+                return rejoined([*groups, positions], [*results, [x.of(slice(1)) for x in results[-1]]])
             if next(trips, None) is None:
                 return rejoined([*groups, positions], [*results, _given_up(walks, node.outputs)])
             try:

@@ -8,7 +8,8 @@ import numpy as np
 from cinn_like.ir import Node, TensorType
 from cinn_like.ir.dtypes import Array, join_parts, part_dtype, split_parts
 from .._backward import SOLVERS, Problem
-from .._bounded import point
+from .._bounded import Bounded, point
+from .._matrices import MATRIX
 from ._rounding import Rounding, Walks
 from ._walked import Step, Walked, marked, shared_if_equal, stretched, unknown_in
 
@@ -33,6 +34,15 @@ def solver_step(node: Node, salt: int) -> Step | None:
         operands = [point(node.outputs[0].dtype, batched(x.array), batched(unknown_in(x))) for x in inputs]
         types = [TensorType(x.dtype, (len(walks), *x.shape)) for x in node.outputs]
         results = Problem(node.op, operands, node.attrs, types).drawn(functools.partial(disturbed, walks))
-        return [shared_if_equal(marked(x.wide, x.left_out)) for x in results]
+        # An implicit step that diverges hands NaN to the solver, and is rejected when it gets NaN back.
+        has_diverged = functools.reduce(np.logical_or, (~np.isfinite(x.wide).all(MATRIX) for x in operands))
+        has_diverged &= not any(x.unknown is not None for x in inputs)
+        return [_unless_diverged(x, has_diverged) for x in results]
 
     return step
+
+
+def _unless_diverged(x: Bounded, has_diverged: Array) -> Walked:
+    has_diverged = np.expand_dims(has_diverged, tuple(range(has_diverged.ndim, x.rank)))
+    array = x.wide if x.is_integral else np.where(has_diverged, np.nan, x.wide)
+    return shared_if_equal(marked(array, x.left_out & ~has_diverged))
