@@ -23,7 +23,7 @@ from cinn_like.reference._free_walks import _running
 from cinn_like.reference._free_walks._ranges import free_walks
 from cinn_like.reference._free_walks._rounding import NOMINAL, Walks
 from cinn_like.reference._free_walks._walked import Walked, unknown_in
-from tests.checking.tampered_runs import checked
+from tests.checking.tampered_runs import checked, scaled
 
 f32 = np.float32
 
@@ -220,8 +220,10 @@ def test_a_few_walks_that_are_stuck_are_stopped_and_the_trips_left_open(monkeypa
     """exp(x) is 19 ULP below 1. Only the loudest walks reach 1, and they never end."""
 
     def stuck(x):
-        x, trips = lax.while_loop(lambda s: s[0] >= 1, lambda s: (s[0], s[1] + 1), (jnp.exp(x), 0))
-        return x, trips + (x > 1 - 19 * 2.0**-24)
+        def goes_on(s):
+            return (s[0] >= 1) | ((s[0] > 1 - 19 * 2.0**-24) & (s[1] < 2))
+
+        return lax.while_loop(goes_on, lambda s: (s[0], s[1] + 1), (jnp.exp(x), 0))
 
     monkeypatch.setattr(_running, "_LEAST_GRACE", 100)
     x, trips = free_walks(job_of(stuck, f32(-19 * 2.0**-24)))
@@ -237,6 +239,22 @@ def test_a_step_that_hands_nan_to_a_solver_can_be_rejected():
 
     job = job_of(attempts, f32([[2, 1], [1, 3]]), f32([3, 4]))
     assert [verdict(job, f32([1, value])) for value in (1, 1.001)] == ["pass", "wrong"]
+
+
+def test_a_solver_that_factorises_a_noisy_matrix_is_judged_by_its_result():
+    """The damping ends as rounding noise, so the ranges of those matrices could not tell a wrong QR."""
+
+    def fit(a, b):
+        def step(s):
+            q, r = jnp.linalg.qr(jnp.vstack([a, jnp.tanh(1e7 * s[1]) * jnp.eye(2) / 2]))
+            change = jax.scipy.linalg.solve_triangular(r, q[:3].T @ (b - a @ s[0]))
+            return s[0] + change, jnp.linalg.norm(b - a @ s[0]), s[2] + 1
+
+        return lax.while_loop(lambda s: (s[2] < 20) | (s[1] > 1e-4), step, (jnp.zeros(2), f32(1), 0))[0]
+
+    a = f32([[3, 1], [1, 4], [2, -1]])
+    results = [checked(fit, a, a @ f32([0.3, 0.7]), module=change, copy=change) for change in (None, scaled(0))]
+    assert [result.verdict for result in results] == ["pass", "wrong"]
 
 
 def test_an_endless_loop_is_still_refused(monkeypatch):

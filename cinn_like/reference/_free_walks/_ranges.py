@@ -43,7 +43,8 @@ def free_walks(job: Job) -> list[Walked]:
     """Each output in every walk."""
     largest = max((x.size for x in results_of(nodes_in(job.program))), default=0)
     walks = Walks(np.arange(min(max(_MOST_ELEMENTS // (largest + 1), _FEWEST_WALKS), MOST_WALKS)))
-    runner, inputs = Runner(len(walks), job.wide_sums), [_fed(job.feeds[x.name], walks) for x in job.program.inputs]
+    runner = Runner(len(walks), job.wide_sums, job.sites)
+    inputs = [_fed(job.feeds[x.name], walks) for x in job.program.inputs]
     outputs = runner.step_of_graph(job.program)(walks, inputs)
     runner.visits.judge()
     if runner.has_stopped_some:  # an integer in doubt may count trips

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cinn_like.ir import Graph, Node, Region, Variable, results_of
+from cinn_like.ir import Graph, Node, Region, Site, Variable, results_of
 from cinn_like.ir.dtypes import FLOAT8S, Array
 from cinn_like.ops import OBSERVED, OPS
 from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
@@ -34,10 +34,10 @@ _Results = Sequence[Walked]
 
 
 class Runner:
-    def __init__(self, count: int, wide_sums: bool) -> None:
+    def __init__(self, count: int, wide_sums: bool, sites: Sequence[Site] = ()) -> None:
         """`count` is of all walks."""
         self._count, self._wide_sums, self._salts = count, wide_sums, itertools.count(1)
-        self.visits = Visits(count)
+        self.visits = Visits(count, sites)
         self._depth = self._trips = self._nodes = 0
         #: Whether some walks were stopped, so that a backend may make more trips than any walk shows.
         self.has_stopped_some = False

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cinn_like.ir import Node, Visit
+from cinn_like.ir import Node, Site, Visit
 from .._observed import NotVisited, observer_of
 from ._rounding import Walks
+from ._solvers import has_lapack_signs, qr_step
 from ._span import spanned
 from ._walked import Walked, marked, rejoined
 
 
 class Visits:
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, sites: Sequence[Site]) -> None:
         """`count` is of all walks."""
-        self._count = count
+        self._count, self._sites = count, sites
         #: For each visit: its node, and for each group of walks that has made it, their number and their operands.
         self._made: dict[Visit, tuple[Node, list[tuple[int, Sequence[Walked]]]]] = {}
 
@@ -24,8 +25,11 @@ class Visits:
         visit = Visit(node.attrs["site"], tuple(int(x.array[0]) for x in inputs[split:]))
         if observer.has_avoided(visit.site):
             raise NotVisited(visit)
-        self._made.setdefault(visit, (node, []))[1].append((len(walks), inputs[:split]))
         results = observer.recalled(visit, [x.type for x in node.outputs])
+        # Late in a solver, the matrices of the walks differ too much to judge the backend's QR by. So they do their own.
+        if visit.trips and self._sites[visit.site].definition == "qr" and has_lapack_signs(results[1]):
+            return qr_step(node, visit.site)(walks, inputs)
+        self._made.setdefault(visit, (node, []))[1].append((len(walks), inputs[:split]))
         return [marked(x.wide[None], x.left_out[None]) for x in results]
 
     def judge(self) -> None:
