@@ -71,6 +71,10 @@ class Observer:
             return _left_out(types, is_used=site.callback is None or bool(site.returned))
         return list(map(as_random_bits if site.definition == RANDOM_BITS else expect_input, values))
 
+    def set_aside(self, visit: Visit) -> None:
+        if visit in self._findings and self._findings[visit].failure is None:
+            del self._findings[visit]
+
     def has_avoided(self, site: int) -> bool:
         return self._has_seen_all and self._sites[site].path is not None and site not in self._last_visits
 

@@ -49,6 +49,9 @@ class Observer(Protocol):
     def recalled(self, visit: Visit, types: Sequence[TensorType]) -> list[Bounded]:
         """The same for a walk or a probe, whose operands say nothing about the backend's."""
 
+    def set_aside(self, visit: Visit) -> None:
+        """No result rests on what was seen at this visit, so it does not matter how sharply that was judged."""
+
     def has_avoided(self, site: int) -> bool:
         """Whether the backend is known to have made no visit to the site."""
 

@@ -35,6 +35,8 @@ def spread_of(x: Bounded) -> Spread | None:
     measure = Measure(centre, deviation)
     # The value comes from rounding every op to the nearest, so it is one more right result.
     samples = in_parallel(lambda offset: measure.of(offset - shift), [*offsets, 0], x.value.size)
+    if not any(each.scatter for each in samples):  # the walks agree, and so say nothing of a backend's errors
+        return None
     size = root_mean_square(centre[takes_part])
     stored = np.result_type(shift, FLOAT32)
     return Spread(shift, deviation.astype(stored), _limits(samples, measure, size, float(finfo(x.dtype).eps)), size)

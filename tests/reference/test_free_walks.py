@@ -217,16 +217,16 @@ def test_an_error_that_every_walk_reaches_must_be_raised():
 
 
 def test_a_few_walks_that_are_stuck_are_stopped_and_the_trips_left_open(monkeypatch):
-    """exp(x) is 19 ULP below 1. Only the loudest walks reach 1, and they never end."""
+    """exp(x) is 10 ULP below 1. Only the loudest walks reach 1, and they never end."""
 
     def stuck(x):
         def goes_on(s):
-            return (s[0] >= 1) | ((s[0] > 1 - 19 * 2.0**-24) & (s[1] < 2))
+            return (s[0] >= 1) | ((s[0] > 1 - 10 * 2.0**-24) & (s[1] < 2))
 
         return lax.while_loop(goes_on, lambda s: (s[0], s[1] + 1), (jnp.exp(x), 0))
 
     monkeypatch.setattr(_running, "_LEAST_GRACE", 100)
-    x, trips = free_walks(job_of(stuck, f32(-19 * 2.0**-24)))
+    x, trips = free_walks(job_of(stuck, f32(-10 * 2.0**-24)))
     assert x.unknown is None and x.array.max() < 1 and trips.unknown.any()
 
 
@@ -254,7 +254,7 @@ def test_a_solver_that_factorises_a_noisy_matrix_is_judged_by_its_result():
 
     a = f32([[3, 1], [1, 4], [2, -1]])
     results = [checked(fit, a, a @ f32([0.3, 0.7]), module=change, copy=change) for change in (None, scaled(0))]
-    assert [result.verdict for result in results] == ["pass", "wrong"]
+    assert [result.verdict for result in results] == ["pass", "wrong"], results[0].message
 
 
 def test_an_endless_loop_is_still_refused(monkeypatch):

@@ -10,6 +10,7 @@ from .._probes import unsettled
 from ._rounding import MOST_WALKS, Rounding, Walks
 from ._running import Runner
 from ._span import spanned
+from ._visits import is_qr_in_a_loop
 from ._walked import Walked, marked, unknown_in
 
 #: There are fewer walks where a computed tensor would otherwise have more elements than this in all of them.
@@ -32,6 +33,8 @@ def with_free_walks(job: Job, outputs: list[Bounded], has_parted: bool = True) -
             gaps = [gap & ~stays for gap, stays in zip(gaps, unsettled(job), strict=True)] if is_small else []
         if not any(map(np.any, gaps)) and not (has_parted and job.sites):
             return outputs
+        if any(map(is_qr_in_a_loop, job.sites)):  # no result may rest on one that the walks have set aside
+            gaps = [np.full(x.shape, x.own_test is None) for x in outputs]
         return list(map(_filled, outputs, gaps, free_walks(job)))
 
 

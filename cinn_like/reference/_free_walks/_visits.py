@@ -13,6 +13,10 @@ from ._span import spanned
 from ._walked import Walked, marked, rejoined
 
 
+def is_qr_in_a_loop(site: Site) -> bool:
+    return site.definition == "qr" and site.depth > 0
+
+
 class Visits:
     def __init__(self, count: int, sites: Sequence[Site]) -> None:
         """`count` is of all walks."""
@@ -26,8 +30,9 @@ class Visits:
         if observer.has_avoided(visit.site):
             raise NotVisited(visit)
         results = observer.recalled(visit, [x.type for x in node.outputs])
-        # Late in a solver, the matrices of the walks differ too much to judge the backend's QR by. So they do their own.
-        if visit.trips and self._sites[visit.site].definition == "qr" and has_lapack_signs(results[1]):
+        # Late in a solver, the walks' matrices differ too much to judge the backend's QR by. So they do their own.
+        if is_qr_in_a_loop(self._sites[visit.site]) and has_lapack_signs(results[1]):
+            observer.set_aside(visit)
             return qr_step(node, visit.site)(walks, inputs)
         self._made.setdefault(visit, (node, []))[1].append((len(walks), inputs[:split]))
         return [marked(x.wide[None], x.left_out[None]) for x in results]
