@@ -108,9 +108,9 @@ def _meets_the_target(name: str, trials: Sequence[Trial]) -> bool:
     blind = sum(bool(trial.noticed) and not any(trial.noticed) for trial in passes)
     seconds = [trial.seconds for trial in trials]
     print(
-        f"{name}: of {len(trials)} programs, {', '.join(f'{n} {verdict}' for verdict, n in verdicts.most_common())}.",
+        f"{name}: of {len(trials)} checks, {', '.join(f'{n} {verdict}' for verdict, n in verdicts.most_common())}.",
         f"{sum(changes)} of {len(changes)} changed results are noticed: all of them in",
-        f"{sum(all(trial.noticed) for trial in passes)} programs, and none in {blind}.",
+        f"{sum(all(trial.noticed) for trial in passes)} checks, and none in {blind}.",
         f"The median takes {np.median(seconds):.1f} s, and the longest {max(seconds):.1f} s.",
     )
     return len(passes) >= 0.95 * len(trials) and not blind and verdicts.keys().isdisjoint(FAILING)

@@ -27,7 +27,7 @@ RUNS = {
     "fuzz": {"--programs=3 --jobs=1": r"3 programs, 1 workers.*compiling and running +[\d.]+ a second"},
     "fuzz_reference": {"--programs=3": r"[1-3] conclusive, \d inconclusive, 0 raised"},
     "libraries": {
-        "--only=jax_scipy.cg,jax_scipy.gammainc": r"cg +pass .* 1 of 1 at 1.001.*of 2 programs, 2 pass. 2 of 2 changed"
+        "--only=jax_scipy.cg --repeats=2": r"cg +pass .* 1 of 1 at 1.001.*of 2 checks, 2 pass. 2 of 2 changed"
     },
     "lowering": {"--rounds=1": r"conv2d +[\d.]+ times as long"},
     "memory": {f"--case={CASES} --jobs=1": r"cases: \d+ pass.*\nbackend( +\d+){5}\nchecking( +\d+){5}"},

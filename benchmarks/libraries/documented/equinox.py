@@ -18,7 +18,8 @@ def training_step() -> Call:
         def loss(model: Any) -> Any:
             return optax.softmax_cross_entropy_with_integer_labels(jax.vmap(model)(x), y).mean()
 
-        value, gradients = eqx.filter_value_and_grad(loss)(model)
+        differentiated: Any = eqx.filter_value_and_grad(loss)
+        value, gradients = differentiated(model)
         updates, state = optimizer.update(gradients, state)
         return value, eqx.filter(eqx.apply_updates(model, updates), eqx.is_array), state
 
@@ -45,7 +46,7 @@ def stateful_spectral_norm() -> Call:
 
 def upsampling_block() -> Call:
     first, second = jax.random.split(jax.random.key(0))
-    layers = [
+    layers: Any = [
         eqx.nn.Conv2d(3, 8, 3, padding=1, key=first),
         eqx.nn.GroupNorm(2, 8),
         eqx.nn.MaxPool2d(2, 2),

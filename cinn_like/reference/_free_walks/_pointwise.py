@@ -118,11 +118,12 @@ def _rounded(node: Node, salt: int) -> Callable[..., Array] | None:
         value, is_exact = x / y, abs(np.frexp(y)[0]) == 0.5
         return rounding(walks, value, max(divide_ulps - 1, 1) / 2 * eps * abs(value) * ~is_exact)
 
-    return dict(
+    functions: dict[str, Callable[..., Array]] = dict(
         add=sum_of,
         subtract=sum_of,
         multiply=lambda walks, x, y: rounded_once(walks, x * y),
         fma=lambda walks, x, y, z: sum_of(walks, rounded_once(walks, x * y), z),
         divide=quotient,
         cast=lambda walks, x: rounded_once(walks, x.astype(wide)),
-    )[node.op]
+    )
+    return functions[node.op]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cinn_like.ir import Graph, Node, Region, Site, Variable, results_of
+from cinn_like.ir import Graph, Node, Region, Site, Variable, results_of, variables_of
 from cinn_like.ir.dtypes import FLOAT8S, Array
 from cinn_like.ops import OBSERVED, OPS
 from cinn_like.ops.control import MOST_TRIPS, trips_of_scan
@@ -157,11 +157,11 @@ class Runner:
 
         def run(number: Array, walks: Walks, operands: Sequence[Walked]) -> _Results:
             try:
-                return _unknown(node.outputs) if number < 0 else branches[number](walks, operands)
+                return _unknown(node.outputs) if number < 0 else branches[int(number)](walks, operands)
             except NotVisited:
                 if len(walks) == self._count:
                     raise
-                return branches[1 - number](walks, operands) if last == 1 else _unknown(node.outputs)
+                return branches[1 - int(number)](walks, operands) if last == 1 else _unknown(node.outputs)
 
         return in_groups(numbers if unknown is None else np.where(unknown, -1, numbers), run, walks, inputs[1:])
 
@@ -169,7 +169,7 @@ class Runner:
         parts = node.map_operands(dict(zip(node.inputs, inputs, strict=True)).__getitem__)
         carry, further, direction = parts["carry"], [], -1 if node.attrs["reverse"] else 1
         trips = self._allowed_trips()
-        for trip in range(trips_of_scan(node.operands["xs"], node.attrs["length"]))[::direction]:
+        for trip in range(trips_of_scan(variables_of(node.operands["xs"]), node.attrs["length"]))[::direction]:
             if next(trips, None) is None:
                 return _given_up(walks, node.outputs)
             rows = [moved(operator.itemgetter(np.s_[:, trip]), x) for x in parts["xs"]]

@@ -30,7 +30,7 @@ def solver_step(node: Node, salt: int) -> Step | None:
         # An implicit step that diverges hands NaN to the solver, and is rejected when it gets NaN back.
         has_diverged = functools.reduce(np.logical_or, (~np.isfinite(x.wide).all(MATRIX) for x in operands))
         has_diverged &= not any(x.unknown is not None for x in inputs)
-        return [_unless_diverged(x, has_diverged) for x in results]
+        return [_unless_diverged(x, np.asarray(has_diverged)) for x in results]
 
     return step
 
@@ -60,7 +60,7 @@ def qr_step(node: Node, salt: int) -> Step:
     rounding, eps, wide = Rounding("qr", part_dtype(dtype), salt), float(finfo(dtype).eps), wide_dtype(dtype)
 
     def step(walks: Walks, inputs: Sequence[Walked]) -> Sequence[Walked]:
-        a, unknown = in_double(stretched(inputs[0].array, len(walks))), unknown_in(inputs[0]).any(MATRIX)
+        a, unknown = in_double(stretched(inputs[0].array, len(walks))), np.asarray(unknown_in(inputs[0]).any(MATRIX))
         a = _disturbed(rounding, walks, a, eps * np.linalg.norm(a, axis=-2, keepdims=True))
         transposed, taus = np.linalg.qr(a, "raw")
         packed, taus = (_disturbed(rounding, walks, x, eps * abs(x)).astype(wide) for x in (transposed.mT, taus))
