@@ -68,7 +68,7 @@ def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0
         sizes = abs(x.wide.astype(np.float64) if x.is_integral else x.wide)
         error = _claimed(errors[deciding], sizes[deciding]) if deciding.any() else None
         claim = Claim(name, error, found.size, errors, computed)
-    if x.spread is None or not x.spread.is_sharp:
+    if x.spread is None or not x.spread.is_sharp or np.any(margin):
         return claim
     return replace(claim, together=rounded_up(x.spread.noticed), scale=rounded_up(x.spread.noticed_scale))
 

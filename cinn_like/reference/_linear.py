@@ -62,6 +62,10 @@ def _factor_room(dtype: DType) -> float:
     return math.exp2(finfo(dtype).maxexp / 4)
 
 
+def _is_exact(x: Packed) -> bool:
+    return x.offsets is None and x.stored is None
+
+
 def _single(x: Packed) -> Array:
     return compact(x.value).astype(FLOAT32, copy=False)
 
@@ -110,8 +114,8 @@ def _rounded(
         return np.broadcast_to(np.add(errors, change, out=errors if np.shape(change) == value.shape else None), shape)
 
     whole = np.broadcast_to(value, shape)
-    if noise is None and all(x.offsets is None for x in operands):
-        return Packed(whole)
+    if noise is None and all(_is_exact(x) for x in operands) and (node.op in ("cast", "negative") or value.all()):
+        return Packed(whole)  # only a sum or a product leaves the sign of a zero free
     least = None
     if floor is not None and all(x.floor is not None for x in operands):
         least = np.asarray(floor(*(x.floor for x in operands)), FLOAT32) * (1 - 4 * eps) - underflow(dtype)
@@ -134,7 +138,7 @@ def _repeated(node: Node, operands: Sequence[Packed]) -> Array | None:
 
 def _cast(step: Step, x: Packed) -> Packed:
     dtype = step.node.outputs[0].dtype
-    if dtype in (x.dtype, FLOAT32):
+    if dtype in (x.dtype, FLOAT32) and (x.offsets is not None or x.stored is None):
         value = np.broadcast_to(compact(x.value).astype(dtype), x.shape)
         return Packed(value, x.offsets, floor=x.floor if x.offsets else None, steps=x.steps)
     single = _single(x)
@@ -175,7 +179,7 @@ def _multiply(step: Step, x: Packed, y: Packed) -> Packed | None:
 
     def reach(half: Array) -> Any:
         # Another grouping of the factors may underflow where this one does not.
-        lost = (product != 0) * np.float32(largest * underflow(x.dtype))
+        lost = (product != 0) * np.float32(max(largest, 1) * underflow(x.dtype))
         return lost if _is_power_of_two(y) else np.maximum(half * 4 * share_of_budget(step.node.op, x.dtype), lost)
 
     result = _rounded(step, [x, y], product, moved_by, reach, np.multiply)

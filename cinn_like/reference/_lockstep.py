@@ -34,6 +34,8 @@ class Lockstep(Interpreter[Bounded]):
     #: The loops whose results were left out, since rounding could change their number of trips.
     #: An elimination whose pivots are in doubt counts as one.
     doubtful_loops: list[Node] = field(default_factory=list)
+    #: The branches whose results have ranges that hold several outcomes, while no walk has taken the others.
+    doubtful_branches: list[Node] = field(default_factory=list)
 
     def apply(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         """Checks no types, since that would read the ranges of packed tensors."""
@@ -47,6 +49,8 @@ class Lockstep(Interpreter[Bounded]):
             if op.parameters_with(Role.CONDITION) and all(_is_left_out(x) for x in results):
                 self.doubtful_loops.append(node)
                 return [_in_doubt(unpacked(x)) for x in results]
+            if node.op == "case" and values(node.inputs[0]).is_ambiguous:
+                self.doubtful_branches.append(node)
             return results
         report()
         step = Step(node, Interpreter(self.table, wide_sums=self.wide_sums), chained, salt_from(self.rng))

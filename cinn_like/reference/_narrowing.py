@@ -43,7 +43,7 @@ def _walked_through(job: Job, lockstep: Lockstep) -> list[Bounded]:
         uses.subtract(node.inputs)
         for x in dict.fromkeys((*node.inputs, *node.outputs)):
             if not uses[x] and x in outputs:
-                finished[x] = _finished(value_of(x))
+                finished[x] = _finished(value_of(x), has_spread=not lockstep.doubtful_branches)
             if not uses[x]:
                 values.pop(x, None)
     return [finished[x] if x in finished else exact(job.feeds[x.name]) for x in program.outputs]
@@ -53,7 +53,7 @@ def _input(feed: Array) -> Bounded:
     return packed_input(feed) if feed.dtype in PACKED_DTYPES and feed.size >= LARGE else exact(feed)
 
 
-def _finished(x: Bounded) -> Bounded:
+def _finished(x: Bounded, has_spread: bool) -> Bounded:
     """Without the walks."""
     x = x.kept() if isinstance(x, Packed) else x
-    return Bounded(x.value, x.low, x.high, x.left_out, own_test=x.own_test, spread=spread_of(x))
+    return Bounded(x.value, x.low, x.high, x.left_out, own_test=x.own_test, spread=spread_of(x) if has_spread else None)

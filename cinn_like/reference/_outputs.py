@@ -40,7 +40,7 @@ def expected_outputs(job: Job, has_blunt_operands: Callable[[], bool]) -> tuple[
     if patience.has_given_up or any(map(is_blunt, worst)) or has_blunt_operands():
         return list(map(_narrower, narrowed(job, patience), worst)), True
     if _is_coarse(program) and any(x.is_float and x.value.size >= FEWEST for x in worst):
-        return [dataclasses.replace(x, spread=own.spread) for x, own in zip(worst, narrowed(job), strict=True)], False
+        return list(map(_with_spread, worst, narrowed(job))), False
     return worst, False
 
 
@@ -63,6 +63,13 @@ def _is_coarse(program: Program) -> bool:
         or any(operand_error(node.inputs[0].dtype, node.attrs[p]) for p in OPS[node.op].parameters_with(Role.PRECISION))
         for node in nodes_in(program)
     )
+
+
+def _with_spread(worst: Bounded, sampled: Bounded) -> Bounded:
+    if (spread := sampled.spread) is None:
+        return worst
+    with np.errstate(invalid="ignore"):  # the two values may be rounded differently
+        return dataclasses.replace(worst, spread=spread._replace(shift=spread.shift + (sampled.wide - worst.wide)))
 
 
 def _narrower(sampled: Bounded, worst: Bounded) -> Bounded:

@@ -1,11 +1,12 @@
 """What the walks say of a result's errors taken together. docs/numerics.md explains the method."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cinn_like.ir.dtypes import FLOAT32, Array, finfo
+from cinn_like.ir.dtypes import Array, finfo
 from ._bounded import Bounded
 from ._floats import root_mean_square
 from ._noise import FACTOR, WALKS, mean_and_deviation
@@ -28,7 +29,7 @@ def spread_of(x: Bounded) -> Spread | None:
     shift, deviation = mean_and_deviation(offsets)
     takes_part = (x.low < x.high) & ~x.poison & ~masked(x) & np.isfinite(deviation) & np.isfinite(x.wide)
     # Walks may agree by chance, or because a step hides their noise, where the range says that a backend need not.
-    deviation = np.where(takes_part, np.maximum(deviation, (x.high - x.low) / (4 * FACTOR)), 0)
+    deviation = np.where(takes_part, np.maximum(deviation, (x.high - x.low) / (4 * FACTOR)), 0).astype(shift.dtype)
     if np.count_nonzero(deviation) < FEWEST:
         return None
     shift, centre = np.where(takes_part, shift, 0), x.wide + shift
@@ -37,9 +38,8 @@ def spread_of(x: Bounded) -> Spread | None:
     samples = in_parallel(lambda offset: measure.of(offset - shift), [*offsets, 0], x.value.size)
     if not any(each.scatter for each in samples):  # the walks agree, and so say nothing of a backend's errors
         return None
-    size = root_mean_square(centre[takes_part])
-    stored = np.result_type(shift, FLOAT32)
-    return Spread(shift, deviation.astype(stored), _limits(samples, measure, size, float(finfo(x.dtype).eps)), size)
+    limits = _limits(samples, measure, centre[measure.counts], deviation[measure.counts], float(finfo(x.dtype).eps))
+    return Spread(shift, deviation, limits, root_mean_square(centre[measure.counts]))
 
 
 def _offsets(x: Bounded) -> Sequence[Array] | None:
@@ -48,16 +48,23 @@ def _offsets(x: Bounded) -> Sequence[Array] | None:
     return list((x.walks - x.wide).astype(np.float64)) if isinstance(x, Sampled) else None
 
 
-def _limits(samples: Sequence[Figures], measure: Measure, size: float, eps: float) -> Figures:
+def _limits(samples: Sequence[Figures], measure: Measure, centre: Array, deviation: Array, eps: float) -> Figures:
+    """No limit is tighter than it would be for independent errors with these deviations, whatever the walks drew."""
     norms, slopes, scatters, lanes = zip(*samples, strict=True)
-    # Noise itself shifts a result by about its square, as where a ReLU rectifies it.
-    least_slope = eps / 8 + 4 * min(float(np.mean(norms)) / size, 1) ** 2 if size else np.inf
-    slope = FACTOR * float(np.std(slopes, ddof=1)) + least_slope
+    size, typical = root_mean_square(centre), root_mean_square(deviation)
+    shares = np.square(deviation / typical, dtype=np.float64)
+    norm = _most(norms, typical, measure.count / float(np.mean(np.square(shares))))
+    slope = math.inf
+    if size:
+        by_chance = typical / size * math.sqrt(np.mean(shares * np.square(centre / size)) / measure.count)
+        # Noise itself shifts a result by about its square, as where a ReLU rectifies it.
+        slope = FACTOR * max(float(np.std(slopes, ddof=1)), by_chance) + 4 * min(typical / size, 1) ** 2 + eps / 8
     per_axis = zip(zip(*lanes, strict=True), measure.lane_counts, strict=True)
-    along = tuple(np.where(count >= FEWEST, _most(each), np.inf) for each, count in per_axis)
-    return Figures(float(_most(norms)), slope, float(_most(scatters)), along)
+    along = tuple(np.where(count >= FEWEST, _most(each, 1, count), np.inf) for each, count in per_axis)
+    return Figures(float(norm), slope, float(_most(scatters, 1, measure.count)), along)
 
 
-def _most(figures: Sequence[Any]) -> Array:
+def _most(figures: Sequence[Any], usual: float, count: Any) -> Array:
     """Errors that many elements share make a figure vary from walk to walk, and so widen its limit."""
-    return np.asarray(_LEEWAY * np.mean(figures, 0) + FACTOR * np.std(figures, 0, ddof=1))
+    variation = np.maximum(np.std(figures, 0, ddof=1), usual / np.sqrt(2 * count))
+    return np.asarray(_LEEWAY * np.maximum(np.mean(figures, 0), usual) + FACTOR * variation)

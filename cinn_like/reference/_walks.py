@@ -107,11 +107,12 @@ class Packed(Bounded):
 
     def viewed(self, view: Callable[[Array], Array]) -> "Packed":
         """A block of it, or a broadcast. `view` copies nothing."""
-        offsets, ranges = self.offsets, vars(self).get("ranges", self.stored)
+        offsets = self.offsets
+        ranges = self.stored if offsets is None else vars(self).get("ranges", self.stored)
         return Packed(
             view(self.value),
             None if offsets is None else lambda walk: view(offsets(walk)),
-            None if ranges is None or offsets is None else viewed(ranges, view),
+            None if ranges is None else viewed(ranges, view),
             view(self.unspecified),
             None if self._floor is None else view(self._floor),
             self.steps,

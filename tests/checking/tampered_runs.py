@@ -10,13 +10,14 @@ from cinn_like.checking import judge, observed
 from cinn_like.drivers import EXECUTE, Backend, Reading, worker_for
 from cinn_like.frontend.tracing import traced_call
 from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 
 WORKER = worker_for(Backend("cpu"))
 
 
 def job_of(fn, *args):
     text, inputs, callbacks = traced_call(fn, args, {}).module_for("cpu")
-    return job_of_module(text, inputs, WORKER, None, 0, 2**20, ""), callbacks
+    return job_of_module(text, inputs, WORKER, None, 0, Limits()), callbacks
 
 
 @contextlib.contextmanager

@@ -143,3 +143,11 @@ class MisspeltOption(TwoWays):
 
 class Boasting(Mine):
     abilities = ("run", "hlo")
+
+
+class Leaning(Mine):
+    """Its one float32 result is 1% too large, unless the variable MENDED is set."""
+
+    def compile(self, module):
+        run, factor = super().compile(module), np.float32(1 if os.environ.get("MENDED") else 1.01)
+        return lambda arrays: [(np.frombuffer(run(arrays)[0], "float32") * factor).tobytes()]

@@ -6,7 +6,8 @@ import pytest
 import cinn_like as cl
 from cinn_like.checking import judge
 from cinn_like.drivers import BUILT_IN, Backend, worker_for
-from cinn_like.modules._jobs import MAX_ELEMENTS, job_of_module
+from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.running import load_faults
 from cinn_like.triage import reproducer
 
@@ -22,7 +23,7 @@ FAULTS = [
 
 def judged(name, module):
     worker = worker_for(Backend(name))
-    job = job_of_module(module, [], worker, None, 0, MAX_ELEMENTS, "")
+    job = job_of_module(module, [], worker, None, 0, Limits())
     return job, judge(job, worker, 120), worker
 
 

@@ -8,7 +8,12 @@ import numpy as np
 import pytest
 
 import cinn_like as cl
+from cinn_like.checking import judge
+from cinn_like.drivers import Backend, worker_for
+from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.running import _terminal
+from cinn_like.triage import reproducer
 
 RNG = np.random.default_rng(0)
 X = jnp.asarray(RNG.normal(size=(32, 256)), "bfloat16")
@@ -88,6 +93,22 @@ def test_tf32_may_truncate_or_round_but_not_more(mask, scale, verdict):
     assert cl.check_jax(tanh_network, x, layers, outputs=got * np.float32(scale), backend="cuda").verdict == verdict
 
 
+def test_a_script_shows_a_fault_that_only_the_errors_together_show(python, tmp_path):
+    def layers(x, w):
+        for _ in range(3):
+            x = jnp.dot(x.astype("bfloat16"), w, preferred_element_type="float32")
+        return x
+
+    inputs = [np.asarray(X[:16, :32]), np.asarray(LAYERS[0][0][:32, :32])]
+    worker = worker_for(Backend("tests.drivers.mock_compilers:Leaning"))
+    job = job_of_module(
+        jax.jit(lambda x, w: layers(jnp.tanh(x), w)).lower(*inputs).as_text(), inputs, worker, None, 0, Limits()
+    )
+    (tmp_path / "repro.py").write_text(reproducer(job, judge(job, worker, 120), worker, 120, "").script)
+    faulty, mended = python(tmp_path / "repro.py"), python(tmp_path / "repro.py", MENDED="1")
+    assert (faulty.returncode, mended.returncode) == (1, 0) and "it is scaled by 1 +0.0" in faulty.stdout
+
+
 def test_rounded_padding_does_not_vouch_for_chaos():
     def padded(x, rest):
         return jnp.concatenate([jax.lax.fori_loop(0, 60, lambda _, x: 3.9 * x * (1 - x), x), rest]) * 1.1
@@ -126,3 +147,12 @@ def test_a_long_check_says_how_far_it_is(monkeypatch, capsys, seconds, speaks):
     monkeypatch.setattr(_terminal, "_SECONDS_BETWEEN_LINES", seconds)
     cl.check_jax(network, X, LAYERS[:2], outputs=jax.jit(network)(X, LAYERS[:2]))
     assert ("module: following the walks, 0% done, after" in capsys.readouterr().err) == speaks
+
+
+def test_a_branch_in_doubt_may_move_all_elements_together():
+    def f(x, a):
+        y = jnp.tanh(x @ LAYERS[0][0])
+        return jax.lax.cond(jnp.exp(jnp.log(a)) >= a, lambda: y * 1.25, lambda: y)
+
+    y = jnp.tanh(X @ LAYERS[0][0])
+    assert "wrong" not in [cl.check_jax(f, X, np.float32(3), outputs=each).verdict for each in (y, y * 1.25)]

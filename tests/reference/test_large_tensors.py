@@ -50,6 +50,7 @@ def test_the_ranges_are_about_those_of_a_small_tensor(program_of, monkeypatch, d
 
 
 @pytest.mark.parametrize("blocks", [(2**15, 2**18), (1000, 1500)])
+@np.errstate(invalid="ignore")
 def test_blocks_keep_what_is_left_out_and_what_is_not_finite(program_of, monkeypatch, blocks):
     monkeypatch.setattr(_lockstep, "_RANGED_BLOCK", blocks[0])
     monkeypatch.setattr(_lockstep, "_LINEAR_BLOCK", blocks[1])
@@ -131,3 +132,21 @@ def test_progress_rises_with_the_work(program_of):
         narrowed(Job(program_of(softmax_layers, **feeds), feeds))
     shares = [int(line.removeprefix("following the walks, ").removesuffix("% done")) for line in lines]
     assert shares == sorted(shares) and shares[0] == 0 and 90 < shares[-1] < 100
+
+
+def test_the_sign_of_a_zero_is_free_after_a_product_and_not_after_a_cast(program_of):
+    def body(b, x):
+        return [b.cast(b.multiply(x, b.fill_constant(x.shape, -2, dtype=x.dtype)), "float32"), b.cast(x, "float32")]
+
+    feeds = dict(x=np.zeros((64, 64), "bfloat16"))
+    scaled, cast = narrowed(Job(program_of(body, **feeds), feeds))
+    assert np.signbit(scaled.low).all() and not np.signbit(scaled.high).any() and not np.signbit(cast.low).any()
+
+
+def test_what_is_unspecified_stays_so_through_a_broadcast(program_of):
+    def body(b, x, y):
+        return b.exp(b.broadcast_in_dim(b.cast(b.divide(x, y), "float32"), [2, 4096], [0]))
+
+    feeds = dict(x=np.int32([1, 1]), y=np.int32([1, 0]))
+    (found,) = narrowed(Job(program_of(body, **feeds), feeds))
+    assert found.left_out[1].all() and not found.left_out[0].any()

@@ -16,6 +16,7 @@ from cinn_like.checking import trial
 from cinn_like.drivers import Backend
 from cinn_like.drivers._opening import _simulated
 from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.triage import find_departure
 from cinn_like.triage._guilty_pass import PassSearch
 from tests.simulator.programs import built
@@ -60,7 +61,7 @@ def test_a_miscompiled_loop_fusion_is_traced_to_its_kernel_and_to_llvm():
     """Without shrinking, which takes most of a minute."""
     inputs = [np.random.default_rng(0).integers(-5, 5, (33, 7, 16), "int32"), *np.int32([20, 5, 1, 3])]
     text = jax.jit(update_then_roll).trace(*inputs).lower(lowering_platforms=("cuda",)).as_text()
-    job = job_of_module(text, inputs, worker(), None, 0, 10**6, "")
+    job = job_of_module(text, inputs, worker(), None, 0, Limits())
     result = trial(job, worker(), 300)
     assert result.verdict == "wrong"
     departure = find_departure(job, result, worker(), 300)

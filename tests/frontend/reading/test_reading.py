@@ -11,6 +11,7 @@ from cinn_like.frontend import READ
 from cinn_like.ir import Job
 from cinn_like.ir.dtypes import DTYPES, EVERY, bit_width, is_integral
 from cinn_like.modules._jobs import job_of_module
+from cinn_like.modules._limits import Limits
 from cinn_like.ops import OPS, draw_program, ordinary
 
 WORKER = worker_for(Backend("cpu"))
@@ -24,7 +25,7 @@ def module(body, parameters, *results):
 
 
 def value_of(text, *inputs):
-    job = job_of_module(text, inputs, WORKER, "cpu", 0, 2**20, "")
+    job = job_of_module(text, inputs, WORKER, "cpu", 0, Limits())
     return [x.tolist() for x in cl.evaluate(job.program, job.feeds)]
 
 
@@ -38,7 +39,7 @@ def test_what_an_op_is_lowered_to_is_read_and_judged_alike(op):
     direct = judge(job, WORKER, 60)
     assert direct.verdict in ("pass", "inconclusive"), direct.message
     text, _ = WORKER.call(STANDALONE, job, timeout=60)
-    read = job_of_module(text, [job.feeds[name] for name in job.parameters], WORKER, None, 0, 2**20, "")
+    read = job_of_module(text, [job.feeds[name] for name in job.parameters], WORKER, None, 0, Limits())
     result = judge(read, WORKER, 60)
     assert result.verdict == "pass" or (op in ("empty", "rng_bit_generator") and result.verdict == "inconclusive")
 
