@@ -108,6 +108,17 @@ LAYERS: dict[str, Part] = {
 }
 
 
+#: Each changes its input so little that the same rounding error comes back hundreds of times.
+SMALL_STEPS: dict[str, Part] = {
+    "growth": lambda p, x: x + x / 700,
+    "drift": lambda p, x: x + jnp.tanh(x) / 3000,
+    "there and back": lambda p, x: x / 3 * 3.01,
+    "relaxation": lambda p, x: x + (p["bias"] - x) / 300,
+    "renormalizing": lambda p, x: x * lax.rsqrt(jnp.square(x).mean(1, keepdims=True) + 0.01),
+    "slow layer": lambda p, x: x + x @ p["w"] / 500,
+}
+
+
 def _cross_entropy(p: Weights, x: jax.Array) -> jax.Array:
     return -(jax.nn.log_softmax(x @ p["v"]) * jax.nn.one_hot(jnp.arange(len(x)) % 5, x.shape[1], dtype=x.dtype)).sum(1)
 

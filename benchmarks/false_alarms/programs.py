@@ -10,7 +10,7 @@ from jax import lax
 
 from cinn_like.ir.dtypes import Array
 from . import _data
-from ._parts import CHANNELS, HEADS, LAYERS, Part, Weights
+from ._parts import CHANNELS, HEADS, LAYERS, SMALL_STEPS, Part, Weights
 
 DTYPES = ("bfloat16", "float16", "float32")
 
@@ -40,6 +40,9 @@ def _stacked(layers: list[Part], times: int = 1) -> Part:
 
 def _looped(layers: list[Part], trips: int) -> Part:
     return lambda p, x: lax.fori_loop(0, trips, lambda _, x: _stacked(layers)(p, x), x)
+
+
+_MANY_STEPS = ((_stacked, 48, "times"), (_looped, 200, "trips of"))
 
 
 def _gradients(network: Part) -> _Function:
@@ -75,13 +78,18 @@ def _one_of(rng: np.random.Generator, choices: Any) -> Any:
 def program(seed: int, number: int) -> Program:
     rng = np.random.default_rng([seed, number])
     dtype, shape = DTYPES[number % len(DTYPES)], _one_of(rng, _SHAPES)
-    form = _one_of(rng, ("stack", "stack", "repeated", "loop", "gradients", "descent"))
+    form = _one_of(rng, ("stack", "stack", "repeated", "loop", "gradients", "descent", "small steps"))
     names = [_one_of(rng, LAYERS) for _ in range(rng.integers(3, 7) if form == "stack" else rng.integers(1, 3))]
     layers, words = [LAYERS[name] for name in names], ", ".join(names)
     if form == "repeated":
         body, words = _stacked(layers, times := _one_of(rng, (4, 8))), f"{times} times ({words})"
     elif form == "loop":
         body, words = _looped(layers, trips := _one_of(rng, (5, 12, 30))), f"{trips} trips of ({words})"
+    elif form == "small steps":
+        # A compiler may keep unrolled steps in float32, where a loop has to round after each.
+        name, (repeat, times, how) = _one_of(rng, SMALL_STEPS), _one_of(rng, _MANY_STEPS)
+        body, words = repeat([SMALL_STEPS[name]], times), f"{times} {how} ({name})"
+        shape = _one_of(rng, ((8, 16), (72, 64)))
     else:
         body = _stacked(layers)
     if rng.random() < 0.6:
