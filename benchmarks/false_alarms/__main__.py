@@ -13,14 +13,16 @@ import itertools
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cinn_like.checking import Result, Verdict, judge
+from cinn_like.checking import Result, Verdict, judge, judge_outputs
 from cinn_like.frontend.tracing import module_of
+from cinn_like.ir import Job
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.modules._limits import Limits
 from cinn_like.running import CaseRunner, RunFlags
@@ -55,17 +57,30 @@ def _is_wrong_with_noise(comparison: Comparison, dtype: str, rng: np.random.Gene
     return bool(comparison.expectation.failures_in(noisy))
 
 
-def outcomes(runner: CaseRunner, seed: int, numbers: range) -> Iterator[Outcome]:
+def _judging(runner: CaseRunner, fn: Callable[..., Any]) -> Callable[[Job, tuple[Any, ...]], Result]:
+    """On the CPU it runs in this process, since the worker would compile it anew for each set of data."""
+    if runner.flags.backend != "cpu":
+        return lambda job, _: judge(job, runner.worker, runner.flags.case_timeout)
+    jitted = jax.jit(fn)
+
+    def judged(job: Job, args: tuple[Any, ...]) -> Result:
+        outputs = jax.tree.leaves(jitted(*jax.device_put(args, jax.devices("cpu")[0])))
+        return judge_outputs(job, list(map(np.asarray, outputs)), runner.environment.accuracy)
+
+    return judged
+
+
+def outcomes(runner: CaseRunner, seed: int, numbers: Iterable[int]) -> Iterator[Outcome]:
     """They are judged as `check_jax` judges them, but with no windows, and a failure is not cut down."""
     for of_program, of_data in itertools.groupby(numbers, lambda number: number // _DATA_SETS):
-        drawn, text = program(seed, of_program), None
+        drawn = program(seed, of_program)
+        judged, text = _judging(runner, drawn.fn), None
         for number in of_data:
-            (weights, x), data = arguments(seed, number, drawn)
-            text = text or module_of(drawn.fn, (weights, x), runner.environment.lowers_for)[0]
-            inputs = [*(weights[name] for name in sorted(weights)), x]
-            job = job_of_module(text, inputs, runner.worker, None, 0, Limits())
+            args, data = arguments(seed, number, drawn)
+            text = text or module_of(drawn.fn, args, runner.environment.lowers_for)[0]
+            job = job_of_module(text, jax.tree.leaves(args), runner.worker, None, 0, Limits())
             with first_comparison() as seen:
-                result = judge(job, runner.worker, runner.flags.case_timeout)
+                result = judged(job, args)
             rng = np.random.default_rng(number)
             is_noticed = bool(seen) and not result.failures and _is_wrong_with_noise(seen[0], drawn.dtype, rng)
             yield Outcome(number, drawn.dtype, f"{drawn.description}; {data}", result, is_noticed)
