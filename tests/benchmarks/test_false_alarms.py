@@ -25,7 +25,7 @@ def test_a_number_names_the_same_data_each_time():
 
 
 def run_one(monkeypatch, capfd):
-    monkeypatch.setattr(sys, "argv", ["false_alarms", "--first=128", "--count=1"])
+    monkeypatch.setattr(sys, "argv", ["false_alarms", "--first=136", "--count=1"])
     return benchmark.main(), capfd.readouterr().out
 
 
@@ -34,8 +34,8 @@ def test_an_alarm_fails_it_and_says_how_to_rerun(monkeypatch, capfd):
     monkeypatch.setattr(Expectation, "compared", lambda self, outputs: compared(self, [x + x + 1 for x in outputs]))
     status, printed = run_one(monkeypatch, capfd)
     assert status == 1
-    assert "128: wrong" in printed
-    assert "python -m benchmarks.false_alarms --backend=cpu --seed=0 --first=128 --count=1" in printed
+    assert "136: wrong" in printed
+    assert "python -m benchmarks.false_alarms --backend=cpu --seed=0 --first=136 --count=1" in printed
 
 
 def test_a_check_that_notices_nothing_fails_it(monkeypatch, capfd):

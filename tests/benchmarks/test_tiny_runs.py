@@ -23,7 +23,7 @@ RUNS = {
         "time --blocks=0 --width=8": r"training step, \d+ ops, \d+ parameters: pass .*ten times the ops take",
         "factor --seeds=1 --rows=4": r"tanh_layers +float32 +pass; at most \d+% used",
     },
-    "false_alarms": {"--first=134 --count=3": r"all +of 3: 3 pass; [1-3] wrong with noise; at most \d+% used"},
+    "false_alarms": {"--first=136 --count=3": r"all +of 3: 3 pass; [1-3] wrong with noise; at most \d+% used"},
     "fuzz": {"--programs=3 --jobs=1": r"3 programs, 1 workers.*compiling and running +[\d.]+ a second"},
     "fuzz_reference": {"--programs=3": r"[1-3] conclusive, \d inconclusive, 0 raised"},
     "libraries": {
