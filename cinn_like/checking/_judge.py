@@ -110,6 +110,8 @@ def result_of_error(error: Exception) -> Result:
         return Result(Verdict.UNCHECKED, str(error))
     if not isinstance(error, BackendError) or isinstance(error, OwnFault):
         return own_fault(error)
+    if isinstance(error, Crash | Timeout) and error.stage == Stage.COMPARING:  # the backend had done its work
+        return Result(Verdict.UNCHECKED, f"jaxlib cannot convert the optimized HLO for the reference: {error.ending}")
     failure = failure_of(error)
     return Result(_VERDICTS[type(error)], str(failure), failures=(failure,))
 

@@ -1,6 +1,5 @@
 """Gives the reference the values at a module's sites, judges them, and says what they make of a verdict."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -15,12 +14,17 @@ from cinn_like.reference.random import RANDOM_BITS, as_random_bits
 from ._claim import rounded_up
 from ._failure import HAZARDS, Failure, Symptom
 from ._verdict import Result, Verdict
-from ._visits import Finding, finding_of, name_of
+from ._visits import Draws, Finding, finding_of, name_of, usual_tolerance
 
 #: Values that may be further off than this, relative to their size, were not judged.
 _BLUNTEST = 1 / 8
 
 _SITES_SHOWN = 3
+
+#: What a pass says of its sites, given their names and their tolerance.
+_OF_CALLBACKS = "The results of {} were taken as given, and the operands are right to within {:g}."
+_OF_BITS = "The bits of {} are the backend's own, and were tested as a sample."
+_OF_FACTORS = "The results of {} are the backend's own, and meet their definition to within {:g}."
 
 
 class Ended(Exception):
@@ -37,6 +41,7 @@ class Observer:
         self._has_seen_all = observation.outputs is not None
         self._last_visits = {visit.site: visit for visit in observation.seen}
         self._findings: dict[Visit, Finding] = {}
+        self._draws = Draws()
         #: The sites that the reference came to without seeing them, and those at which a backend may have had a choice.
         self._unseen: set[int] = set()
         self._open: set[int] = set()
@@ -54,6 +59,8 @@ class Observer:
             self._unseen.add(visit.site)
             return _left_out(types)
         found = finding_of(site, visit, operands, seen)
+        if site.definition == RANDOM_BITS and found.failure is None:
+            found = found._replace(failure=self._draws.repeated(name_of(site, visit), operands[0], seen[0]))
         earlier = self._findings.get(visit, found)
         self._findings[visit] = Finding(earlier.failure or found.failure, min(earlier.tolerance, found.tolerance))
         self.has_blunt_operands |= visit.site in self._open and any(map(is_blunt, operands))
@@ -153,9 +160,17 @@ class Observer:
         if not failures or self._observation.outputs is None:
             return list(failures)
         also_wrong = {each.output for each in failures_in(self._observation.outputs)}
-        excused = {i for i, sites in enumerate(self._sites_behind_outputs()) if sites & self._open} - also_wrong
+        free = self._open - self._callbacks_in_step()
+        excused = {i for i, sites in enumerate(self._sites_behind_outputs()) if sites & free} - also_wrong
         of_types = (Symptom.WRONG_DTYPE, Symptom.WRONG_SHAPE, Symptom.NOT_RANDOM)
         return [each for each in failures if each.output not in excused or each.symptom in of_types]
+
+    def _callbacks_in_step(self) -> set[int]:
+        """The module gets the copy's answers in turn. Only a branch or an inner loop could put them out of step."""
+        outer = self._job.program.nodes
+        inner = (each for node in outer if node.op != "case" for region in regions_of(node) for each in region.nodes)
+        numbers = (node.attrs["site"] for node in (*outer, *inner) if node.op == OBSERVED)
+        return {number for number in numbers if self._sites[number].callback is not None}
 
     def _sites_behind_outputs(self) -> list[frozenset[int]]:
         behind: dict[Variable, frozenset[int]] = {}
@@ -166,11 +181,11 @@ class Observer:
         return [behind.get(x, frozenset()) for x in self._job.program.outputs]
 
     def _tolerances(self) -> dict[int, float]:
-        """Of each site whose results are used: the median of its visits, since a solver's last trips are mere noise."""
+        """Of each site whose results are used. It holds for most visits, but a solver's last trips are mere noise."""
         by_site = defaultdict(list)
         for visit, finding in self._findings.items():
             by_site[visit.site].append(finding.tolerance)
-        return {number: statistics.median_high(each) for number, each in by_site.items() if number in self._open}
+        return {number: usual_tolerance(each, _BLUNTEST) for number, each in by_site.items() if number in self._open}
 
     def _doubts(self) -> Iterator[str]:
         blunt = [number for number, tolerance in self._tolerances().items() if tolerance > _BLUNTEST]
@@ -181,21 +196,13 @@ class Observer:
 
     def _notes(self) -> Iterator[str]:
         tolerances = self._tolerances()
-        kinds: dict[str, list[int]] = defaultdict(list)
-        for number in tolerances:
-            site = self._sites[number]
-            if site.callback is not None:
-                kinds["The results of {} were taken as given, and the operands are right to within {:g}."].append(
-                    number
-                )
-            elif site.definition == RANDOM_BITS:
-                kinds["The bits of {} are the backend's own, and were tested as a sample."].append(number)
-            else:
-                kinds["The results of {} are the backend's own, and meet their definition to within {:g}."].append(
-                    number
-                )
-        for sentence, numbers in kinds.items():
-            yield sentence.format(self._listed(numbers), rounded_up(max(tolerances[number] for number in numbers)))
+        for sentence in (_OF_CALLBACKS, _OF_BITS, _OF_FACTORS):
+            if numbers := [number for number in tolerances if _sentence_for(self._sites[number]) == sentence]:
+                yield sentence.format(self._listed(numbers), rounded_up(max(tolerances[n] for n in numbers)))
+        visits = [visit for visit in self._findings if visit.site in tolerances]
+        if blunter := [visit for visit in visits if self._findings[visit].tolerance > tolerances[visit.site]]:
+            which = f"{len(blunter)} of {len(visits)} visits, such as {self._named(blunter[0])}"
+            yield f"At {which}, the operands are further in doubt, and a larger error could have passed."
         if unjudged := sorted(self._unseen - self._open):
             yield f"The operands of {self._listed(unjudged)} were not judged."
 
@@ -213,6 +220,12 @@ def is_only_at_sites(job: Job, result: Result) -> bool:
     of_the_run = (*HAZARDS, Symptom.OVERWRITTEN, Symptom.WRONG_SHAPE)
     are_inside = all(each.output is None and each.symptom not in of_the_run for each in result.failures)
     return bool(job.sites) and result.verdict == Verdict.WRONG and are_inside
+
+
+def _sentence_for(site: Site) -> str:
+    if site.callback is not None:
+        return _OF_CALLBACKS
+    return _OF_BITS if site.definition == RANDOM_BITS else _OF_FACTORS
 
 
 def _left_out(types: Sequence[TensorType], is_used: bool = True) -> list[Bounded]:

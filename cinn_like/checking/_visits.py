@@ -1,6 +1,7 @@
 """Judges the values of one visit to a site, given the ranges of its operands."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,11 +15,40 @@ from cinn_like.reference.random import RANDOM_BITS, complaint_of_bits
 from ._compare import compare
 from ._failure import Failure, Symptom
 
+#: Two draws of so many bits are never equal by chance, even among a million draws.
+_BITS_BEYOND_CHANCE = 96
+
+#: A visit is a usual one if its tolerance is at most so many times the median, or is this small anyway.
+_USUAL_FACTOR, _SMALL = 4, 1e-5
+
 
 class Finding(NamedTuple):
     failure: Failure | None
     #: How far off the values may have been, relative to their size.
     tolerance: float
+
+
+class Draws:
+    """The random bits of a run. Each sample may look random, though a stale state has made them all the same."""
+
+    def __init__(self) -> None:
+        #: By the bits: the visit that first drew them, and its state.
+        self._first: dict[bytes, tuple[str, bytes]] = {}
+
+    def repeated(self, name: str, state: Bounded, bits: Array) -> Failure | None:
+        if 8 * bits.nbytes < _BITS_BEYOND_CHANCE or not state.is_exact or state.left_out.any():
+            return None
+        first, its_state = self._first.setdefault(bits.tobytes(), (name, state.value.tobytes()))
+        if its_state == state.value.tobytes():
+            return None
+        return Failure(Symptom.NOT_RANDOM, name=name, detail=f"it repeats the bits of {first}, from another state")
+
+
+def usual_tolerance(tolerances: Sequence[float], bluntest: float) -> float:
+    """The largest of a site's visits, but for outliers. It is above `bluntest` only if half of them are."""
+    median = statistics.median_high(tolerances)
+    limit = max(median, min(max(_USUAL_FACTOR * median, _SMALL), bluntest))
+    return max(each for each in tolerances if each <= limit)
 
 
 def name_of(site: Site, visit: Visit) -> str:

@@ -25,19 +25,24 @@ def results_in(outputs: Any, types: Any) -> list[Any]:
 
     They are matched by their paths. A pytree that has been saved and loaded may so have lists for its tuples.
     """
-    given, wanted = _by_path(outputs), _by_path(types)
+    given, wanted = by_path(outputs), by_path(types)
+    require(("" in given) == ("" in wanted), f"outputs must be the pytree that fn returns, which is {_kind_of(wanted)}")
     missing, extra = [path for path in wanted if path not in given], [path for path in given if path not in wanted]
     differences = [f"{what} {_listed(paths)}" for what, paths in (("lacks", missing), ("has", extra)) if paths]
     require(not differences, f"outputs must be the pytree that fn returns, but it {', and '.join(differences)}")
     return [_as_result(given[path], x.dtype, path) for path, x in wanted.items()]
 
 
-def _by_path(tree: Any) -> dict[str, Any]:
+def by_path(tree: Any) -> dict[str, Any]:
     return {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
+def _kind_of(leaves: dict[str, Any]) -> str:
+    return "a single array" if "" in leaves else "no single array"
+
+
 def _listed(paths: Sequence[str]) -> str:
-    shown = ", ".join(f"outputs{path}" if path else "one array as the whole" for path in paths[:_MOST_PATHS])
+    shown = ", ".join(f"outputs{path}" for path in paths[:_MOST_PATHS])
     return shown if len(paths) <= _MOST_PATHS else f"{shown} and {len(paths) - _MOST_PATHS} more"
 
 

@@ -18,7 +18,7 @@ from jax.interpreters.mlir import make_ir_context
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import Unchecked
 from ._jit_internals import callbacks_of, lowered_for, parameters_of, settings_of
-from ._leaves import as_in_a_module, results_in
+from ._leaves import as_in_a_module, by_path, results_in
 from .porting import text_of
 
 #: `jax.stages.Wrapped` would also take in other libraries' wrappers, which treat their arguments in their own ways.
@@ -37,10 +37,14 @@ class TracedCall:
     leaves: Sequence[Any]
 
     @property
-    def refs(self) -> int:
-        """How many refs are passed in or closed over. What they hold in the end is the module's last results."""
+    def has_refs(self) -> bool:
+        """Whether any is passed in or closed over. The module then also returns what those that it uses hold."""
         jaxpr = self.traced.jaxpr
-        return sum(isinstance(x.aval, jax.ref.AbstractRef) for x in (*jaxpr.constvars, *jaxpr.invars))
+        return any(isinstance(x.aval, jax.ref.AbstractRef) for x in (*jaxpr.constvars, *jaxpr.invars))
+
+    @property
+    def result_names(self) -> list[str]:
+        return [f"result{path}" for path in by_path(self.traced.out_info)]
 
     def module_for(self, platform: str) -> tuple[bytes, list[Array], list[Callable[..., Any]]]:
         """The StableHLO, an array for each of its parameters, and its Python callbacks.
@@ -56,7 +60,7 @@ class TracedCall:
 
     def as_results(self, outputs: Any) -> list[Any]:
         """The leaves of a pytree that the call has returned, as the module returns them."""
-        if self.refs:
+        if self.has_refs:
             raise Unchecked("cinn_like cannot judge outputs without what each ref held before the call, and after it")
         return results_in(outputs, self.traced.out_info)
 

@@ -69,9 +69,8 @@ def check_jax(
         options = compiler_options_of(fn)
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
-    return _check(
-        runner, module, inputs, results, platform, Limits(max_elements, max_memory), options, callbacks, call.refs
-    )
+    limits, names = Limits(max_elements, max_memory), call.result_names if call.has_refs else None
+    return _check(runner, module, inputs, results, platform, limits, options, callbacks, names)
 
 
 def check_module(
@@ -113,7 +112,7 @@ def _check(
     limits: Limits,
     compiler_options: Mapping[str, Any],
     callbacks: Callbacks = (),
-    refs: int = 0,
+    names_before_refs: Sequence[str] | None = None,
 ) -> Result:
     from ._task import ModuleOutcome, ModuleTask
 
@@ -122,8 +121,8 @@ def _check(
     except Unchecked as lack:
         return Result(Verdict.UNCHECKED, str(lack))
     job = dataclasses.replace(job, compiler_options=compiler_options)
-    if refs:
-        job = with_names_of_refs(job, refs)
+    if names_before_refs is not None:
+        job = with_names_of_refs(job, names_before_refs)
     stored = None if outputs is None else checked_outputs(job, inputs, outputs)
     _, outcome = runner.run(ModuleTask("module", platform, ModuleOutcome(job, stored=stored), callbacks))
     return with_caveat(outcome.result, runner.environment)

@@ -97,10 +97,10 @@ def _unjudged(
     return dataclasses.replace(job, lack=lack)
 
 
-def with_names_of_refs(job: Job, count: int) -> Job:
-    """JAX names what the refs hold in the end as if the function had returned it."""
+def with_names_of_refs(job: Job, own: Sequence[str]) -> Job:
+    """`own` names the function's results. JAX numbers them together with what the refs hold in the end."""
     assert isinstance(job, ModuleJob)
-    own = [name or "result" for name in job.names_of_results[:-count]]
+    count = len(job.program.outputs) - len(own)
     return dataclasses.replace(job, names_of_results=(*own, *(f"ref {number}" for number in range(count))))
 
 

@@ -13,6 +13,8 @@ from ._factorised import Factorised
 from ._matrices import MATRIX, adjoint, for_each, in_double, length
 from ._observed import Residual, defined_by
 
+_TINY = float(np.finfo(FLOAT64).tiny)
+
 
 @defined_by("eig")
 def _eig(operands: list[Bounded], seen: list[Array], gives: str) -> list[Residual]:
@@ -75,9 +77,6 @@ def _are_eigenvalues(a: Factorised, scales: Array, values: Array) -> Residual:
     return a.residual("A - w I is singular", np.minimum.reduce(list(shares)) * _distance(a), _distance(a), a.norm)
 
 
-_TINY = float(np.finfo(FLOAT64).tiny)
-
-
 def _least_singular_values(matrix: Array, values: Array) -> list[Array]:
     """By inverse iteration on the Schur form, which soon comes near them from above."""
     triangle, n = scipy.linalg.schur(matrix, "complex")[0], len(matrix)
@@ -126,10 +125,7 @@ def _schur(operands: list[Bounded], seen: list[Array]) -> list[Residual]:
         (z,) = vectors
         return [form, a.is_orthonormal("Z", z), a.maps("A Z = Z T", z, z @ t)]
     # Without Z, only what a unitary similarity keeps can be checked.
-    t, unscaled = (
-        np.nan_to_num(t, posinf=0, neginf=0) * np.isfinite(t).all(MATRIX, keepdims=True),
-        np.ones((t.shape[-1], 1)),
-    )
+    t, unscaled = np.where(np.isfinite(t).all(MATRIX, keepdims=True), t, 0), np.ones((t.shape[-1], 1))
     values, change = np.linalg.eigvals(t)[..., None, :], np.linalg.svdvals(t) - np.linalg.svdvals(a.matrix)
     return [
         form,

@@ -28,7 +28,8 @@ class Channel:
 
     def send(self, message: object, seconds: float = math.inf) -> None:
         data, deadline = pickle.dumps(message), time.monotonic() + seconds
-        for rest in map(memoryview, (len(data).to_bytes(_HEADER_BYTES), data)):  # joining them would copy the weights
+        for part in (len(data).to_bytes(_HEADER_BYTES), data):  # joining them would copy the weights
+            rest = memoryview(part)
             while rest:
                 rest = rest[self._transfer(self._socket.send, rest, deadline) :]
 

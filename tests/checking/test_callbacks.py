@@ -96,7 +96,17 @@ def test_a_loop_gets_room_for_all_of_its_visits(monkeypatch):
 def test_zeros_do_not_pass_for_being_observed(fn):
     assert checked(fn, X).verdict == "pass"
     assert checked(fn, X, module=zeros, copy=zeros).verdict == "wrong"
-    assert not checked(fn, X, module=zeros)
+    assert checked(fn, X, module=zeros).verdict == "wrong"
+
+
+def test_only_a_branch_can_put_the_module_s_answers_out_of_step():
+    def looped(x):
+        return lax.fori_loop(0, 2, lambda _, x: with_sine(x), x)
+
+    def branched(x):
+        return lax.cond(x[0] < 5, with_sine, jnp.cos, x)
+
+    assert [checked(fn, X, module=scaled(0)).verdict for fn in (looped, branched)] == ["wrong", "inconclusive"]
 
 
 @pytest.mark.parametrize("fn", [with_sine, printing])
@@ -262,3 +272,12 @@ def test_what_refs_hold_in_the_end_is_judged():
     assert [checked(fn, total, X, module=scaled(position)).verdict for position in (0, 1)] == ["wrong"] * 2
     assert check(fn, total, X, outputs=()).verdict == "unchecked"
     assert (total[...] == 1).all() and (scale[...] == 1).all()
+
+
+def test_a_ref_that_is_not_used_lends_no_result_its_name():
+    def fn(unused, total, x):
+        total[...] += x
+        return {"twice": 2.1 * x}
+
+    result = check(jax.jit(fn), jax.new_ref(jnp.ones(2)), jax.new_ref(jnp.ones(4)), X)
+    assert [claim.name for claim in result.claims] == ["result['twice']", "ref 0"]

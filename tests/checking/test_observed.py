@@ -1,5 +1,7 @@
 """Results that are the backend's choice."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -36,6 +38,20 @@ def test_constant_bits_are_not_random(size, value):
     assert checked(dropout, KEY, X[:size]).verdict == "pass"
     result = checked(dropout, KEY, X[:size], copy=with_bits(value))
     assert result.verdict == "wrong" and result.symptom == "not-random"
+
+
+def test_bits_that_repeat_under_another_key_are_not_random():
+    def fn(keys):
+        return lax.map(lambda key: jax.random.bits(key, (8,)) >> 1, keys)
+
+    def stale(results):
+        for each in (results[0], results[-1]):
+            each[1] = each[0]
+        return results
+
+    result = checked(fn, jax.random.split(KEY), module=stale, copy=stale)
+    assert result.symptom == "not-random" and "in trip 1: it repeats the bits of" in result.message
+    assert checked(fn, jnp.stack([KEY, KEY])).verdict == "pass"
 
 
 def test_a_byte_is_too_little_to_tell_from_zeros():
@@ -114,3 +130,12 @@ def test_the_claim_for_an_observed_output_is_kept():
     for index in range(len(A)):
         assert judged(values + np.float32(np.eye(4)[index] * errors[0]), vectors).verdict == "wrong"
     assert cl.check_jax(square_root, A, outputs=square_root(A)).verdict == "unchecked"
+
+
+def test_a_pass_names_the_visits_at_which_it_could_notice_nothing():
+    def fn(matrices):
+        return lax.map(lambda a: jnp.linalg.eigh(a)[1], matrices)
+
+    assert "visits" not in checked(fn, np.stack([A, 2 * A, 3 * A])).message
+    result = checked(fn, np.stack([A, A * np.float32(1e30), 3 * A]))
+    assert result.verdict == "pass" and re.search("At 1 of 3 visits, such as .* in trip 1, the", result.message)

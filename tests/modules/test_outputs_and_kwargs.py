@@ -64,7 +64,7 @@ def test_a_pytree_that_was_saved_and_loaded_gets_the_same_verdict(stepped):
         ({"a": X}, r"it lacks outputs\['b'\]\[0\]$"),
         ({"a": X, "b": [X], "c": X}, r"it has outputs\['c'\]$"),
         ([X, X], r"lacks outputs\['a'\], outputs\['b'\]\[0\], and has outputs\[0\], outputs\[1\]"),
-        (X, "has one array as the whole"),
+        (X, "which is no single array"),
         ({"a": "1", "b": [X]}, r"outputs\['a'\] is a str, and no array"),
     ],
 )

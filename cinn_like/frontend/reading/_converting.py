@@ -12,9 +12,10 @@ from jax.extend.mlir.dialects import stablehlo
 from cinn_like.frontend.porting import apply_passes, text_of
 from cinn_like.ir import Error, require
 from cinn_like.worker import Unchecked
+from ._editing import replace
 from ._parsing import decoded, has_elided_hlo_constants, is_hlo, parsed
 from ._refining import refined
-from ._values import MlirOp, MlirValue, all_ops, is_in_a_resource, main_of, replace_op
+from ._values import MlirOp, MlirValue, all_ops, is_in_a_resource, main_of
 from ._xla_ops import lower_xla_ops
 
 #: A resource is printed after its op, as hexadecimal bytes. The first four give its alignment.
@@ -143,7 +144,7 @@ def _plain_constants(module: ir.Module) -> bool:
             with ir.InsertionPoint(op), op.location:
                 value = _plain_constant(op)
             if value is not None:
-                replace_op(op, [value])
+                replace(op, [value])
                 is_changed = True
     return is_changed
 

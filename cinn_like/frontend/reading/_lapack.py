@@ -50,3 +50,12 @@ def status(call: Call, result: Variable) -> Variable:
     b, info = call.b, call.results[-1]
     is_nan = b.is_nan(b.real(result) if is_complex(result.dtype) else result)
     return b.cast(b.reduce_any(is_nan, list(range(len(info.shape), result.rank))), info.dtype)
+
+
+def if_finite(call: Call, info: Variable) -> Variable:
+    """A library may refuse a matrix with a NaN or an infinity, and then writes only its status."""
+    b, x = call.b, call.x
+    parts = [b.real(x), b.imag(x)] if is_complex(x.dtype) else [x]
+    for part in parts:
+        info = b.select(b.reduce_all(b.is_finite(part), [-2, -1]), info, call.unspecified(info))
+    return info

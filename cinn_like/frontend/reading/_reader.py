@@ -198,8 +198,9 @@ class Reader(abc.ABC):
         call = Call(
             op, scope, values, attributes_of(op), read_region, add_site, OBSERVES[name], self.has_ideal_libraries
         )
+        is_idle = name.startswith("@") and not is_callback(op) and not any(x.size for x in call.results)
         try:
-            found = READINGS[name](call)
+            found = list(map(call.unspecified, call.results)) if is_idle else READINGS[name](call)
         except Error as obstacle:
             if self._count > MOST_OPS:
                 raise

@@ -50,15 +50,9 @@ def read_signature(source: str | bytes, shapes: Sequence[Sequence[int]] | None) 
                 obstacle=stored.obstacle or next(_obstacles(module, ops, tensors), None),
                 **interface_of(main, scope.parameters, len(results)),
             )
-            return UnreadModule(
-                job,
-                largest=max((math.prod(x.shape) for x in tensors if x.has_static_shape), default=0),
-                stand_ins="its callbacks"
-                if has_callbacks
-                else "those constants"
-                if stored.has_made_up_constants
-                else None,
-            )
+            largest = max((math.prod(x.shape) for x in tensors if x.has_static_shape), default=0)
+            made_up = "those constants" if stored.has_made_up_constants else None
+            return UnreadModule(job, largest=largest, stand_ins="its callbacks" if has_callbacks else made_up)
     except Unchecked:
         return None
 

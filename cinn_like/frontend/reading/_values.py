@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -54,12 +54,6 @@ def all_ops(module: ir.Module) -> list[MlirOp]:
 
 def main_of(module: ir.Module) -> MlirOp:
     return ir.SymbolTable(module.operation)["main"].operation
-
-
-def replace_op(op: MlirOp, values: Sequence[MlirValue]) -> None:
-    for result, value in zip(op.results, values, strict=True):
-        result.replace_all_uses_with(value)
-    op.erase()
 
 
 def returns_tuple(op: MlirOp) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
-from ._values import MlirOp, MlirValue, all_ops, replace_op, returns_tuple
+from ._editing import replace
+from ._values import MlirOp, MlirValue, all_ops, returns_tuple
 
 #: Those that CHLO has under the same name.
 _FUNCTIONS = {f"mhlo.{name}" for name in ("acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "sinh")}
@@ -20,7 +21,7 @@ def lower_xla_ops(module: ir.Module) -> None:
         with ir.InsertionPoint(op), op.location:
             values = _lowered(op)
         if values is not None:
-            replace_op(op, values)
+            replace(op, values)
     for op in reversed(all_ops(module)):
         if op.name == "stablehlo.tuple" and not list(op.results[0].uses):
             op.erase()

@@ -3,7 +3,7 @@
 from cinn_like.ir import Variable, require
 from cinn_like.ir.dtypes import is_complex
 from ._call import LAYOUTS, Call, reads
-from ._lapack import is_lower, lapack, letter, on_gpus, require_layouts, status
+from ._lapack import if_finite, is_lower, lapack, letter, on_gpus, require_layouts, status
 from ._values import MlirOp, MlirValue, returns_tuple
 
 
@@ -32,7 +32,7 @@ def _filled_in(call: Call, positions: tuple[int, ...], found: list[Variable]) ->
     """All of the op's results. The last is its status, and those that were not found are unspecified."""
     known = dict(zip(positions, found, strict=True))
     others = [known.get(position) or call.unspecified(x) for position, x in enumerate(call.results[:-1])]
-    return [*others, status(call, found[0])]
+    return [*others, if_finite(call, status(call, found[0]))]
 
 
 def _of_eigh(call: Call) -> tuple[int, ...]:

@@ -98,4 +98,4 @@ def _gather(call: Call) -> Variable:
 def _rng_bit_generator(call: Call) -> list[Variable]:
     """The backend chooses the bits, and what the state becomes."""
     state, bits = call.results
-    return [call.unspecified(state), *(call.observed("random bits") or [call.unspecified(bits)])]
+    return [call.unspecified(state), *(call.observed("random bits", call.x) or [call.unspecified(bits)])]

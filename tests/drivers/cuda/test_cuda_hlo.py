@@ -152,3 +152,10 @@ def test_the_function_of_each_reproducer_for_a_gpu_is_wrong_where_it_is_listed(f
     exec(fault.reproducer.partition("assert")[0], names)
     result = cl.check_jax(names["f"], names["x"], names["bias"], backend="cuda-hlo")
     assert result.verdict == ("wrong" if fault.scope.holds("cuda-hlo", dict(jaxlib=jaxlib.__version__)) else "pass")
+
+
+def test_the_compiler_is_not_blamed_where_jaxlib_dies_in_converting_its_hlo():
+    """The converter of jaxlib 0.12.1 has nothing for this algorithm, and crashes."""
+    x = LAYER[0][:2, :2]
+    result = cl.check_jax(lambda x: jax.lax.dot(x, x, precision="BF16_BF16_F32_X9"), x, backend="cuda-hlo")
+    assert result.verdict == "pass" or (result.verdict == "unchecked" and "cannot convert the" in result.message)

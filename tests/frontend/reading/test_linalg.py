@@ -181,3 +181,16 @@ def test_a_singular_system_gets_no_verdict(a):
     text = lowered(jnp.linalg.solve, args)
     for outputs in (results_of(jnp.linalg.solve, args), [np.zeros((4, 3), "float32")]):
         assert verdict(text, args, outputs) == "inconclusive"
+
+
+@pytest.mark.parametrize("fn", [jnp.linalg.eig, jnp.linalg.eigh, scipy_linalg.schur])
+def test_nothing_is_demanded_of_a_matrix_that_a_library_may_refuse(fn):
+    result = cl.check_jax(fn, np.stack([A[0], np.full_like(A[0], np.nan)]), backend="cpu")
+    assert result.verdict == "inconclusive" and result.left_out and not result.nans
+
+
+def test_a_batch_of_no_matrices_needs_no_library():
+    def fn(a, x):
+        return jnp.linalg.inv(a), jnp.linalg.eigh(a), jnp.linalg.qr(a), x / 3
+
+    assert verdict(lowered(fn, [A[:0], B]), [A[:0], B], results_of(fn, [A[:0], B])) == "pass"
