@@ -152,6 +152,14 @@ def _is_broadcast(a: Array) -> bool:
     return any(size > 1 and np.array_equal(a.take(0, axis), a.take(1, axis)) for axis, size in enumerate(a.shape))
 
 
+def radius_of(deviation: Array, distance: Array) -> Array:
+    """How far a range reaches from the walks' mean, which is `distance` from the value.
+
+    The value is itself a backend's. It may be far out, as when a slow drift is rounded the same way in every step.
+    """
+    return np.asarray(np.maximum(FACTOR * deviation, 3 * abs(distance)))
+
+
 def mean_and_deviation(walks: Array | Sequence[Array]) -> tuple[Array, Array]:
     mean = sum(walks) / len(walks)
     wide = np.result_type(mean, np.float64)  # the squares of small errors would underflow in float32

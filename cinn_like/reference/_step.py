@@ -13,7 +13,7 @@ from cinn_like.ops import OPS, Interpreter, Role
 from ._blocks import is_pointwise
 from ._bounded import Bounded, exact, joined, point, setting, values_only
 from ._cut_operands import loosened, operand_error
-from ._noise import FACTOR, WALKS, cutting_noise, mean_and_deviation, noise_of
+from ._noise import FACTOR, WALKS, cutting_noise, mean_and_deviation, noise_of, radius_of
 from ._walks import LARGE, Packed, Sampled, unpacked, walks_of, with_walks
 from .contraction import adds_wide
 
@@ -113,7 +113,7 @@ class Step:
     ) -> Bounded:
         """Narrows a smooth op's range to the spread of the walks. Elsewhere, spreads the walks to cover the range."""
         mean, deviation = mean_and_deviation(walks)
-        radius = np.maximum(FACTOR * deviation, own.high - own.low)
+        radius = np.maximum(radius_of(deviation, mean - x.wide), own.high - own.low)
         # An op that may round and does not, such as a maximum with a reducer, has a kink.
         is_cut = narrows & (own.low < own.high) & np.isfinite(radius)
         if (missed := ~is_cut & ~x.poison & (abs(_furthest(x, mean)) > 2 * radius)).any():

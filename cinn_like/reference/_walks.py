@@ -9,7 +9,7 @@ import numpy as np
 
 from cinn_like.ir.dtypes import BFLOAT16, DTYPES, FLOAT16, FLOAT32, FLOAT64, Array, bits_of, finfo
 from ._bounded import Bounded, exact, moved
-from ._noise import FACTOR, WALKS, mean_and_deviation
+from ._noise import WALKS, mean_and_deviation, radius_of
 
 #: A tensor of one of these dtypes is packed from this many elements on.
 PACKED_DTYPES, LARGE = (FLOAT16, BFLOAT16, FLOAT32), 2**12
@@ -70,8 +70,7 @@ class Packed(Bounded):
 
     def _spanned(self, offsets: Offsets) -> Bounded:
         mean, deviation = mean_and_deviation([offsets(walk) for walk in range(WALKS)])
-        # The value is itself a backend's, so the range holds it with room to spare.
-        wide, radius = self.value.astype(FLOAT64), np.maximum(FACTOR * deviation, 2 * abs(mean))
+        wide, radius = self.value.astype(FLOAT64), radius_of(deviation, mean)
         low, high = wide + (mean - radius), wide + (mean + radius)
         if self._floor is not None:
             low = np.maximum(low, np.minimum(self._floor, wide))

@@ -67,3 +67,15 @@ def test_the_high_bits_of_a_float_in_doubt_are_known(program_of):
     (found,) = expect(program_of(body, **feeds), feeds)
     assert (found.low.tolist(), found.high.tolist()) == ([2783 / 1024, 2 - 2**-11], [2783 / 1024, 2])
     assert not found.left_out.any()
+
+
+@pytest.mark.parametrize("size", [8, 4096])
+def test_a_drift_that_is_rounded_the_same_way_in_every_step_has_room_beyond_the_value(program_of, size):
+    def body(b, x, step):
+        for _ in range(200):
+            x = b.add(x, b.exp(step))
+        return x
+
+    feeds = dict(x=np.ones(size, "float16"), step=np.full(size, np.log(2.45 / 1024), "float16"))
+    (found,) = narrowed(Job(program_of(body, **feeds), feeds))
+    assert holds(found, 1 + 200 * 2.45 / 1024) and holds(found, found.wide - 0.02)
