@@ -126,13 +126,13 @@ def main() -> int:
     found = {word for name, each in sets.items() for one in each for word in (name, one, one.partition(".")[0])}
     if unknown := set(options.only) - found:
         parser.error(f"there is no set, file or program {min(unknown)}")
-    print(f"{'':40}verdict      seconds    claim  changes noticed")
+    print(f"{'':47}verdict      seconds    claim  changes noticed")
     trials = collections.defaultdict(list)
     for set_name, programs in sets.items():
         calls = ((name, program()) for name, program in programs.items())
         for name, call in ((name, varied(call, repeat)) for name, call in calls for repeat in range(options.repeats)):
             trials[set_name].append(trial := tried(call, options.backend))
-            print(f"{name:40}{trial}", flush=True)
+            print(f"{name:47}{trial}", flush=True)
             if not trial.result:
                 print(trial.result.message, flush=True)
     misses = [name for name, each in trials.items() if not _meets_the_target(name, each)]
