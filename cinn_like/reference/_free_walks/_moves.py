@@ -89,7 +89,7 @@ def _select(_: Walks, inputs: Sequence[Walked]) -> Sequence[Walked]:
     (condition, unknown), if_true, if_false = inputs
     if unknown is None and len(condition) == 1 and (count := np.count_nonzero(condition)) in (0, condition.size):
         return [if_true if count else if_false]
-    result = moved(lambda a, b: np.where(condition, a, b), if_true, if_false)
+    result = moved(lambda a, b: np.asarray(np.where(condition, a, b)), if_true, if_false)
     return [result if unknown is None else marked(result.array, unknown_in(result) | unknown)]
 
 
