@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from cinn_like.drivers import LACKS_TCGEN05, Choices, Controls, Environment, FurtherPath, Tile
+from cinn_like.drivers import LACKS_TCGEN05, TILE_NOT_TAKEN, Choices, Controls, Environment, FurtherPath, Tile
 from cinn_like.ir import Job
 from cinn_like.worker import Stage
 from ._classify import gist_of
@@ -62,7 +62,7 @@ def is_left_out(path: FurtherPath, result: Result) -> bool:
         return False
     if result.verdict == Verdict.ERROR:
         return all(failure.stage == Stage.COMPILING for failure in result.failures)
-    return result.verdict == Verdict.UNCHECKED and result.message == LACKS_TCGEN05
+    return result.verdict == Verdict.UNCHECKED and result.message in (LACKS_TCGEN05, TILE_NOT_TAKEN)
 
 
 def _combined(default: Result, checked: _Checked, choices: Choices) -> Result:

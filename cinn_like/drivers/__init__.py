@@ -25,6 +25,7 @@ from ._calls import (
     LOWER,
     PORTABLE,
     STANDALONE,
+    TILE_NOT_TAKEN,
     TRIVIAL,
     UNSPECIFIED,
     BackendWorker,

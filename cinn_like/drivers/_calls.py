@@ -31,6 +31,7 @@ UNSPECIFIED = "unspecified"
 
 #: The message for an executable that uses Blackwell's tensor memory.
 LACKS_TCGEN05 = "the simulator lacks the instructions `tcgen05`"
+TILE_NOT_TAKEN = "the compiler gives a product to another emitter, and not to Triton with that tile"
 
 
 def typed(options: Mapping[str, str]) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from cinn_like import ptx, simulator
 from cinn_like.ir.dtypes import Array
 from cinn_like.worker import BackendError, OwnFault, Stage, Timeout, Unchecked, error_of
 from ._cache import Compiled, Entry
-from ._calls import LACKS_TCGEN05, Reading, Sanitized, Sighting
-from .cuda import TILE_OPTIONS, candidates_in, has_triton_product
+from ._calls import LACKS_TCGEN05, TILE_NOT_TAKEN, Reading, Sanitized, Sighting
+from .cuda import TILE_OPTIONS, candidates_in, has_native_product, has_triton_product
 from .devices import replicas_of, shards_of, tiles_of
 
 
@@ -37,6 +37,8 @@ class SimulatedGpu:
             self._plugin = compiled.plugin
             if entry:
                 entry.store(compiled)
+        if not options.keys().isdisjoint(TILE_OPTIONS) and has_native_product(compiled.hlo):
+            raise Unchecked(TILE_NOT_TAKEN)
         return SimulatedExecutable(compiled, devices, self._seed)
 
 

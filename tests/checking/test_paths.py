@@ -7,7 +7,7 @@ import pytest
 
 from cinn_like.checking import Failure, Result, Symptom, Verdict, hidden_failure, judge
 from cinn_like.checking._paths import on_each_path
-from cinn_like.drivers import LACKS_TCGEN05, Choices, Controls, Environment, FurtherPath, Tile
+from cinn_like.drivers import LACKS_TCGEN05, TILE_NOT_TAKEN, Choices, Controls, Environment, FurtherPath, Tile
 from cinn_like.ir import Job
 from cinn_like.report import Record
 from cinn_like.running import CaseRunner, RunFlags, load_faults, reconcile
@@ -73,7 +73,11 @@ def test_a_tiles_failure_names_it(judged, failure):
     assert result.message == f"{failure.message}\nThat is where the tile is large."
 
 
-@pytest.mark.parametrize("left_out", [REFUSED, Result(Verdict.UNCHECKED, LACKS_TCGEN05)], ids=["refused", "tcgen05"])
+@pytest.mark.parametrize(
+    "left_out",
+    [REFUSED, *(Result(Verdict.UNCHECKED, why) for why in (LACKS_TCGEN05, TILE_NOT_TAKEN))],
+    ids=["refused", "tcgen05", "replaced"],
+)
 def test_only_a_tile_may_be_left_out(judged, left_out):
     result = judged(small=left_out, large=left_out)
     assert result.verdict == "pass" and all(f"{name} was left out" in result.message for name in ("small", "large"))

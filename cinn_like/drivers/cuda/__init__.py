@@ -7,6 +7,7 @@ from ._tiles import (
     Candidates,
     candidates_in,
     chosen_tiles,
+    has_native_product,
     has_tensor_memory,
     has_triton_product,
     logging_variables,

@@ -22,6 +22,8 @@ _THREAD = re.compile(r"I\d+ \S+ +(\d+) ")
 
 _TRITON_PRODUCT = re.compile(r'"kind":"__triton\w*_gemm')
 
+_NATIVE_PRODUCT = re.compile(r"%gemm_fusion\S* = .*native_emitter_backend_config")
+
 #: If the kinds below give fewer tiles than this, any others make up the number.
 _LEAST = 2
 
@@ -76,6 +78,11 @@ def logging_variables(environment: Mapping[str, str]) -> dict[str, str]:
 
 def has_triton_product(hlo: str | None) -> bool:
     return _TRITON_PRODUCT.search(hlo or "") is not None
+
+
+def has_native_product(hlo: str | None) -> bool:
+    """XLA says nothing if it cannot compile a forced tile. It gives the product to its own emitter of loops."""
+    return _NATIVE_PRODUCT.search(hlo or "") is not None
 
 
 def candidates_in(log: str) -> Candidates:

@@ -9,7 +9,7 @@ import pytest
 from cinn_like.checking import judge
 from cinn_like.drivers import Backend, Choices, Controls, FurtherPath, worker_for
 from cinn_like.drivers._choices import choices_of, flags_in
-from cinn_like.drivers.cuda import TILE_OPTIONS, candidates_in, chosen_tiles, logging_variables
+from cinn_like.drivers.cuda import TILE_OPTIONS, candidates_in, chosen_tiles, has_native_product, logging_variables
 from cinn_like.ir import Job
 
 needs_plugin = pytest.mark.skipif(not importlib.util.find_spec("jax_cuda12_plugin"), reason="needs the extra `offline`")
@@ -166,3 +166,9 @@ def test_a_forced_tile_is_checked_alone(simulated):
     assert "It also fails on tile-16x16x16-w2-s1. It is right on library, tile-16x16x32-w2-s1." in result.message
     alone, ptx = simulated("int8", 16, 32, 16, "int32", other.xla_options)
     assert (alone.failures, ptx) == (other.failures, {})
+
+
+def test_a_product_that_went_to_the_native_emitter_is_told_from_other_fusions():
+    config = 'backend_config={"native_emitter_backend_config":{}}'
+    assert has_native_product(f"  ROOT %gemm_fusion_dot.1 = f16[96,64]{{1,0}} fusion(%x, %y), kind=kCustom, {config}")
+    assert not has_native_product(f"  %loop_add_fusion = f16[96,64]{{1,0}} fusion(%gemm_fusion_dot.1), {config}")
