@@ -4,7 +4,7 @@
     python -m benchmarks.pretrained --against=DIR    # MiniLM with another checkout of this project, and with this one
     python -m benchmarks.pretrained --growth --tokens=16,64,256    # or --layers=1,3,6
 
-It needs the extra `benchmarks`, and downloads about 750 MB from Hugging Face.
+It needs the extra `pretrained`, and downloads about 750 MB from Hugging Face.
 
 The first form exits 0 if each program passes in under 8 GB, and if its largest result is `wrong` with noise, and so is
 that of another input. The noise is a thousandth of each element in float32, and in bfloat16 five times the backend's

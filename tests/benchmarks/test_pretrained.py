@@ -25,7 +25,7 @@ def tiny_minilm():
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd):
     """The processes that the benchmark starts read the cache."""
-    benchmark = pytest.importorskip("benchmarks.pretrained.__main__", reason="needs the extra `benchmarks`")
+    benchmark = pytest.importorskip("benchmarks.pretrained.__main__", reason="needs the extra `pretrained`")
     from safetensors.numpy import save_file
     from tokenizers import Tokenizer, models, pre_tokenizers
 
