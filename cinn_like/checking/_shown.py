@@ -15,8 +15,7 @@ def shown_by(outputs: Sequence[Array], job: Job) -> Observation:
     producers, known = producers_of(job.program.nodes), {}
     for x, array in zip(job.program.outputs, outputs, strict=False):
         if (array.dtype, array.shape) == (x.dtype, x.shape):
-            source, value = _traced_back(x, array, producers, job.program)
-            known[source] = value
+            known |= _traced_back(x, array, producers, job.program)
     nodes = [node for node in job.program.nodes if node.op == OBSERVED and all(x in known for x in node.outputs)]
     seen = {Visit(node.attrs["site"]): [known[x] for x in node.outputs] for node in nodes}
     return Observation({visit: values for visit, values in seen.items() if job.sites[visit.site].callback is None})
@@ -24,18 +23,21 @@ def shown_by(outputs: Sequence[Array], job: Job) -> Observation:
 
 def _traced_back(
     x: Variable, array: Array, producers: Mapping[Variable, Node], program: Program
-) -> tuple[Variable, Array]:
+) -> dict[Variable, Array]:
     """Undoes the ops that lose nothing. Random bits stay, since only an output itself can be judged as a sample."""
-    while (node := producers.get(x)) is not None and not is_integral(x.dtype):
-        if node.op == "reshape":
-            x, array = node.inputs[0], array.reshape(node.inputs[0].shape)
-        elif node.op == "transpose":
-            x, array = node.inputs[0], array.transpose(np.argsort(node.attrs["axis"]))
-        elif node.op == "select" and not np.isnan(array).any() and _is_nan(node.inputs[2], program):
-            x = node.inputs[1]  # JAX returns NaN where a library reports a failure
-        else:
-            break
-    return x, array
+    if (node := producers.get(x)) is None or is_integral(x.dtype):
+        return {x: array}
+    if node.op == "reshape":
+        sources = {node.inputs[0]: array.reshape(node.inputs[0].shape)}
+    elif node.op == "transpose":
+        sources = {node.inputs[0]: array.transpose(np.argsort(node.attrs["axis"]))}
+    elif node.op == "complex":
+        sources = dict(zip(node.inputs, (array.real, array.imag), strict=True))
+    elif node.op == "select" and _is_nan(node.inputs[2], program):
+        sources = {node.inputs[1]: array}  # JAX returns NaN where a library reports a failure
+    else:
+        return {x: array}
+    return {y: value for each in sources.items() for y, value in _traced_back(*each, producers, program).items()}
 
 
 def _is_nan(x: Variable, program: Program) -> bool:

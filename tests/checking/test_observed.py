@@ -139,3 +139,10 @@ def test_a_pass_names_the_visits_at_which_it_could_notice_nothing():
     assert "visits" not in checked(fn, np.stack([A, 2 * A, 3 * A])).message
     result = checked(fn, np.stack([A, A * np.float32(1e30), 3 * A]))
     assert result.verdict == "pass" and re.search("At 1 of 3 visits, such as .* in trip 1, the", result.message)
+
+
+@pytest.mark.parametrize("fn", [jnp.linalg.eig, jnp.linalg.eigvals, jnp.linalg.svd])
+def test_stored_factors_are_seen_in_their_parts_and_may_not_be_nan(fn):
+    a = A + np.float32(9 * np.eye(4, k=1) - 9 * np.eye(4, k=-1))
+    outputs = [jax.tree.map(lambda x, by=by: x * np.float32(by), fn(a)) for by in (1, 1.01, np.nan)]
+    assert [cl.check_jax(fn, a, outputs=each).verdict for each in outputs] == ["pass", "wrong", "wrong"]

@@ -23,6 +23,12 @@ def _times(b: NetBuilder, x: Variable, factor: float) -> Variable:
     return b.multiply(x, b.fill_constant(x.shape, factor, dtype=x.dtype))
 
 
+def _times_about(b: NetBuilder, x: Variable, factor: float) -> Variable:
+    """For a factor that no float holds. An expansion has more of its digits, and a pole or a zero depends on them."""
+    near, step = (b.fill_constant([], number, dtype=x.dtype) for number in (factor, factor * 2**-60))
+    return b.multiply(x, b.broadcast_in_dim(b.add(near, step), x.shape, []))
+
+
 def _with_inner_errors(b: NetBuilder, y: Variable) -> Variable:
     """Multiplies by exp(0) / 1, which may be as far off on this backend as the expansion's own exp and quotient."""
     if y.dtype in HALVES:  # the expansion works in float32
@@ -42,7 +48,7 @@ def _erfc(b: NetBuilder, x: Variable) -> Variable:
 
 
 def _ndtr(b: NetBuilder, x: Variable) -> Variable:
-    return _times(b, _erfc(b, _times(b, _within_reach(b, x), -math.sqrt(0.5))), 0.5)
+    return _times(b, _erfc(b, _times_about(b, _within_reach(b, x), -math.sqrt(0.5))), 0.5)
 
 
 def _gaussian(scale: float, b: NetBuilder, x: Variable) -> Variable:
@@ -53,7 +59,7 @@ def _gaussian(scale: float, b: NetBuilder, x: Variable) -> Variable:
 
 def _of_half_turns(op: str, b: NetBuilder, x: Variable) -> Variable:
     """sin(pi * x), or the like."""
-    return _with_inner_errors(b, getattr(b, op)(_times(b, x, math.pi)))
+    return _with_inner_errors(b, getattr(b, op)(_times_about(b, x, math.pi)))
 
 
 def _log2p1(b: NetBuilder, x: Variable) -> Variable:

@@ -68,8 +68,8 @@ def _reduce(call: Call) -> list[Variable]:
     (operands, inits, body), axes = _reduction(call), call.array("dimensions")
     if is_complex(call.out.dtype) and only_op(body) == "add" and inits == [0]:
         return [call.b.reduce_sum(operands[0], axes)] if axes else operands
-    if is_complex(call.out.dtype) and only_op(body) == "multiply" and inits == [1] and operands[0].size:
-        return [product(call.b, operands[0], axes)]
+    if is_complex(call.out.dtype) and only_op(body) == "multiply" and inits == [1]:
+        return [product(call.b, operands[0], axes) if operands[0].size else call.filled(call.out, 1)]
     if is_complex(call.out.dtype) and len(operands) == 1:
         return [by_parts(call.b, functools.partial(call.b.reduce, axes=axes), operands[0], inits[0], body)]
     return _extremes(call, operands[0], inits, body, axes) or call.b.reduce(operands, inits, body, axes)

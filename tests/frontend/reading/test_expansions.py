@@ -62,7 +62,7 @@ def domain(dtype):
         rng.uniform(0, reach, 250),
         np.exp2(rng.uniform(info.minexp, info.maxexp - 1, 100)),
     ]
-    x = np.concatenate([*sizes, [0, 1, info.max, np.inf, np.nan]]).astype(dtype)
+    x = np.concatenate([*sizes, [0, 0.5, 1, 1.5, 2, 16, 1024, 2**20, info.max, np.inf, np.nan]]).astype(dtype)
     return np.concatenate([x, -x])
 
 

@@ -151,6 +151,10 @@ def test_a_fold_of_complex_numbers(function):
     assert_function(lambda z: function(z, 0), Z)
 
 
+def test_a_product_of_no_complex_numbers_is_1():
+    assert_function(lambda z: z[:0].prod(0) * z, Z)
+
+
 def test_a_slice_of_complex_numbers_is_multiplied():
     assert_function(lambda z: z.at[1:-1, ::2].multiply(2 + 1j), Z)
 
