@@ -90,7 +90,8 @@ class ModuleTask(Task[ModuleOutcome]):
 
     def fields(self, job: Job | None) -> dict[str, Any]:
         # The program may have thousands of nodes, and the message has those that matter.
-        return dict(op="module", dtype=job.program.outputs[0].dtype.name if job else "", rerun=None, program=None)
+        fields = dict(op="module", dtype=job.program.outputs[0].dtype.name if job else "", rerun=None, program=None)
+        return fields | dict(ops=[]) if isinstance(job, ModuleJob) and job.lack else fields
 
 
 def _is_given_up(job: Job, result: Result) -> bool:

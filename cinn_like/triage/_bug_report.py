@@ -3,7 +3,7 @@
 import re
 
 from cinn_like.checking import HAZARDS, Symptom, Verdict
-from ._finding import Finding, sketch
+from ._finding import Finding, ops_of, sketch
 
 _HEADLINES: dict[Symptom | Verdict | None, str] = {
     Symptom.RACE: "Race in",
@@ -19,7 +19,7 @@ _LONGEST_LINE, _MOST_LINES = 300, 40
 
 
 def upstream_text(finding: Finding) -> str:
-    ops = ", ".join(node.op for node in finding.job.program.nodes)
+    ops = ", ".join(ops_of(finding.job)) or "a module"
     kind = finding.result.symptom if finding.result.symptom in HAZARDS else finding.result.verdict
     headline = f"{_HEADLINES.get(kind, 'Failure on')} {ops} ({finding.where})"
     needs, culprit = finding.compiler or "jax", finding.compiler or "XLA"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cinn_like.checking import Result, kind_of
-from cinn_like.ir import Job, Node, Variable, format_value
+from cinn_like.ir import Job, ModuleJob, Node, Variable, format_value
 from cinn_like.ir.dtypes import split_parts
 from cinn_like.running import non_default
 
@@ -59,8 +59,19 @@ def cause_of(job: Job, result: Result, stablehlo: str | None, culprit: str | Non
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}-{digest}"
 
 
+def is_unread(job: Job) -> bool:
+    """Whether its nodes only give the types of a module's results, and say nothing of what it computes."""
+    return isinstance(job, ModuleJob) and job.lack is not None
+
+
+def ops_of(job: Job) -> list[str]:
+    return [] if is_unread(job) else [node.op for node in job.program.nodes]
+
+
 def sketch(job: Job) -> list[str]:
     """For people: a line for each node, with types for inputs and no default attribute."""
+    if is_unread(job):
+        return ["the whole module"]
 
     def operand(x: Variable) -> str:
         kinds = [kind for kind, names in dict(const=job.constants, donated=job.donated).items() if x.name in names]

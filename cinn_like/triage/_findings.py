@@ -10,7 +10,7 @@ from cinn_like.ops import can_be_lowered
 from cinn_like.report import FINDINGS, Record, draft_limits, free_finding_folder, writing_to
 from cinn_like.running import draft_facts, signature_text
 from ._bug_report import upstream_text
-from ._finding import Finding, sketch
+from ._finding import Finding, is_unread, ops_of, sketch
 
 
 class Findings:
@@ -53,7 +53,7 @@ class Findings:
         """What the record of a program that met the finding keeps of it. A repeat gets the one in the folder."""
         return self._new.get(finding.cause) or dict(
             cause=finding.cause,
-            ops=[node.op for node in finding.job.program.nodes],
+            ops=ops_of(finding.job),
             program="\n".join(sketch(finding.job)),
             message=finding.result.message,
             guilty_pass=finding.guilty_pass,
@@ -85,7 +85,7 @@ def _write(finding: Finding, report: Path) -> Path:
         "report.md": upstream_text(finding),
         "signature.toml": signature_text({key: value for key, value in signature.items() if value}),
     }
-    if not all(map(can_be_lowered, finding.job.program.nodes)):  # no saved program or signature can have such a node
+    if is_unread(finding.job) or not all(map(can_be_lowered, finding.job.program.nodes)):  # neither could hold it
         del files["program.json"], files["signature.toml"]
     with writing_to(folder):
         folder.mkdir(parents=True)

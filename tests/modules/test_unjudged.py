@@ -72,7 +72,9 @@ def test_an_error_is_reported_with_a_script(results, tmp_path):
     (record,) = results(tmp_path / "run")
     assert record["verdict"] == "error" and "cannot schedule this" in record["message"]
     assert "its values were not judged" in record["message"]
-    assert "stablehlo.reduce" in (tmp_path / "run/findings" / record["finding"]["folder"] / "repro.py").read_text()
+    files = {file.name: file.read_text() for file in (tmp_path / "run/findings").glob("*/*")}
+    assert sorted(files) == ["report.md", "repro.py", "stablehlo.mlir"] and "stablehlo.reduce" in files["repro.py"]
+    assert files["report.md"].startswith("# Error on a module") and "empty" not in f"{files['report.md']} {record}"
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 from jax import lax
 from jax.experimental.ode import odeint
 
+import cinn_like as cl
 from cinn_like.checking import judge_outputs
 from cinn_like.checking._checker import wrong_elements
 from cinn_like.frontend.reading._jobs import read
@@ -261,3 +262,15 @@ def test_an_endless_loop_is_still_refused(monkeypatch):
     monkeypatch.setattr(_running, "MOST_TRIPS", 50)
     with pytest.raises(TooManyTrips):
         narrowed(job_of(lambda x: lax.while_loop(lambda x: x > -1, jnp.sin, x), f32(1)))
+
+
+def test_a_pole_within_a_range_stays_left_out():
+    def reciprocal(a, c):
+        return 1 / (a.sum(1) - c)
+
+    a = np.random.default_rng(0).standard_normal((512, 16)).astype(f32)
+    c = f32(a.sum(1, dtype=float) + np.where(np.arange(512) < 128, 3e-7, 3))
+    y = np.array(jax.jit(reciprocal)(a, c))
+    y[:128] = np.inf  # some order of summing may give just c
+    result = cl.check_jax(reciprocal, a, c, outputs=y)
+    assert (result.verdict, result.left_out) == ("pass", 128)

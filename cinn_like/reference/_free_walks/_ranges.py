@@ -35,11 +35,16 @@ def with_free_walks(job: Job, outputs: list[Bounded], has_parted: bool = True) -
             return outputs
         if any(map(is_qr_in_a_loop, job.sites)):  # no result may rest on one that the walks have set aside
             gaps = [np.full(x.shape, x.own_test is None) for x in outputs]
-        return list(map(_filled, outputs, gaps, free_walks(job)))
+        return [_filled(*each, has_parted) for each in zip(outputs, gaps, free_walks(job), strict=True)]
 
 
-def _filled(x: Bounded, gap: Array, walked: Walked) -> Bounded:
-    return moved(lambda old, new: np.where(gap, new, old), x, spanned(x.dtype, walked)) if gap.any() else x
+def _filled(x: Bounded, gap: Array, walked: Walked, has_parted: bool) -> Bounded:
+    if not gap.any():
+        return x
+    new = spanned(x.dtype, walked)
+    if not has_parted and x.is_float:  # the range may have held a pole, and a backend may come nearer than any walk
+        gap = gap & ~((new.low < 0) & (new.high > 0))
+    return moved(lambda old, new: np.where(gap, new, old), x, new)
 
 
 def free_walks(job: Job) -> list[Walked]:
