@@ -6,7 +6,7 @@ from ._buffers import must_replicas_agree
 from ._checker import wrong_elements
 from ._claim import Claim, rounded_up
 from ._classify import gist_of, kind_of, label_of, symptom_of_element, symptom_of_signal, without_particulars
-from ._expectation import Expectation, expectation_of, recalling
+from ._expectation import Expectation, SharedExpectation, expectation_of, recalling
 from ._failure import HAZARDS, Failure, Symptom
 from ._feeds import generate_cotangents, generate_feeds
 from ._judge import (
@@ -20,7 +20,7 @@ from ._judge import (
     trial,
 )
 from ._observer import is_only_at_sites
-from ._observing import Callbacks, observed
+from ._observing import Callbacks, observed, run_of
 from ._optimized import OptimizedHlo
 from ._paths import hidden_failure, is_left_out
 from ._pins import HEADROOM, Pin, data_digest, objection_on_other_data, objection_to, program_digest, with_pins_for

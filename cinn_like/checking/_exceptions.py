@@ -76,6 +76,7 @@ class Exceptions:
         yield _NAN, np.isnan(x.value)
         yield _TOO_WIDE, too_wide
         yield "are masked with huge negative numbers", whole_elements(masked(x.split), x) & np.isfinite(errors)
+        yield "are indices that rounding may decide", ~np.isfinite(errors) & x.is_integral
         yield "are infinite or may overflow", ~np.isfinite(errors)
 
     def _cause(self, origin: Origin) -> str:

@@ -1,12 +1,13 @@
 """What the reference expects of a job."""
 
 import contextlib
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from cinn_like import reference
-from cinn_like.ir import Job
+from cinn_like.ir import Job, ModuleJob
 from cinn_like.ir.dtypes import Array
 from cinn_like.ops import devices_for
 from cinn_like.profiles import Accuracy
@@ -15,6 +16,7 @@ from cinn_like.worker import Unchecked
 from ._compare import compare
 from ._evidence import Evidence
 from ._failure import Failure
+from ._follower import Follower, Run
 from ._observer import Ended, Observer
 from ._verdict import Result
 
@@ -46,13 +48,66 @@ class Expectation:
         return compare(outputs, self.results, self.job.result_names, self.is_narrowed)
 
 
-def expectation_of(job: Job, accuracy: Accuracy | None = None, deadline: float = math.inf) -> Expectation:
+@dataclass(frozen=True, kw_only=True)
+class Followed(Expectation):
+    """It holds only for the choices of one run."""
+
+    follower: Follower
+    #: Works out what holds whatever the backend chooses.
+    unfollowed: Callable[[], Expectation]
+
+    def compared(self, outputs: Sequence[Array], margins: Sequence[Array | float] | None = None) -> Result:
+        result = self.follower.settled(super().compared(outputs, margins or self.follower.margins(self.results)))
+        if not self._may_have_chosen_otherwise(result.failures):
+            return result
+        result = self.unfollowed().compared(outputs, margins)
+        note = "A copy of the module is right, but the outputs do not follow from its choices, so none was followed."
+        return replace(result, message="\n".join(filter(None, [result.message, note])))
+
+    def failures_in(self, outputs: Sequence[Array]) -> tuple[Failure, ...]:
+        failures = super().failures_in(outputs)
+        return self.unfollowed().failures_in(outputs) if self._may_have_chosen_otherwise(failures) else failures
+
+    def _may_have_chosen_otherwise(self, failures: Sequence[Failure]) -> bool:
+        """The module may round otherwise than its copy. So only a fault that the copy has too is certain."""
+        if not failures or (copy := self.follower.copy) is None or copy.outputs is None:
+            return False
+        of_the_copy = {each.output for each in super().failures_in(copy.outputs)}
+        return all(each.output is not None and each.output not in of_the_copy for each in failures)
+
+
+class SharedExpectation:
+    """For all runs of one job. It is worked out once, unless it rests on the choices of a run."""
+
+    def __init__(self, job: Job, accuracy: Accuracy, deadline: float) -> None:
+        self._work_out = functools.partial(expectation_of, job, accuracy, deadline)
+        self._kept: Expectation | None = None
+
+    def __call__(self, run: Run | None = None) -> Expectation:
+        if not isinstance(expected := self._kept or self._work_out(run), Followed):
+            self._kept = expected
+        return expected
+
+
+def expectation_of(
+    job: Job, accuracy: Accuracy | None = None, deadline: float = math.inf, run: Run | None = None
+) -> Expectation:
+    """With a `run`, its choices are followed where they are in doubt."""
+    if isinstance(job, ModuleJob) and job.choice_graph and run:
+        with reference.following(follower := Follower(with_choices := job.with_choices(), run)):
+            unobserved = replace(with_choices, sites=())  # to the reference, a site is a visit that it must judge
+            expected = _expectation(unobserved, accuracy, deadline, lambda: follower.has_doubts)
+        if not follower.has_followed:
+            return expected
+        unfollowed = functools.cache(lambda: expectation_of(job, accuracy, deadline))
+        return Followed(**vars(expected), follower=follower, unfollowed=unfollowed)
     if not job.sites:
-        return _expectation(job, accuracy, deadline, None)
+        return _expectation(job, accuracy, deadline, lambda: False)
     with reference.observing(observer := Observer(job)):
         while True:
             try:
-                return _expectation(job, accuracy, deadline, observer)
+                expected = _expectation(job, accuracy, deadline, lambda: observer.has_blunt_operands)
+                return replace(expected, observer=observer)
             except reference.NotVisited as missed:
                 observer.note_missed(missed.visit)
             except reference.TooManyTrips:
@@ -74,12 +129,12 @@ def recalling(job: Job) -> contextlib.AbstractContextManager[None]:
     return reference.observing(Observer(job))
 
 
-def _expectation(job: Job, accuracy: Accuracy | None, deadline: float, observer: Observer | None) -> Expectation:
+def _expectation(job: Job, accuracy: Accuracy | None, deadline: float, must_narrow: Callable[[], bool]) -> Expectation:
     with reference.allowing(replace(accuracy or Accuracy(), devices=devices_for(job))):
-        outputs, is_narrowed = reference.expected_outputs(job, lambda: bool(observer and observer.has_blunt_operands))
+        outputs, is_narrowed = reference.expected_outputs(job, must_narrow)
         gradients, in_time = _gradients(job, deadline)
         widths = reference.sharpness(job, outputs + gradients, is_model=is_narrowed or not job.is_lowered)
-    return Expectation(job, outputs + gradients, widths, is_narrowed, in_time, observer)
+    return Expectation(job, outputs + gradients, widths, is_narrowed, in_time)
 
 
 def _gradients(job: Job, deadline: float) -> tuple[list[Bounded], bool]:

@@ -1,6 +1,7 @@
 """One job, run on a backend and worked out in NumPy at the same time."""
 
 import functools
+import math
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -17,9 +18,10 @@ from cinn_like.worker import BackendError, Contents, Crash, OwnFault, Stage, Tim
 from ._buffers import writes_by_index
 from ._checker import seeding_complaint
 from ._classify import failure_of
-from ._expectation import Expectation, expectation_of, verdict_on_ending
+from ._expectation import Expectation, SharedExpectation, expectation_of, verdict_on_ending
 from ._failure import Failure, Symptom
-from ._observing import observed
+from ._follower import Run
+from ._observing import observed, run_of
 from ._optimized import OptimizedHlo
 from ._paths import on_each_path
 from ._reseeding import plan_reseeding
@@ -59,7 +61,7 @@ def trial(
         return Result(Verdict.UNSUPPORTED, lack)
     worker.provide(devices_for(job))
     deadline = time.monotonic() + timeout
-    expected = functools.cache(lambda: expectation_of(job, environment.accuracy, deadline))
+    expected = SharedExpectation(job, environment.accuracy, deadline)
 
     def attempt(job: Job, controls: Controls) -> tuple[Result, Choices | None]:
         result, execution = judge_one_path(worker, timeout, expected, job, controls)
@@ -69,7 +71,7 @@ def trial(
 
 
 def judge_one_path(
-    worker: BackendWorker, timeout: float, expected: Callable[[], Expectation], job: Job, controls: Controls
+    worker: BackendWorker, timeout: float, expected: SharedExpectation, job: Job, controls: Controls
 ) -> tuple[Result, Execution | None]:
     """The verdict on the path that `controls` choose, and what the backend gave, if it got so far."""
     environment = worker.ready()
@@ -121,7 +123,7 @@ def judge_outputs(job: Job, outputs: Sequence[Array], accuracy: Accuracy) -> Res
     try:
         if isinstance(job, ModuleJob) and job.sites:
             job = replace(job, observation=shown_by(outputs, job))
-        expected = expectation_of(job, accuracy)
+        expected = expectation_of(job, accuracy, run=Run(lambda: outputs))
     except TooManyTrips as limit:
         return Result(Verdict.INCONCLUSIVE, str(limit))
     except Unchecked as lack:
@@ -148,7 +150,7 @@ def _judge(
     worker: BackendWorker,
     timeout: float,
     controls: Controls,
-    expectation: Callable[[], Expectation],
+    expectation: SharedExpectation,
     on_lowered: Callable[[Contents], None],
     executions: list[Execution],
 ) -> Result:
@@ -165,12 +167,13 @@ def _judge(
     environment = worker.ready()
     if job.sites and (job.observation is None or controls.options):  # other options may give other choices
         job = observed(job, worker, timeout, controls)
-        expectation = functools.partial(expectation_of, job, environment.accuracy)
+        expectation = SharedExpectation(job, environment.accuracy, math.inf)
     if job.observation is not None and job.observation.ending is not None:
         return verdict_on_ending(job, environment.accuracy)
-    with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as answer:
+    with worker.calling(EXECUTE, job, controls, timeout=timeout, on_lowered=on_lowered) as wait:
+        answer = functools.cache(wait)
         gives_values = environment.can(Ability.RUN) or environment.can(Ability.HLO_VALUES)
-        expected = expectation() if gives_values else Expectation(job)
+        expected = expectation(run_of(job, worker, timeout, controls, answer)) if gives_values else Expectation(job)
         execution: Execution = answer()
     executions.append(execution)
 

@@ -219,7 +219,7 @@ def is_only_at_sites(job: Job, result: Result) -> bool:
     """Whether a wrong result was seen only inside the module's copy, so that the module's own run does not show it."""
     of_the_run = (*HAZARDS, Symptom.OVERWRITTEN, Symptom.WRONG_SHAPE)
     are_inside = all(each.output is None and each.symptom not in of_the_run for each in result.failures)
-    return bool(job.sites) and result.verdict == Verdict.WRONG and are_inside
+    return bool(job.sites or job.choice_graph) and result.verdict == Verdict.WRONG and are_inside
 
 
 def _sentence_for(site: Site) -> str:

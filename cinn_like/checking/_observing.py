@@ -11,8 +11,10 @@ from cinn_like.drivers import EXECUTE, Ability, BackendWorker, Controls, Executi
 from cinn_like.frontend import RECORDING, WITH_ANSWERS
 from cinn_like.ir import Ending, Job, ModuleJob, Observation, TensorType, Visit, nodes_in
 from cinn_like.ir.dtypes import INT32, Array
-from cinn_like.ops import OBSERVED, NetBuilder, devices_for
+from cinn_like.ops import CHOICE, OBSERVED, NetBuilder, devices_for
 from cinn_like.worker import BackendError, OwnFault, Stage, Unchecked
+from ._buffers import must_replicas_agree
+from ._follower import Run
 from ._support import lack_for
 
 #: A module's Python callbacks, as JAX lists them.
@@ -55,12 +57,37 @@ def observed(
     return replace(job, text=text, observation=observation)
 
 
+def run_of(
+    job: Job, worker: BackendWorker, timeout: float, controls: Controls, answer: Callable[[], Execution]
+) -> Run | None:
+    """`answer` gives the run of the module itself. None where its choices cannot be followed."""
+    environment = worker.ready()
+    # Replicas that need not agree may choose differently.
+    may_part = devices_for(job) > 1 and not must_replicas_agree(job, environment.accuracy)
+    if may_part or not environment.can(Ability.RUN):
+        return None
+
+    def outputs() -> Sequence[Array]:
+        reading = answer().reading
+        assert reading is not None
+        return reading.outputs
+
+    def observation(with_choices: ModuleJob) -> Observation:
+        answer()  # the worker does one thing at a time
+        try:
+            return observed(with_choices, worker, timeout, controls).observation or Observation()
+        except Unchecked:
+            return Observation()
+
+    return Run(outputs, observation)
+
+
 class _Recorder:
     def __init__(self, job: ModuleJob, worker: BackendWorker, timeout: float, controls: Controls) -> None:
         self._job, self._sites = job, job.sites
         self._worker, self._timeout, self._controls = worker, timeout, controls
         self._returned = dict(job.observation.returned if job.observation else {})
-        used = sorted({node.attrs["site"] for node in nodes_in(job.program) if node.op == OBSERVED})
+        used = sorted({node.attrs["site"] for node in nodes_in(job.program) if node.op in (OBSERVED, CHOICE)})
         self._rows = {number: self._first_rows(number) for number in used if job.sites[number].path is not None}
         self._text: str | None = None
 

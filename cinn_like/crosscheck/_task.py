@@ -1,15 +1,14 @@
 """One case of the suite, on the GPU and on its simulator."""
 
-import functools
 import shlex
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cinn_like.checking import Expectation, expectation_of, is_left_out, judge_one_path, lack_for, may_have_damaged
+from cinn_like.checking import SharedExpectation, is_left_out, judge_one_path, lack_for, may_have_damaged
 from cinn_like.drivers import WITHOUT_AUTOTUNING, Ability, BackendWorker, Controls, simulator_of
 from cinn_like.ir import Job
 from cinn_like.ops import devices_for
@@ -73,7 +72,7 @@ class OnBoth(Task[Outcome]):
         """Both sides are judged by the same ranges, so that a verdict can differ only for what they do."""
         timeout, accuracy = self.flags.case_timeout, simulator.ready().accuracy
         deadline = time.monotonic() + timeout
-        expected = functools.cache(lambda: expectation_of(job, accuracy, deadline))
+        expected = SharedExpectation(job, accuracy, deadline)
         untuned = {name: value for name, value in WITHOUT_AUTOTUNING.items() if name not in dict(gpu.backend.options)}
 
         def run(worker: BackendWorker, job: Job, options: dict[str, str], folder: Path) -> Side:
@@ -102,9 +101,7 @@ class OnBoth(Task[Outcome]):
         return dict(op="", dtype="", rerun=shlex.join([*_COMMAND, *alone.as_arguments()]))
 
 
-def _run(
-    job: Job, worker: BackendWorker, timeout: float, controls: Controls, expected: Callable[[], Expectation]
-) -> Side:
+def _run(job: Job, worker: BackendWorker, timeout: float, controls: Controls, expected: SharedExpectation) -> Side:
     assert controls.dump is not None
     with writing_to(controls.dump):
         controls.dump.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from ._graph import (
     labelled_regions,
     variables_of,
 )
-from ._job import Job, ModuleJob
+from ._job import ChoiceGraph, Job, ModuleJob
 from ._observed import Ending, Observation, Site, Visit
 from ._program import Program
 from ._saved import job_from_json, job_to_json

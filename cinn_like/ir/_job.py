@@ -2,14 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, cast
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, cast
 
 from ._graph import TensorType
 from ._observed import Observation, Site
 from ._program import Program
 from ._sharding import Sharding
 from .dtypes import FLOATS, Array
+
+
+class ChoiceGraph(NamedTuple):
+    """A module as it is read with a site for each argmax and top-k. The fields are those of `ModuleJob`."""
+
+    program: Program
+    sites: tuple[Site, ...]
+    sources: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class Job:
     has_generated_inputs = False
     sites = cast(tuple[Site, ...], ())
     observation = cast(Observation | None, None)
+    choice_graph = cast(ChoiceGraph | None, None)
 
     def as_graph(self) -> "Job":
         """The job that lowers this program. Cut or edit that one."""
@@ -123,7 +132,9 @@ class ModuleJob(Job):
     has_generated_inputs: bool = False
     #: Its callbacks, and its ops whose results are not unique. `text` has constants in place of the callbacks.
     sites: tuple[Site, ...] = ()
-    #: If it has sites: the module in which their paths count ops.
+    #: If it has no sites, and choices on which more depends. It serves only to follow those.
+    choice_graph: ChoiceGraph | None = None
+    #: If it has either: the module in which their paths count ops.
     text_as_read: str = ""
     observation: Observation | None = None
     #: Why its values cannot be judged, if they cannot. The program then gives only the types of its results.
@@ -132,6 +143,10 @@ class ModuleJob(Job):
     obstacle: str | None = None
 
     is_lowered = False
+
+    def with_choices(self) -> "ModuleJob":
+        assert self.choice_graph is not None
+        return replace(self, **self.choice_graph._asdict(), choice_graph=None)
 
     def source_of(self, variable: str) -> str | None:
         return self.sources.get(variable)

@@ -15,11 +15,11 @@ class Site:
     #: What messages call it: the op, and its source line if that is known.
     name: str
     #: The calls that lead to the op, and then the op, each by its position among the module's ops.
-    #: None where its values cannot be got out, as in a `shard_map`.
+    #: None where its values cannot be got out, as in a `shard_map`, and for a choice that feeds nothing.
     path: tuple[int, ...] | None
     #: How many loops enclose it.
     depth: int
-    #: What is recorded of it: the observed results, or the operands of a callback.
+    #: What is recorded of it: the observed results and then its first operands, such as all those of a callback.
     recorded: tuple[TensorType, ...]
     #: The positions of the observed results among the op's.
     positions: tuple[int, ...] = ()

@@ -19,7 +19,7 @@ def without_values(job: ModuleJob, lack: str) -> ModuleJob:
     for name, feed in feeds.items():
         b.create_input(feed.dtype, feed.shape, name)
     program = b.build(*(b.empty(x.shape, x.dtype) for x in job.result_types))
-    sharding = job.sharding.within(program)
+    sharding, job = job.sharding.within(program), replace(job, choice_graph=None)
     return replace(
         job, program=program, feeds=feeds, constants=frozenset(), sharding=sharding, narrows=False, lack=lack
     )

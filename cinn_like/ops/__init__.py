@@ -14,5 +14,5 @@ from ._random_calls import draw_once, draw_program
 from ._reducers import Init, closed_form, init_number, never_rounds, only_op
 from ._regions import rebuilt_region
 from ._table import Context, Interpreter, OpTable
-from ._unlisted import OBSERVED, can_be_lowered
+from ._unlisted import CHOICE, OBSERVED, can_be_lowered
 from .collective import devices_for, mesh_of

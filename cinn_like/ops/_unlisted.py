@@ -30,6 +30,9 @@ def can_be_lowered(node: Node) -> bool:
 #: A visit to a `Site`. Its operands end with the trip numbers of the enclosing loops.
 OBSERVED = unlisted("observed", never_rounds=True)
 
+#: The indices of an argmax or a top-k, at a `Site`. It takes the reference's own, the scores, and the trip numbers.
+CHOICE = unlisted("choice", never_rounds=True)
+
 # What LAPACK computes beyond our own ops. An ideal one is a library's call in HLO, where any right result will do.
 for _name in ("lu", "complex_cholesky", "complex_triangular_solve", "tridiagonal_solve", "reflect", "cholesky_update"):
     unlisted(_name, sums=True)

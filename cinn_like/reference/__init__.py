@@ -7,6 +7,7 @@ from . import chlo, factorisations, nonsymmetric, solvers
 from ._accuracy import allowing
 from ._bounded import Bounded
 from ._floats import root_mean_square, ulp
+from ._following import following
 from ._giving_up import giving_up
 from ._gradient import expect_gradients, unknown_gradients
 from ._interpreter import expect, expect_input, expect_node, reference
@@ -18,6 +19,7 @@ from ._progress import reporting_to
 from ._scale import masked, negligible, span_of
 from ._sharpness import Sharpness, is_blunt, sharpness
 from ._statistics import Law
+from ._tracing import Place, Places, places_of_choices
 from .control import TooManyTrips, following_at_most
 from .figures import Figures, joint_complaint
 

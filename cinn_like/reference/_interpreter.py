@@ -6,9 +6,10 @@ import numpy as np
 
 from cinn_like.ir import Node, Program, TensorType, Variable
 from cinn_like.ir.dtypes import Array
-from cinn_like.ops import OBSERVED, OPS, Interpreter
+from cinn_like.ops import CHOICE, OBSERVED, OPS, Interpreter
 from ._accuracy import BudgetedTable
 from ._bounded import Bounded, exact
+from ._following import recall_choice
 from ._observed import observe, recall
 
 
@@ -20,6 +21,7 @@ def _require_declared_type(node: Node, variable: Variable, result: Bounded) -> N
 #: Each op's implementation in NumPy.
 reference = BudgetedTable(_require_declared_type)
 reference(OBSERVED, context=True)(lambda ctx, operands, **attrs: recall(ctx.results, operands, **attrs))
+reference(CHOICE)(recall_choice)
 
 
 class _WorstCase(Interpreter[Bounded]):

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cinn_like.ir import Node, TensorType, Variable
-from cinn_like.ops import OBSERVED, OPS, Interpreter, Role
+from cinn_like.ops import CHOICE, OBSERVED, OPS, Interpreter, Role
 from ._blocks import in_blocks, is_pointwise
 from ._bounded import Bounded
+from ._following import follow
 from ._linear import is_linear, is_of_weights, through_linear
 from ._moving import MOVES, through_move, through_scatter
 from ._noise import salt_from
@@ -44,6 +45,8 @@ class Lockstep(Interpreter[Bounded]):
     def results(self, node: Node, values: Callable[[Variable], Bounded], chained: bool) -> list[Bounded]:
         if node.op == OBSERVED:
             return observe(node, lambda x: unpacked(values(x)))
+        if node.op == CHOICE:
+            return [follow(list(map(values, node.inputs)), **node.attrs)]
         if (op := OPS[node.op]).passes_operands:  # its regions' nodes come back here
             results = super().results(node, values, chained)
             if op.parameters_with(Role.CONDITION) and all(_is_left_out(x) for x in results):

@@ -1,6 +1,7 @@
 """Writes a job as a script that needs only NumPy, and jax or the compiler under test. docs/reports.md describes it."""
 
 import enum
+import functools
 import subprocess
 import sys
 import textwrap
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cinn_like import checking, drivers
-from cinn_like.checking import FAILING, Result
+from cinn_like.checking import FAILING, Result, Verdict
 from cinn_like.drivers import STANDALONE, TRIVIAL, Ability, BackendWorker, Environment
 from cinn_like.fusion import kernels_in
 from cinn_like.ir import Error, Job, packed, pattern_of, spelled
@@ -61,8 +62,10 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         raise Error("A script judges a module's outputs, and this fault was seen at an op inside it.")
     if job.observation is None:
         job = checking.observed(job, worker, timeout)
-    if job.observation and any(job.sites[visit.site].callback is None for visit in job.observation.seen):
-        story += "\nThe expected values follow from results that this backend chose. Another may rightly choose others."
+    seen = job.observation.seen if job.observation else ()
+    has_choices = job.choice_graph is not None and result.verdict == Verdict.WRONG
+    if has_choices or any(job.sites[visit.site].callback is None for visit in seen):
+        story += "\nThe expected values may follow from this backend's choices. Another may rightly choose otherwise."
     module, options = _compiler_input(job, worker)
     caveat = gpu_caveat(result, environment)
     if needs_gpu := caveat is not None:
@@ -94,7 +97,7 @@ def reproducer(job: Job, result: Result, worker: BackendWorker, timeout: float, 
         undecided=_UNDECIDED,
     )
     if runs:
-        fields |= _fields_of_a_run(job, result, worker)
+        fields |= _fields_of_a_run(job, result, worker, timeout)
         sources += [
             drivers.source_of("cinn_like.drivers.results"),
             drivers.source_of(checking.wrong_elements.__module__),
@@ -114,11 +117,14 @@ def gpu_caveat(result: Result, environment: Environment) -> str | None:
     return f"That is for this GPU: {environment.device}. {environment.caveat}"
 
 
-def _fields_of_a_run(job: Job, result: Result, worker: BackendWorker) -> dict[str, Any]:
+def _fields_of_a_run(job: Job, result: Result, worker: BackendWorker, timeout: float) -> dict[str, Any]:
     environment, arrays = worker.ready(), _Arrays()
     parameters = {f"%{name}": job.feeds[name] for name in job.parameters}
     parameters |= {f"cotangent of output {position}": job.cotangents[position] for position in sorted(job.cotangents)}
-    results = checking.expectation_of(job, environment.accuracy).results
+    controls = drivers.Controls(result.xla_options)
+    answer = functools.cache(lambda: worker.call(drivers.EXECUTE, job, controls, timeout=timeout))
+    run = checking.run_of(job, worker, timeout, controls, answer) if result.verdict == Verdict.WRONG else None
+    results = checking.expectation_of(job, environment.accuracy, run=run).results
     expected = zip(job.result_names, results, strict=True)
     # The limits on errors together double a script's size, so it has them only where no element was out of range.
     in_range = [x.output for x in result.failures if x.count is None and x.output in range(len(results))]

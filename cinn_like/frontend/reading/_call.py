@@ -11,8 +11,8 @@ import numpy as np
 from jax.extend.mlir import ir
 
 from cinn_like.ir import Error, Region, Site, TensorType, Variable, require
-from cinn_like.ir.dtypes import DType
-from cinn_like.ops import OBSERVED, NetBuilder, call_unlisted
+from cinn_like.ir.dtypes import FLOATS, DType
+from cinn_like.ops import CHOICE, OBSERVED, NetBuilder, call_unlisted
 from ._scope import Computed, Constant, Scope, Value
 from ._values import result_types, type_of
 
@@ -42,6 +42,8 @@ class Call:
     observes: Callable[["Call"], Sequence[int]] = lambda _: ()
     #: See `Reader.has_ideal_libraries`.
     is_ideal: bool = False
+    #: See `Reader.has_choice_sites`.
+    has_choice_sites: bool = False
 
     @property
     def b(self) -> NetBuilder:
@@ -131,13 +133,23 @@ class Call:
         types = tuple(self.results[position] for position in positions)
         return self.visit(operands, types, recorded=types, positions=positions, definition=definition, attrs=attrs)
 
-    def visit(self, operands: Sequence[Variable], results: Sequence[TensorType], **facts: Any) -> list[Variable]:
+    def chosen(self, name: str, indices: Variable, axis: int, largest: bool) -> Variable:
+        """The op's second result: the positions of the largest or the smallest of its first operand."""
+        indices = self.converted(indices, self.results[1].dtype)
+        if not self.has_choice_sites or self.x.dtype not in FLOATS:
+            return indices
+        facts = dict(recorded=(indices.type, self.x.type), positions=(1,), attrs=dict(axis=axis, largest=largest))
+        return self.visit([indices, self.x], [indices.type], CHOICE, name=name, **facts)[0]
+
+    def visit(
+        self, operands: Sequence[Variable], results: Sequence[TensorType], op: str = OBSERVED, **facts: Any
+    ) -> list[Variable]:
         """The node of a site. `facts` are fields of `Site`."""
         assert self.add_site is not None
         trips = list(map(self.scope.variable, self.scope.trips()))
         number, site = self.add_site(depth=len(trips), **facts)
         attrs = dict(site=number, depth=site.depth, name=site.name, has_side_effect=site.callback is not None)
-        return self.unlisted(OBSERVED, [*operands, *trips], results, **attrs)
+        return self.unlisted(op, [*operands, *trips], results, **attrs)
 
     def bodies(self, is_loop: bool = False) -> list[tuple[Scope, list[Variable]]]:
         """Each of the op's regions, read into a scope of its own, with what it returns."""

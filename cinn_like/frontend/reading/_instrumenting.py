@@ -233,7 +233,7 @@ class _Recording(_Rewriter):
     def visit(self, op: MlirOp, number: int, state: _State, trips: Sequence[MlirValue]) -> list[MlirValue]:
         site, count = self.sites[number], _counted(state, (number, "count"))
         place = stablehlo.concatenate([_as_row(x) for x in (_counted(state, _CLOCK), *trips)], 0)
-        values = list(op.operands)[_tokens_of(op) :] if is_callback(op) else _results_at(op, site.positions)
+        values = [*_results_at(op, site.positions), *list(op.operands)[_tokens_of(op) :]][: len(site.recorded)]
         for position, x in enumerate([place, *values]):
             table = state[number, position]
             state[number, position] = stablehlo.dynamic_update_slice(table, _as_row(x), _start_of(table, count))

@@ -1,13 +1,16 @@
 """Makes a job of a module: the graph that the reader gives, and what the module says of its arguments and results."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
 
-from cinn_like.ir import Job, ModuleJob, Site, Variable
+from cinn_like.ir import ChoiceGraph, Job, ModuleJob, Program, Site, Variable
 from cinn_like.ir.stablehlo import DONORS
+from cinn_like.ops import CHOICE
 from cinn_like.worker import Unchecked
 from ._call import row_major
+from ._choices import choices_that_feed
 from ._converting import Converted, converted
 from ._expansions import expansion
 from ._importing import imported
@@ -33,10 +36,9 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None, is_
     with module.context:
         reader = ManualReader(module)
         main, scope = reader.main, reader.root
-        program = reader.read_main()
-        constants = {x: scope.constants[x.name] for x in program.inputs if x.name in scope.constants}
-        program = rewritten(program, [functools.partial(expansion, constants), truncation])
-        text, as_read = _texts(stored, reader.sites) if is_run else ("", "")
+        program = _program_of(reader)
+        choices = _choice_graph(module) if not reader.sites and choices_that_feed(program) else None
+        text, as_read = _texts(stored, (choices or reader).sites) if is_run else ("", "")
         interface = interface_of(main, scope.parameters, len(program.outputs))
     return ModuleJob(
         program,
@@ -49,11 +51,28 @@ def read(source: str | bytes, shapes: Sequence[Sequence[int]] | None = None, is_
         custom_calls=tuple(sorted(reader.custom_calls)),
         devices=reader.devices,
         sites=tuple(reader.sites),
+        choice_graph=choices,
         text_as_read=as_read,
         has_unchecked_replicas=reader.has_unchecked_replicas,
         obstacle=stored.obstacle,
         **interface,
     )
+
+
+def _program_of(reader: ManualReader) -> Program:
+    program, arrays = reader.read_main(), reader.root.constants
+    constants = {x: arrays[x.name] for x in program.inputs if x.name in arrays}
+    return rewritten(program, [functools.partial(expansion, constants), truncation])
+
+
+def _choice_graph(module: MlirOp) -> ChoiceGraph | None:
+    """It is a graph of its own, so that windows and shrinking keep an argmax that they can lower."""
+    reader = ManualReader(module)
+    reader.has_choice_sites = True
+    program = _program_of(reader)
+    used = {node.attrs["site"] for node in choices_that_feed(program) if node.op == CHOICE}
+    sites = tuple(site if n in used else dataclasses.replace(site, path=None) for n, site in enumerate(reader.sites))
+    return ChoiceGraph(program, sites, reader.sources) if used else None
 
 
 def _texts(stored: Converted, sites: Sequence[Site]) -> tuple[str, str]:

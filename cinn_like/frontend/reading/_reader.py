@@ -75,6 +75,8 @@ def _lies_only_in_control_flow(op: MlirOp) -> bool:
 class Reader(abc.ABC):
     #: Whether a library gives one right result of ours where there are many, as it must for HLO that no device runs.
     has_ideal_libraries = False
+    #: Whether each argmax and top-k of floats becomes a site.
+    has_choice_sites = False
 
     def __init__(self, module: MlirOp) -> None:
         functions = [op.operation for op in module.body.operations if op.operation.name == "func.func"]
@@ -195,9 +197,8 @@ class Reader(abc.ABC):
         if name in ("sdy.sharding_constraint", "sdy.reshard"):
             self._note_sharding(values[0], op.attributes["sharding"])
         read_region, add_site = functools.partial(self.region, known), functools.partial(self._add_site, op)
-        call = Call(
-            op, scope, values, attributes_of(op), read_region, add_site, OBSERVES[name], self.has_ideal_libraries
-        )
+        modes = self.has_ideal_libraries, self.has_choice_sites
+        call = Call(op, scope, values, attributes_of(op), read_region, add_site, OBSERVES[name], *modes)
         is_idle = name.startswith("@") and not is_callback(op) and not any(x.size for x in call.results)
         try:
             found = list(map(call.unspecified, call.results)) if is_idle else READINGS[name](call)
@@ -217,8 +218,8 @@ class Reader(abc.ABC):
                     self.sources.setdefault(result.variable.name, source)
         return results
 
-    def _add_site(self, op: MlirOp, **facts: Any) -> tuple[int, Site]:
-        name = "the callback" if is_callback(op) else _name_of(op).removeprefix("@").removeprefix("stablehlo.")
+    def _add_site(self, op: MlirOp, name: str = "", **facts: Any) -> tuple[int, Site]:
+        name = "the callback" if is_callback(op) else name or _name_of(op).removeprefix("@").removeprefix("stablehlo.")
         if source := source_of(op) or self._call_site:
             name += f" at {source}"
         ops = [*self._calls, op]

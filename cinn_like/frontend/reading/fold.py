@@ -85,7 +85,7 @@ def _extremes(call: Call, x: Variable, inits: list[Any], body: Region, axes: lis
     extreme = getattr(call.b, f"reduce_{op}")(x, axes)
     if len(inits) == 1:
         return [extreme]
-    return [extreme, call.converted(getattr(call.b, f"arg{op}")(x, axes[0]), call.results[1].dtype)]
+    return [extreme, call.chosen(f"arg{op}", getattr(call.b, f"arg{op}")(x, axes[0]), axes[0], op == "max")]
 
 
 @reads("reduce_window", knows="window_dimensions window_strides padding base_dilations window_dilations")

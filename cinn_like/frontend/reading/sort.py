@@ -57,7 +57,7 @@ def _top_k(call: Call) -> list[Variable]:
     values, indices = b.top_k(x, k, -1, True)[0], b.top_k(key, k, -1, True)[1]
     if not call.integer("is_stable", 1):
         indices = b.select(_are_tied(b, x, k), call.unspecified(indices), indices)
-    return call.with_workspace(values, indices)
+    return call.with_workspace(values, call.chosen("top_k", indices, -1, largest=True))
 
 
 @reads(
