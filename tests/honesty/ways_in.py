@@ -153,6 +153,15 @@ def check_jax_with_a_callback(trial):
     return bool(cl.check_jax(lambda x, w: jax.pure_callback(np.sin, x, network(x, w)), X, W, backend=trial.backend))
 
 
+def check_jax_with_a_choice(trial):
+    def route(x, w):
+        return network(x * w[jnp.argmax(jnp.tile(jnp.tanh(x[0]), 2)) // 2], w, depth=1)  # two scores tie
+
+    result = cl.check_jax(route, X, W, backend=trial.backend)
+    assert not result or "choices of argmax" in result.message
+    return bool(result)
+
+
 def check_program(trial):
     b = cl.NetBuilder()
     return bool(cl.check(b.build(b.softmax(b.create_input("float32", [3, 5], "x"), [1])), backend=trial.backend))
@@ -170,5 +179,6 @@ WAYS_IN = [
     check_jax,
     check_jax_outputs,
     check_jax_with_a_callback,
+    check_jax_with_a_choice,
     check_program,
 ]
