@@ -142,7 +142,7 @@ class Call:
         return self.visit([indices, self.x], [indices.type], CHOICE, name=name, **facts)[0]
 
     def visit(
-        self, operands: Sequence[Variable], results: Sequence[TensorType], op: str = OBSERVED, **facts: Any
+        self, operands: Sequence[Variable], results: Sequence[TensorType], op: str = OBSERVED, /, **facts: Any
     ) -> list[Variable]:
         """The node of a site. `facts` are fields of `Site`."""
         assert self.add_site is not None
