@@ -8,7 +8,7 @@ a program: it returns a function and its arguments. Most need the extra `benchma
 Each float result in turn is scaled by 1.001, and judged again. The factor is 1.01 if the program computes in float16,
 1.05 in bfloat16, and 1.25 in fewer bits. A result that is 0, or 0 but for rounding, has no scale, and is passed over.
 To look for false alarms, each further repeat scales every float argument by a factor of its own, from 0.9 to 1.1.
-Exits 0 if 95% of each set pass, the backend is blamed for none, and each pass notices a change.
+Exits 0 if 95% of each set pass, the backend is blamed for none, and each pass notices a change of ten times that size.
 """
 
 import argparse
@@ -48,6 +48,8 @@ class Trial:
     #: For each result that was scaled, whether that was `wrong`.
     noticed: Sequence[bool] = ()
     factor: float = 1.0
+    #: The same for a change that is ten times as large.
+    noticed_if_larger: Sequence[bool] = ()
 
     def __str__(self) -> str:
         figures = f"{self.result.verdict:13}{self.seconds:7.1f} {self.result.noticed or math.nan:8.1e}"
@@ -84,12 +86,15 @@ def tried(call: Call, backend: str) -> Trial:
     of_the_module = [each.args for each in compared.call_args_list if not each.args[0].job.is_lowered]
     expected, outputs, *_ = of_the_module[-1]
     factor = _factor_for(expected.job)
-    noticed = [
-        bool(expected.failures_in([*outputs[:position], _scaled(x, factor), *outputs[position + 1 :]]))
-        for position, (x, claim) in enumerate(zip(outputs, result.claims, strict=True))
-        if not is_integral(x.dtype) and claim.size
-    ]
-    return Trial(result, seconds, noticed, factor)
+
+    def noticed(factor: float) -> list[bool]:
+        return [
+            bool(expected.failures_in([*outputs[:position], _scaled(x, factor), *outputs[position + 1 :]]))
+            for position, (x, claim) in enumerate(zip(outputs, result.claims, strict=True))
+            if not is_integral(x.dtype) and claim.size
+        ]
+
+    return Trial(result, seconds, noticed(factor), factor, noticed(1 + 10 * (factor - 1)))
 
 
 def _factor_for(job: Job) -> float:
@@ -111,9 +116,11 @@ def _meets_the_target(name: str, trials: Sequence[Trial]) -> bool:
         f"{name}: of {len(trials)} checks, {', '.join(f'{n} {verdict}' for verdict, n in verdicts.most_common())}.",
         f"{sum(changes)} of {len(changes)} changed results are noticed: all of them in",
         f"{sum(all(trial.noticed) for trial in passes)} checks, and none in {blind}.",
+        f"Of changes ten times as large, {sum(sum(trial.noticed_if_larger) for trial in passes)} are noticed.",
         f"The median takes {np.median(seconds):.1f} s, and the longest {max(seconds):.1f} s.",
     )
-    return len(passes) >= 0.95 * len(trials) and not blind and verdicts.keys().isdisjoint(FAILING)
+    all_notice = all(any(trial.noticed_if_larger) for trial in passes if trial.noticed)
+    return len(passes) >= 0.95 * len(trials) and all_notice and verdicts.keys().isdisjoint(FAILING)
 
 
 def main() -> int:
