@@ -70,7 +70,8 @@ def claim_for(name: str, x: Bounded, found: Sharpness, margin: Array | float = 0
         claim = Claim(name, error, found.size, errors, computed)
     if x.spread is None or not x.spread.is_sharp or np.any(margin):
         return claim
-    return replace(claim, together=rounded_up(x.spread.noticed), scale=rounded_up(x.spread.noticed_scale))
+    scale = x.spread.noticed_scale + float(finfo(x.dtype).eps) / 2  # rounding the scaled result may undo so much
+    return replace(claim, together=rounded_up(x.spread.noticed), scale=rounded_up(scale))
 
 
 def _computed(x: Bounded, spans: Array) -> Array:

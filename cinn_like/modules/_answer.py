@@ -66,8 +66,8 @@ def _sharpness(result: Result) -> str:
 
 def _sharpness_together(result: Result) -> str:
     """The same for errors taken together, if that is sharper. It holds for the elements that were named too."""
-    claims = [claim for claim in result.claims if claim.together and claim.scale and claim.size]
-    if not claims or len(claims) < sum(bool(claim.error and claim.size) for claim in result.claims):
+    claims = [claim for claim in result.claims if claim.size and (claim.together or claim.error)]
+    if not claims or not all(claim.together for claim in claims):
         return ""
     together = rounded_up(max((claim.together or 0) / claim.size for claim in claims))
     if result.noticed is not None and together >= result.noticed:

@@ -13,7 +13,7 @@ from cinn_like.ops import OPS
 from ._bounded import Bounded, moved
 from ._noise import WALKS
 from ._threads import in_parallel
-from ._walks import PACKED_DTYPES, Packed, Sampled, packed, viewed, walks_of, with_walks
+from ._walks import PACKED_DTYPES, Packed, Sampled, packed, viewed, with_walks
 
 Index = tuple[slice, ...]
 
@@ -41,12 +41,7 @@ def in_blocks(
         return work({name: viewed(x, operator.itemgetter(indices[number])) for name, x in whole.items()}, number * size)
 
     if result.dtype not in PACKED_DTYPES:
-        blocks = in_parallel(block, range(len(indices)), size)
-        ranges, join = _joined(result.shape, indices, blocks), _joining(result.shape, indices)
-        if not any(isinstance(x, Sampled) for x in blocks):
-            return ranges
-        unspecified = join(*(x.unspecified if isinstance(x, Sampled) else x.left_out for x in blocks))
-        return with_walks(ranges, np.stack(list(map(join, *map(walks_of, blocks)))), unspecified)
+        return _joined_sampled(result.shape, indices, in_parallel(block, range(len(indices)), size))
 
     offsets = np.zeros((WALKS, *result.shape), FLOAT32)
 
@@ -84,6 +79,17 @@ def _joined(shape: Shape, indices: Sequence[Index], blocks: Sequence[Bounded]) -
     if len(sums) < len(blocks):
         return ranges
     return dataclasses.replace(ranges, exponent_sums=(join(*(up for up, _ in sums)), join(*(down for _, down in sums))))
+
+
+def _joined_sampled(shape: Shape, indices: Sequence[Index], blocks: Sequence[Bounded]) -> Bounded:
+    ranges = _joined(shape, indices, blocks)
+    if not any(isinstance(x, Sampled) for x in blocks):
+        return ranges
+    walks = np.empty((WALKS, *shape), ranges.low.dtype)
+    for index, x in zip(indices, blocks, strict=True):
+        walks[(slice(None), *index)] = x.walks if isinstance(x, Sampled) else x.wide
+    unspecified = _joining(shape, indices)(*(x.unspecified if isinstance(x, Sampled) else x.left_out for x in blocks))
+    return with_walks(ranges, walks, unspecified)
 
 
 def _joined_packed(offsets: Array, indices: Sequence[Index], blocks: Sequence[Packed]) -> Packed:

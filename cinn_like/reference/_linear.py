@@ -35,8 +35,25 @@ def through_linear(step: Step, operands: Sequence[Packed]) -> Packed | None:
     node, dtype = step.node, step.node.outputs[0].dtype
     if (node.op, dtype) in accuracy.get().budgets or not all(x.largest <= _room(x.dtype) for x in operands):
         return None
+    if all(x.offsets is None for x in operands) and _may_be_exact(step, operands):
+        return None
     result = _sum(step, operands) if node.op in _SUMS else _ARITHMETIC[node.op](step, *operands)
     return result if result is not None and result.largest <= _room(dtype) else None
+
+
+def _may_be_exact(step: Step, operands: Sequence[Packed]) -> bool:
+    """Only ranges can show that an op on exact operands does not round. Noise would put a later `floor` in doubt."""
+    if step.node.op in ("cast", "negative"):
+        return False
+    if step.node.op in (*_SUMS, "multiply") and all(map(_is_whole, operands)):
+        return True
+    return not (step.chained or step.node.op in _SUMS or is_of_weights(step.node, operands))
+
+
+def _is_whole(x: Packed) -> bool:
+    """The first few elements mostly settle it."""
+    parts = (part.astype(FLOAT32) for part in (x.value.flat[:64], compact(x.value)))
+    return all(np.array_equal(a, np.rint(a)) for a in parts)
 
 
 def is_linear(node: Node) -> bool:
@@ -74,8 +91,8 @@ def _double(x: Packed) -> Array:
     return compact(x.value).astype(FLOAT64)
 
 
-def _offset(x: Packed, walk: int) -> Any:
-    return np.float32(0) if x.offsets is None else compact(x.offsets(walk))
+def _offset(x: Packed, walk: int) -> Array:
+    return compact(x.offset(walk))
 
 
 def _rounded(
@@ -240,7 +257,7 @@ def _sum(step: Step, operands: Sequence[Packed]) -> Packed | None:
     dtype, is_product = node.outputs[0].dtype, len(operands) == 2
     if any(dtype not in (x.dtype, FLOAT32) for x in operands):  # they are rounded first
         return None
-    if (form := _form_of(node)) is None or (all(x.offsets is None for x in operands) and all(map(_is_whole, operands))):
+    if (form := _form_of(node)) is None:
         return None
     add_up, count, axes = form
     values = [x.value.astype(FLOAT32, copy=False) for x in operands]
@@ -285,16 +302,11 @@ def _form_of(node: Node) -> tuple[Callable[..., Array], int, Sequence[Sequence[i
     return functools.partial(np.sum, axis=along), math.prod(x.shape[axis] for axis in along), [along]
 
 
-def _is_whole(x: Packed) -> bool:
-    """A sum of whole numbers is exact, which only its range can show."""
-    return all(np.array_equal(a, np.rint(a)) for a in (part.astype(FLOAT32) for part in (x.value.flat[:64], x.value)))
-
-
 def _sizes(
     add_up: Callable[..., Array], values: Sequence[Array], axes: Sequence[Sequence[int]], count: int
 ) -> tuple[Array, Array, Any]:
     """For each sum: the total of its terms' sizes, their norm, and how far terms of one sign make partial sums grow."""
-    sizes = [abs(x) for x in values]
+    sizes = [np.asarray(abs(x)) for x in values]
     total, partial = np.asarray(add_up(*sizes), FLOAT64), np.zeros(())
     shares = []
     for x, own in zip(values, axes, strict=True):

@@ -41,7 +41,7 @@ def through_move(node: Node, operands: Mapping[Variable, Bounded]) -> Packed | N
         return result(lambda x: Bounded(a := array_of(x), a, a, np.zeros((), bool)), own)
 
     def offsets(walk: int) -> Array:
-        return move(lambda x: _offset(x, walk)).value
+        return move(lambda x: x.offset(walk)).value
 
     if (plain := move(lambda x: x.value, filling=True)).left_out.any():  # a gather's broken promise
         return None
@@ -84,12 +84,8 @@ def through_scatter(step: Step, operands: Mapping[Variable, Bounded]) -> Packed 
     ranges, unspecified = moved(write, old.ranges, new.ranges), write(old.unspecified, new.unspecified)
     if old.offsets is None and new.offsets is None:
         return Packed(ranges.value, None, ranges, unspecified)
-    offsets = [write(_offset(old, walk), _offset(new, walk)) for walk in range(WALKS)]
+    offsets = [write(old.offset(walk), new.offset(walk)) for walk in range(WALKS)]
     return Packed(ranges.value, offsets.__getitem__, ranges, unspecified)
-
-
-def _offset(x: Packed, walk: int) -> Array:
-    return x.offsets(walk) if x.offsets else np.broadcast_to(np.float32(0), x.shape)
 
 
 def _broadcast(x: Packed, node: Node) -> Packed:

@@ -10,6 +10,7 @@ from cinn_like.ir.dtypes import is_float
 from cinn_like.ops import OPS, Role
 from ._bounded import Bounded
 from ._cut_operands import operand_error
+from ._floats import greater, lesser
 from ._giving_up import giving_up
 from ._interpreter import expect
 from ._narrowing import narrowed
@@ -66,7 +67,8 @@ def _is_coarse(program: Program) -> bool:
 
 
 def _with_spread(worst: Bounded, sampled: Bounded) -> Bounded:
-    if (spread := sampled.spread) is None:
+    """An element that the worst case leaves out may hold anything, and one NaN would void all the figures."""
+    if (spread := sampled.spread) is None or spread.deviation[worst.poison].any():
         return worst
     with np.errstate(invalid="ignore"):  # the two values may be rounded differently
         return dataclasses.replace(worst, spread=spread._replace(shift=spread.shift + (sampled.wide - worst.wide)))
@@ -78,6 +80,6 @@ def _narrower(sampled: Bounded, worst: Bounded) -> Bounded:
         return sampled
     with np.errstate(invalid="ignore"):
         is_known = ~(sampled.poison | worst.poison) & (worst.low <= sampled.wide) & (sampled.wide <= worst.high)
-        low = np.where(is_known & (worst.low > sampled.low), worst.low, sampled.low)
-        high = np.where(is_known & (worst.high < sampled.high), worst.high, sampled.high)
+        low = np.where(is_known, greater(worst.low, sampled.low), sampled.low)
+        high = np.where(is_known, lesser(worst.high, sampled.high), sampled.high)
     return sampled if sampled.is_exact else dataclasses.replace(sampled, low=low, high=high)

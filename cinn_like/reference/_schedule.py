@@ -1,11 +1,13 @@
 """In which order to work out a large program, and about how much memory that takes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cinn_like.ir import Graph, Node, Program, Variable, producers_of, regions_of
 from cinn_like.ir.dtypes import is_integral
 from cinn_like.ops import OPS
+from cinn_like.ops.contraction import Layouts
 from ._blocks import is_pointwise
 from ._bounded import wide_dtype
 from ._linear import is_linear
@@ -19,6 +21,9 @@ _PACKED, _OUTPUT = 4 * WALKS + 24, 40
 #: A weight is held by the caller and twice by the backend's process. A product makes further copies while it lasts.
 _COPIES_OF_INPUTS, _OPERAND_OF_A_SUM = 3, 16
 
+#: Each window's cells are copied out side by side, so many times over: by a convolution, and by a pooling.
+_COPIES_OF_PATCHES, _COPIES_OF_WINDOWS = 3, 12
+
 
 def scheduled(graph: Graph) -> Sequence[Node]:
     """The nodes in their own order, or output by output if that holds less at once, as in an optimizer's step."""
@@ -28,8 +33,8 @@ def scheduled(graph: Graph) -> Sequence[Node]:
 def memory_for_walks(program: Program) -> int:
     """An estimate of the bytes that it takes to run the program and to follow its walks."""
     inputs = sum(x.size * x.dtype.itemsize for x in program.inputs)
-    outputs = sum(x.size for x in program.outputs)
-    return _COPIES_OF_INPUTS * inputs + _OUTPUT * outputs + _peak(program, scheduled(program), set(program.inputs))
+    outputs = sum(x.size * _OUTPUT * max(x.dtype.itemsize // 4, 1) for x in program.outputs)
+    return _COPIES_OF_INPUTS * inputs + outputs + _peak(program, scheduled(program), set(program.inputs))
 
 
 def _depth_first(graph: Graph) -> Iterator[Node]:
@@ -46,14 +51,14 @@ def _depth_first(graph: Graph) -> Iterator[Node]:
 
 
 def _peak(graph: Graph, nodes: Sequence[Node], weights: set[Variable]) -> int:
-    """`weights` have no walks. What is only moved or cast from them is added to that set."""
+    """`weights` have no walks. What is only moved or cast from them is added to that set, as are integers."""
     uses, held = Counter(x for node in nodes for x in node.inputs), dict[Variable, int]()
     total = peak = 0
     for node in nodes:
-        if (node.op in MOVES or node.op == "cast") and weights.issuperset(node.inputs):
-            weights.update(node.outputs)
-        for x in node.outputs:
-            held[x] = _bytes_of(x, node, x in weights)
+        if weights.issuperset(node.inputs):
+            weights.update(x for x in node.outputs if node.op in (*MOVES, "cast") or is_integral(x.dtype))
+        for position, x in enumerate(node.outputs):
+            held[x] = 0 if _is_held_already(node, position) else _bytes_of(x, x in weights)
             total += held[x]
         peak = max(peak, total + _while_running(node, weights))
         uses.subtract(node.inputs)
@@ -61,10 +66,17 @@ def _peak(graph: Graph, nodes: Sequence[Node], weights: set[Variable]) -> int:
     return peak
 
 
-def _bytes_of(x: Variable, node: Node, is_weight: bool) -> int:
-    if x.dtype in PACKED_DTYPES and (OPS[node.op].passes_operands or node.op in ("broadcast_in_dim", "fill_constant")):
-        return 0  # it is held already
-    if is_weight or is_integral(x.dtype):
+def _is_held_already(node: Node, position: int) -> bool:
+    """Whether that result is a view of an operand, or one that a loop only passes on."""
+    if node.op in ("while_loop", "scan"):
+        return node.attrs["body"].outputs[position] in node.attrs["body"].inputs[position : position + 1]
+    if node.op in ("broadcast_in_dim", "fill_constant"):
+        return node.outputs[position].dtype in PACKED_DTYPES
+    return node.op == "optimization_barrier"
+
+
+def _bytes_of(x: Variable, is_weight: bool) -> int:
+    if is_weight:
         return 3 * x.size * wide_dtype(x.dtype).itemsize
     return x.size * (_PACKED if x.dtype in PACKED_DTYPES else _sampled(x))
 
@@ -77,8 +89,22 @@ def _while_running(node: Node, weights: set[Variable]) -> int:
     if OPS[node.op].passes_operands:
         return max((_peak(region, region.nodes, set(region.inputs)) for region in regions_of(node)), default=0)
     tensors = (*node.inputs, *node.outputs)
-    if is_pointwise(node) or node.op in MOVES:
-        return 0
+    if is_pointwise(node) or node.op in MOVES:  # walks that are not packed are held twice while their parts are joined
+        return sum(x.size * _sampled(x) for x in node.outputs if x.dtype not in PACKED_DTYPES and x not in weights)
     if (is_linear(node) or node.op == "scatter_general") and all(x.dtype in PACKED_DTYPES for x in node.outputs):
-        return _OPERAND_OF_A_SUM * sum(x.size for x in tensors)
-    return sum(x.size * (_sampled(x) // 2 if x in weights else 2 * _sampled(x)) for x in tensors)
+        return _for_windows(node) + _OPERAND_OF_A_SUM * sum(x.size for x in tensors)
+    return _for_windows(node) + sum(x.size * (_sampled(x) // 2 if x in weights else 2 * _sampled(x)) for x in tensors)
+
+
+def _for_windows(node: Node) -> int:
+    if node.op == "convolution":
+        (x, w), (result,) = node.inputs, node.outputs
+        layouts = Layouts.of(node.attrs["dimension_numbers"], len(x.shape))
+        kernel, places = (w.shape[axis] for axis in layouts.w[2:]), (result.shape[axis] for axis in layouts.result[2:])
+        copies = _COPIES_OF_PATCHES * math.prod((*(x.shape[axis] for axis in layouts.x[:2]), *kernel, *places))
+    elif node.op in ("reduce_window_general", "select_and_scatter"):
+        windows = node.inputs[1] if node.op == "select_and_scatter" else node.outputs[0]
+        copies = _COPIES_OF_WINDOWS * len(node.outputs) * windows.size * math.prod(node.attrs["window"])
+    else:
+        return 0
+    return copies * wide_dtype(node.outputs[0].dtype).itemsize

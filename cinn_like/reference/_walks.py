@@ -92,6 +92,9 @@ class Packed(Bounded):
             return np.inf
         return float(_magnitude_bits(compact(self.value)).max(initial=0).view(self.dtype))
 
+    def offset(self, walk: int) -> Array:
+        return np.broadcast_to(np.float32(0), self.shape) if self.offsets is None else self.offsets(walk)
+
     def leaving_out(self, mask: Any) -> Bounded:
         return unpacked(self).leaving_out(mask) if np.any(mask) else self
 

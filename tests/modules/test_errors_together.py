@@ -1,6 +1,7 @@
 """Errors that each fit their range can still be too many, or all lean one way."""
 
 import functools
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ import pytest
 import cinn_like as cl
 from cinn_like.checking import judge
 from cinn_like.drivers import Backend, worker_for
+from cinn_like.modules._answer import _sharpness_together
 from cinn_like.modules._jobs import job_of_module
 from cinn_like.modules._limits import Limits
 from cinn_like.running import _terminal
@@ -63,6 +65,25 @@ def test_the_claim_on_errors_together_is_a_promise(kind):
     noise = np.random.default_rng(1).choice([-1, 1], got.shape) * claim.together
     spoiled = dict(noise=got + noise, larger=got * (1 + claim.scale), smaller=got * (1 - claim.scale))[kind]
     assert verdict_on(spoiled).verdict == "wrong"
+
+
+def test_the_claimed_factor_outlasts_rounding():
+    def rounded_once(x):
+        return (jnp.tanh(x) * 0.01 + x * 0.99).astype("bfloat16")
+
+    x = np.random.default_rng(0).uniform(1.02, 1.1, (256, 256)).astype("float32")
+    got = jax.jit(rounded_once)(x)
+    (claim,) = cl.check_jax(rounded_once, x, outputs=got).claims
+    scaled = (np.asarray(got, float) * (1 + claim.scale)).astype(got.dtype)
+    assert cl.check_jax(rounded_once, x, outputs=scaled).verdict == "wrong"
+
+
+def test_no_claim_on_errors_together_is_made_for_a_result_that_has_none():
+    _, result = right()
+    (claim,) = result.claims
+    only_together, only_each = replace(claim, error=None), replace(claim, together=None, scale=None)
+    assert _sharpness_together(replace(result, claims=(only_together, claim)))
+    assert not _sharpness_together(replace(result, claims=(only_together, only_each)))
 
 
 def test_one_noisy_row_is_named():

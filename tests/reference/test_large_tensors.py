@@ -5,9 +5,21 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cinn_like.ir import Job
+from benchmarks.round_trip import fuzz_jobs
+from cinn_like.checking._compare import compare
+from cinn_like.ir import Job, variables_in
 from cinn_like.profiles import Accuracy, Arithmetic
-from cinn_like.reference import _lockstep, allowing, expect, memory_for, narrowed, reporting_to, span_of
+from cinn_like.reference import (
+    _lockstep,
+    _narrowing,
+    allowing,
+    expect,
+    expected_outputs,
+    memory_for,
+    narrowed,
+    reporting_to,
+    span_of,
+)
 
 
 def normal(seed, shape, dtype="float32", scale=1):
@@ -47,6 +59,19 @@ def test_the_ranges_are_about_those_of_a_small_tensor(program_of, monkeypatch, d
     (small,) = narrowed(job)
     assert holds(large, small.wide) and holds(small, large.wide)
     assert 0.7 < np.median(large.spread.deviation / small.spread.deviation) < 1.4
+
+
+def test_random_programs_give_the_same_when_all_their_tensors_count_as_large(monkeypatch):
+    jobs = [(name, job) for name, job in fuzz_jobs(150, 0) if max(x.size for x in variables_in(job.program)) < 700]
+    plain = [narrowed(job) for _, job in jobs]
+    for name, size in dict(LARGE=2, _RANGED_BLOCK=128, _LINEAR_BLOCK=64).items():
+        monkeypatch.setattr(_lockstep, name, size)
+    monkeypatch.setattr(_narrowing, "LARGE", 2)
+    assert len(jobs) > 50
+    for (name, job), smalls in zip(jobs, plain, strict=True):
+        for small, large in zip(smalls, narrowed(job), strict=True):
+            assert np.array_equal(small.poison, large.poison) and bool(small.own_test) == bool(large.own_test), name
+            assert small.own_test or not compare([small.value], [large]).failures, name
 
 
 @pytest.mark.parametrize("blocks", [(2**15, 2**18), (1000, 1500)])
@@ -116,14 +141,32 @@ def test_a_weight_is_not_held_once_for_each_walk(program_of, way):
     assert holds(found, np.tanh(feeds["x"].astype(float)) @ feeds["w"].T)
 
 
-def test_the_estimate_of_memory_covers_what_is_taken(program_of):
-    feeds = dict(x=normal(0, (512, 128)), w=normal(1, (128, 128), scale=0.1))
-    program = program_of(softmax_layers, **feeds)
+def long_filter(b, x, w):
+    signal, taps = b.reshape(b.exp(x), [1, 1, -1]), b.reshape(w, [1, 1, -1])
+    return b.convolution(signal, taps)
+
+
+def moving_sums(b, x, w):
+    return b.reduce_window_general([b.exp(x)], [0], "add", [7, 7])[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "w", "dtype"),
+    [
+        (softmax_layers, (512, 128), (128, 128), "float32"),
+        (softmax_layers, (256, 32), (32, 32), "float64"),
+        (long_filter, 4096, 255, "float32"),
+        (moving_sums, (64, 64), (), "float32"),
+    ],
+)
+def test_the_estimate_of_memory_covers_what_is_taken(program_of, body, x, w, dtype):
+    feeds = dict(x=normal(0, x, dtype), w=np.asarray(normal(1, w, dtype, scale=0.1)))
+    program = program_of(body, **feeds)
     tracemalloc.start()
     narrowed(Job(program, feeds))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak / 4 < memory_for(program) < 4 * peak
+    assert peak / 2 < memory_for(program) < 4 * peak
 
 
 def test_progress_rises_with_the_work(program_of):
@@ -150,3 +193,43 @@ def test_what_is_unspecified_stays_so_through_a_broadcast(program_of):
     feeds = dict(x=np.int32([1, 1]), y=np.int32([1, 0]))
     (found,) = narrowed(Job(program_of(body, **feeds), feeds))
     assert found.left_out[1].all() and not found.left_out[0].any()
+
+
+def test_a_product_may_have_a_scalar_operand(program_of):
+    feeds = dict(x=np.array(1.1, "float32"), w=normal(0, (64, 64)))
+    (found,) = narrowed(Job(program_of(lambda b, x, w: b.dot_general(x, w, [], []), **feeds), feeds))
+    assert holds(found, feeds["x"] * feeds["w"]) and span_of(found).max() < 1e-4
+
+
+def test_arithmetic_that_does_not_round_leaves_no_step_in_doubt(program_of):
+    def body(b, x, mask):
+        return [b.floor(b.add(x, x)), b.cast(b.multiply(b.multiply(mask, mask), mask), "int32")]
+
+    feeds = dict(x=np.full((512, 512), 1.5, "float32"), mask=np.ones((512, 512), "float32"))
+    floors, products = narrowed(Job(program_of(body, **feeds), feeds))
+    assert (floors.low == 3).all() and (products.low == 1).all()
+
+
+def test_padding_keeps_the_sign_of_its_zeros(program_of):
+    def body(b, x, w):
+        for _ in range(6):
+            x = product(b, x, w)
+        return b.pad(x, [1, 0], [0, 0], [0, 0], 0)
+
+    feeds = dict(x=normal(0, (64, 64)), w=normal(1, (64, 64), scale=1 / 8))
+    (found,), is_narrowed = expected_outputs(Job(program_of(body, **feeds), feeds, narrows=True), bool)
+    assert is_narrowed and not np.signbit(found.low[0]).any()
+
+
+@pytest.mark.parametrize("filler", [0, np.nan, 1000])
+def test_an_element_that_is_left_out_has_no_say_in_the_errors_together(program_of, filler):
+    def body(b, x, y, z):
+        return b.negative(b.negative(b.abs(b.abs(b.multiply(b.multiply(x, y), z)))))
+
+    x, y, z = np.random.default_rng(0).uniform(1, 2, (3, 64, 64)).astype("float16")
+    x[0, 0], y[0, 0], z[0, 0] = 15, 1e-3, 1e-2  # another grouping underflows
+    feeds = dict(x=x, y=y, z=z)
+    (found,), _ = expected_outputs(Job(program_of(body, **feeds), feeds, narrows=True), bool)
+    assert np.argwhere(found.left_out).tolist() == [[0, 0]]
+    assert not compare([np.where(found.left_out, np.float16(filler), found.value)], [found]).failures
+    assert found.spread is None or not found.spread.deviation[0, 0]
