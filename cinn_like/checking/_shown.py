@@ -12,7 +12,8 @@ from cinn_like.reference import expect
 
 def shown_by(outputs: Sequence[Array], job: Job) -> Observation:
     """A site is seen if each of its results is an output. A callback is not, since any value would then be right."""
-    producers, known = producers_of(job.program.nodes), {}
+    producers = producers_of(job.program.nodes)
+    known: dict[Variable, Array] = {}
     for x, array in zip(job.program.outputs, outputs, strict=False):
         if (array.dtype, array.shape) == (x.dtype, x.shape):
             known |= _traced_back(x, array, producers, job.program)
