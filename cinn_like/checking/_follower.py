@@ -15,9 +15,6 @@ from ._failure import Failure, Symptom
 from ._verdict import Result, Verdict
 from ._visits import name_of
 
-#: A choice tells nothing if more than this share of the indices would pass, and more than two.
-_BLUNTEST = 1 / 8
-
 _SITES_SHOWN = 3
 
 
@@ -155,6 +152,6 @@ def _read(outputs: Sequence[Array], place: Place) -> Array:
 
 
 def _is_blunt(candidates: Array, is_open: Array, size: int) -> bool:
-    """Whether most of a visit's choices tell nothing. Those that are not in doubt vouch for the others."""
-    is_blunt = is_open & (candidates > min(max(2, _BLUNTEST * size), size - 1))
+    """Whether most indices would pass, in most of a visit's choices. Those that are certain vouch for the others."""
+    is_blunt = is_open & (candidates > (size + 1) // 2)
     return bool(2 * is_blunt.sum() > is_blunt.size)
