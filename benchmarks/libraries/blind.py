@@ -370,7 +370,7 @@ def equinox_autoencoder_step() -> tuple[Any, ...]:
         return jnp.mean(error + 0.5 * (jnp.exp(log_var) + mean**2 - 1 - log_var).sum(axis=1))
 
     def step(params: Any, state: Any, x: Any, key: Any) -> Any:
-        value, grads = eqx.filter_value_and_grad(loss)(eqx.combine(params, static), x, key)
+        value, grads = eqx.filter_value_and_grad(loss)(eqx.combine(params, static), x, key)  # type: ignore[no-untyped-call]
         updates, state = adam.update(grads, state)
         return value, eqx.apply_updates(params, updates), state
 
