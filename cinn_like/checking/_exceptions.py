@@ -80,7 +80,10 @@ class Exceptions:
         yield "are infinite or may overflow", ~np.isfinite(errors)
 
     def _cause(self, origin: Origin) -> str:
-        op = f"{origin.op} at {source}" if (source := self._source_of(origin.variable)) else origin.op
+        if not (source := self._source_of(origin.variable)):
+            op = origin.op
+        else:  # the reader leaves a result open by way of `empty`, which the user never wrote
+            op = f"{'the op' if origin.op == 'empty' else origin.op} at {source}"
         return f"{op} overflows" if origin.is_overflow else f"{op} has no specified result for its operands"
 
     def _note(self, reason: str, name: str, mask: Array) -> None:
