@@ -113,6 +113,10 @@ class Step:
     ) -> Bounded:
         """Narrows a smooth op's range to the spread of the walks. Elsewhere, spreads the walks to cover the range."""
         mean, deviation = mean_and_deviation(walks)
+        if (has_strayed := ~np.isfinite(mean) & np.isfinite(x.wide) & ~x.poison).any():
+            # Noise has taken a walk where the operands' ranges do not go, as past 1 on the way from tanh to asin.
+            np.copyto(walks, x.wide, where=has_strayed & ~np.isfinite(walks))
+            mean, deviation = mean_and_deviation(walks)
         radius = np.maximum(radius_of(deviation, mean - x.wide), own.high - own.low)
         # An op that may round and does not, such as a maximum with a reducer, has a kink.
         is_cut = narrows & (own.low < own.high) & np.isfinite(radius)

@@ -233,3 +233,9 @@ def test_an_element_that_is_left_out_has_no_say_in_the_errors_together(program_o
     assert np.argwhere(found.left_out).tolist() == [[0, 0]]
     assert not compare([np.where(found.left_out, np.float16(filler), found.value)], [found]).failures
     assert found.spread is None or not found.spread.deviation[0, 0]
+
+
+def test_a_walk_that_strays_out_of_a_domain_spoils_no_later_sum(program_of):
+    feeds = dict(x=normal(0, (64, 64), scale=4), w=normal(1, (64, 64)))
+    (found,) = narrowed(Job(program_of(lambda b, x, w: product(b, b.asin(b.tanh(x)), w), **feeds), feeds))
+    assert holds(found, np.arcsin(np.tanh(feeds["x"])) @ feeds["w"]) and span_of(found).max() < 0.2
