@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from cinn_like.ir import Graph, Node, Program, Variable, producers_of, regions_of
+from cinn_like.ir import Graph, Node, Program, Variable, producers_of, regions_of, variables_of
 from cinn_like.ir.dtypes import is_integral
 from cinn_like.ops import OPS
 from cinn_like.ops.contraction import Layouts
@@ -57,25 +57,31 @@ def _peak(graph: Graph, nodes: Sequence[Node], weights: set[Variable]) -> int:
     for node in nodes:
         if weights.issuperset(node.inputs):
             weights.update(x for x in node.outputs if node.op in (*MOVES, "cast") or is_integral(x.dtype))
-        for position, x in enumerate(node.outputs):
-            held[x] = 0 if _is_held_already(node, position) else _bytes_of(x, x in weights)
-            total += held[x]
+        passed_on = _passed_on(node)
+        weights.update(x for x, operand in passed_on.items() if operand in weights)
+        for x in node.outputs:
+            held[x] = held.pop(passed_on[x], 0) if x in passed_on else _bytes_of(x, node, x in weights)
+            total += 0 if x in passed_on else held[x]
         peak = max(peak, total + _while_running(node, weights))
         uses.subtract(node.inputs)
         total -= sum(held.pop(x, 0) for x in (*node.inputs, *node.outputs) if not uses[x])
     return peak
 
 
-def _is_held_already(node: Node, position: int) -> bool:
-    """Whether that result is a view of an operand, or one that a loop only passes on."""
-    if node.op in ("while_loop", "scan"):
-        return node.attrs["body"].outputs[position] in node.attrs["body"].inputs[position : position + 1]
-    if node.op in ("broadcast_in_dim", "fill_constant"):
-        return node.outputs[position].dtype in PACKED_DTYPES
-    return node.op == "optimization_barrier"
+def _passed_on(node: Node) -> dict[Variable, Variable]:
+    """The results that are operands as they came, such as the weights that a loop carries. Gives each its operand."""
+    if node.op == "optimization_barrier":
+        return dict(zip(node.outputs, node.inputs, strict=True))
+    if node.op not in ("while_loop", "scan"):
+        return {}
+    body = node.attrs["body"]
+    carried = zip(node.outputs, variables_of(node.operands["carry"]), body.inputs, body.outputs, strict=False)
+    return {result: operand for result, operand, before, after in carried if before is after}
 
 
-def _bytes_of(x: Variable, is_weight: bool) -> int:
+def _bytes_of(x: Variable, node: Node, is_weight: bool) -> int:
+    if x.dtype in PACKED_DTYPES and node.op in ("broadcast_in_dim", "fill_constant"):
+        return 0  # a view
     if is_weight:
         return 3 * x.size * wide_dtype(x.dtype).itemsize
     return x.size * (_PACKED if x.dtype in PACKED_DTYPES else _sampled(x))

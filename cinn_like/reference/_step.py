@@ -17,6 +17,9 @@ from ._noise import FACTOR, WALKS, cutting_noise, mean_and_deviation, noise_of, 
 from ._walks import LARGE, Packed, Sampled, unpacked, walks_of, with_walks
 from .contraction import adds_wide
 
+#: Positions this far apart keep the noise of a node's operands apart from that of its result.
+_APART = 2**28
+
 #: The op that is blamed for a range that no node gave, such as that of a subnormal input.
 _ANY_ROUNDING = "cast"
 
@@ -47,7 +50,7 @@ class Step:
                 continue  # an algorithm may still name a 16-bit accumulator
             # Treat a lower precision as noise on the operands, which mostly cancels, and not as a worst-case bound.
             sides = enumerate(operands.items(), 1)
-            operands = {x: self.at(side << 28)._loosened(each, node.attrs[name]) for side, (x, each) in sides}
+            operands = {x: self.at(side * _APART)._loosened(each, node.attrs[name]) for side, (x, each) in sides}
             node = dataclasses.replace(node, attrs={**node.attrs, name: "highest"})
         ranges = self.plain.results(node, operands.__getitem__, self.chained)
         inputs = [operands[x] for x in node.inputs]
@@ -65,7 +68,7 @@ class Step:
         ]
 
     def sampled_operand(self, x: Bounded) -> Bounded:
-        return self.at(3 << 28)._sampled(_ANY_ROUNDING, x, x, walks_of(x)) if _needs_walks(x) else x
+        return self.at(3 * _APART)._sampled(_ANY_ROUNDING, x, x, walks_of(x)) if _needs_walks(x) else x
 
     def _loosened(self, x: Bounded, precision: str) -> Bounded:
         if not (error := operand_error(x.dtype, precision)):

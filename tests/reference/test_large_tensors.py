@@ -169,6 +169,20 @@ def test_the_estimate_of_memory_covers_what_is_taken(program_of, body, x, w, dty
     assert peak / 2 < memory_for(program) < 4 * peak
 
 
+def test_a_weight_costs_no_more_behind_a_barrier_or_a_loop(program_of):
+    def layers(b, x, w):
+        for _ in range(3):
+            x = product(b, x, b.transpose(w, [1, 0]))
+        return x
+
+    def passing_on(b, x, w):
+        x, w = b.scan([x, w], [], lambda b, x, w: [b.tanh(x), w], length=2)
+        return layers(b, *b.optimization_barrier([x, w]))
+
+    feeds = dict(x=np.empty((2, 2048), "float32"), w=np.empty((2048, 2048), "float32"))
+    assert memory_for(program_of(passing_on, **feeds)) < 1.1 * memory_for(program_of(layers, **feeds))
+
+
 def test_progress_rises_with_the_work(program_of):
     feeds = dict(x=normal(0, (8, 8)), w=normal(1, (8, 8)))
     with reporting_to((lines := []).append):
