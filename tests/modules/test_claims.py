@@ -67,7 +67,7 @@ def test_each_element_that_is_off_by_the_claimed_error_is_wrong(name):
 @pytest.mark.parametrize("name", CLAIMS)
 def test_the_message_counts_each_element_that_the_claim_leaves_out(name):
     result = judged(*CLAIMS[name])
-    first, *exceptions = result.message.splitlines()
+    first, *exceptions = (line for line in result.message.splitlines() if "rounded elements together" not in line)
     named = sum(int(line.split()[0]) for line in exceptions)
     assert named == sum(np.count_nonzero(~claim.covered) for claim in result.claims)
     assert ("except as follows" in first) == bool(named)
