@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from cinn_like.ir import Job, Variable
+from cinn_like.ir import Job, Node, Program, Variable
 from cinn_like.ir.dtypes import Array
+from cinn_like.ops import OPS
 from ._bounded import Bounded, exact
 from ._free_walks import with_free_walks
 from ._giving_up import Patience, giving_up
@@ -27,7 +28,7 @@ def narrowed(job: Job, earlier: Patience | None = None) -> list[Bounded]:
 def _walked_through(job: Job, lockstep: Lockstep) -> list[Bounded]:
     """An output gives up its walks as soon as no node needs them: those of a training step would not all fit."""
     program = job.program
-    chained, outputs = chained_in(program), set(program.outputs)
+    chained, outputs = chained_in(program) - _lone_sums(program), set(program.outputs)
     uses = Counter(x for node in program.nodes for x in node.inputs)
     values: dict[Variable, Bounded] = {}
     finished: dict[Variable, Bounded] = {}
@@ -47,6 +48,21 @@ def _walked_through(job: Job, lockstep: Lockstep) -> list[Bounded]:
             if not uses[x]:
                 values.pop(x, None)
     return [finished[x] if x in finished else exact(job.feeds[x.name]) for x in program.outputs]
+
+
+def _lone_sums(program: Program) -> set[Node]:
+    """Sums that meet other arithmetic only as exponents, as 3 - iota does in a Vandermonde matrix. They stay whole."""
+    origins: dict[Variable, set[Node]] = {}
+    joined: set[Node] = set()
+    for node in program.nodes:
+        before = set[Node]().union(*(origins.get(x, ()) for x in node.inputs))
+        if OPS[node.op].regroups or OPS[node.op].sums:
+            joined.update(before, [node] if before else [])
+            before = {node}
+        elif node.op == "pow":  # a chain goes on through any other op, which a compiler might simplify away
+            before = origins.get(node.inputs[0], set())
+        origins.update(dict.fromkeys(node.outputs, before))
+    return {node for node in program.nodes if node.op in ("add", "subtract")} - joined
 
 
 def _input(feed: Array) -> Bounded:

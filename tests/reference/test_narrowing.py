@@ -79,3 +79,13 @@ def test_a_drift_that_is_rounded_the_same_way_in_every_step_has_room_beyond_the_
     feeds = dict(x=np.ones(size, "float16"), step=np.full(size, np.log(2.45 / 1024), "float16"))
     (found,) = narrowed(Job(program_of(body, **feeds), feeds))
     assert holds(found, 1 + 200 * 2.45 / 1024) and holds(found, found.wide - 0.02)
+
+
+def test_a_difference_of_whole_numbers_stays_whole_as_an_exponent(program_of):
+    def body(b, x, n):
+        exponents = b.subtract(b.fill_constant(n.shape, 3, dtype="float32"), n)
+        return b.exp(b.pow(x, exponents))
+
+    feeds = dict(x=np.float32([-0.5, -2]), n=np.float32([1, 0]))
+    (found,) = narrowed(Job(program_of(body, **feeds), feeds))
+    assert holds(found, np.exp([0.25, -8])) and found.high[0] - found.low[0] < 1e-4
