@@ -106,6 +106,8 @@ def main() -> int:
     if options.growth and len(sizes) < 2:
         parser.error("--growth needs several sizes, as in --tokens=16,64,256")
     runs = list(itertools.product(models, dtypes, sizes))
+    if not options.dtype:  # 16 bits leave the sign of many gradients in doubt, and so Adam's first step
+        runs = [run for run in runs if run[:2] != ("fine_tune", "bfloat16")]
     if options.against:
         return against(options.against, runs)
     return growth(runs) if options.growth else verdicts(runs)

@@ -4,7 +4,7 @@ A walk is one such run: each op gets single values, and its result is moved by n
 """
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,6 +32,8 @@ class Lockstep(Interpreter[Bounded]):
     """Takes all walks through each node together. A tensor that has no walks is the same in all."""
 
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    #: See `exposed_in`.
+    exposed: Container[Node] = ()
     #: The loops whose results were left out, since rounding could change their number of trips.
     #: An elimination whose pivots are in doubt counts as one.
     doubtful_loops: list[Node] = field(default_factory=list)
@@ -56,7 +58,8 @@ class Lockstep(Interpreter[Bounded]):
                 self.doubtful_branches.append(node)
             return results
         report()
-        step = Step(node, Interpreter(self.table, wide_sums=self.wide_sums), chained, salt_from(self.rng))
+        plain = Interpreter(self.table, wide_sums=self.wide_sums)
+        step = Step(node, plain, chained, salt_from(self.rng), is_exposed=node in self.exposed)
         operands = {x: step.sampled_operand(values(x)) for x in node.inputs}
         if is_solver(node):
             return self._solved(step, {name: unpacked(x) for name, x in operands.items()})

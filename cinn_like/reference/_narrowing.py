@@ -15,11 +15,12 @@ from ._lockstep import Lockstep
 from ._progress import at_stage, shares_before
 from ._schedule import scheduled
 from ._spread import spread_of
+from ._tails import exposed_in
 from ._walks import LARGE, PACKED_DTYPES, Packed, packed_input
 
 
 def narrowed(job: Job, earlier: Patience | None = None) -> list[Bounded]:
-    lockstep = Lockstep(reference, wide_sums=job.wide_sums)
+    lockstep = Lockstep(reference, wide_sums=job.wide_sums, exposed=exposed_in(job.program))
     with giving_up(earlier) as patience, np.errstate(all="ignore"):
         outputs = _walked_through(job, lockstep)
     return with_free_walks(job, outputs, has_parted=patience.has_given_up or bool(lockstep.doubtful_loops))

@@ -113,6 +113,18 @@ class Probes:
             return None
 
 
+class Trusting(Probes):
+    """Takes any sharp element for a witness, and notes the outputs for which it did."""
+
+    @functools.cached_property
+    def trusted(self) -> set[int]:
+        return set()
+
+    def behind_doubt(self, position: int) -> Array:
+        self.trusted.add(position)
+        return np.ones((), bool)
+
+
 def unsettled(job: Job) -> list[Array]:
     """For each output, the elements that are left out even if every node gets single values for operands."""
     outputs = Probes(job, is_model=False)._plain

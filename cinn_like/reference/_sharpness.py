@@ -11,12 +11,15 @@ from cinn_like.ir import Job
 from cinn_like.ir.dtypes import Array, finfo, is_integral
 from ._bounded import Bounded
 from ._floats import root_mean_square
-from ._probes import Origin, Probes
+from ._probes import Origin, Probes, Trusting
 from ._scale import masked, negligible, rounded_size_of, size_of, span_of, wider_than
 from .figures import joint_complaint
 
 #: A median is taken of at most about so many elements.
 _SAMPLE = 4096
+
+#: More results than this are a training step's, and a message names only so many.
+_MANY = 8
 
 #: A result counts as cancelled if its terms are so many times larger.
 _CANCELLATION = 4
@@ -50,13 +53,19 @@ def sharpness(job: Job, results: Sequence[Bounded], is_model: bool = False) -> l
         outputs = range(len(job.program.outputs))
         # Most results of a training step are sharp, and a probe need not work those out again.
         due = [k for k in outputs if _has_wide_elements(results[k])] if is_model and len(outputs) > 1 else outputs
-        probes = Probes(job, is_model, due)
-        return [
+        probes = Trusting(job, is_model, due) if is_model and len(outputs) > _MANY else Probes(job, is_model, due)
+        found = [
             _of_output(job, x, position, probes, is_model)
             if x.typical_size is None
             else _of_gradient(x.split, x.typical_size)
             for position, x in enumerate(results)
         ]
+        # Witnesses are dear to verify, and one result in doubt decides the verdict without them.
+        if isinstance(probes, Trusting) and probes.trusted and all(each.is_conclusive for each in found):
+            verifying = Probes(job, is_model, sorted(probes.trusted))
+            for position in probes.trusted:
+                found[position] = _of_output(job, results[position], position, verifying, is_model)
+        return found
 
 
 def _has_wide_elements(x: Bounded) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ._blocks import is_pointwise
 from ._bounded import Bounded, exact, joined, point, setting, values_only
 from ._cut_operands import loosened, operand_error
 from ._noise import FACTOR, WALKS, cutting_noise, mean_and_deviation, noise_of, radius_of
+from ._tails import CURVED, far_from_linear, may_vanish
 from ._walks import LARGE, Packed, Sampled, unpacked, walks_of, with_walks
 from .contraction import adds_wide
 
@@ -35,6 +37,8 @@ class Step:
     salt: int
     #: See `Noise`.
     start: int = 0
+    #: Whether the node's results reach an output by a way with no matrix product.
+    is_exposed: bool = False
 
     def at(self, start: int) -> "Step":
         return dataclasses.replace(self, start=self.start + start)
@@ -61,11 +65,25 @@ class Step:
         nominals = {name: _nominal(x) for name, x in operands.items()}
         owns = self.plain.results(node, nominals.__getitem__, self.chained)
         walked = _walked(self.plain, node, operands, ranges)
-        likely = functools.cache(lambda: self.plain.results(node, lambda x: _likely(operands[x]), self.chained))
+        likely = functools.cache(lambda: self._for_likely(node, operands))
         return [
             self._sampled(node.op, x, own, walks, inputs, lambda k=k: likely()[k])  # type: ignore[misc]
             for k, (x, own, walks) in enumerate(zip(ranges, owns, walked, strict=True))
         ]
+
+    def _for_likely(self, node: Node, operands: Mapping[Variable, Bounded]) -> list[Bounded]:
+        """The node's results for the likely parts of its operands' ranges."""
+        numerator = operands[node.inputs[0]]
+        stays_positive: Any = not self.is_exposed
+        if self.is_exposed and node.op == "divide" and isinstance(numerator, Sampled) and numerator.is_float:
+            stays_positive = may_vanish(numerator.walks)  # then both most likely vanish together, as in x / |x|
+        likely = {name: _likely(x, stays_positive) for name, x in operands.items()}
+        return self.plain.results(node, likely.__getitem__, self.chained)
+
+    def _has_tail(self, operands: Sequence[Bounded]) -> Any:
+        if not (self.is_exposed and self.node.op in CURVED and operands and operands[0].is_float):
+            return False
+        return far_from_linear(self.node.op, [x.walks if isinstance(x, Sampled) else None for x in operands])
 
     def sampled_operand(self, x: Bounded) -> Bounded:
         return self.at(3 * _APART)._sampled(_ANY_ROUNDING, x, x, walks_of(x)) if _needs_walks(x) else x
@@ -108,11 +126,12 @@ class Step:
                 if (is_positive := x.low >= 0).any():  # or the root of one walk would be NaN
                     np.negative(walks, out=walks, where=is_positive & (walks < 0))
             narrows = own is not x and (OPS[op].regroups or OPS[op].sums)
-            x = self._reconciled(x, own, walks, narrows, likely or (lambda: x))
+            has_tail = self._has_tail(operands) if narrows else False
+            x = self._reconciled(x, own, walks, narrows, has_tail, likely or (lambda: x))
         return with_walks(x, walks, own.poison & x.poison)
 
     def _reconciled(
-        self, x: Bounded, own: Bounded, walks: Array, narrows: bool, likely: Callable[[], Bounded]
+        self, x: Bounded, own: Bounded, walks: Array, narrows: bool, has_tail: Any, likely: Callable[[], Bounded]
     ) -> Bounded:
         """Narrows a smooth op's range to the spread of the walks. Elsewhere, spreads the walks to cover the range."""
         mean, deviation = mean_and_deviation(walks)
@@ -123,11 +142,13 @@ class Step:
         radius = np.maximum(radius_of(deviation, mean - x.wide), own.high - own.low)
         # An op that may round and does not, such as a maximum with a reducer, has a kink.
         is_cut = narrows & (own.low < own.high) & np.isfinite(radius)
-        if (missed := ~is_cut & ~x.poison & (abs(_furthest(x, mean)) > 2 * radius)).any():
+        if (missed := (~is_cut | has_tail) & ~x.poison & (abs(_furthest(x, mean)) > 2 * radius)).any():
             furthest = _furthest(likely(), mean)
+            furthest = np.where(np.isfinite(furthest), furthest, _furthest(x, mean))
             missed &= abs(furthest) > radius
             # One walk that is this far out makes FACTOR deviations reach the end of the range.
             walks[self.salt % WALKS] += np.where(missed, furthest * np.sqrt(WALKS) / FACTOR, 0)
+            radius = np.where(missed, abs(furthest), radius)
         if not narrows:
             return x
         low = np.where(is_cut, np.maximum(x.low, np.minimum(mean - radius, own.low)), x.low)
@@ -150,7 +171,7 @@ def _furthest(x: Bounded, mean: Array) -> Array:
     return np.asarray(np.where(x.high - mean > mean - x.low, x.high, x.low) - mean)
 
 
-def _likely(x: Bounded) -> Bounded:
+def _likely(x: Bounded, stays_positive: Any) -> Bounded:
     """A range's outer half is a margin. Were the walks sent out so far, 16-bit programs would drown in their noise."""
     if not isinstance(x, Sampled) or x.is_complex:
         return x
@@ -160,7 +181,7 @@ def _likely(x: Bounded) -> Bounded:
     mean, deviation = mean_and_deviation(x.walks)
     reach = FACTOR / 2 * deviation
     # What cannot be negative, such as a variance, is about as likely to halve as to double.
-    low = np.where((x.low >= 0) & (mean > 0), mean * np.exp(-reach / mean), mean - reach)
+    low = np.where(stays_positive & (x.low >= 0) & (mean > 0), mean * np.exp(-reach / mean), mean - reach)
     low, high = np.minimum(low, x.wide), np.maximum(mean + reach, x.wide)
     return dataclasses.replace(x, low=np.where(low > x.low, low, x.low), high=np.where(high < x.high, high, x.high))
 

@@ -130,13 +130,14 @@ def test_a_script_shows_a_fault_that_only_the_errors_together_show(python, tmp_p
     assert (faulty.returncode, mended.returncode) == (1, 0) and "it is scaled by 1 +0.0" in faulty.stdout
 
 
-def test_rounded_padding_does_not_vouch_for_chaos():
+@pytest.mark.parametrize("others", [0, 10])
+def test_rounded_padding_does_not_vouch_for_chaos(others):
     def padded(x, rest):
-        return jnp.concatenate([jax.lax.fori_loop(0, 60, lambda _, x: 3.9 * x * (1 - x), x), rest]) * 1.1
+        return jnp.concatenate([jax.lax.fori_loop(0, 60, lambda _, x: 3.9 * x * (1 - x), x), rest]) * 1.1, [x] * others
 
     x, rest = np.linspace(0.1, 0.8, 8, dtype="float32"), np.linspace(1, 2, 20_000, dtype="float32")
     zeros = np.r_[0 * x, rest * np.float32(1.1)]
-    assert cl.check_jax(padded, x, rest, outputs=zeros).verdict == "inconclusive"
+    assert cl.check_jax(padded, x, rest, outputs=(zeros, [x] * others)).verdict == "inconclusive"
 
 
 def test_a_sum_of_positive_terms_stays_positive():
@@ -177,3 +178,27 @@ def test_a_branch_in_doubt_may_move_all_elements_together():
 
     y = jnp.tanh(X @ LAYERS[0][0])
     assert "wrong" not in [cl.check_jax(f, X, np.float32(3), outputs=each).verdict for each in (y, y * 1.25)]
+
+
+CURVES = dict(
+    adam=lambda g: g / (jnp.sqrt(g * g) + 1e-8),
+    rmsprop=lambda g: g * jax.lax.rsqrt(g * g + 1e-12),
+    softmax=lambda g: jax.nn.softmax(g * 400),
+    pole=lambda g: 1 / (g * g + 1e-6),
+)
+
+
+@pytest.mark.parametrize(("curve", "rows"), [*((name, 1000) for name in CURVES), ("adam", 60), ("softmax", 60)])
+def test_a_tail_that_every_walk_misses_is_no_fault(curve, rows):
+    """The backend's errors are as large as bfloat16's, but fall otherwise than those of the reference's value."""
+
+    def rounded(a):
+        return jax.lax.reduce_precision(a * 1.37, 8, 7) / 1.37
+
+    def program(x, w):
+        return CURVES[curve]((jnp.tanh(x @ w) @ w.T).astype("float32"))
+
+    rng = np.random.default_rng(1)
+    x, w = (jnp.asarray(a, "bfloat16") for a in (rng.normal(size=(rows, 64)), rng.normal(size=(64, 64)) / 8))
+    got = CURVES[curve](rounded(rounded(jnp.tanh(rounded(np.float32(x) @ np.float32(w)))) @ np.float32(w).T))
+    assert [cl.check_jax(program, x, w, outputs=each).verdict for each in (got, 0 * got)] == ["pass", "wrong"]

@@ -106,8 +106,10 @@ def test_a_subnormal_weight_may_be_flushed_or_kept(program_of):
     assert holds(found, 0) and holds(found, 1e-30) and found.high.max() < 1e-26
 
 
-def test_a_sum_whose_signs_come_in_runs_admits_a_plain_loop(program_of):
+@pytest.mark.parametrize("signs", [np.ones(4096, "float32"), np.sign(normal(0, 4096))], ids=["plain", "hidden"])
+def test_a_sum_whose_signs_come_in_runs_admits_a_plain_loop(program_of, signs):
     feeds = dict(x=np.full((4, 4096), 0.3, "float32"), w=np.repeat(np.float32([[0.1], [-0.07], [-0.03], [0]]), 1024, 0))
+    feeds = dict(x=feeds["x"] * signs, w=feeds["w"] * signs[:, None])
     (found,) = narrowed(Job(program_of(product, **feeds), feeds))
     assert holds(found, np.cumsum(feeds["x"][0] * feeds["w"][:, 0])[-1])
 

@@ -11,6 +11,7 @@ from cinn_like.ir.dtypes import FLOAT32, FLOAT64, Array, DType, finfo, underflow
 from .._accuracy import accuracy
 from .._noise import WALKS, share_of_budget
 from .._step import Step
+from .._tails import far_from_linear
 from .._walks import Packed, compact
 from ._rounding import with_rounding
 
@@ -65,7 +66,7 @@ def _additive(function: np.ufunc, step: Step, x: Packed, y: Packed) -> Packed | 
 
 
 def _multiply(step: Step, x: Packed, y: Packed) -> Packed | None:
-    if (largest := max(x.largest, y.largest)) > _factor_room(x.dtype):
+    if (largest := max(x.largest, y.largest)) > _factor_room(x.dtype) or _has_tail(step, x, y):
         return None
     x, y = (y, x) if x.offsets is None else (x, y)
     a, b, product = _single(x), _single(y), _double(x) * _double(y)
@@ -87,6 +88,13 @@ def _multiply(step: Step, x: Packed, y: Packed) -> Packed | None:
     return result
 
 
+def _has_tail(step: Step, x: Packed, y: Packed) -> bool:
+    if not step.is_exposed or y.offsets is None or (step.node.op == "multiply" and x.offsets is None):
+        return False
+    walks = [[_single(each) + _offset(each, walk) for walk in range(WALKS)] for each in (x, y)]
+    return bool(np.any(far_from_linear(step.node.op, walks)))
+
+
 def _is_power_of_two(x: Packed) -> bool:
     """Scaling by one is exact in any grouping."""
     return x.offsets is None and compact(x.value).size == 1 and abs(math.frexp(_single(x).item())[0]) == 0.5
@@ -94,7 +102,7 @@ def _is_power_of_two(x: Packed) -> bool:
 
 def _divide(step: Step, x: Packed, y: Packed) -> Packed | None:
     least = 1 / _factor_room(x.dtype)
-    if max(x.largest, y.largest) > 1 / least or not _is_beyond(y, least):
+    if max(x.largest, y.largest) > 1 / least or not _is_beyond(y, least) or _has_tail(step, x, y):
         return None
     b, quotient = _single(y), _double(x) / _double(y)
     single = quotient.astype(FLOAT32)

@@ -17,6 +17,9 @@ from .._walks import Packed
 from ..contraction import Convolving, dot, parts_of_a_sum
 from ._rounding import room, with_rounding
 
+#: In a shorter sum, runs of signs cannot take the error past its range.
+_LONG = 256
+
 
 def through_sum(step: Step, operands: Sequence[Packed]) -> Packed | None:
     """The noise follows the bound of `summed`, from the same sizes. They are taken in float32, which is faster."""
@@ -84,7 +87,18 @@ def _sizes(
         partial = add_up(*map(np.multiply, sizes, shares))
     norm = np.sqrt(add_up(*(np.square(size, out=size) for size in sizes)))
     # These limits hold for any norm, and stand in where the squares overflow or underflow.
-    return total, np.fmin(np.fmax(norm, total / math.sqrt(max(count, 1))), total), partial
+    norm = np.fmin(np.fmax(norm, total / math.sqrt(max(count, 1))), total)
+    if len(values) == 2 and count > _LONG:  # the terms may come in runs of one sign although neither factor does
+        begun = abs(add_up(_first_third(values[0], axes[0]), values[1]))
+        partial = np.maximum(partial, np.where(begun > 4 * norm, np.minimum(2 * begun, total), 0))
+    return total, norm, partial
+
+
+def _first_third(x: Array, axes: Sequence[int]) -> Array:
+    """With zeros in the rest of the longest of the axes."""
+    longest, part = max(axes, key=x.shape.__getitem__), x.copy()
+    np.moveaxis(part, longest, 0)[x.shape[longest] // 3 :] = 0
+    return part
 
 
 def _one_sided_share(x: Array, axes: Sequence[int]) -> Any:
