@@ -135,8 +135,9 @@ def test_an_interrupted_check_can_be_finished(check, cinn_like):
     assert cinn_like("report", "r")[0] == 0
 
 
-def test_a_module_that_was_too_large_is_tried_again(check):
-    check("a.mlir", "--max-elements=2")
+@pytest.mark.parametrize("limit", ["--max-elements=2", "--max-memory=1e-9"])
+def test_a_module_that_was_too_large_is_tried_again(check, limit):
+    assert f"{limit.partition('=')[0]} raises it" in check("a.mlir", limit)[1]
     assert verdicts() == {"a.mlir": "inconclusive"}
     assert check("a.mlir", "--resume")[0] == 0
 
