@@ -62,6 +62,9 @@ def against(other: Path, runs: list[Run]) -> int:
         old, new = costs
         cpu, memory = new.cpu_seconds / old.cpu_seconds, new.gigabytes / old.gigabytes
         print(f"this checkout takes {cpu:.2f} of the CPU time and {memory:.2f} of the memory")
+        print(
+            f"the calling process grows by {new.growth:.2f} GB for {old.growth:.2f} GB: {new.growth / old.growth:.2f}"
+        )
     return 0
 
 

@@ -31,6 +31,8 @@ class Cost(NamedTuple):
     wall_seconds: float
     #: The sum of the two processes' peaks, with the caller's own weights.
     gigabytes: float
+    #: How far the calling process grew. That is the reference's part: the rest is JAX, the weights and the backend.
+    growth: float
 
     def __str__(self) -> str:
         return f"{self.verdict:12} {self.cpu_seconds:7.1f} {self.wall_seconds:7.1f} {self.gigabytes:6.2f}"
@@ -45,10 +47,11 @@ def checked(program: Program) -> tuple[Any, Cost]:
     """The `Result` of a check with default settings, and its cost."""
     from cinn_like import check_jax
 
-    cpu, wall = _cpu_seconds(), time.perf_counter()
+    cpu, wall, before = _cpu_seconds(), time.perf_counter(), psutil.Process().memory_info().rss
     result = check_jax(program.fn, *program.args)
     cpu, wall = _cpu_seconds() - cpu, time.perf_counter() - wall
-    return result, Cost(str(result.verdict), cpu, wall, sum(map(_peak_bytes, _processes())) / 1e9)
+    peaks = list(map(_peak_bytes, _processes()))
+    return result, Cost(str(result.verdict), cpu, wall, sum(peaks) / 1e9, (peaks[0] - before) / 1e9)
 
 
 def cost_with(checkout: Path, name: str, dtype: str, size: Size) -> Cost:
