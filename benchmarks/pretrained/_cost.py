@@ -32,7 +32,7 @@ class Cost(NamedTuple):
     #: The sum of the two processes' peaks, with the caller's own weights.
     gigabytes: float
     #: How far the calling process grew. That is the reference's part: the rest is JAX, the weights and the backend.
-    growth: float
+    growth: float = 0.0
 
     def __str__(self) -> str:
         return f"{self.verdict:12} {self.cpu_seconds:7.1f} {self.wall_seconds:7.1f} {self.gigabytes:6.2f}"
