@@ -10,7 +10,7 @@ from cinn_like.ir.dtypes import FLOAT64, Array, accumulator, finfo
 from cinn_like.ops import Context
 from ._accuracy import approximated, budget
 from ._arithmetic import multiply_add
-from ._bounded import Bounded, picked_from
+from ._bounded import Bounded, picked_from, values_only
 from ._floats import round_to
 from ._interpreter import reference
 from ._pointwise import pointwise
@@ -40,11 +40,14 @@ def _round_away(x: Bounded) -> Bounded:
 @reference("erfc")
 def _erfc(x: Bounded) -> Bounded:
     def erfc(a: Array) -> Any:
+        if x.dtype != FLOAT64:
+            return from_scipy("erfc")(a)
         # SciPy's own erfc rounds a * a to float64, and so is hundreds of ULP off in the tail.
         return np.where(a > 0.5, np.exp(-a * a) * from_scipy("erfcx")(a), from_scipy("erfc")(a))
 
     # The argument of exp(-x * x) is rounded.
-    return approximated("erfc", erfc, x, slack=inner_eps(x) * np.clip(x.wide, 0, 30) ** 2 * erfc(x.wide))
+    slack = None if values_only.get() else inner_eps(x) * np.clip(x.wide, 0, 30) ** 2 * erfc(x.wide)
+    return approximated("erfc", erfc, x, slack=slack)
 
 
 @reference("erf_inv")
