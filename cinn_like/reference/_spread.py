@@ -10,7 +10,7 @@ from cinn_like.ir.dtypes import Array, finfo
 from ._bounded import Bounded
 from ._floats import root_mean_square
 from ._noise import FACTOR, WALKS, mean_and_deviation
-from ._scale import masked
+from ._scale import masked, negligible, span_of
 from ._threads import in_parallel
 from ._walks import Packed, Sampled
 from .figures import Figures, Measure, Spread
@@ -27,7 +27,8 @@ def spread_of(x: Bounded) -> Spread | None:
     if not x.is_float or x.value.size < FEWEST or (offsets := _offsets(x)) is None:
         return None
     shift, deviation = mean_and_deviation(offsets)
-    takes_part = (x.low < x.high) & ~x.poison & ~masked(x) & np.isfinite(deviation) & np.isfinite(x.wide)
+    # A backend flushes all that underflows or none of it, so those errors are nothing like noise.
+    takes_part = (span_of(x) >= negligible(x)) & ~x.poison & ~masked(x) & np.isfinite(deviation) & np.isfinite(x.wide)
     # Walks may agree by chance, or because a step hides their noise, where the range says that a backend need not.
     deviation = np.where(takes_part, np.maximum(deviation, (x.high - x.low) / (4 * FACTOR)), 0).astype(shift.dtype)
     if np.count_nonzero(deviation) < FEWEST:

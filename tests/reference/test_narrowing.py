@@ -89,3 +89,9 @@ def test_a_difference_of_whole_numbers_stays_whole_as_an_exponent(program_of):
     feeds = dict(x=np.float32([-0.5, -2]), n=np.float32([1, 0]))
     (found,) = narrowed(Job(program_of(body, **feeds), feeds))
     assert holds(found, np.exp([0.25, -8])) and found.high[0] - found.low[0] < 1e-4
+
+
+def test_ranges_that_only_allow_for_underflow_are_not_judged_together(program_of):
+    feeds = dict(x=np.zeros(64, "complex64"), y=np.exp(1j * np.arange(64)).astype("complex64"))
+    (found,) = narrowed(Job(program_of(lambda b, x, y: b.abs(b.divide(x, b.add(y, y))), **feeds), feeds))
+    assert holds(found, 0) and (found.low < found.high).all() and found.spread is None
