@@ -59,8 +59,9 @@ class Channel:
         pickler, deadline = _Pickler(body := io.BytesIO()), time.monotonic() + seconds
         pickler.dump(message)
         head = pickle.dumps((body.tell(), [(x.shape, x.dtype) for x in pickler.arrays]))
-        for part in (len(head).to_bytes(_HEADER_BYTES) + head, body.getbuffer(), *map(_bytes_of, pickler.arrays)):
-            rest = memoryview(part)
+        # Not `getbuffer`: Python 3.12.1 crashes when it collects that view along with a traceback.
+        pickled = memoryview(len(head).to_bytes(_HEADER_BYTES) + head), memoryview(body.getvalue())
+        for rest in (*pickled, *map(_bytes_of, pickler.arrays)):
             while rest:
                 rest = rest[self._transfer(self._socket.send, rest, deadline) :]
 
